@@ -1,0 +1,28 @@
+# g++ 12 miscompiles temporaries inside co_await into a silent double free, and
+# clang before 19 cannot use libstdc++'s <expected>.
+if((CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+   OR (CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19))
+  message(FATAL_ERROR
+    "keelson needs clang 19 or g++ 13 or newer, not ${CMAKE_CXX_COMPILER_ID} "
+    "${CMAKE_CXX_COMPILER_VERSION}. Run `make build`, or set CXX=clang++-19.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+# Option structs are filled with designated initialisers that leave most fields out.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+if(KEELSON_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+
+find_program(KEELSON_CCACHE ccache)
+if(KEELSON_CCACHE AND PROJECT_IS_TOP_LEVEL)
+  # Relative paths let one cache serve every checkout.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${KEELSON_CCACHE}")
+endif()

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <typeinfo>
+
+#include "keelson/api/key.h"
+#include "keelson/api/resource.h"
+#include "keelson/value/value.h"
+
+namespace keelson {
+
+// A Kubernetes object. Immutable: any thread, and a copy is O(1). Views and references last as
+// long as any copy does. Missing fields read as empty.
+class Object {
+ public:
+  explicit Object(Value document);
+  static Object make(const Resource& resource, std::string_view ns, std::string_view name);
+
+  const Value& value() const { return node_->document; }
+  const Value& operator[](std::string_view field) const { return value()[field]; }
+  const Value& at(Value::Path path) const { return value().at(path); }
+
+  const Key& key() const { return node_->key; }
+  std::string_view ns() const { return key().ns(); }
+  std::string_view name() const { return key().name(); }
+  std::string_view api_version() const;
+  std::string_view kind() const;
+  const Value& metadata() const;
+  std::string_view uid() const;
+  std::string_view resource_version() const;
+  const Value& labels() const;
+  const Value& annotations() const;
+  std::optional<std::string_view> label(std::string_view name) const;
+  std::optional<std::string_view> annotation(std::string_view name) const;
+  // It has a deletionTimestamp.
+  bool is_deleting() const;
+  // `owner`, told by its UID, is this object's controller.
+  bool is_controlled_by(const Object& owner) const;
+
+  // These drop the attachment, which described the old object.
+  [[nodiscard]] Object with(Value::Path path, Value value) const;
+  [[nodiscard]] Object without(Value::Path path) const;
+  [[nodiscard]] Object with_label(std::string_view name, std::string_view text) const;
+  [[nodiscard]] Object with_annotation(std::string_view name, std::string_view text) const;
+  // Makes `owner` the controller, so that the garbage collector deletes this object with it.
+  [[nodiscard]] Object controlled_by(const Object& owner) const;
+
+  // An attachment is what a cache's projection worked out once, such as parsed annotations or a
+  // compiled policy. It is never written to the cluster.
+  template <class T>
+  [[nodiscard]] Object with_attachment(T attachment) const {
+    return attach(std::make_shared<const T>(std::move(attachment)), typeid(T));
+  }
+  template <class T>
+  const T* attachment() const {
+    const bool attached = node_->attachment && *node_->attachment_type == typeid(T);
+    return attached ? static_cast<const T*>(node_->attachment.get()) : nullptr;
+  }
+
+  friend bool operator==(const Object& left, const Object& right) {
+    return left.value() == right.value();
+  }
+
+ private:
+  struct Node {
+    Value document;
+    Key key;
+    std::shared_ptr<const void> attachment;
+    const std::type_info* attachment_type = nullptr;
+  };
+
+  Object attach(std::shared_ptr<const void> attachment, const std::type_info& type) const;
+
+  std::shared_ptr<const Node> node_;
+};
+
+}  // namespace keelson

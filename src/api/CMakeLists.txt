@@ -1,0 +1,2 @@
+keelson_module(api USES value)
+keelson_tests(api USES api)
