@@ -39,4 +39,29 @@ class LabelSelector {
   std::vector<Requirement> requirements_;
 };
 
+// Selects objects by their fields. Immutable: any thread. The empty selector matches everything.
+class FieldSelector {
+ public:
+  struct Requirement {
+    std::string field;
+    bool equal = true;
+    std::string value;
+  };
+
+  FieldSelector() = default;
+  explicit FieldSelector(std::vector<Requirement> requirements);
+  // kubectl's syntax: "spec.nodeName=a,status.phase!=Failed".
+  static Result<FieldSelector> parse(std::string_view text);
+
+  // Reads each field as a dotted path, and a missing one as "". The API server also has aliases
+  // and defaults for a few fields, such as "false" for spec.hostNetwork, which this does not know.
+  bool matches(const Value& object) const;
+  const std::vector<Requirement>& requirements() const { return requirements_; }
+  // In kubectl's syntax, with values escaped; equal selectors give equal text.
+  std::string text() const;
+
+ private:
+  std::vector<Requirement> requirements_;
+};
+
 }  // namespace keelson
