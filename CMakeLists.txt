@@ -4,8 +4,10 @@ project(keelson VERSION 0.1.0 LANGUAGES CXX)
 option(KEELSON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KEELSON_BUILD_PROGRAMS "Build the keelson binary" ${PROJECT_IS_TOP_LEVEL})
 option(KEELSON_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(KEELSON_PRECOMPILE_HEADERS "Precompile the system's headers (clang only)" OFF)
 
 include(cmake/Compiler.cmake)
+include(cmake/Precompiled.cmake)
 include(cmake/Modules.cmake)
 
 find_package(PkgConfig REQUIRED)

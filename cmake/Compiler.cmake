@@ -24,5 +24,6 @@ find_program(KEELSON_CCACHE ccache)
 if(KEELSON_CCACHE AND PROJECT_IS_TOP_LEVEL)
   # Relative paths let one cache serve every checkout.
   set(CMAKE_CXX_COMPILER_LAUNCHER
-      env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1 "${KEELSON_CCACHE}")
+      env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime "${KEELSON_CCACHE}")
 endif()

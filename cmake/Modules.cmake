@@ -30,13 +30,15 @@ function(keelson_module name)
   target_include_directories(keelson_${name}
     PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
     PRIVATE "${PROJECT_SOURCE_DIR}")
+  keelson_use_precompiled(keelson_${name} standard)
 endfunction()
 
-# keelson_tests(name USES modules... LIBRARIES targets... [FOLDER tests] [CLUSTER]) builds the
-# folder's sources into the program <name>_test. CLUSTER marks tests that start a control plane
-# or run the keelson binary.
+# keelson_tests(name USES modules... LIBRARIES targets... [FOLDER tests] [CLUSTER] [RUNS_KEELSON])
+# builds the folder's sources into the program <name>_test. CLUSTER marks tests that start a
+# control plane. RUNS_KEELSON builds the keelson binary first, and defines KEELSON_BINARY as its
+# path from the checkout, where tests run.
 function(keelson_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CLUSTER" "FOLDER" "USES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CLUSTER;RUNS_KEELSON" "FOLDER" "USES;LIBRARIES")
   if(NOT arg_FOLDER)
     set(arg_FOLDER tests)
   endif()
@@ -50,10 +52,16 @@ function(keelson_tests name)
   target_include_directories(${name}_test PRIVATE "${PROJECT_SOURCE_DIR}")
   # Optimising test bodies triples their build time and buys nothing.
   target_compile_options(${name}_test PRIVATE -O0)
+  keelson_use_precompiled(${name}_test test)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
   if(arg_CLUSTER)
     set_tests_properties(${name} PROPERTIES LABELS cluster)
+  endif()
+  if(arg_RUNS_KEELSON)
+    file(RELATIVE_PATH binary "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/keelson")
+    target_compile_definitions(${name}_test PRIVATE "KEELSON_BINARY=\"./${binary}\"")
+    add_dependencies(${name}_test keelson)
   endif()
 endfunction()
