@@ -27,3 +27,8 @@ if(KEELSON_CCACHE AND PROJECT_IS_TOP_LEVEL)
       env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" CCACHE_NOHASHDIR=1
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_ctime,include_file_mtime "${KEELSON_CCACHE}")
 endif()
+
+# libstdc++ 12's own stable_sort calls a function that it deprecates, and clang reports it.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
