@@ -40,7 +40,7 @@ class Root {
 // What a parameter accepts; combine with `|`.
 using Types = std::uint16_t;
 inline constexpr Types kNull = 1, kBoolean = 2, kNumber = 4, kString = 8, kArray = 16, kObject = 32,
-                       kNumberArray = 64, kStringArray = 128, kAny = 63;
+                       kNumberArray = 64, kStringArray = 128, kReference = 256, kAny = 63;
 
 struct Call {
   std::string_view name;
@@ -60,12 +60,19 @@ struct Function {
   // For listings.
   Types result = kAny;
   std::string_view summary = {};
+  // The last parameter may be repeated.
+  bool variadic = false;
 };
 
-// The functions of the JMESPath specification, without `call`: for listings.
+// The functions of the JMESPath specification, by name.
 std::span<const Function> standard_functions();
 // Such as "abs(number) number".
 std::string signature(const Function& function);
+
+// JMESPath has one kind of number: a whole one becomes an integer, so that it prints as one.
+Value number(double amount);
+// JSON with <, >, & and the Unicode line separators escaped, as `to_string` and Kyverno write it.
+std::string escape_as_go(std::string_view json);
 
 struct Program;
 
