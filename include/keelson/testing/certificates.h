@@ -27,7 +27,8 @@ struct CertificateOptions {
 // A new self-signed authority. Immutable: any thread.
 class Authority {
  public:
-  explicit Authority(const std::string& name = "keelson test authority");
+  Authority() : Authority("keelson test authority") {}
+  explicit Authority(const std::string& name);
 
   const std::string& certificate() const { return own_.certificate; }
   const std::string& key() const { return own_.key; }

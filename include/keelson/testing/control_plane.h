@@ -105,6 +105,9 @@ class ControlPlane {
  private:
   struct State;
   explicit ControlPlane(std::unique_ptr<State> state);
+  void write_credentials() const;
+  Result<> start_controller_manager();
+
   std::unique_ptr<State> state_;
 };
 

@@ -17,7 +17,7 @@ struct ProcessOptions {
   // The whole of its standard input.
   std::string input;
   // Changes to this process's environment: "NAME=value" sets a variable and "NAME" removes it.
-  // KUBECONFIG and the in-cluster variables are never inherited.
+  // KUBECONFIG starts as /dev/null and the in-cluster variables unset, to hide any real cluster.
   std::vector<std::string> environment;
   // Its working directory, when not this process's.
   std::string folder;
@@ -36,6 +36,7 @@ struct Usage {
   Duration cpu{};
   // 0 once it has ended.
   std::size_t resident_bytes = 0;
+  // Once it has ended, the kernel counts the size of the process that started it too.
   std::size_t peak_resident_bytes = 0;
 };
 
@@ -51,7 +52,7 @@ class Process {
   int pid() const;
   bool running();
   void signal(int number);
-  // Past the deadline it fails, quoting the end of errors(), and leaves the process running.
+  // Past the deadline it fails, quoting last_errors(), and leaves the process running.
   Result<Outcome> wait(Duration deadline = 60s);
   // Signals, then waits.
   Result<Outcome> stop(int signal_number = SIGTERM, Duration deadline = 60s);
@@ -59,6 +60,8 @@ class Process {
   // What it has written so far to standard output, and to standard error.
   std::string output() const;
   std::string errors() const;
+  // The last few thousand bytes of errors(), for a failure's message.
+  std::string last_errors() const;
   Usage usage() const;
 
  private:
@@ -70,7 +73,7 @@ class Process {
 // Runs a program to its end. Any exit code is an Outcome. Any thread.
 Result<Outcome> run(const ProcessOptions& options, Duration deadline = 60s);
 
-// Looks in KUBEBUILDER_ASSETS, on PATH, then where keelson's set-up installs programs.
+// Looks in KUBEBUILDER_ASSETS, where keelson's set-up installs programs, then on PATH.
 Result<std::string> find_program(std::string_view name);
 
 }  // namespace keelson::testing

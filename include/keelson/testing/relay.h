@@ -6,7 +6,7 @@
 namespace keelson::testing {
 
 // Passes TCP between two loopback ports, and breaks it on request. It runs on a thread of its
-// own, and each call has taken effect when it returns. Any thread.
+// own, and each call has taken effect when it returns. One owner.
 class Relay {
  public:
   explicit Relay(std::uint16_t target_port);
