@@ -1,0 +1,159 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "keelson/async/signal.h"
+#include "keelson/async/task.h"
+#include "keelson/base/pure.h"
+
+// The only ways between threads: values are sent or published, and never shared while mutable.
+namespace keelson {
+namespace detail {
+
+using Job = std::move_only_function<void()>;
+
+// A loop's queue of jobs from other threads. Jobs for a loop that has ended are dropped.
+class Inbox;
+std::shared_ptr<Inbox> current_inbox();
+void post(Inbox& inbox, Job job);
+
+// A pointer behind a lock.
+class Cell;
+std::shared_ptr<Cell> make_cell();
+std::shared_ptr<const void> load(Cell& cell);
+void store(Cell& cell, std::shared_ptr<const void> value);
+
+}  // namespace detail
+
+// How many cores this process may use, given its affinity and its container's quota.
+std::size_t available_cores();
+
+// Receives values from any thread, in the order in which each sent them. One loop.
+template <Sendable T>
+class Mailbox {
+  struct State {
+    std::shared_ptr<detail::Inbox> inbox;
+    std::size_t capacity = 0;
+    std::atomic<std::size_t> unread;
+    std::atomic<bool> closed;
+    // These two belong to the receiving loop.
+    std::deque<T> items;
+    Signal arrived;
+  };
+
+ public:
+  using OneLoop = void;
+
+  // Any thread. It may outlive the mailbox.
+  class Sender {
+   public:
+    // False, and the item is dropped, when the mailbox is full or gone.
+    bool send(T item) const {
+      if (state_->closed) return false;
+      if (state_->unread++ >= state_->capacity) {
+        --state_->unread;
+        return false;
+      }
+      detail::post(*state_->inbox, [state = state_, sent = std::move(item)]() mutable {
+        state->items.push_back(std::move(sent));
+        state->arrived.notify();
+      });
+      return true;
+    }
+
+   private:
+    friend Mailbox;
+    explicit Sender(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+    std::shared_ptr<State> state_;
+  };
+
+  explicit Mailbox(std::size_t capacity) : state_(std::make_shared<State>()) {
+    state_->inbox = detail::current_inbox();
+    state_->capacity = capacity;
+  }
+  Mailbox(const Mailbox&) = delete;
+  Mailbox& operator=(const Mailbox&) = delete;
+  ~Mailbox() { state_->closed = true; }
+
+  Sender sender() const { return Sender(state_); }
+  // receive() would not wait.
+  bool has_item() const { return !state_->items.empty(); }
+
+  // Cancelling it loses nothing.
+  Task<T> receive() {
+    while (state_->items.empty()) co_await state_->arrived.wait();
+    T item = std::move(state_->items.front());
+    state_->items.pop_front();
+    --state_->unread;
+    co_return std::move(item);
+  }
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+// The latest version of an immutable value. Any thread; copies see the same one.
+template <Sendable T>
+class Published {
+ public:
+  explicit Published(T first = {}) { publish(std::move(first)); }
+
+  void publish(T next) const { detail::store(*cell_, std::make_shared<const T>(std::move(next))); }
+  std::shared_ptr<const T> latest() const {
+    return std::static_pointer_cast<const T>(detail::load(*cell_));
+  }
+
+ private:
+  std::shared_ptr<detail::Cell> cell_ = detail::make_cell();
+};
+
+// Threads for work that computes or blocks; they start when first needed. Any loop. Dropping it
+// waits for the jobs that have begun.
+class Pool {
+ public:
+  explicit Pool(std::size_t threads = available_cores());
+  ~Pool();
+
+  // Calls function(args...) on another thread. Cancelling the task only discards the result.
+  template <Stateless F, Sendable... Args, Sendable R = std::invoke_result_t<F, Args...>>
+  Task<R> run(F function, Args... args) const {
+    Mailbox<R> reply(1);
+    submit([function, sender = reply.sender(), ... kept = std::move(args)]() mutable {
+      sender.send(function(std::move(kept)...));
+    });
+    co_return co_await reply.receive();
+  }
+
+ private:
+  void submit(detail::Job job) const;
+
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Runs the coroutine function(args...) on a new thread with a loop of its own. Dropping it cancels
+// the task and joins the thread. One owner.
+class LoopThread {
+ public:
+  template <Stateless F, Sendable... Args>
+    requires std::same_as<std::invoke_result_t<F, Args...>, Task<>>
+  explicit LoopThread(F function, Args... args)
+      : LoopThread(Start([function, ... kept = std::move(args)]() mutable {
+          return function(std::move(kept)...);
+        })) {}
+  ~LoopThread();
+
+ private:
+  using Start = std::move_only_function<Task<>()>;
+  explicit LoopThread(Start start);
+
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace keelson

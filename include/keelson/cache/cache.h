@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "keelson/cache/snapshot.h"
+#include "keelson/client/client.h"
+
+namespace keelson {
+
+// What to keep of one resource. A plain value.
+struct CacheOptions {
+  Query query;
+  // Cuts an object down as it arrives, or attaches what was worked out from it. The result must
+  // keep what identity_of() does. Without one, only managedFields are dropped.
+  Pure<Object(const Object&)> projection;
+  std::vector<Index> indexes;
+
+  // What a cache with these options keeps of `object`.
+  Object project(const Object& object) const;
+};
+
+// Only its apiVersion, kind, namespace, name, uid, resourceVersion and deletionTimestamp.
+Object identity_of(const Object& object);
+
+// Follows one resource from when it is made until it is dropped. One loop.
+class Cache {
+ public:
+  using OneLoop = void;
+  // `absent`: the server does not serve the resource, so the snapshot is empty.
+  enum class State : std::uint8_t { loading, synced, absent };
+  // Called once the snapshot shows the changes, and also, with none, when only the state changed.
+  // A list comes as one call. An object replaced by another of its name is deleted, then added.
+  using Listener = std::function<void(std::span<const Change>)>;
+
+  Cache(Client client, CacheOptions options, Listener listener = {});
+  ~Cache();
+
+  const CacheOptions& options() const;
+  Snapshot snapshot() const;
+  State state() const;
+  // Whether the snapshot is at least as new as this resourceVersion of the same resource.
+  bool has_reached(std::string_view version) const;
+  // How long the watch has been failing; zero while it works.
+  Duration broken_for() const;
+
+ private:
+  class Store;
+  std::unique_ptr<Store> store_;
+};
+
+}  // namespace keelson

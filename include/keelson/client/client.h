@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keelson/api/object.h"
+#include "keelson/api/selector.h"
+#include "keelson/async/task.h"
+#include "keelson/base/time.h"
+#include "keelson/client/config.h"
+#include "keelson/http/message.h"
+
+namespace keelson {
+
+// Some of one resource's objects. A plain value.
+struct Query {
+  Resource resource;
+  // Empty for every namespace.
+  std::string ns;
+  LabelSelector labels;
+  FieldSelector fields;
+  // The objects come with their own apiVersion and kind, and nothing else but `metadata`.
+  bool metadata_only = false;
+};
+
+enum class PatchType : std::uint8_t { merge, json, strategic };
+
+struct WriteOptions {
+  // Such as "status".
+  std::string subresource;
+};
+
+struct DeleteOptions {
+  // The server refuses with 409 unless the object has these. Empty matches any.
+  std::string uid;
+  std::string resource_version;
+  // "Background", "Foreground" or "Orphan". Empty leaves it to the kind.
+  std::string propagation;
+};
+
+struct ClientOptions {
+  // The field manager, and the start of the User-Agent.
+  std::string name = "keelson";
+  // Further requests wait their turn. Watches do not count.
+  std::size_t max_in_flight = 64;
+  // For a whole request but a watch.
+  Duration timeout = 75s;
+};
+
+// Talks to one API server. One loop; copies share their connections and credentials.
+//
+// A refusal is an Error with the Status's message, reason ("NotFound", "Conflict") and code. Code 0
+// means that no answer came: unless the reason is "Unsent", a write may still have happened.
+// A refusal for a namespace that is being deleted has the reason "NamespaceTerminating".
+class Client {
+ public:
+  using OneLoop = void;
+
+  // Reads and checks the credentials' files; it dials when first used.
+  static Result<Client> make(ClusterConfig config, ClientOptions options = {});
+  // Over something else than a connection, such as a simulated server.
+  explicit Client(std::shared_ptr<http::Transport> transport, ClientOptions options = {});
+
+  Task<Result<Object>> get(Resource resource, Key key) const;
+  // Every page, of one version.
+  Task<Result<std::vector<Object>>> list(Query query) const;
+  Task<Result<Object>> create(Resource resource, Object object, WriteOptions options = {}) const;
+  Task<Result<Object>> update(Resource resource, Object object, WriteOptions options = {}) const;
+  Task<Result<Object>> patch(Resource resource, Key key, PatchType type, Value patch,
+                             WriteOptions options = {}) const;
+  // Server-side apply, taking fields from other managers.
+  Task<Result<Object>> apply(Resource resource, Object object, WriteOptions options = {}) const;
+  Task<Result<>> remove(Resource resource, Key key, DeleteOptions options = {}) const;
+
+  // The resource that serves a kind; "NotFound" when none does now. Answers are remembered.
+  Task<Result<Resource>> find_kind(std::string api_version, std::string kind) const;
+  // By a name that kubectl takes: "deploy", "Certificate", "certificates.cert-manager.io".
+  Task<Result<Resource>> find_resource(std::string name) const;
+
+  // Any request whose answer is JSON, with credentials, retries and the timeout.
+  Task<Result<Value>> call(http::Request request) const;
+  // The same for an answer to stream. Any status is a Response, and reading it has no deadline.
+  Task<Result<http::Response>> send(http::Request request) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace keelson

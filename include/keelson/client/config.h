@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keelson/base/result.h"
+#include "keelson/http/client.h"
+#include "keelson/value/value.h"
+
+namespace keelson {
+
+// Where a cluster is, and how to sign in to it. A plain value.
+struct ClusterConfig {
+  // With no path: the files of $KUBECONFIG, else the Pod's ServiceAccount, else ~/.kube/config.
+  // With no context: the current one.
+  static Result<ClusterConfig> load(const std::string& path = {}, std::string_view context = {});
+
+  http::ClientOptions connection;
+  // These are read again as they rotate, and replace what `connection` holds.
+  std::string authorities_file;
+  std::string certificate_file;
+  std::string key_file;
+
+  std::string token;
+  std::string token_file;
+  // A kubeconfig's `exec` stanza, or null.
+  Value exec;
+  // Added to every request, as for impersonation.
+  http::Headers headers;
+  // The context's or the Pod's namespace.
+  std::string default_namespace = "default";
+};
+
+}  // namespace keelson

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keelson/api/object.h"
+#include "keelson/base/time.h"
+
+namespace keelson {
+
+// One write. A plain value.
+struct Write {
+  enum class Verb : std::uint8_t { create, update, apply, remove };
+
+  Verb verb;
+  // What to create or apply, or, as it was read, what to update or remove.
+  Object object;
+  // Of an update: a JSON merge patch.
+  Value patch;
+  // "status", or empty.
+  std::string subresource;
+
+  // For people, with a Secret's values hidden.
+  std::string describe() const;
+};
+
+// Something to tell about an object, in the log and as an Event. A plain value.
+struct Notice {
+  Object about;
+  std::string reason;
+  std::string message;
+  bool is_warning = true;
+};
+
+// What a reconciler wants done. A plain value. Writes happen in order and stop at the first that
+// fails, so any prefix of them must be safe. Nothing is deleted but by remove().
+class Plan {
+ public:
+  Plan& create(Object object);
+  // Writes only what differs between the two, so `current` may be a cache's projection. It does
+  // nothing when they are equal, and fails if the object has changed since it was read.
+  Plan& update(const Object& current, const Object& desired);
+  // Server-side apply: the fields that this controller owns, whatever else the object has.
+  Plan& apply(Object object);
+  // Only if it is still the object, and the version, that was read.
+  Plan& remove(const Object& current);
+
+  // As update(), for the status subresource.
+  Plan& update_status(const Object& current, const Value& status);
+  Plan& add_finalizer(const Object& current, std::string_view finalizer);
+  Plan& remove_finalizer(const Object& current, std::string_view finalizer);
+
+  // These set a condition, with observedGeneration, on the object being reconciled, once the
+  // writes have succeeded.
+  Plan& set_condition(std::string_view type, bool holds, std::string_view reason,
+                      std::string_view message = {});
+  Plan& ready() { return set_condition("Ready", true, "Reconciled"); }
+  Plan& not_ready(std::string_view reason, std::string_view message = {}) {
+    return set_condition("Ready", false, reason, message);
+  }
+
+  // Told once, until a run for this key leaves it out. Keep Secret values out of the message.
+  Plan& warn(const Object& about, std::string_view reason, std::string message);
+  // Told once the writes have succeeded.
+  Plan& note(const Object& about, std::string_view reason, std::string message);
+  // Of two, the sooner wins.
+  Plan& requeue_after(Duration delay);
+
+  const std::vector<Write>& writes() const { return writes_; }
+  const std::vector<Notice>& notices() const { return notices_; }
+  const std::vector<Value>& conditions() const { return conditions_; }
+  std::optional<Duration> requeue_delay() const { return requeue_delay_; }
+  bool empty() const;
+
+ private:
+  Plan& patch(const Object& current, Value patch, std::string_view subresource);
+
+  std::vector<Write> writes_;
+  std::vector<Notice> notices_;
+  std::vector<Value> conditions_;
+  std::optional<Duration> requeue_delay_;
+};
+
+}  // namespace keelson

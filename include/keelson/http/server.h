@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "keelson/base/time.h"
+#include "keelson/http/message.h"
+
+namespace keelson::http {
+
+// Who is at the other end of a connection. Immutable: any thread.
+struct Peer {
+  // The subject of a client certificate that `client_authorities` signed.
+  struct Certificate {
+    std::string common_name;
+    std::vector<std::string> organizations;
+    Timestamp not_after;
+  };
+
+  std::string address;
+  std::optional<Certificate> certificate;
+};
+
+// A request that a server received. One loop.
+struct Incoming {
+  using OneLoop = void;
+
+  std::string method;
+  // The path and query, as sent.
+  std::string target;
+  Headers headers;
+  Body body;
+  std::shared_ptr<const Peer> peer;
+};
+
+// Its task, and later its response's body, is dropped when the caller goes away.
+using Handler = std::function<Task<Response>(Incoming)>;
+
+// A plain value, in PEM.
+struct ServerTls {
+  std::string certificate;
+  std::string key;
+  // When set, clients are asked for a certificate. One that these did not sign counts as none.
+  std::string client_authorities;
+
+  friend bool operator==(const ServerTls&, const ServerTls&) = default;
+};
+
+// A bound socket. Any thread: servers on several loops may accept from copies of one.
+class Listener {
+ public:
+  // "host:port", "[::1]:port" or ":port" for every address. Port 0 takes a free one.
+  static Result<Listener> bind(std::string_view address);
+
+  std::uint16_t port() const;
+
+ private:
+  friend class Server;
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+struct ServerOptions {
+  // Without it, plain HTTP/1.1; with it, HTTP/2 too.
+  std::optional<ServerTls> tls;
+  std::size_t max_connections = 20'000;
+  std::size_t max_streams = 250;
+  std::size_t max_header_bytes = 64U << 10U;
+  // For the TLS handshake, and for a request's header once it has begun.
+  Duration header_timeout = 10s;
+  Duration idle_timeout = 90s;
+  // A caller that takes no byte of a response for this long is cut off.
+  Duration write_timeout = 30s;
+};
+
+// Serves from the moment it is made until it is dropped. One loop.
+class Server {
+ public:
+  using OneLoop = void;
+
+  static Result<std::unique_ptr<Server>> start(Listener listener, ServerOptions options,
+                                               Handler handler);
+  ~Server();
+
+  // For new connections; open ones go on.
+  Result<> replace_tls(ServerTls tls);
+  // Accepts no more, tells clients to go away, and ends when the requests in hand have.
+  Task<> drain();
+
+ private:
+  struct State;
+  explicit Server(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace keelson::http

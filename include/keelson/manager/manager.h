@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "keelson/async/task.h"
+#include "keelson/command/command.h"
+#include "keelson/controller/runtime.h"
+
+namespace keelson {
+
+// What every long-running program can be told. A plain value.
+struct ManagerOptions {
+  // The field manager, the source of Events and the Lease's name.
+  std::string name = "keelson";
+  std::string kubeconfig;
+  std::string context;
+  // For /healthz, /readyz and /metrics. Empty serves none.
+  std::string status_addr = ":9102";
+  std::string log_level = "info";
+  std::string log_format = "plain";
+  // /readyz fails once a watch has been broken this long.
+  Duration watch_patience = 60s;
+  Duration shutdown_timeout = 20s;
+
+  bool dry_run = false;
+  // Exit once there is nothing left to do.
+  bool once = false;
+  Duration resync_period = 10h;
+  bool leader_elect = false;
+  // Empty means `name`, and the context's or the Pod's namespace.
+  std::string leader_elect_name;
+  std::string leader_elect_namespace;
+  Duration lease_duration = 15s;
+  Duration renew_deadline = 10s;
+  Duration retry_period = 2s;
+
+  // Flags bound to these fields: those down to `shutdown_timeout`, or all of them.
+  std::vector<Flag> process_flags();
+  std::vector<Flag> flags();
+};
+
+// A running program, as its set-up function sees it. One loop.
+class Manager {
+ public:
+  using OneLoop = void;
+  using SetUp = std::function<Task<Result<>>(Manager*)>;
+
+  // Connects, calls `set_up`, and runs until SIGTERM or SIGINT, which give 0. It fails on bad
+  // options, when `set_up` or a spawned task does, and when the lease is lost.
+  //
+  // Controllers start once `set_up` has ended and, with `leader_elect`, the lease is held. To stop,
+  // it turns unready, lets the controllers finish, runs what on_stop() was given, cancels the
+  // spawned tasks and releases the lease.
+  static Result<int> run(const ManagerOptions& options, const SetUp& set_up);
+
+  const ManagerOptions& options() const;
+  const ClusterConfig& config() const;
+  const Client& client() const;
+  Runtime& runtime();
+
+  // Runs on every replica until the program stops. An error stops it.
+  void spawn(Task<Result<>> task);
+  // Ends once this replica may write: at once without `leader_elect`.
+  Task<> leading();
+  // /readyz names it, and fails, while it gives false.
+  void add_readiness(std::string name, std::function<bool()> is_ready);
+  // Such as draining a server. These run in the order given, within `shutdown_timeout`.
+  void on_stop(Task<> task);
+
+ private:
+  struct State;
+  explicit Manager(State* state) : state_(state) {}
+
+  State* state_;
+};
+
+}  // namespace keelson

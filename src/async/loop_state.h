@@ -1,0 +1,71 @@
+#pragma once
+
+#include <ev.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "keelson/async/loop.h"
+#include "keelson/async/threads.h"
+
+namespace keelson::detail {
+
+class Inbox {
+ public:
+  explicit Inbox(struct ev_loop* events);
+
+  void post(Job job);
+  // Called by the loop as it ends.
+  void close();
+
+ private:
+  void drain();
+
+  std::mutex mutex_;
+  struct ev_loop* events_;
+  ev_async wake_{};
+  std::vector<Job> jobs_;
+};
+
+class LoopState {
+ public:
+  explicit LoopState(Loop::Time time);
+  LoopState(const LoopState&) = delete;
+  LoopState& operator=(const LoopState&) = delete;
+  ~LoopState();
+
+  static LoopState* find_current();
+  static LoopState& current();
+  static void wake(Wait& wait);
+
+  void suspend(Wait& wait, std::coroutine_handle<> waiting);
+  void cancel_timer(Wait& wait);
+  void run_until_empty(const Scope& scope);
+  Instant now() const;
+
+  struct ev_loop* events() const { return events_; }
+  const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
+  // The spawned task that is running now, however deep in its calls.
+  const void* running_root() const { return running_root_; }
+  void set_running_root(const void* root) { running_root_ = root; }
+
+ private:
+  void resume_ready();
+  void poll();
+  void expire_timers();
+
+  struct ev_loop* events_;
+  ev_timer alarm_{};
+  std::shared_ptr<Inbox> inbox_;
+  Link ready_;
+  Link yielded_;
+  // Timers of one instant fire in the order in which they were set.
+  std::map<std::pair<Instant, std::uint64_t>, Wait*> timers_;
+  std::uint64_t timers_set_ = 0;
+  std::optional<Instant> simulated_now_;
+  const void* running_root_ = nullptr;
+};
+
+}  // namespace keelson::detail
