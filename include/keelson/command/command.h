@@ -15,8 +15,8 @@ namespace keelson {
 // One flag, bound to the variable that holds its default and receives its value.
 //
 // Go's syntax and kubectl's both work: `--name value`, `--name=value`, `-name=value`, `-n value`.
-// A boolean takes a value only after `=`. A list grows with each use; `split_at_commas` also
-// splits each value.
+// A boolean takes a value only after `=`. A list drops its default and grows with each use;
+// `split_at_commas` also splits each value. Flags may follow arguments, until `--`.
 struct Flag {
   using Target =
       std::variant<bool*, std::string*, std::int64_t*, Duration*, std::vector<std::string>*>;
@@ -40,11 +40,14 @@ struct Command {
   std::vector<Flag> flags;
   // Gives the exit code. An error is printed as "<program>: <message>" and exits with 1.
   std::function<Result<int>(std::vector<std::string> arguments)> run;
+  // They accept this command's flags too.
   std::vector<Command> subcommands;
+  // When set, --version prints it.
+  std::string version;
 };
 
 // Parses `arguments` (without the program's name) and runs the command that they choose. Returns
-// the exit code; a bad flag gives a message that names it, and 2.
+// the exit code; a bad flag gives a message that names it, and 2. Any thread.
 int run_command(const Command& program, std::span<const std::string> arguments);
 
 }  // namespace keelson

@@ -1,0 +1,2 @@
+keelson_module(command USES base)
+keelson_tests(command USES command)
