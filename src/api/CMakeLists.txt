@@ -1,2 +1,2 @@
 keelson_module(api USES value)
-keelson_tests(api USES api)
+keelson_tests(api USES api testing)
