@@ -16,11 +16,11 @@ TEST(Binary, NamesItsVersionAndCommit) {
       << outcome->output;
 }
 
-TEST(Binary, RefusesAnUnknownCommand) {
-  const auto outcome = testing::run({.command = {KEELSON_BINARY, "frobnicate"}});
+TEST(Binary, RefusesAnUnknownFlag) {
+  const auto outcome = testing::run({.command = {KEELSON_BINARY, "--frobnicate"}});
   ASSERT_TRUE(outcome) << outcome.error().message();
   EXPECT_EQ(outcome->exit_code, 2);
-  EXPECT_TRUE(outcome->errors.starts_with("keelson: unknown command \"frobnicate\""));
+  EXPECT_TRUE(outcome->errors.starts_with("keelson: unknown flag \"--frobnicate\""));
 }
 
 }  // namespace

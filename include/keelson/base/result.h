@@ -53,11 +53,11 @@ class [[nodiscard]] Result : public std::expected<T, Error> {
   auto result = (__VA_ARGS__);                     \
   if (!result) leave std::move(result).error();    \
   target = *std::move(result)
-#define KEELSON_CHECK_AS(leave, ...)                                     \
-  do {                                                                   \
-    if (auto keelson_checked = (__VA_ARGS__); !keelson_checked) {        \
-      leave std::move(keelson_checked).error();                          \
-    }                                                                    \
+#define KEELSON_CHECK_AS(leave, ...)                              \
+  do {                                                            \
+    if (auto keelson_checked = (__VA_ARGS__); !keelson_checked) { \
+      leave std::move(keelson_checked).error();                   \
+    }                                                             \
   } while (false)
 
 // KEELSON_TRY(auto text, read_file(path)); declares `text`, or returns the error.

@@ -1,0 +1,41 @@
+# Each target installs what it needs. docs/development.md describes them.
+
+# release, asan or tsan.
+PRESET ?= release
+JOBS ?= $(shell nproc)
+# Cluster tests wait for much of their time.
+TEST_JOBS ?= 3
+# For ctest, the benchmarks or the linter, such as ARGS="-R replicate".
+ARGS ?=
+
+BUILD := build/$(PRESET)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: build test lint clean configure everything test-programs
+
+build: configure
+	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson
+
+# The control plane is installed while the compiler runs.
+test: configure
+	@$(MAKE) -j2 everything test-programs
+	@scripts/timed.sh tests ctest --preset $(PRESET) --parallel $(TEST_JOBS) --no-tests=error $(ARGS)
+	@sed -n 's/^\[  SKIPPED \] \([^ ]*\)$$/Skipped: \1/p' $(BUILD)/Testing/Temporary/LastTest.log
+
+lint:
+	@scripts/setup.sh build lint
+	@scripts/lint.py $(ARGS)
+	@cd scripts && python3 -m unittest --quiet checks.test_checks
+
+clean:
+	rm -rf build
+
+configure:
+	@scripts/setup.sh build $(if $(filter release,$(PRESET)),,sanitizers)
+	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET) -DKEELSON_UNITY=ON
+
+everything: configure
+	@MAKEFLAGS= scripts/timed.sh build cmake --build $(BUILD) --parallel $(JOBS)
+
+test-programs:
+	@scripts/timed.sh "control plane set-up" scripts/setup.sh test

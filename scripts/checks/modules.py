@@ -1,0 +1,93 @@
+"""A module includes only itself and the public headers of what it USES, directly or not."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from checks.project import Project, line_at
+
+PUBLIC = Path("include/keelson")
+DECLARATION = re.compile(r"^\s*keelson_module\(\s*(\w+)([^)]*)\)", re.MULTILINE)
+USES = re.compile(r"\bUSES((?:\s+[a-z]\w*)*)")
+INCLUDE = re.compile(r'^#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
+HIDDEN_LIBRARY = re.compile(r"(boost|nghttp2|openssl|prometheus|re2)/|(ev|simdjson|yaml|zstd)\.h")
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+    folder: Path
+    uses: tuple[str, ...]
+
+
+def home_of(file: Path) -> Path:
+    """A public header belongs with its module's sources."""
+    return "src" / file.relative_to(PUBLIC) if file.is_relative_to(PUBLIC) else file
+
+
+def app_of(path: Path) -> str | None:
+    return path.parts[1] if path.parts[0] == "apps" else None
+
+
+class Modules:
+    """As the CMakeLists.txt files declare them."""
+
+    def __init__(self, project: Project) -> None:
+        self.by_name: dict[str, Module] = {}
+        for file in project.files("*/CMakeLists.txt"):
+            for name, arguments in DECLARATION.findall(project.read(file)):
+                uses = "".join(USES.findall(arguments)).split()
+                self.by_name[name] = Module(name, file.parent, tuple(uses))
+
+    def owner(self, file: Path) -> Module | None:
+        owners = [m for m in self.by_name.values() if home_of(file).is_relative_to(m.folder)]
+        return max(owners, key=lambda module: len(module.folder.parts), default=None)
+
+    def reach(self, module: Module) -> set[str]:
+        reached, waiting = set(), [module.name]
+        while waiting:
+            name = waiting.pop()
+            if name not in reached and name in self.by_name:
+                reached.add(name)
+                waiting += self.by_name[name].uses
+        return reached
+
+    def fault(self, file: Path, header: Path) -> str | None:
+        """Why `file` may not include the project's `header`."""
+        user, used = self.owner(file), self.owner(header)
+        is_test = "tests" in file.parts
+        if file.is_relative_to(PUBLIC) and not header.is_relative_to(PUBLIC):
+            return "a public header includes only public headers"
+        if app_of(header) and app_of(header) != app_of(file):
+            return f"only the app {app_of(header)} may include its headers"
+        if "tests" in header.parts:
+            return None if is_test else "only tests include the headers of tests"
+        if used and header.parts[0] == "src" and used != user:
+            return f"it is private to the module {used.name}"
+        if user and used and not is_test and used.name not in self.reach(user):
+            return f"the module {user.name} does not use {used.name}"
+        return None
+
+
+def resolve(project: Project, file: Path, name: str) -> Path | None:
+    for folder in (file.parent, Path("include"), Path()):
+        if (project.root / folder / name).is_file():
+            return Path(os.path.normpath(folder / name))
+    return None
+
+
+def check(project: Project) -> list[str]:
+    modules = Modules(project)
+    findings = []
+    for file in project.chosen_cpp():
+        text = project.read(file)
+        for include in INCLUDE.finditer(text):
+            name, fault = include[2], None
+            if header := resolve(project, file, name):
+                fault = modules.fault(file, header)
+            elif file.is_relative_to(PUBLIC) and HIDDEN_LIBRARY.match(name):
+                fault = "public headers hide this library"
+            if fault:
+                findings.append(f"{file}:{line_at(text, include.start())}: {name}: {fault}")
+    return findings
