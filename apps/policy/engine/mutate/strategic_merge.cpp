@@ -1,0 +1,201 @@
+#include "apps/policy/engine/mutate/strategic_merge.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+
+#include "keelson/api/schema.h"
+#include "keelson/base/text.h"
+#include "keelson/value/json.h"
+#include "keelson/value/patch.h"
+#include "keelson/value/yaml.h"
+
+#include "apps/policy/engine/mutate/patch_anchors.h"
+
+// Kyverno merges as kustomize does, which differs from the API server in the order of list items,
+// in their keys and in its directives.
+namespace keelson::policy {
+namespace {
+
+constexpr std::string_view kPatchDirective = "$patch";
+// Kyverno knows the merge keys of Kubernetes 1.21, and replaces lists that are newer.
+constexpr std::array<std::string_view, 4> kListsUnknownToKyverno{
+    "hostIPs", "matchConditions", "resourceClaims", "schedulingGates"};
+
+enum class MergeMode : std::uint8_t { merge, replace, remove };
+
+// A null result removes the value.
+Result<Value> merge_value(const Value& target, const Value& patch, Schema schema);
+
+Result<MergeMode> merge_mode(const Value& map) {
+  const Value* directive = map.find(kPatchDirective);
+  if (directive == nullptr || *directive == "merge") return MergeMode::merge;
+  if (*directive == "replace") return MergeMode::replace;
+  if (*directive == "delete") return MergeMode::remove;
+  return fail("unknown patch strategy {}", quote(directive->as_string()));
+}
+
+std::string scalar_text(const Value& value) {
+  if (value.is_null()) return {};
+  return value.is_string() ? std::string(value.as_string()) : to_json(value);
+}
+
+// The items of a list that merges. A key may have two parts, as a port's number and protocol.
+class KeyedItems {
+ public:
+  using ItemKey = std::pair<std::string, std::string>;
+
+  KeyedItems(const Value& list, Schema schema) : schema_(schema), fields_(schema.list_keys()) {
+    if (fields_.empty() && !schema.merge_key().empty()) fields_.push_back(schema.merge_key());
+    for (const Value& item : list.items()) {
+      items_.push_back(item);
+      const ItemKey key = key_of(item);
+      places_.emplace(key, items_.size() - 1);
+      stays_in_place_ = stays_in_place_ || !key.second.empty();
+    }
+  }
+
+  // Patched items come first, in the patch's order. With two-part keys only new ones do.
+  Result<Value> merge(std::span<const Value> changes) {
+    for (const Value& change : changes) {
+      stays_in_place_ = stays_in_place_ || !key_of(change).second.empty();
+    }
+    std::set<ItemKey> seen;
+    for (const Value& change : changes) {
+      const ItemKey key = key_of(change);
+      if (key == ItemKey() && !fields_.empty()) {
+        // Kyverno empties the list here.
+        if (!items_.empty()) return fail("an item of the patch lacks its key {}", fields_.front());
+        front_.push_back(change);
+      } else if (seen.insert(key).second && !is_ambiguous(key)) {
+        KEELSON_CHECK(apply(key, change));
+      }
+    }
+    for (Value& item : items_) {
+      if (!item.is_null() && !removed_.contains(key_of(item))) front_.push_back(std::move(item));
+    }
+    return Value::take_array(front_);
+  }
+
+ private:
+  ItemKey key_of(const Value& item) const {
+    if (fields_.empty()) return {scalar_text(item), {}};
+    return {scalar_text(item[fields_[0]]), fields_.size() > 1 ? scalar_text(item[fields_[1]]) : ""};
+  }
+
+  // Kyverno ignores a change to an item when only one of them has the key's second part.
+  bool is_ambiguous(const ItemKey& key) const {
+    const auto sibling = places_.lower_bound({key.first, {}});
+    return sibling != places_.end() && sibling->first.first == key.first &&
+           !places_.contains(key) && (key.second.empty() || sibling->first.second.empty());
+  }
+
+  Result<> apply(const ItemKey& key, const Value& change) {
+    KEELSON_TRY(const MergeMode mode, merge_mode(change));
+    const auto place = places_.find(key);
+    if (mode == MergeMode::remove) {
+      removed_.insert(key);
+    } else if (place == places_.end()) {
+      KEELSON_TRY(Value added, merge_value({}, change, schema_));
+      front_.push_back(std::move(added));
+    } else {
+      Value& item = items_[place->second];
+      // `$patch: replace` has no effect on one item in Kyverno.
+      if (mode == MergeMode::merge) {
+        KEELSON_TRY(item, merge_value(item, change, schema_));
+      }
+      if (!stays_in_place_) front_.push_back(std::exchange(item, {}));
+    }
+    return {};
+  }
+
+  Schema schema_;
+  std::vector<std::string_view> fields_;
+  std::vector<Value> items_;
+  std::map<ItemKey, std::size_t> places_;
+  bool stays_in_place_ = false;
+  std::vector<Value> front_;
+  std::set<ItemKey> removed_;
+};
+
+Result<Value> merge_list(const Value& target, const Value& patch, Schema schema) {
+  MergeMode mode = MergeMode::merge;
+  std::vector<Value> changes;
+  for (const Value& item : patch.items()) {
+    if (item.size() == 1 && item.contains(kPatchDirective)) {
+      KEELSON_TRY(mode, merge_mode(item));
+    } else {
+      changes.push_back(item);
+    }
+  }
+  if (mode == MergeMode::remove) return Value();
+  return KeyedItems(mode == MergeMode::merge ? target : Value(), schema).merge(changes);
+}
+
+// An object has its kind's schema wherever it stands, even inside a custom resource.
+Schema schema_at(const Value& map, Schema inherited) {
+  const std::string_view kind = map["kind"].as_string();
+  const std::string_view api_version = map["apiVersion"].as_string();
+  if (kind.empty() || find_builtin_kind(api_version, kind) == nullptr) return inherited;
+  return Schema::of(api_version, kind);
+}
+
+Result<Value> merge_map(const Value& target, const Value& patch, Schema inherited) {
+  KEELSON_TRY(const MergeMode mode, merge_mode(patch));
+  if (mode == MergeMode::remove) return Value();
+  const Value base = mode == MergeMode::merge ? target : Value();
+  const Schema schema = schema_at(base, inherited);
+  std::vector<Member> members;
+  for (const Member& member : base.members()) {
+    if (!patch.contains(member.name())) members.push_back(member);
+  }
+  for (const Member& member : patch.members()) {
+    const std::string_view name = member.name();
+    if (name == kPatchDirective) continue;
+    const bool known = std::ranges::count(kListsUnknownToKyverno, name) == 0;
+    auto merged = merge_value(base[name], member.value, known ? schema.field(name) : Schema());
+    if (!merged) return merged.error().within(quote(name));
+    if (!merged->is_null()) members.push_back({member.key, *std::move(merged)});
+  }
+  return Value::take_map(members);
+}
+
+Result<Value> merge_value(const Value& target, const Value& patch, Schema schema) {
+  if (patch.is_null()) return Value();
+  if (!target.is_null() &&
+      (target.is_map() != patch.is_map() || target.is_array() != patch.is_array())) {
+    return fail("the patch has a value of type {} where the resource has one of type {}",
+                type_name(patch), type_name(target));
+  }
+  if (patch.is_map()) return merge_map(target, patch, schema);
+  if (patch.is_array()) return schema.merges_list() ? merge_list(target, patch, schema) : patch;
+  // What was a string stays one.
+  return target.is_string() && !patch.is_string() ? Value(to_json(patch)) : patch;
+}
+
+}  // namespace
+
+Result<Value> patch_strategic_merge(const Value& resource, const Value& patch) {
+  if (!patch.is_map()) return fail("patchStrategicMerge must be a map");
+  KEELSON_TRY(const Value plain, resolve_patch_anchors(patch, resource));
+  if (plain.size() == 0) return resource;
+  KEELSON_TRY(Value merged, merge_value(resource, plain, {}));
+  if (merged.is_null()) return fail("a patch cannot delete the whole resource");
+  return merged;
+}
+
+Result<Value> patch_json6902(const Value& resource, const Value& patches) {
+  Value operations = patches;
+  if (patches.is_string()) {
+    KEELSON_TRY(operations, parse_yaml(patches.as_string(), "patchesJson6902"));
+  }
+  if (operations.is_null()) return resource;
+  return apply_json_patch(resource, operations,
+                          {.create_parents = true,
+                           .ignore_missing_remove = true,
+                           .negative_indices = true,
+                           .missing_tests_as_null = true});
+}
+
+}  // namespace keelson::policy
