@@ -53,9 +53,9 @@ class Client final : public Transport {
 
  private:
   struct State;
-  explicit Client(std::unique_ptr<State> state);
+  explicit Client(std::shared_ptr<State> state);
 
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace keelson::http

@@ -1,0 +1,229 @@
+#include "src/http/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include <ctime>
+#include <span>
+
+#include "src/http/address.h"
+
+namespace keelson::http {
+namespace {
+
+using OwnedBio = std::unique_ptr<BIO, decltype(&BIO_free)>;
+using OwnedCertificate = std::unique_ptr<X509, decltype(&X509_free)>;
+using OwnedKey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
+
+// Each name follows its length, and the better one comes first.
+constexpr auto kProtocols =
+    std::to_array<unsigned char>({2, 'h', '2', 8, 'h', 't', 't', 'p', '/', '1', '.', '1'});
+
+Error openssl_error(std::string_view action) {
+  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
+  ERR_clear_error();
+  return fail("{}: {}", action, reason != nullptr ? reason : "unknown error");
+}
+
+OwnedBio open_pem(std::string_view pem) {
+  if (pem.starts_with("\xEF\xBB\xBF")) pem.remove_prefix(3);
+  return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
+}
+
+// Without it, OpenSSL asks at the terminal.
+int no_passphrase(char* /*out*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
+
+Result<std::vector<OwnedCertificate>> read_certificates(std::string_view pem,
+                                                        std::string_view what) {
+  const OwnedBio input = open_pem(pem);
+  std::vector<OwnedCertificate> certificates;
+  while (X509* next = PEM_read_bio_X509(input.get(), nullptr, no_passphrase, nullptr)) {
+    certificates.emplace_back(next, X509_free);
+  }
+  if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
+    return openssl_error(fmt::format("cannot read {}", what));
+  }
+  ERR_clear_error();
+  if (certificates.empty()) return fail("cannot read {}: no PEM certificate found", what);
+  return certificates;
+}
+
+Result<> trust(SSL_CTX* context, std::string_view pem) {
+  KEELSON_TRY(const auto authorities, read_certificates(pem, "the certificate authority"));
+  for (const OwnedCertificate& authority : authorities) {
+    if (X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.get()) != 1) {
+      return openssl_error("cannot use the certificate authority");
+    }
+  }
+  return {};
+}
+
+Result<> identify(SSL_CTX* context, std::string_view certificate, std::string_view key_pem) {
+  KEELSON_TRY(const auto chain, read_certificates(certificate, "the certificate"));
+  const OwnedKey key(
+      PEM_read_bio_PrivateKey(open_pem(key_pem).get(), nullptr, no_passphrase, nullptr),
+      EVP_PKEY_free);
+  if (!key || X509_check_private_key(chain.front().get(), key.get()) != 1) {
+    ERR_clear_error();
+    return Error(key ? "the private key does not belong to the certificate"
+                     : "cannot read the private key: it must be PEM, and not encrypted");
+  }
+  bool usable = SSL_CTX_use_certificate(context, chain.front().get()) == 1 &&
+                SSL_CTX_use_PrivateKey(context, key.get()) == 1;
+  for (const OwnedCertificate& issuer : std::span(chain).subspan(1)) {
+    usable = usable && SSL_CTX_add1_chain_cert(context, issuer.get()) == 1;
+  }
+  if (!usable) return openssl_error("cannot use the certificate");
+  return {};
+}
+
+int choose_protocol(SSL* /*session*/, const unsigned char** chosen, unsigned char* length,
+                    const unsigned char* offered, unsigned offered_length, void* /*data*/) {
+  unsigned char* common = nullptr;
+  if (SSL_select_next_proto(&common, length, kProtocols.data(), kProtocols.size(), offered,
+                            offered_length) != OPENSSL_NPN_NEGOTIATED) {
+    return SSL_TLSEXT_ERR_NOACK;
+  }
+  *chosen = common;
+  return SSL_TLSEXT_ERR_OK;
+}
+
+// The handshake goes on whatever the verdict, which the session keeps.
+int note_verdict(X509_STORE_CTX* verification, void* /*data*/) {
+  if (X509_verify_cert(verification) != 1) ERR_clear_error();
+  return 1;
+}
+
+std::vector<std::string> subject_entries(const X509* certificate, int kind) {
+  const X509_NAME* subject = X509_get_subject_name(certificate);
+  std::vector<std::string> entries;
+  for (int at = X509_NAME_get_index_by_NID(subject, kind, -1); at >= 0;
+       at = X509_NAME_get_index_by_NID(subject, kind, at)) {
+    unsigned char* text = nullptr;
+    const int size =
+        ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
+    if (size >= 0) entries.emplace_back(text, text + size);
+    OPENSSL_free(text);
+  }
+  return entries;
+}
+
+Timestamp expiry(const X509* certificate) {
+  std::tm parts{};
+  if (ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &parts) != 1) return {};
+  // Certificates that never expire name the year 9999, which a Timestamp cannot hold.
+  const auto latest = std::chrono::floor<std::chrono::seconds>(Duration::max());
+  return Timestamp(std::min(std::chrono::seconds(timegm(&parts)), latest));
+}
+
+bool expect_name(SSL* session, std::string name) {
+  X509_VERIFY_PARAM* checks = SSL_get0_param(session);
+  if (ip_bytes(name)) return X509_VERIFY_PARAM_set1_ip_asc(checks, name.c_str()) == 1;
+  if (name.ends_with('.')) name.pop_back();
+  X509_VERIFY_PARAM_set_hostflags(
+      checks, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  // To OpenSSL an empty name means any name, and a leading dot any name below it.
+  return !name.empty() && !name.starts_with('.') &&
+         X509_VERIFY_PARAM_set1_host(checks, name.data(), name.size()) == 1 &&
+         SSL_set_tlsext_host_name(session, name.data()) == 1;
+}
+
+}  // namespace
+
+void FreeTls::operator()(SSL* session) const { SSL_free(session); }
+void FreeTls::operator()(SSL_CTX* context) const { SSL_CTX_free(context); }
+
+Result<TlsContext> TlsContext::make() {
+  TlsContext made;
+  made.context_.reset(SSL_CTX_new(TLS_method()));
+  SSL_CTX* context = made.context_.get();
+  if (context == nullptr) return openssl_error("cannot set up TLS");
+  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
+  SSL_CTX_set_read_ahead(context, 1);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_ciphersuites(
+      context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+  SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
+  // As in Go, any certificate that is listed is trusted, whether or not it signed itself.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
+  return made;
+}
+
+Result<TlsContext> TlsContext::for_client(const ClientTls& tls) {
+  KEELSON_TRY(TlsContext made, make());
+  SSL_CTX* context = made.context_.get();
+  if (!tls.certificate.empty() || !tls.key.empty()) {
+    KEELSON_CHECK(identify(context, tls.certificate, tls.key));
+  }
+  if (tls.skip_verification) return made;
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  made.needs_system_authorities_ = tls.authorities.empty();
+  if (!tls.authorities.empty()) KEELSON_CHECK(trust(context, tls.authorities));
+  return made;
+}
+
+Result<TlsContext> TlsContext::for_server(const ServerTls& tls) {
+  KEELSON_TRY(TlsContext made, make());
+  SSL_CTX* context = made.context_.get();
+  KEELSON_CHECK(identify(context, tls.certificate, tls.key));
+  SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
+  SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+  if (tls.client_authorities.empty()) return made;
+  KEELSON_CHECK(trust(context, tls.client_authorities));
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, note_verdict, nullptr);
+  return made;
+}
+
+Result<TlsSession> TlsContext::connect(const std::string& name, Offer offer) {
+  if (std::exchange(needs_system_authorities_, false)) {
+    SSL_CTX_set_default_verify_paths(context_.get());
+  }
+  TlsSession session(SSL_new(context_.get()));
+  if (!session) return openssl_error("cannot set up TLS");
+  if (!expect_name(session.get(), name)) return fail("TLS cannot verify the name \"{}\"", name);
+  const auto offered = std::span(kProtocols).subspan(offer == Offer::http1 ? 3 : 0);
+  SSL_set_alpn_protos(session.get(), offered.data(), offered.size());
+  SSL_set_connect_state(session.get());
+  return session;
+}
+
+Result<TlsSession> TlsContext::accept() {
+  TlsSession session(SSL_new(context_.get()));
+  if (!session) return openssl_error("cannot set up TLS");
+  SSL_set_accept_state(session.get());
+  return session;
+}
+
+bool chose_http2(const SSL& session) {
+  const unsigned char* name = nullptr;
+  unsigned length = 0;
+  SSL_get0_alpn_selected(&session, &name, &length);
+  return length == 2 && name[0] == 'h' && name[1] == '2';
+}
+
+std::optional<Peer::Certificate> verified_certificate(const SSL& session) {
+  const X509* certificate = SSL_get0_peer_certificate(&session);
+  if (certificate == nullptr || SSL_get_verify_result(&session) != X509_V_OK) return std::nullopt;
+  const std::vector<std::string> names = subject_entries(certificate, NID_commonName);
+  // Of several common names, Kubernetes takes the last.
+  return Peer::Certificate{.common_name = names.empty() ? "" : names.back(),
+                           .organizations = subject_entries(certificate, NID_organizationName),
+                           .not_after = expiry(certificate)};
+}
+
+Error tls_failure(const SSL& session) {
+  if (ERR_GET_REASON(ERR_peek_last_error()) != SSL_R_CERTIFICATE_VERIFY_FAILED) {
+    return openssl_error("TLS failed");
+  }
+  ERR_clear_error();
+  return fail("the server's certificate is not trusted: {}",
+              X509_verify_cert_error_string(SSL_get_verify_result(&session)));
+}
+
+}  // namespace keelson::http
