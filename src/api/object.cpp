@@ -84,9 +84,18 @@ Object Object::controlled_by(const Object& owner) const {
   return with({"metadata", "ownerReferences"}, Value::array(std::move(references)));
 }
 
-Object Object::attach(std::shared_ptr<const void> attachment, const std::type_info& type) const {
+bool Object::differs_only_in_version(const Object& other) const {
+  const Attachment* attached = node_->attachment.get();
+  if (attached != nullptr ? !attached->equals_that_of(other) : other.node_->attachment != nullptr) {
+    return false;
+  }
+  return value().with({"metadata", "resourceVersion"}, other.metadata()["resourceVersion"]) ==
+         other.value();
+}
+
+Object Object::attach(std::shared_ptr<const Attachment> attachment) const {
   Object result = *this;
-  result.node_ = std::make_shared<const Node>(value(), key(), std::move(attachment), &type);
+  result.node_ = std::make_shared<const Node>(value(), key(), std::move(attachment));
   return result;
 }
 

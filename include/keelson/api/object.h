@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -51,27 +52,48 @@ class Object {
   // compiled policy. It is never written to the cluster.
   template <class T>
   [[nodiscard]] Object with_attachment(T attachment) const {
-    return attach(std::make_shared<const T>(std::move(attachment)), typeid(T));
+    return attach(std::make_shared<const Attached<T>>(std::move(attachment)));
   }
   template <class T>
   const T* attachment() const {
-    const bool attached = node_->attachment && *node_->attachment_type == typeid(T);
-    return attached ? static_cast<const T*>(node_->attachment.get()) : nullptr;
+    const Attachment* any = node_->attachment.get();
+    const bool attached = any != nullptr && typeid(*any) == typeid(Attached<T>);
+    return attached ? &static_cast<const Attached<T>*>(any)->content : nullptr;
   }
+
+  // Nothing differs but the resourceVersion. Attachments without an operator== always differ.
+  bool differs_only_in_version(const Object& other) const;
 
   friend bool operator==(const Object& left, const Object& right) {
     return left.value() == right.value();
   }
 
  private:
+  struct Attachment {
+    virtual ~Attachment() = default;
+    virtual bool equals_that_of(const Object& other) const = 0;
+  };
+  template <class T>
+  struct Attached final : Attachment {
+    explicit Attached(T attached) : content(std::move(attached)) {}
+    bool equals_that_of(const Object& other) const override {
+      // Containers declare an operator== even when their items have none.
+      if constexpr (std::equality_comparable<T> && !requires { typename T::value_type; }) {
+        const T* theirs = other.attachment<T>();
+        return theirs != nullptr && *theirs == content;
+      }
+      return false;
+    }
+
+    T content;
+  };
   struct Node {
     Value document;
     Key key;
-    std::shared_ptr<const void> attachment;
-    const std::type_info* attachment_type = nullptr;
+    std::shared_ptr<const Attachment> attachment;
   };
 
-  Object attach(std::shared_ptr<const void> attachment, const std::type_info& type) const;
+  Object attach(std::shared_ptr<const Attachment> attachment) const;
 
   std::shared_ptr<const Node> node_;
 };

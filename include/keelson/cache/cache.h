@@ -31,7 +31,8 @@ Object identity_of(const Object& object);
 class Cache {
  public:
   using OneLoop = void;
-  // `absent`: the server does not serve the resource, so the snapshot is empty.
+  // `absent`: the server does not serve the resource, so the snapshot is empty. A cache that holds
+  // objects believes that only after half a minute, since a restarting server may say it too.
   enum class State : std::uint8_t { loading, synced, absent };
   // Called once the snapshot shows the changes, and also, with none, when only the state changed.
   // A list comes as one call. An object replaced by another of its name is deleted, then added.

@@ -36,7 +36,9 @@ struct Change {
 // O(1). Results come in the order of their keys.
 class Snapshot {
  public:
-  explicit Snapshot(std::vector<Index> indexes = {}, std::vector<Object> objects = {});
+  Snapshot() : Snapshot(std::vector<Index>()) {}
+  // Of two objects with one key, the last wins.
+  explicit Snapshot(std::vector<Index> indexes, std::vector<Object> objects = {});
 
   const PersistentMap<Key, Object>& objects() const { return objects_; }
   const std::vector<Index>& indexes() const { return *indexes_; }
@@ -61,6 +63,7 @@ class Snapshot {
 
   std::vector<Posting> postings_of(const Object* object) const;
   void reindex(const Object* before, const Object* after);
+  std::size_t count(std::size_t index, std::string_view term, std::string_view ns) const;
   void collect(std::size_t index, std::string_view term, std::string_view ns,
                std::vector<Object>& found) const;
 

@@ -43,6 +43,12 @@ struct Controller {
   std::vector<Trigger> triggers;
   // How many keys may be writing at once.
   std::size_t concurrency = 16;
+  // A key that a change wakes runs this much later, so that one run serves many changes.
+  Duration batch_period{};
+  // The reason of the Event that tells of a failed run.
+  std::string failure_reason = "ReconcileFailed";
+  // Logs its writes at the debug level, and not as information.
+  bool quiet = false;
 };
 
 }  // namespace keelson

@@ -48,7 +48,7 @@ class Plan {
   // Only if it is still the object, and the version, that was read.
   Plan& remove(const Object& current);
 
-  // As update(), for the status subresource.
+  // As update(), for the status subresource. Conditions stay unless `status` has its own.
   Plan& update_status(const Object& current, const Value& status);
   Plan& add_finalizer(const Object& current, std::string_view finalizer);
   Plan& remove_finalizer(const Object& current, std::string_view finalizer);
@@ -68,11 +68,16 @@ class Plan {
   Plan& note(const Object& about, std::string_view reason, std::string message);
   // Of two, the sooner wins.
   Plan& requeue_after(Duration delay);
+  // What View::remembered() gives this key's later runs, once the writes have succeeded. It is lost
+  // when the process ends or the key is forgotten, so use it only to save work or to be careful.
+  Plan& remember(Value memory);
 
   const std::vector<Write>& writes() const { return writes_; }
   const std::vector<Notice>& notices() const { return notices_; }
   const std::vector<Value>& conditions() const { return conditions_; }
   std::optional<Duration> requeue_delay() const { return requeue_delay_; }
+  const std::optional<Value>& memory() const { return memory_; }
+  // It asks for nothing, but perhaps to remember.
   bool empty() const;
 
  private:
@@ -82,6 +87,7 @@ class Plan {
   std::vector<Notice> notices_;
   std::vector<Value> conditions_;
   std::optional<Duration> requeue_delay_;
+  std::optional<Value> memory_;
 };
 
 }  // namespace keelson

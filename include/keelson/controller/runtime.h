@@ -20,6 +20,8 @@ struct RuntimeOptions {
   Duration resync_period = 10h;
   // Asked before every write; see Manager for the lease behind it.
   std::function<bool()> may_write;
+  // In place of the wall clock, for a simulation.
+  std::function<Timestamp()> clock;
   // The most bytes kept for View::whole().
   std::size_t whole_object_bytes = 8U << 20U;
 };
@@ -28,7 +30,6 @@ struct RuntimeOptions {
 class Runtime {
  public:
   using OneLoop = void;
-  struct State;
 
   Runtime(Client client, RuntimeOptions options);
   ~Runtime();
@@ -52,7 +53,8 @@ class Runtime {
 
   // Controllers wait for this; caches do not, so a standby is ready to take over.
   void start();
-  // Ends once every cache has loaded and no key is queued or running. Gives the keys that failed.
+  // Ends once every cache has loaded and no key is queued or running. Counts the keys that keep
+  // failing, and the caches that have failed to load for ten seconds.
   Task<std::size_t> settled();
   // Starts no further key, and ends when those in hand and their Events are done.
   Task<> stop();
@@ -60,6 +62,7 @@ class Runtime {
   std::vector<std::string> unready(Duration patience) const;
 
  private:
+  struct State;
   std::unique_ptr<State> state_;
 };
 

@@ -1,0 +1,121 @@
+#include "src/controller/events.h"
+
+#include "keelson/api/names.h"
+#include "keelson/base/log.h"
+#include "keelson/cache/cache.h"
+
+#include "src/controller/describe.h"
+
+namespace keelson::controller {
+namespace {
+
+constexpr std::size_t kMaxWaitingEvents = 1000;
+constexpr std::size_t kMaxRemembered = 4096;
+constexpr std::size_t kMaxMessageBytes = 1024;
+constexpr int kBurstPerObject = 25;
+constexpr Duration kRefillPeriod = 5min;
+constexpr Duration kSeriesGap = 10min;
+constexpr int kEventTries = 5;
+
+Object event_for(const Notice& notice, const std::string& source, Timestamp time) {
+  const Object& about = notice.about;
+  // RBAC's objects may have names that an Event may not.
+  const bool lends_name = is_dns_subdomain(about.name()) && about.name().size() <= 230;
+  const std::string name =
+      fmt::format("{}.{:x}", lends_name ? about.name() : "object", time.time_since_epoch().count());
+  const Value involved = identity_of(about)
+                             .metadata()
+                             .without("deletionTimestamp")
+                             .with("apiVersion", about.api_version())
+                             .with("kind", about.kind());
+  return Object::make(resources::events(), about.ns().empty() ? "default" : about.ns(), name)
+      .with({"involvedObject"}, involved)
+      .with({"type"}, notice.is_warning ? "Warning" : "Normal")
+      .with({"reason"}, notice.reason)
+      .with({"message"}, std::string_view(notice.message).substr(0, kMaxMessageBytes))
+      .with({"source", "component"}, source)
+      .with({"reportingComponent"}, source)
+      .with({"count"}, 1)
+      .with({"firstTimestamp"}, format_timestamp(time))
+      .with({"lastTimestamp"}, format_timestamp(time));
+}
+
+}  // namespace
+
+std::size_t hash_of(const Notice& notice) {
+  return std::hash<std::string>{}(fmt::format("{} {} {} {}", name_of(notice.about),
+                                              notice.about.uid(), notice.reason, notice.message));
+}
+
+Events::Events(Client client, std::string source)
+    : client_(std::move(client)),
+      source_(std::move(source)),
+      dropped_("keelson_events_dropped_total", "Events that were not written.") {}
+
+void Events::record(const Notice& notice) {
+  if (waiting_.size() >= kMaxWaitingEvents || !within_rate(notice.about)) {
+    dropped_.add();
+    return;
+  }
+  waiting_.push_back(notice);
+  waiting_.back().about = identity_of(notice.about);
+  if (writing_.size() == 0) writing_.spawn(write_all());
+}
+
+bool Events::within_rate(const Object& about) {
+  if (rested_at_.size() >= kMaxRemembered) rested_at_.clear();
+  Instant& rested = rested_at_[std::hash<std::string>{}(name_of(about))];
+  const Instant next = std::max(rested, now()) + kRefillPeriod;
+  if (next > now() + kBurstPerObject * kRefillPeriod) return false;
+  rested = next;
+  return true;
+}
+
+Task<> Events::write_all() {
+  while (!waiting_.empty()) {
+    const Notice notice = std::move(waiting_.front());
+    waiting_.pop_front();
+    if (now() < paused_until_) {
+      dropped_.add();
+      continue;
+    }
+    Result<> written = co_await write(notice);
+    for (int tries = 1; tries < kEventTries && !written && written.error().code() == 0; ++tries) {
+      co_await sleep_for(tries * 1s);
+      written = co_await write(notice);
+    }
+    if (written) continue;
+    dropped_.add();
+    if (written.error().reason() != "Forbidden") continue;
+    paused_until_ = now() + 1min;
+    if (!std::exchange(has_reported_refusal_, true)) {
+      log::info("Events are refused, so notices go only to this log",
+                {{"error", written.error().message()}});
+    }
+  }
+}
+
+Task<Result<>> Events::write(Notice notice) {
+  const Timestamp time = std::chrono::system_clock::now();
+  const Object event = event_for(notice, source_, time);
+  const std::size_t hash = hash_of(notice);
+  if (series_.size() >= kMaxRemembered) series_.clear();
+  Series series = series_[hash];
+  bool is_counted = false;
+  if (series.count > 0 && now() - series.last < kSeriesGap) {
+    const Value again =
+        Value::map({{"count", ++series.count}, {"lastTimestamp", format_timestamp(time)}});
+    is_counted = (co_await client_.patch(resources::events(), Key(event.ns(), series.name),
+                                         PatchType::merge, again))
+                     .has_value();
+  }
+  if (!is_counted) {
+    KEELSON_CO_CHECK(co_await client_.create(resources::events(), event));
+    series = {.name = std::string(event.name()), .count = 1};
+  }
+  series.last = now();
+  series_[hash] = std::move(series);
+  co_return {};
+}
+
+}  // namespace keelson::controller

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <unordered_map>
+
+#include "keelson/async/scope.h"
+#include "keelson/base/metrics.h"
+#include "keelson/client/client.h"
+#include "keelson/controller/plan.h"
+
+namespace keelson::controller {
+
+// Writes Events in the background. They are a courtesy: under pressure, or without the right to
+// write them, they are dropped and counted.
+class Events {
+ public:
+  Events(Client client, std::string source);
+
+  void record(const Notice& notice);
+  // Ends once those recorded so far are written or dropped.
+  Task<> flush() { return writing_.join(); }
+
+ private:
+  // An Event that is counted up when it happens again.
+  struct Series {
+    std::string name;
+    std::int64_t count = 0;
+    Instant last;
+  };
+
+  bool within_rate(const Object& about);
+  Task<> write_all();
+  Task<Result<>> write(Notice notice);
+
+  Client client_;
+  std::string source_;
+  std::deque<Notice> waiting_;
+  std::unordered_map<std::size_t, Series> series_;
+  // By object: when its allowance is whole again.
+  std::unordered_map<std::size_t, Instant> rested_at_;
+  Instant paused_until_;
+  bool has_reported_refusal_ = false;
+  metrics::Counter dropped_;
+  Scope writing_;
+};
+
+// Equal for two notices that say the same about one object.
+std::size_t hash_of(const Notice& notice);
+
+}  // namespace keelson::controller

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "src/controller/common.h"
+
+namespace keelson::controller {
+
+// Carries out one plan for one key.
+class Executor {
+ public:
+  // `subject` is the object that the key names, if there is one.
+  Executor(Common* common, const Controller* controller, Work* work, std::optional<Object> subject)
+      : common_(common), controller_(controller), work_(work), subject_(std::move(subject)) {}
+
+  Task<Result<>> carry_out(const Plan& plan);
+  // In place of that, prints what would be written, unless it was the last thing printed.
+  void print(const Plan& plan);
+
+  // A watched object was changed, so the key should run again once the cache shows it.
+  bool has_changed_something() const { return has_changed_something_; }
+
+ private:
+  // An object that this plan has written.
+  struct Rewritten {
+    Value version_read;
+    Object latest;
+  };
+
+  Plan conditions_of(const Plan& plan) const;
+  const Rewritten* rewritten(const Object& read) const;
+  Task<Result<>> perform(const Write& write);
+  Task<Result<std::optional<Object>>> send(Resource resource, const Write& write, Object current);
+  bool is_already_applied(const Source* source, std::size_t hash, const Key& key);
+  void expect(const Source& source, const Object& before, const std::optional<Object>& reply);
+
+  Common* common_;
+  const Controller* controller_;
+  Work* work_;
+  std::optional<Object> subject_;
+  std::vector<Rewritten> rewritten_;
+  std::vector<Applied> applied_;
+  bool has_changed_something_ = false;
+};
+
+}  // namespace keelson::controller

@@ -1,0 +1,102 @@
+#include "src/controller/queue.h"
+
+namespace keelson::controller {
+
+Work& Queue::work_for(const Key& key) {
+  const auto [at, added] = works_.try_emplace(key);
+  if (added) {
+    at->second.key = key;
+    at->second.queue = this;
+  }
+  return at->second;
+}
+
+Work* Queue::find(const Key& key) {
+  const auto at = works_.find(key);
+  return at != works_.end() ? &at->second : nullptr;
+}
+
+void Queue::forget(Work& work) { works_.erase(works_.find(work.key)); }
+
+void Queue::wake(Work& work, Priority priority) {
+  if (priority == Priority::urgent && batch_period_ > 0s && !work.is_held) {
+    wake_at(work, now() + batch_period_);
+  } else {
+    line_up(work, priority);
+  }
+}
+
+void Queue::line_up(Work& work, Priority priority) {
+  if (work.place == Work::Place::running) {
+    work.woken_while_running = true;
+    return;
+  }
+  if (work.is_held) priority = Priority::first;
+  const bool is_urgent = priority != Priority::background;
+  std::list<Work*>& line = is_urgent ? urgent_ : background_;
+  const auto before = priority == Priority::first ? line.begin() : line.end();
+  if (work.place == Work::Place::idle) {
+    work.position = line.insert(before, &work);
+  } else if (work.place == Work::Place::background && is_urgent) {
+    line.splice(before, background_, work.position);
+  } else if (priority == Priority::first) {
+    line.splice(before, urgent_, work.position);
+  } else {
+    return;
+  }
+  work.place = is_urgent ? Work::Place::urgent : Work::Place::background;
+  changed_.notify();
+}
+
+void Queue::wake_at(Work& work, Instant time) {
+  if (work.timer && (*work.timer)->first <= time) return;
+  clear_timer(work);
+  work.timer = timers_.emplace(time, &work);
+  changed_.notify();
+}
+
+void Queue::wake_readers_of(std::uint64_t sources) {
+  for (auto& [key, work] : works_) {
+    if ((work.sources_read & sources) != 0) wake(work, Priority::background);
+  }
+}
+
+void Queue::wake_all() {
+  for (auto& [key, work] : works_) wake(work, Priority::background);
+}
+
+Work* Queue::take() {
+  while (!timers_.empty() && timers_.begin()->first <= now()) {
+    Work& due = *timers_.begin()->second;
+    clear_timer(due);
+    line_up(due, Priority::urgent);
+  }
+  // Now and then the background goes first, or a busy cluster would never let it run.
+  const bool backgrounds_turn = ++turns_ % 8 == 0 && !background_.empty();
+  std::list<Work*>& line = urgent_.empty() || backgrounds_turn ? background_ : urgent_;
+  if (line.empty()) return nullptr;
+  Work* work = line.front();
+  line.pop_front();
+  clear_timer(*work);
+  work->place = Work::Place::running;
+  work->is_held = false;
+  return work;
+}
+
+void Queue::done(Work& work) {
+  work.place = Work::Place::idle;
+  if (std::exchange(work.woken_while_running, false)) line_up(work, Priority::urgent);
+  changed_.notify();
+}
+
+detail::Wait Queue::changed(bool for_timers) {
+  return changed_.wait_until(for_timers && !timers_.empty() ? timers_.begin()->first
+                                                            : Instant::max());
+}
+
+void Queue::clear_timer(Work& work) {
+  if (work.timer) timers_.erase(*work.timer);
+  work.timer.reset();
+}
+
+}  // namespace keelson::controller

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "keelson/async/signal.h"
+
+#include "src/controller/work.h"
+
+namespace keelson::controller {
+
+// One controller's keys, and the order in which they run. A key is in line at most once, and one
+// that is woken while it runs gets one more turn.
+class Queue {
+ public:
+  enum class Priority : std::uint8_t { background, urgent, first };
+
+  explicit Queue(Duration batch_period) : batch_period_(batch_period) {}
+
+  Work& work_for(const Key& key);
+  Work* find(const Key& key);
+  // It must be idle, with no timer.
+  void forget(Work& work);
+
+  // An urgent key first waits for the batch period.
+  void wake(Work& work, Priority priority = Priority::urgent);
+  // The earlier of two times wins, and a run clears it.
+  void wake_at(Work& work, Instant time);
+  // Those that may have read one of these sources.
+  void wake_readers_of(std::uint64_t sources);
+  void wake_all();
+
+  // The next key, which runs until done(); nullptr when none is due.
+  Work* take();
+  void done(Work& work);
+
+  // Until a key is woken or done, or with `for_timers`, due.
+  detail::Wait changed(bool for_timers);
+  std::size_t waiting() const { return urgent_.size() + background_.size(); }
+  const std::map<Key, Work>& works() const { return works_; }
+
+ private:
+  void line_up(Work& work, Priority priority);
+  void clear_timer(Work& work);
+
+  Duration batch_period_;
+  std::map<Key, Work> works_;
+  std::list<Work*> urgent_;
+  std::list<Work*> background_;
+  std::multimap<Instant, Work*> timers_;
+  std::size_t turns_ = 0;
+  Signal changed_;
+};
+
+}  // namespace keelson::controller

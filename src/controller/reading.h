@@ -1,0 +1,49 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "keelson/async/loop.h"
+
+#include "src/controller/common.h"
+#include "src/controller/view_backend.h"
+
+namespace keelson::controller {
+
+// The view of one run: it reads the caches, and remembers what it read.
+class Reading final : public View::Backend {
+ public:
+  struct Outcome {
+    // Something was read that is not known, so what was decided is void.
+    bool is_blind = false;
+    // The whole objects that were given, and those to fetch.
+    std::vector<Object> bodies;
+    std::vector<std::pair<const Source*, Object>> missing;
+  };
+
+  // Without `work`, as for a trigger, nothing is remembered.
+  Reading(Common* common, Work* work) : common_(common), work_(work) {}
+
+  std::optional<Object> get(const Resource& resource, const Key& key) override;
+  std::vector<Object> list(const Resource& resource, std::string_view ns,
+                           const LabelSelector& selector) override;
+  std::vector<Object> find(const Resource& resource, std::string_view index,
+                           std::string_view term) override;
+  Result<Object> whole(const Object& cached) override;
+  Value remembered() const override;
+  Timestamp time() const override { return open().time(); }
+
+  Outcome close();
+
+ private:
+  Common& open() const;
+  Source& read(const Resource& resource);
+  void misuse(Source& source, std::string_view what);
+
+  OwnerThread owner_;
+  Common* common_;
+  Work* work_;
+  Outcome outcome_;
+};
+
+}  // namespace keelson::controller

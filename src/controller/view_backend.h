@@ -1,0 +1,21 @@
+#pragma once
+
+#include "keelson/controller/view.h"
+
+namespace keelson {
+
+class View::Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::optional<Object> get(const Resource& resource, const Key& key) = 0;
+  virtual std::vector<Object> list(const Resource& resource, std::string_view ns,
+                                   const LabelSelector& selector) = 0;
+  virtual std::vector<Object> find(const Resource& resource, std::string_view index,
+                                   std::string_view term) = 0;
+  virtual Result<Object> whole(const Object& cached) = 0;
+  virtual Value remembered() const = 0;
+  virtual Timestamp time() const = 0;
+};
+
+}  // namespace keelson

@@ -1,0 +1,1 @@
+keelson_module(manager USES controller command)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "keelson/async/threads.h"
+#include "keelson/manager/manager.h"
+
+#include "src/manager/lease.h"
+
+namespace keelson::manager {
+
+// Stands for a Lease from a thread and a connection of its own, so that a busy loop or a large
+// list cannot cost the leadership. One loop.
+class Election {
+ public:
+  Election(const ManagerOptions& options, const ClusterConfig& config);
+
+  Task<> won();
+  // Ends once a lease that was held has lapsed or been taken. It is never won again.
+  Task<> lost();
+  // The last renewal was sent recently enough that nobody else can have taken over.
+  bool is_leading() const;
+  // The last attempt ended in an error.
+  bool is_failing() const { return standing_.latest()->is_failing; }
+  // Stops standing, and hands the Lease on.
+  Task<> resign(Client client);
+
+ private:
+  struct Standing {
+    std::optional<Instant> leads_until;
+    bool is_failing = false;
+  };
+
+  static Task<> stand(ClusterConfig config, std::string name, LeaseTerms terms,
+                      Published<Standing> standing, Mailbox<bool>::Sender changed);
+
+  LeaseTerms terms_;
+  Published<Standing> standing_;
+  Mailbox<bool> changed_{1};
+  std::optional<LoopThread> thread_;
+};
+
+}  // namespace keelson::manager
