@@ -11,7 +11,7 @@ ARGS ?=
 BUILD := build/$(PRESET)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build test lint clean configure everything test-programs
+.PHONY: build test run bench lint clean configure everything test-programs
 
 build: configure
 	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson
@@ -21,6 +21,14 @@ test: configure
 	@$(MAKE) -j2 everything test-programs
 	@scripts/timed.sh tests ctest --preset $(PRESET) --parallel $(TEST_JOBS) --no-tests=error $(ARGS)
 	@sed -n 's/^\[  SKIPPED \] \([^ ]*\)$$/Skipped: \1/p' $(BUILD)/Testing/Temporary/LastTest.log
+
+run: build
+	@scripts/setup.sh cluster
+	@python3 -m tour --keelson $(BUILD)/keelson
+
+bench: build
+	@scripts/setup.sh test bench
+	@python3 -m bench --keelson $(BUILD)/keelson $(ARGS)
 
 lint:
 	@scripts/setup.sh build lint

@@ -5,6 +5,7 @@
 #   setup.sh sanitizers  their runtimes
 #   setup.sh cluster     etcd, kube-apiserver, kube-controller-manager and kubectl
 #   setup.sh test        the same, and an etcd that serves streaming lists
+#   setup.sh bench       what the benchmarks measure with
 #   setup.sh lint        the formatters and linters
 #
 # System packages come from apt, as root or by sudo. All else goes into ~/.cache/keelson.
@@ -12,6 +13,7 @@ set -euo pipefail
 
 scripts=$(cd "$(dirname "$0")" && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/keelson
+control_plane=(etcd kube-apiserver kube-controller-manager kubectl)
 kubernetes_version=1.34.3
 etcd_release=v3.6.4
 kubernetes_mirror=${KEELSON_KUBERNETES_MIRROR:-https://dl.k8s.io/release}
@@ -74,7 +76,8 @@ install_from_conda() {
     say "$conda failed; trying the official releases"
     return 1
   fi
-  for program; do ln -sf "$prefix/bin/$program" "$cache/bin/$program"; done
+  # All of them, so that their versions match.
+  for program in "${control_plane[@]}"; do ln -sf "$prefix/bin/$program" "$cache/bin/$program"; done
 }
 
 # Downloads $1 into $3, and checks it against the sums at $2: one alone, or "<sum> <name>" lines.
@@ -106,11 +109,11 @@ install_release() {
 
 install_control_plane() {
   local program missing=()
-  for program in etcd kube-apiserver kube-controller-manager kubectl; do
+  for program in "${control_plane[@]}"; do
     find_program "$program" >/dev/null || missing+=("$program")
   done
   ((${#missing[@]})) || return 0
-  install_from_conda "${missing[@]}" && return
+  install_from_conda && return
   for program in "${missing[@]}"; do install_release "$program"; done
 }
 
@@ -139,7 +142,7 @@ install_python_tools() {
 
 set_up() {
   case $1 in
-    build | sanitizers) with_lock apt install_packages "$1" ;;
+    build | sanitizers | bench) with_lock apt install_packages "$1" ;;
     cluster)
       with_lock apt install_packages cluster
       with_lock cluster install_control_plane
@@ -152,7 +155,7 @@ set_up() {
       with_lock apt install_packages lint
       with_lock python install_python_tools
       ;;
-    *) die "unknown stage \"$1\"; the stages are build, sanitizers, cluster, test and lint" ;;
+    *) die "unknown stage \"$1\"; the stages are build, sanitizers, cluster, test, bench and lint" ;;
   esac
 }
 

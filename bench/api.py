@@ -1,0 +1,133 @@
+"""A small client of the Kubernetes API, for stocking a cluster and observing it."""
+
+import http.client
+import json
+import select
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bench.process import RunError
+
+Json = dict[str, Any]
+Item = TypeVar("Item")
+
+
+def for_all(action: Callable[[Item], object], items: Iterable[Item]) -> None:
+    """Several at a time, as in `for_all(lambda name: api.create(...), names)`."""
+    with ThreadPoolExecutor(8) as pool:
+        for _ in pool.map(action, items):
+            pass
+
+
+def answers(port: int, path: str) -> bool:
+    """Whether a plain HTTP server on loopback answers 200."""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
+    try:
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+class Api:
+    """A server on loopback, over one kept connection a thread. A refusal is a RunError."""
+
+    def __init__(self, port: int, authority: Path, token: str) -> None:
+        self._port = port
+        self._tls = ssl.create_default_context(cafile=authority)
+        self._headers = {"Authorization": f"Bearer {token}"}
+        self._kept = threading.local()
+
+    def connect(self) -> http.client.HTTPSConnection:
+        return http.client.HTTPSConnection("127.0.0.1", self._port, context=self._tls)
+
+    def request(self, method: str, path: str, body: Json | None = None, **headers: str) -> bytes:
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = self._headers | {"Content-Type": kind} | headers
+        if not hasattr(self._kept, "connection"):
+            self._kept.connection = self.connect()
+        connection: http.client.HTTPSConnection = self._kept.connection
+        try:
+            # The server closes connections that have been idle.
+            if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+                connection.close()
+            connection.request(
+                method, path, None if body is None else json.dumps(body).encode(), headers
+            )
+            response = connection.getresponse()
+            reply = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            connection.close()
+            raise RunError(f"{method} {path}: {error}") from error
+        if response.status >= 300:
+            raise RunError(f"{method} {path}: {response.status} {reply[:500]!r}")
+        return reply
+
+    def has(self, path: str) -> bool:
+        with suppress(RunError):
+            self.request("GET", path)
+            return True
+        return False
+
+    def get(self, path: str) -> Json:
+        return dict(json.loads(self.request("GET", path)))
+
+    def create(self, path: str, body: Json) -> Json:
+        return dict(json.loads(self.request("POST", path, body)))
+
+    def patch(self, path: str, body: Json) -> None:
+        self.request("PATCH", path, body)
+
+    def delete(self, path: str) -> None:
+        self.request("DELETE", path)
+
+    def create_namespace(self, name: str) -> None:
+        self.create("/api/v1/namespaces", {"metadata": {"name": name}})
+
+    def count_requests(self, resource: str, *verbs: str) -> int:
+        """How many the server has answered, for anyone. Verbs are such as POST and LIST."""
+        return sum(
+            int(float(line.rpartition(" ")[2]))
+            for line in self.request("GET", "/metrics").decode().splitlines()
+            if line.startswith("apiserver_request_total{")
+            and f',resource="{resource}"' in line
+            and any(f'verb="{verb}"' in line for verb in verbs)
+        )
+
+    def count_writes(self, resource: str) -> int:
+        return self.count_requests(resource, "POST", "PUT", "PATCH", "APPLY", "DELETE")
+
+    @contextmanager
+    def watch(self, path: str, on_event: Callable[[str, Json], None]) -> Iterator[None]:
+        """Calls `on_event(type, object)` on another thread, starting with what exists."""
+        connection = self.connect()
+        query = f"{'&' if '?' in path else '?'}watch=1&resourceVersion=0"
+        connection.request("GET", path + query, headers=self._headers)
+        stream, response = connection.sock, connection.getresponse()
+
+        def read() -> None:
+            with suppress(OSError, http.client.HTTPException):
+                for event in map(json.loads, response):
+                    on_event(event["type"], event["object"])
+
+        reader = threading.Thread(target=read)
+        reader.start()
+        try:
+            if response.status != 200:
+                raise RunError(f"watching {path}: {response.status}")
+            yield
+            if not reader.is_alive():
+                raise RunError(f"the watch of {path} ended early, so it may have missed events")
+        finally:
+            with suppress(OSError):
+                socket.socket.shutdown(stream, socket.SHUT_RDWR)
+            reader.join()
+            connection.close()
