@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "keelson/api/object.h"
@@ -29,16 +30,26 @@ class WatchSink {
   // The server does not serve the resource, as when its CRD is not installed. A list follows when
   // it does.
   virtual void absent() = 0;
-  // An attempt failed, and another will follow.
+  // An attempt failed, and another will follow. The watch itself does not log it.
   virtual void failed(const Error& error) = 0;
-  // The watch is open and the server has accepted it.
+  // The watch is open, and has given an event or lasted a second.
   virtual void connected() = 0;
+};
+
+// An object's attachment: its bytes as the server sent them, managedFields included, with the
+// apiVersion and kind put in front where a list left them out.
+struct WireJson {
+  std::string text;
 };
 
 struct WatchOptions {
   // Ask for the list as a stream of events, and fall back to pages where the server refuses.
   bool streaming_list = true;
   std::size_t page_size = 500;
+  // Otherwise metadata.managedFields, often half of an object, is skipped unparsed.
+  bool managed_fields = false;
+  // Attach a WireJson to each object, for a sink that serves them on.
+  bool wire_json = false;
 };
 
 // Lists, then follows the changes, through every failure. It ends only by being dropped, and the

@@ -43,9 +43,10 @@ struct DeleteOptions {
 struct ClientOptions {
   // The field manager, and the start of the User-Agent.
   std::string name = "keelson";
-  // Further requests wait their turn. Watches do not count.
+  // Further requests wait their turn. Watches and send() do not count.
   std::size_t max_in_flight = 64;
-  // For a whole request but a watch.
+  // For a whole request with its retries, once it has its turn. A list may take longer while
+  // bytes keep coming.
   Duration timeout = 75s;
 };
 
@@ -53,7 +54,11 @@ struct ClientOptions {
 //
 // A refusal is an Error with the Status's message, reason ("NotFound", "Conflict") and code. Code 0
 // means that no answer came: unless the reason is "Unsent", a write may still have happened.
-// A refusal for a namespace that is being deleted has the reason "NamespaceTerminating".
+// A refusal for a namespace that is being deleted has the reason "NamespaceTerminating". Where the
+// server's words may quote a Secret or a token, the message keeps only what cannot.
+//
+// A 429 with Retry-After is tried again. So is a read, but never a write, after a 5xx with
+// Retry-After or a lost connection. A task keeps its client alive.
 class Client {
  public:
   using OneLoop = void;
@@ -82,6 +87,7 @@ class Client {
   // Any request whose answer is JSON, with credentials, retries and the timeout.
   Task<Result<Value>> call(http::Request request) const;
   // The same for an answer to stream. Any status is a Response, and reading it has no deadline.
+  // A request's own Authorization or Impersonate-User header is kept in place of the client's.
   Task<Result<http::Response>> send(http::Request request) const;
 
  private:

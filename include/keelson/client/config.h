@@ -25,7 +25,7 @@ struct ClusterConfig {
 
   std::string token;
   std::string token_file;
-  // A kubeconfig's `exec` stanza, or null.
+  // A kubeconfig's `exec` stanza, or null. A token or a client certificate takes its place.
   Value exec;
   // Added to every request, as for impersonation.
   http::Headers headers;

@@ -1,0 +1,247 @@
+#include "keelson/client/client.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "keelson/async/loop.h"
+#include "keelson/value/json.h"
+
+#include "src/client/discovery.h"
+#include "src/client/object_stream.h"
+#include "src/client/paths.h"
+#include "src/client/sender.h"
+#include "src/client/signed_transport.h"
+#include "src/client/status.h"
+
+namespace keelson {
+namespace {
+
+constexpr std::string_view kJsonType = "application/json";
+
+std::string_view content_type_of(PatchType type) {
+  if (type == PatchType::merge) return "application/merge-patch+json";
+  if (type == PatchType::json) return "application/json-patch+json";
+  return "application/strategic-merge-patch+json";
+}
+
+// The server reads an applied object as YAML, which refuses or folds a few characters that JSON
+// leaves as they are.
+std::string escaped_for_yaml(std::string_view json) {
+  constexpr auto kWide = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"\xE2\x80\xA8", "\\u2028"},
+      {"\xE2\x80\xA9", "\\u2029"},
+      {"\xEF\xBF\xBE", "\\ufffe"},
+      {"\xEF\xBF\xBF", "\\uffff"},
+  });
+  const auto byte_at = [&](std::size_t at) { return static_cast<unsigned char>(json[at]); };
+  std::string out;
+  out.reserve(json.size());
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    if (byte_at(at) < 0x7F) {
+      out += json[at];
+    } else if (byte_at(at) == 0x7F) {
+      out += "\\u007f";
+    } else if (byte_at(at) == 0xC2 && at + 1 < json.size() && byte_at(at + 1) < 0xA0) {
+      out += fmt::format("\\u{:04x}", byte_at(++at));
+    } else if (const auto* wide = std::ranges::find(kWide, json.substr(at, 3),
+                                                    &decltype(kWide)::value_type::first);
+               wide != kWide.end()) {
+      out += wide->second;
+      at += 2;
+    } else {
+      out += json[at];
+    }
+  }
+  return out;
+}
+
+struct WriteRequest {
+  std::string_view method;
+  Result<std::string> path;
+  std::string_view content_type = kJsonType;
+  std::string body;
+  bool force = false;
+
+  Result<http::Request> by(std::string_view manager) && {
+    KEELSON_TRY(std::string target, std::move(path));
+    detail::add_parameter(target, "fieldManager", manager);
+    if (force) detail::add_parameter(target, "force", "true");
+    return http::Request{.method = std::string(method),
+                         .target = std::move(target),
+                         .headers = {{"content-type", std::string(content_type)}},
+                         .body = std::move(body)};
+  }
+};
+
+Result<http::Request> get_request(const Resource& resource, const Key& key) {
+  KEELSON_TRY(std::string path, detail::object_path(resource, key));
+  return http::Request{.target = std::move(path)};
+}
+
+Result<http::Request> delete_request(const Resource& resource, const Key& key,
+                                     const DeleteOptions& options) {
+  KEELSON_TRY(std::string path, detail::object_path(resource, key));
+  Value body = Value::map({{"apiVersion", "v1"}, {"kind", "DeleteOptions"}});
+  if (!options.uid.empty()) body = body.with({"preconditions", "uid"}, options.uid);
+  if (!options.resource_version.empty()) {
+    body = body.with({"preconditions", "resourceVersion"}, options.resource_version);
+  }
+  if (!options.propagation.empty()) body = body.with("propagationPolicy", options.propagation);
+  return http::Request{.method = "DELETE",
+                       .target = std::move(path),
+                       .headers = {{"content-type", std::string(kJsonType)}},
+                       .body = to_json(body)};
+}
+
+Task<Result<Value>> as_value(Task<Result<std::string>> answer) {
+  KEELSON_CO_TRY(const std::string body, co_await answer);
+  if (body.empty()) co_return Value();
+  Result<Value> value = parse_json(body);
+  if (!value) co_return value.error().within("cannot read the server's answer");
+  co_return std::move(value);
+}
+
+Task<Result<Object>> as_object(Task<Result<std::string>> answer) {
+  KEELSON_CO_TRY(Value value, co_await as_value(std::move(answer)));
+  if (!value.is_map()) co_return Error("the server's answer is not an object");
+  co_return Object(std::move(value));
+}
+
+Task<Result<>> as_nothing(Task<Result<std::string>> answer) {
+  KEELSON_CO_CHECK(co_await answer);
+  co_return Result<>();
+}
+
+}  // namespace
+
+// The coroutines take their client by value, so that a task outlives the copy that made it.
+struct Client::State {
+  State(std::shared_ptr<http::Transport> transport, ClientOptions options)
+      : turns(std::max<std::size_t>(options.max_in_flight, 1)),
+        sender(std::move(transport), std::move(options)) {}
+
+  static State& of(const Client& client) {
+    client.state_->owner.check();
+    return *client.state_;
+  }
+
+  // The body of a successful answer.
+  static Task<Result<std::string>> fetch(Client client, Result<http::Request> wanted) {
+    KEELSON_CO_TRY(http::Request request, std::move(wanted));
+    if (!request.headers.contains("accept")) request.headers.set("accept", kJsonType);
+    const detail::Wording wording = detail::wording_for(request);
+    const Semaphore::Permit turn = co_await of(client).turns.acquire();
+    KEELSON_CO_TRY(http::Response response, co_await of(client).sender.send(
+                                                std::move(request), detail::Sender::Answer::whole));
+    KEELSON_CO_TRY(std::string body,
+                   co_await response.body.read_all(std::numeric_limits<std::size_t>::max()));
+    if (response.status / 100 != 2) co_return detail::refusal(response.status, body, wording);
+    co_return std::move(body);
+  }
+
+  static Task<Result<Object>> write(const Client& client, WriteRequest request) {
+    return as_object(fetch(client, std::move(request).by(of(client).sender.options().name)));
+  }
+
+  static Task<Result<http::Response>> stream(Client client, http::Request request) {
+    co_return co_await of(client).sender.send(std::move(request), detail::Sender::Answer::streamed);
+  }
+
+  static Task<Result<std::vector<Object>>> list(Client client, Query query) {
+    const Semaphore::Permit turn = co_await of(client).turns.acquire();
+    const detail::ObjectDecoder decoder(query, /*managed_fields=*/true);
+    std::vector<Object> objects;
+    detail::Listing listing{.query = std::move(query),
+                            .patience = of(client).sender.options().timeout};
+    listing.begin = [&] { objects.clear(); };
+    listing.item = [&](std::string_view text) -> Result<> {
+      KEELSON_TRY(const Value document, decoder.parse_item(text));
+      KEELSON_TRY(Object object, decoder.complete(document));
+      objects.push_back(std::move(object));
+      return {};
+    };
+    KEELSON_CO_CHECK(co_await detail::list_in_pages(client, std::move(listing)));
+    co_return std::move(objects);
+  }
+
+  OwnerThread owner;
+  Semaphore turns;
+  detail::Sender sender;
+  detail::Discovery discovery;
+};
+
+Result<Client> Client::make(ClusterConfig config, ClientOptions options) {
+  KEELSON_TRY(auto transport, detail::SignedTransport::make(std::move(config)));
+  return Client(std::move(transport), std::move(options));
+}
+
+Client::Client(std::shared_ptr<http::Transport> transport, ClientOptions options)
+    : state_(std::make_shared<State>(std::move(transport), std::move(options))) {}
+
+Task<Result<Object>> Client::get(Resource resource, Key key) const {
+  return as_object(State::fetch(*this, get_request(resource, key)));
+}
+
+Task<Result<std::vector<Object>>> Client::list(Query query) const {
+  return State::list(*this, std::move(query));
+}
+
+Task<Result<Object>> Client::create(Resource resource, Object object, WriteOptions options) const {
+  return State::write(
+      *this, {.method = "POST",
+              .path = options.subresource.empty()
+                          ? detail::collection_path(resource, object.ns())
+                          : detail::object_path(resource, object.key(), options.subresource),
+              .body = to_json(object.value())});
+}
+
+Task<Result<Object>> Client::update(Resource resource, Object object, WriteOptions options) const {
+  return State::write(*this,
+                      {.method = "PUT",
+                       .path = detail::object_path(resource, object.key(), options.subresource),
+                       .body = to_json(object.value())});
+}
+
+Task<Result<Object>> Client::patch(Resource resource, Key key, PatchType type, Value patch,
+                                   WriteOptions options) const {
+  return State::write(*this, {.method = "PATCH",
+                              .path = detail::object_path(resource, key, options.subresource),
+                              .content_type = content_type_of(type),
+                              .body = to_json(patch)});
+}
+
+Task<Result<Object>> Client::apply(Resource resource, Object object, WriteOptions options) const {
+  const Value wanted = object.value().without({"metadata", "managedFields"});
+  return State::write(*this,
+                      {.method = "PATCH",
+                       .path = detail::object_path(resource, object.key(), options.subresource),
+                       .content_type = "application/apply-patch+yaml",
+                       .body = escaped_for_yaml(to_json(wanted)),
+                       .force = true});
+}
+
+Task<Result<>> Client::remove(Resource resource, Key key, DeleteOptions options) const {
+  return as_nothing(State::fetch(*this, delete_request(resource, key, options)));
+}
+
+Task<Result<Resource>> Client::find_kind(std::string api_version, std::string kind) const {
+  return State::of(*this).discovery.find_kind(*this, std::move(api_version), std::move(kind));
+}
+
+Task<Result<Resource>> Client::find_resource(std::string name) const {
+  return State::of(*this).discovery.find_resource(*this, std::move(name));
+}
+
+Task<Result<Value>> Client::call(http::Request request) const {
+  if (!request.body.empty() && !request.headers.contains("content-type")) {
+    request.headers.set("content-type", kJsonType);
+  }
+  return as_value(State::fetch(*this, std::move(request)));
+}
+
+Task<Result<http::Response>> Client::send(http::Request request) const {
+  return State::stream(*this, std::move(request));
+}
+
+}  // namespace keelson

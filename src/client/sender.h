@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "keelson/base/metrics.h"
+#include "keelson/client/client.h"
+
+#include "src/client/status.h"
+
+namespace keelson::detail {
+
+// Sends requests within the timeout, again where that is safe, and reports on them. One loop.
+class Sender {
+ public:
+  // A whole answer has been read to its end, so losing the connection on the way counts too.
+  enum class Answer : std::uint8_t { streamed, whole };
+
+  Sender(std::shared_ptr<http::Transport> transport, ClientOptions options)
+      : transport_(std::move(transport)), options_(std::move(options)) {}
+
+  const ClientOptions& options() const { return options_; }
+  Task<Result<http::Response>> send(http::Request request, Answer answer);
+
+ private:
+  struct Series {
+    metrics::Counter requests;
+    metrics::Histogram duration;
+  };
+
+  Task<Result<http::Response>> send_until(Instant deadline, http::Request request, Answer answer);
+  Task<Result<http::Response>> send_once(http::Request request, Answer answer);
+  void count(std::string_view method, int code, Duration duration);
+  void log_warnings(const http::Headers& headers, Wording wording);
+
+  std::shared_ptr<http::Transport> transport_;
+  ClientOptions options_;
+  std::map<std::pair<std::string_view, int>, Series> series_;
+  metrics::Counter retries_{"keelson_client_retries_total",
+                            "Requests to the API server that were sent again."};
+  std::set<std::size_t> logged_warnings_;
+};
+
+}  // namespace keelson::detail
