@@ -1,0 +1,33 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  ci:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/ccache
+            ~/.cache/keelson
+          key: ci-${{ hashFiles('scripts/setup.sh') }}-${{ github.sha }}
+          restore-keys: ci-${{ hashFiles('scripts/setup.sh') }}-
+      - run: .ci/run
+        env:
+          # A hosted runner has no conformance data, so those tests skip and are listed.
+          KEELSON_CONFORMANCE: ""
