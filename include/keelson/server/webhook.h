@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keelson/client/client.h"
+#include "keelson/server/admission.h"
+#include "keelson/server/certificates.h"
+
+namespace keelson {
+
+// One entry of a webhook configuration. A plain value.
+struct Webhook {
+  // A domain name of at least three parts, such as "sites.example.com". Denials quote it.
+  std::string name;
+  std::string path = "/";
+  bool mutating = false;
+  // It is asked about `operations` on each of these.
+  std::vector<Resource> resources;
+  std::vector<std::string> operations = {"CREATE", "UPDATE"};
+  // Whether requests pass when it gives no verdict.
+  bool fail_open = false;
+  // Whole seconds, from 1 to 30.
+  Duration timeout = 10s;
+  // Merged over the entry, for any other field: `rules`, `matchConditions`, `objectSelector`...
+  Value fields;
+};
+
+// A plain value.
+struct WebhookOptions {
+  // Of the mutating and the validating configuration. The Secret is "<name>-tls".
+  std::string name;
+  // Of the Secret and the Service.
+  std::string ns;
+  std::string listen = ":9443";
+  // The API server calls this https URL, or without one the Service, which is `name` by default.
+  std::string url;
+  std::string service;
+  std::uint16_t service_port = 443;
+  // When given, these are served in place of the Secret, and read again as they change.
+  CertificateFiles files;
+  Duration certificate_lifetime = 24h * 365;
+  // Never reviewed, and nor is `ns`: a webhook that is down must not block its own return.
+  std::vector<std::string> exempt_namespaces = {"kube-system"};
+};
+
+// Serves admission reviews over TLS, and keeps its certificate and its registration. Any number
+// of replicas may run. One loop.
+class WebhookServer {
+ public:
+  using OneLoop = void;
+
+  // It serves from now until it is dropped. Its configurations stay in the cluster.
+  static Task<Result<std::shared_ptr<WebhookServer>>> start(Client client, WebhookOptions options,
+                                                            Reviewer reviewer);
+  ~WebhookServer();
+
+  // Makes these the whole of its configurations, which carry the label
+  // app.kubernetes.io/managed-by=keelson. Even after an error it goes on trying, and it restores
+  // them within a minute when they are changed. A replica that never calls this writes none.
+  Task<Result<>> register_webhooks(std::vector<Webhook> webhooks);
+  // The cluster has the webhooks that were last given.
+  bool is_registered() const;
+  std::uint16_t port() const;
+  // Stops writing, accepts no more, and ends when the reviews in hand have.
+  Task<> drain();
+
+ private:
+  struct State;
+  explicit WebhookServer(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace keelson
