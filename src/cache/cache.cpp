@@ -1,6 +1,7 @@
 #include "keelson/cache/cache.h"
 
 #include "keelson/async/loop.h"
+#include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 #include "keelson/cache/watcher.h"
@@ -54,8 +55,7 @@ class Cache::Store final : public WatchSink {
       : options_(std::move(options)),
         listener_(std::move(listener)),
         snapshot_(options_.indexes),
-        size_("keelson_cache_objects", "Objects in the caches.",
-              {{"resource", options_.query.resource.qualified_name()}}) {
+        size_("keelson_cache_objects", "Objects in the caches.", {{"resource", name()}}) {
     watching_.spawn(watch(std::move(client), options_.query, this));
   }
   ~Store() override { size_.add(-static_cast<double>(snapshot_.objects().size())); }
@@ -103,7 +103,8 @@ class Cache::Store final : public WatchSink {
     }
   }
 
-  void failed(const Error& /*error*/) override {
+  void failed(const Error& error) override {
+    log::warning("cannot watch", {{"resource", name()}, {"error", error.message()}});
     doubting_.cancel();
     note_failure();
   }
@@ -113,6 +114,8 @@ class Cache::Store final : public WatchSink {
 
  private:
   friend Cache;
+
+  std::string name() const { return options_.query.resource.qualified_name(); }
 
   void note_failure() {
     if (!broken_since_) broken_since_ = now();
@@ -125,7 +128,9 @@ class Cache::Store final : public WatchSink {
 
   void become_absent() {
     broken_since_.reset();
-    if (state_ != State::absent) replace({}, State::absent);
+    if (state_ == State::absent) return;
+    log::info("waiting for a resource that the server does not have", {{"resource", name()}});
+    replace({}, State::absent);
   }
 
   void replace(std::vector<Object> objects, State state) {

@@ -41,7 +41,7 @@ class Mailbox {
     std::atomic<std::size_t> unread;
     std::atomic<bool> closed;
     // These two belong to the receiving loop.
-    std::deque<T> items;
+    std::deque<std::pair<T, std::size_t>> items;
     Signal arrived;
   };
 
@@ -51,15 +51,16 @@ class Mailbox {
   // Any thread. It may outlive the mailbox.
   class Sender {
    public:
-    // False, and the item is dropped, when the mailbox is full or gone.
-    bool send(T item) const {
+    // False, and the item is dropped, when the mailbox is full or gone. `weight` is how much of the
+    // capacity it takes, such as its bytes.
+    bool send(T item, std::size_t weight = 1) const {
       if (state_->closed) return false;
-      if (state_->unread++ >= state_->capacity) {
-        --state_->unread;
+      if (state_->unread.fetch_add(weight) >= state_->capacity) {
+        state_->unread -= weight;
         return false;
       }
-      detail::post(*state_->inbox, [state = state_, sent = std::move(item)]() mutable {
-        state->items.push_back(std::move(sent));
+      detail::post(*state_->inbox, [state = state_, sent = std::move(item), weight]() mutable {
+        state->items.emplace_back(std::move(sent), weight);
         state->arrived.notify();
       });
       return true;
@@ -87,9 +88,9 @@ class Mailbox {
   // Cancelling it loses nothing.
   Task<T> receive() {
     while (state_->items.empty()) co_await state_->arrived.wait();
-    T item = std::move(state_->items.front());
+    T item = std::move(state_->items.front().first);
+    state_->unread -= state_->items.front().second;
     state_->items.pop_front();
-    --state_->unread;
     co_return std::move(item);
   }
 

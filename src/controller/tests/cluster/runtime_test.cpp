@@ -1,0 +1,298 @@
+#include "keelson/controller/runtime.h"
+
+#include <gtest/gtest.h>
+
+#include "keelson/async/loop.h"
+#include "keelson/testing/control_plane.h"
+#include "keelson/testing/relay.h"
+
+namespace keelson {
+namespace {
+
+testing::ControlPlane& cluster() {
+  static testing::ControlPlane shared = testing::ControlPlane::start().value();
+  return shared;
+}
+
+// Each test has a namespace of its own, and controllers whose keys are its ConfigMaps.
+class RuntimeTest : public ::testing::Test {
+ protected:
+  RuntimeTest() {
+    for (const char letter :
+         std::string_view(::testing::UnitTest::GetInstance()->current_test_info()->name())) {
+      if (ns_.size() < 60) ns_.push_back(static_cast<char>(std::tolower(letter)));
+    }
+    cluster().request("POST", "/api/v1/namespaces",
+                      Object::make(resources::namespaces(), "", ns_).value());
+  }
+
+  Runtime& connect(RuntimeOptions options = {}) {
+    const ClusterConfig config =
+        ClusterConfig::load(cluster().kubeconfig("admin", relay_.port())).value();
+    runtime_ = std::make_unique<Runtime>(Client::make(config).value(), std::move(options));
+    runtime_->watch({.query = {.resource = resources::config_maps(), .ns = ns_}});
+    return *runtime_;
+  }
+
+  void watch_secrets(bool metadata_only = false) {
+    runtime_->watch(
+        {.query = {.resource = resources::secrets(), .ns = ns_, .metadata_only = metadata_only}});
+  }
+
+  void start(ObjectReconciler reconcile) {
+    runtime_->add(
+        {.name = "test", .resource = resources::config_maps(), .reconcile = std::move(reconcile)});
+    runtime_->start();
+  }
+
+  std::string path(std::string_view plural, std::string_view name = {}) const {
+    return fmt::format("/api/v1/namespaces/{}/{}{}{}", ns_, plural, name.empty() ? "" : "/", name);
+  }
+  void create(const Resource& resource, std::string_view name, const Value& data = {}) {
+    const Value object = Object::make(resource, ns_, name).with({"data"}, data).value();
+    ASSERT_TRUE(cluster().request("POST", path(resource.plural), object).ok());
+  }
+  void set(std::string_view plural, std::string_view name, std::string_view text) {
+    ASSERT_TRUE(
+        cluster().request("PATCH", path(plural, name), Value().with({"data", "k"}, text)).ok());
+  }
+  Value read(std::string_view plural, std::string_view name = {}) {
+    return cluster().get(path(plural, name));
+  }
+
+  static Task<> pause(Duration duration) { co_await sleep_for(duration); }
+  bool runs_until(const std::function<bool()>& condition) {
+    for (const Instant deadline = now() + 60s; now() < deadline; loop_.run(pause(20ms))) {
+      if (condition()) return true;
+    }
+    return false;
+  }
+  bool holds_eventually(std::string_view plural, std::string_view name, std::string_view text) {
+    return runs_until([&] { return read(plural, name)["data"]["k"] == text; });
+  }
+  std::size_t settle() { return loop_.run(runtime_->settled()); }
+
+  std::string ns_;
+  testing::Relay relay_{cluster().port()};
+  Loop loop_;
+  std::unique_ptr<Runtime> runtime_;
+};
+
+// Copies into a ConfigMap the Secret of its name.
+Result<Plan> mirror_secret(const Object& map, View& view) {
+  const auto cached = view.get(resources::secrets(), map.key());
+  if (!cached) return Plan().update(map, map.with({"data", "k"}, "none"));
+  KEELSON_TRY(const Object secret, view.whole(*cached));
+  return Plan().update(map, map.with({"data", "k"}, secret["data"]["k"]));
+}
+
+TEST_F(RuntimeTest, FollowsWhatItReadMissesIncluded) {
+  connect();
+  watch_secrets(true);
+  create(resources::config_maps(), "a");
+  start(mirror_secret);
+  ASSERT_TRUE(holds_eventually("configmaps", "a", "none"));
+  create(resources::secrets(), "a", Value::map({{"k", "b25l"}}));
+  ASSERT_TRUE(holds_eventually("configmaps", "a", "b25l"));
+  set("secrets", "a", "dHdv");
+  ASSERT_TRUE(holds_eventually("configmaps", "a", "dHdv"));
+
+  relay_.refuse();
+  cluster().request("DELETE", path("secrets", "a"));
+  ASSERT_TRUE(runs_until([&] { return runtime_->unready(0s).size() == 2; }));
+  relay_.restore();
+  EXPECT_TRUE(holds_eventually("configmaps", "a", "none"));
+  EXPECT_TRUE(runs_until([&] { return runtime_->unready(0s).empty(); }));
+}
+
+TEST_F(RuntimeTest, FetchesWholeObjectsLargerThanItsBudget) {
+  connect({.whole_object_bytes = 1});
+  watch_secrets(true);
+  create(resources::config_maps(), "a");
+  create(resources::secrets(), "a", Value::map({{"k", "b25l"}}));
+  start(mirror_secret);
+  EXPECT_EQ(settle(), 0U);
+  EXPECT_EQ(read("configmaps", "a")["data"]["k"], "b25l");
+}
+
+TEST_F(RuntimeTest, WritesNothingForLackOfKnowledge) {
+  connect();
+  create(resources::config_maps(), "a", Value::map({{"k", "kept"}}));
+  create(resources::secrets(), "a", Value::map({{"k", "b25l"}}));
+  start(mirror_secret);
+  EXPECT_EQ(settle(), 1U);
+  EXPECT_EQ(read("configmaps", "a")["data"]["k"], "kept");
+  watch_secrets();
+  EXPECT_TRUE(holds_eventually("configmaps", "a", "b25l"));
+}
+
+TEST_F(RuntimeTest, WritesNothingWithoutTheLease) {
+  connect({.may_write = [] { return false; }});
+  watch_secrets();
+  create(resources::config_maps(), "a", Value::map({{"k", "kept"}}));
+  start(mirror_secret);
+  EXPECT_EQ(settle(), 1U);
+  EXPECT_EQ(read("configmaps", "a")["data"]["k"], "kept");
+}
+
+TEST_F(RuntimeTest, GeneratedNamesAreNotMadeTwice) {
+  connect();
+  watch_secrets();
+  for (int i = 0; i < 40; ++i) create(resources::config_maps(), fmt::format("m{}", i));
+  start([](const Object& map, View& view) -> Result<Plan> {
+    const Value labels = Value::map({{"of", map.name()}});
+    if (!view.list(resources::secrets(), map.ns(), LabelSelector::from_labels(labels)).empty())
+      return Plan();
+    // The first write's event wakes this key before the second's is cached.
+    return Plan()
+        .update(map, map.with({"data", "k"}, map.resource_version()))
+        .create(Object::make(resources::secrets(), map.ns(), "")
+                    .with({"metadata", "generateName"}, "made-")
+                    .with({"metadata", "labels"}, labels));
+  });
+  EXPECT_EQ(settle(), 0U);
+  EXPECT_EQ(read("secrets")["items"].size(), 40U);
+}
+
+TEST_F(RuntimeTest, RepairsWhatItAppliedAndThenRests) {
+  connect({.resync_period = 50ms});
+  watch_secrets();
+  create(resources::config_maps(), "a");
+  start([](const Object& map, View& /*view*/) -> Result<Plan> {
+    return Plan().apply(Object::make(resources::secrets(), map.ns(), "child")
+                            .with({"data", "k"}, "b25l")
+                            .controlled_by(map));
+  });
+  ASSERT_TRUE(holds_eventually("secrets", "child", "b25l"));
+  set("secrets", "child", "dHdv");
+  ASSERT_TRUE(holds_eventually("secrets", "child", "b25l"));
+  loop_.run(pause(300ms));
+  const std::int64_t applies =
+      cluster().request_count({R"(verb="APPLY")", R"(resource="secrets")"});
+  EXPECT_GE(applies, 2);
+  loop_.run(pause(500ms));
+  EXPECT_EQ(cluster().request_count({R"(verb="APPLY")", R"(resource="secrets")"}), applies);
+}
+
+TEST_F(RuntimeTest, NeverDeletesAVersionThatItDidNotRead) {
+  connect();
+  create(resources::config_maps(), "a", Value::map({{"k", "doomed"}}));
+  runtime_->add(
+      {.name = "test",
+       .resource = resources::config_maps(),
+       .reconcile = ObjectReconciler([](const Object& map, View& /*view*/) -> Result<Plan> {
+         return map["data"]["k"] == "doomed" ? Plan().remove(map) : Plan();
+       })});
+  ASSERT_TRUE(runs_until([&] { return runtime_->unready(0s).empty(); }));
+  // The loop is not running, so the cache is behind when the key has its turn.
+  set("configmaps", "a", "saved");
+  runtime_->start();
+  EXPECT_EQ(settle(), 0U);
+  EXPECT_EQ(read("configmaps", "a")["data"]["k"], "saved");
+  set("configmaps", "a", "doomed");
+  EXPECT_TRUE(runs_until([&] { return read("configmaps", "a").is_null(); }));
+}
+
+TEST_F(RuntimeTest, TellsAWarningOnceHoweverManyKeysGiveIt) {
+  connect({.resync_period = 20ms});
+  for (const char* name : {"a", "b", "c"}) create(resources::config_maps(), name);
+  start([](const Object& map, View& view) -> Result<Plan> {
+    return Plan().warn(view.list(resources::config_maps(), map.ns()).front(), "Odd", "this is odd");
+  });
+  ASSERT_TRUE(runs_until([&] { return read("events")["items"].size() > 0; }));
+  loop_.run(pause(300ms));
+  const Value events = read("events")["items"];
+  ASSERT_EQ(events.size(), 1U);
+  EXPECT_EQ(events[0]["count"], 1);
+  EXPECT_EQ(events[0]["involvedObject"]["name"], "a");
+  EXPECT_TRUE(
+      cluster().kubectl({"-n", ns_, "describe", "configmap", "a"}).value().contains("this is odd"));
+}
+
+TEST_F(RuntimeTest, TriggersNameKeysThatHaveNoObjectYet) {
+  connect();
+  watch_secrets();
+  create(resources::secrets(), "early");
+  const auto make_twin = [](const Key& key, View& view) -> Result<Plan> {
+    const auto twin = view.get(resources::config_maps(), key);
+    const bool is_needed = view.get(resources::secrets(), key).has_value();
+    if (twin && !is_needed) return Plan().remove(*twin);
+    if (twin || !is_needed) return Plan();
+    return Plan().create(
+        Object::make(resources::config_maps(), key.ns(), key.name()).with({"data", "k"}, "twin"));
+  };
+  const auto same_key = [](const Change& change, View& /*view*/) {
+    return std::vector{change.latest().key()};
+  };
+  runtime_->add({.name = "test",
+                 .resource = resources::config_maps(),
+                 .reconcile = KeyReconciler(make_twin),
+                 .triggers = {{.resource = resources::secrets(), .keys = same_key}}});
+  runtime_->start();
+  ASSERT_TRUE(holds_eventually("configmaps", "early", "twin"));
+  create(resources::secrets(), "late");
+  cluster().request("DELETE", path("secrets", "early"));
+  EXPECT_TRUE(holds_eventually("configmaps", "late", "twin"));
+  EXPECT_TRUE(runs_until([&] { return read("configmaps", "early").is_null(); }));
+}
+
+Task<Result<Plan>> ask_the_server(Key key, View view, Client client) {
+  const auto map = view.get(resources::config_maps(), key);
+  if (!map) co_return Plan();
+  KEELSON_CO_TRY(const Value version, co_await client.call({.target = "/version"}));
+  co_return Plan().update(*map, map->with({"data", "k"}, version["major"]));
+}
+
+TEST_F(RuntimeTest, ACoroutineMayCallOut) {
+  connect().add({.name = "test",
+                 .resource = resources::config_maps(),
+                 .reconcile = AsyncReconciler(ask_the_server)});
+  runtime_->start();
+  create(resources::config_maps(), "a");
+  EXPECT_TRUE(holds_eventually("configmaps", "a", "1"));
+}
+
+TEST_F(RuntimeTest, ALateResourceGetsItsFinalizerStatusAndConditionInOnePlan) {
+  const Resource sites{.group = "example.com", .version = "v1", .plural = "sites", .kind = "Site"};
+  const auto reconcile = [](const Object& site, View& /*view*/) -> Result<Plan> {
+    if (site.is_deleting())
+      return Plan().remove_finalizer(site, "example.com/clean").not_ready("Deleting");
+    return Plan()
+        .add_finalizer(site, "example.com/clean")
+        .update_status(site, Value::map({{"pages", 3}}))
+        .ready();
+  };
+  connect().add({.name = "test", .resource = sites, .reconcile = ObjectReconciler(reconcile)});
+  runtime_->start();
+  EXPECT_EQ(settle(), 0U);
+  EXPECT_EQ(runtime_->cache(sites)->state(), Cache::State::absent);
+
+  ASSERT_TRUE(cluster().kubectl({"create", "-f", "-"}, R"(
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: sites.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: sites, kind: Site}
+  versions:
+  - {name: v1, served: true, storage: true, subresources: {status: {}},
+     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
+)"));
+  const std::string all = fmt::format("/apis/example.com/v1/namespaces/{}/sites", ns_);
+  ASSERT_TRUE(runs_until(
+      [&] { return cluster().request("POST", all, Object::make(sites, ns_, "a").value()).ok(); }));
+  ASSERT_TRUE(
+      runs_until([&] { return cluster().get(all + "/a")["status"]["conditions"].size() == 1; }));
+  EXPECT_EQ(settle(), 0U);
+  const Value site = cluster().get(all + "/a");
+  EXPECT_EQ(site["metadata"]["finalizers"], Value::array({"example.com/clean"}));
+  EXPECT_EQ(site["status"]["pages"], 3);
+  EXPECT_EQ(site["status"]["conditions"][0]["observedGeneration"], 1);
+  EXPECT_EQ(cluster().request_count({R"(resource="sites")", R"(verb="PATCH")"}), 3);
+  cluster().request("DELETE", all + "/a");
+  EXPECT_TRUE(runs_until([&] { return cluster().get(all + "/a").is_null(); }));
+}
+
+}  // namespace
+}  // namespace keelson
