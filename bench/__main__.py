@@ -8,10 +8,11 @@ from pathlib import Path
 
 from bench.bench import Bench
 from bench.process import RunError, exit_on_signals, find_program, run_measured
-from bench.programs import replicate
+from bench.programs import endpoints, replicate
 
 PROGRAMS: dict[str, Callable[[Bench], None]] = {
     "replicate": replicate.run,
+    "endpoints": endpoints.run,
 }
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from bench.control_plane import control_plane
 from bench.process import RunError, exit_on_signals
-from tour.stops import replicate
+from tour.stops import endpoints, replicate
 from tour.tour import Tour, show
 
 STOPS = [
     replicate.visit,
+    endpoints.visit,
 ]
 
 

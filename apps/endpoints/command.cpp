@@ -1,0 +1,45 @@
+#include "apps/endpoints/command.h"
+
+#include <memory>
+
+#include "keelson/manager/manager.h"
+
+#include "apps/endpoints/settings.h"
+
+namespace keelson::endpoints {
+namespace {
+
+struct Options {
+  ManagerOptions manager{.name = "keelson-endpoints"};
+  Settings settings;
+};
+
+Task<Result<>> set_up(Manager* manager, Wiring wiring) {
+  for (CacheOptions& cache : wiring.caches) manager->runtime().watch(std::move(cache));
+  for (Controller& controller : wiring.controllers) manager->runtime().add(std::move(controller));
+  co_return Result<>();
+}
+
+Result<int> run(const Options& options) {
+  KEELSON_TRY(const Wiring wiring, options.settings.wiring());
+  return Manager::run(options.manager, [&](Manager* manager) { return set_up(manager, wiring); });
+}
+
+}  // namespace
+
+Command command() {
+  const auto options = std::make_shared<Options>();
+  std::vector<Flag> flags = options->settings.flags();
+  for (Flag& flag : options->manager.flags()) flags.push_back(std::move(flag));
+  return {
+      .name = "endpoints",
+      .summary = "Keep Endpoints and EndpointSlices, in place of kube-controller-manager",
+      .examples =
+          "  keelson endpoints --dry-run --once    # prints nothing if a takeover writes nothing\n"
+          "  keelson endpoints --leader-elect\n"
+          "  keelson endpoints --controllers='*,-endpointslice-mirroring-controller'\n",
+      .flags = std::move(flags),
+      .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); }};
+}
+
+}  // namespace keelson::endpoints

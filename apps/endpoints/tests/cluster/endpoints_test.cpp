@@ -1,0 +1,208 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+
+#include "keelson/base/text.h"
+#include "keelson/testing/wait.h"
+
+#include "apps/endpoints/tests/cluster/history.h"
+
+namespace keelson::endpoints::test {
+namespace {
+
+using testing::eventually;
+
+constexpr int kRounds = 20;
+constexpr int kEventsPerRound = 15;
+
+// Another history for each --gtest_random_seed, and always the same without one.
+unsigned history_seed() { return static_cast<unsigned>(GTEST_FLAG_GET(random_seed)); }
+
+std::string missing_from(const std::set<std::string>& these, const std::set<std::string>& others) {
+  std::vector<std::string> missing;
+  std::ranges::set_difference(others, these, std::back_inserter(missing));
+  return join(missing, "\n");
+}
+
+// keelson runs on one cluster and kube-controller-manager on the other.
+class EndpointsCluster : public ::testing::Test {
+ protected:
+  static void SetUpTestSuite() { ours_.emplace(); }
+  static void TearDownTestSuite() { ours_.reset(); }
+
+  static Cluster& ours() { return ours_.value(); }
+  static bool has_fact(std::string_view start, std::string_view part) {
+    return std::ranges::any_of(ours().facts(), [&](const std::string& fact) {
+      return fact.starts_with(start) && fact.contains(part);
+    });
+  }
+
+ private:
+  static inline std::optional<Cluster> ours_;
+};
+
+// kube-controller-manager overlooks some changes, such as a Node's zone, and retries others after
+// minutes. This makes it look again. keelson gets no such help.
+void nudge(Cluster& theirs) {
+  for (const Object& service : theirs.list("services")) {
+    const Object touched = Object(Value()).with_annotation("nudged", service.resource_version());
+    theirs.perform({{"PATCH", path_of("services", service.name()), touched.value()}});
+  }
+}
+
+::testing::AssertionResult come_to_agree(Cluster& ours, Cluster& theirs) {
+  for (int tries = 0; tries < 120; ++tries) {
+    if (eventually([&] { return ours.facts() == theirs.facts(); }, 300ms)) {
+      return ::testing::AssertionSuccess();
+    }
+    nudge(theirs);
+  }
+  return ::testing::AssertionFailure()
+         << "only keelson:\n"
+         << missing_from(theirs.facts(), ours.facts()) << "\nonly kube-controller-manager:\n"
+         << missing_from(ours.facts(), theirs.facts());
+}
+
+void add_to(Steps& steps, const Object& object) {
+  std::ranges::copy(creation_of(object), std::back_inserter(steps));
+}
+
+Object service_for(std::string_view app, std::string_view patch = "{}") {
+  return service(patch)
+      .with({"metadata", "name"}, app)
+      .with({"spec", "selector", "app"}, app)
+      .without({"spec", "clusterIP"});
+}
+
+// Zones with 1, 2 and 4 sevenths of the CPU, and 14 Pods in the smallest.
+Steps zoned_service() {
+  Steps steps = {{"DELETE", path_of("nodes")}};
+  for (const std::string_view cpu : {"1", "2", "4"}) {
+    add_to(steps, node(fmt::format("c{}", cpu)).with({"status", "allocatable", "cpu"}, cpu));
+  }
+  for (int number = 100; number < 114; ++number) {
+    add_to(steps, pod(number, "{spec: {nodeName: c1}}").with_label("app", "zoned"));
+  }
+  return steps;
+}
+
+// A Pod counts once in each subset, so 52 Pods that each lack one of 21 ports, or none, are more
+// than 1000 addresses.
+Steps crowded_service() {
+  Steps steps;
+  std::vector<Value> offered;
+  std::vector<Value> served;
+  for (int port = 1; port <= 21; ++port) {
+    offered.push_back(yaml(fmt::format("{{name: p{0}, port: {0}, targetPort: p{0}}}", port)));
+    served.push_back(yaml(fmt::format("{{name: p{0}, containerPort: {0}}}", port)));
+  }
+  for (int number = 0; number < 52; ++number) {
+    std::vector<Value> ports = served;
+    if (number < 21) ports.erase(ports.begin() + number);
+    const Object base = pod(200 + number, "{spec: {nodeName: c1}}").with_label("app", "crowded");
+    const Value container = base["spec"]["containers"][0].with("ports", Value::array(ports));
+    add_to(steps, base.with({"spec", "containers"}, Value::array({container})));
+  }
+  add_to(steps, service_for("crowded").with({"spec", "ports"}, Value::array(offered)));
+  return steps;
+}
+
+void expect_takeover_without_writes(Cluster& cluster) {
+  const auto versions = cluster.versions();
+  EXPECT_EQ(cluster.run_keelson_once({"--dry-run"}), "");
+  cluster.run_keelson_once();
+  EXPECT_EQ(cluster.versions(), versions);
+
+  cluster.perform({{"PATCH", path_of("pods", "p100") + "/status", yaml(kUnready)}});
+  EXPECT_TRUE(cluster.run_keelson_once({"--dry-run"}).contains("shop/zoned"));
+  EXPECT_EQ(cluster.versions(), versions);
+  cluster.run_keelson_once({"--controllers=*,-endpoints-controller"});
+  const auto later = cluster.versions();
+  EXPECT_NE(later, versions);
+  EXPECT_EQ(later.at(path_of("endpoints", "zoned")), versions.at(path_of("endpoints", "zoned")));
+}
+
+TEST_F(EndpointsCluster, AgreesWithTheControllerManagerAndTakesOverFromIt) {
+  Cluster theirs;
+  testing::Process controller_manager = theirs.start_controller_manager();
+  testing::Process keelson = ours().start_keelson();
+  const auto on_both = [&](const Steps& steps) {
+    EXPECT_EQ(ours().attempt(steps), theirs.attempt(steps));
+  };
+
+  History history(history_seed());
+  std::string seen;
+  on_both(history.beginning());
+  for (int round = 0; round < kRounds; ++round) {
+    for (int event = 0; event < kEventsPerRound; ++event) on_both(history.next());
+    ASSERT_TRUE(come_to_agree(ours(), theirs)) << "round " << round << keelson.last_errors();
+    for (const std::string& fact : ours().facts()) seen += fact;
+  }
+  for (const std::string_view feature :
+       {"IPv6", "notReadyAddresses", R"("terminating":true)", "forNodes", "allotted", "headless",
+        "hostname", "appProtocol", "placeholder", "endpointslicemirroring"}) {
+    EXPECT_TRUE(seen.contains(feature)) << "the history never showed " << feature;
+  }
+
+  on_both(zoned_service());
+  on_both(creation_of(service_for("zoned")));
+  ASSERT_TRUE(eventually([] { return has_fact("slice zoned", R"("name":"p113")"); }));
+  ASSERT_TRUE(come_to_agree(ours(), theirs));
+  on_both({{"PATCH", path_of("services", "zoned"),
+            yaml("{metadata: {annotations: {service.kubernetes.io/topology-mode: Auto}}}")}});
+  EXPECT_TRUE(eventually([] { return has_fact("zoned serves", R"("zc4"}]} x8)"); }));
+  ASSERT_TRUE(come_to_agree(ours(), theirs));
+
+  theirs.perform(crowded_service());
+  ASSERT_TRUE(eventually([&] {
+    const Object crowded(theirs.get("endpoints", "crowded"));
+    return crowded.annotation("endpoints.kubernetes.io/over-capacity").has_value();
+  }));
+  nudge(theirs);
+  ASSERT_TRUE(eventually([&] {
+    const auto versions = theirs.versions();
+    return testing::consistently([&] { return theirs.versions() == versions; }, 2s);
+  }));
+  ASSERT_TRUE(controller_manager.stop(SIGKILL));
+  expect_takeover_without_writes(theirs);
+}
+
+TEST_F(EndpointsCluster, SweepsItsOwnOrphansButNotEndpointsThatPrecedeTheirService) {
+  const Object early = manual_endpoints("{subsets: [{addresses: [{ip: 10.5.0.1}]}]}");
+  ours().perform(creation_of(early.with({"metadata", "name"}, "early")));
+  ours().perform(
+      creation_of(early.with({"metadata", "name"}, "orphan")
+                      .with_label("endpoints.kubernetes.io/managed-by", "endpoint-controller")));
+  const testing::Process keelson =
+      ours().start_keelson({"--leader-elect", "--leader-elect-resource-namespace=kube-system"});
+  ASSERT_TRUE(eventually([] { return ours().get("endpoints", "orphan").is_null(); }))
+      << keelson.last_errors();
+
+  ours().perform(creation_of(service_for("early").without({"spec", "selector"})));
+  EXPECT_TRUE(eventually([] { return has_fact("slice early", "10.5.0.1"); }));
+  ours().perform(
+      {{"PATCH", path_of("services", "early"), yaml("{spec: {selector: {app: none}}}")}});
+  EXPECT_TRUE(eventually([] {
+    return has_fact("slice early", "placeholder") && !has_fact("slice early", "mirroring");
+  }));
+}
+
+TEST_F(EndpointsCluster, SkipsAnAddressThatWouldFailTheWholeService) {
+  Steps steps = creation_of(node("a"));
+  add_to(steps, pod(150, "{status: {podIPs: [{ip: 127.0.0.1}]}}").with_label("app", "flawed"));
+  add_to(steps, pod(151).with_label("app", "flawed"));
+  add_to(steps, service_for("flawed"));
+  ours().perform(steps);
+  ours().run_keelson_once();
+  EXPECT_TRUE(has_fact("subset flawed", "10.1.0.151"));
+  EXPECT_TRUE(has_fact("slice flawed", "10.1.0.151"));
+  EXPECT_TRUE(std::ranges::any_of(ours().list("events"), [](const Object& event) {
+    return event["reason"].as_string() == "InvalidIPAddress" &&
+           event["message"].as_string().contains("p150");
+  }));
+}
+
+}  // namespace
+}  // namespace keelson::endpoints::test
