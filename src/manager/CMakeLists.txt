@@ -1,1 +1,1 @@
-keelson_module(manager USES controller command)
+keelson_module(manager USES controller command server)

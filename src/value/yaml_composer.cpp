@@ -92,7 +92,7 @@ class Composer {
       if (!bytes) return events_.error("a !!binary value is not base64");
       return Value(*bytes);
     }
-    const Value resolved = resolve_plain_scalar(text).value_or(text);
+    Value resolved = resolve_plain_scalar(text).value_or(text);
     for (const auto& [known, fits] : {std::pair{YAML_INT_TAG, resolved.is_integer()},
                                       std::pair{YAML_FLOAT_TAG, resolved.is_number()},
                                       std::pair{YAML_BOOL_TAG, resolved.is_bool()},

@@ -1,0 +1,128 @@
+#include "src/server/registration.h"
+
+#include <set>
+
+#include "keelson/api/schema.h"
+#include "keelson/base/text.h"
+#include "keelson/http/url.h"
+#include "keelson/value/patch.h"
+
+#include "src/server/ownership.h"
+
+namespace keelson {
+namespace {
+
+template <class Strings>
+Value array_of(const Strings& strings) {
+  return Value::array(std::vector<Value>(strings.begin(), strings.end()));
+}
+
+const std::string& service_name(const WebhookOptions& options) {
+  return options.service.empty() ? options.name : options.service;
+}
+
+Value client_config(const Webhook& webhook, const WebhookOptions& options,
+                    std::string_view authorities) {
+  // Left out, it is free for another program to fill, as cert-manager's injector does.
+  const Value config =
+      authorities.empty() ? Value::map() : Value::map({{"caBundle", encode_base64(authorities)}});
+  if (options.url.empty()) {
+    return config.with("service", Value::map({{"namespace", options.ns},
+                                              {"name", service_name(options)},
+                                              {"port", options.service_port},
+                                              {"path", webhook.path}}));
+  }
+  return config.with("url",
+                     options.url.substr(0, options.url.find_last_not_of('/') + 1) + webhook.path);
+}
+
+Value webhook_rules(const Webhook& webhook) {
+  std::vector<Value> rules;
+  rules.reserve(webhook.resources.size());
+  for (const Resource& resource : webhook.resources) {
+    rules.push_back(Value::map({{"apiGroups", Value::array({resource.group})},
+                                {"apiVersions", Value::array({resource.version})},
+                                {"resources", Value::array({resource.plural})},
+                                {"operations", array_of(webhook.operations)}}));
+  }
+  return Value::take_array(rules);
+}
+
+// Added to any selector of the webhook's own.
+Value with_exemptions(const Value& entry, const WebhookOptions& options) {
+  std::set<std::string> exempt(options.exempt_namespaces.begin(), options.exempt_namespaces.end());
+  if (!options.ns.empty()) exempt.insert(options.ns);
+  if (exempt.empty()) return entry;
+  const Value exemption = Value::map({{"key", "kubernetes.io/metadata.name"},
+                                      {"operator", "NotIn"},
+                                      {"values", array_of(exempt)}});
+  return entry.with({"namespaceSelector", "matchExpressions"},
+                    entry.at({"namespaceSelector", "matchExpressions"}).appended(exemption));
+}
+
+Value webhook_entry(const Webhook& webhook, const WebhookOptions& options,
+                    std::string_view authorities) {
+  const Value entry = Value::map({{"name", webhook.name},
+                                  {"admissionReviewVersions", Value::array({"v1"})},
+                                  {"clientConfig", client_config(webhook, options, authorities)},
+                                  {"rules", webhook_rules(webhook)},
+                                  {"failurePolicy", webhook.fail_open ? "Ignore" : "Fail"},
+                                  {"sideEffects", "NoneOnDryRun"},
+                                  {"timeoutSeconds", webhook.timeout / 1s}});
+  return with_exemptions(webhook.fields.is_map() ? apply_merge_patch(entry, webhook.fields) : entry,
+                         options);
+}
+
+Task<Result<>> apply_configuration(Client client, std::string kind, std::string name,
+                                   Value entries) {
+  const Resource resource = guess_resource("admissionregistration.k8s.io/v1", kind);
+  if (entries.size() == 0) {
+    // A program that never had this kind of webhook needs no rights to it.
+    const Result<Object> existing = co_await client.get(resource, Key("", name));
+    if (!existing && existing.error().code() != 404 && existing.error().code() != 403) {
+      co_return existing.error().within(kind);
+    }
+    if (!existing || !is_managed(*existing)) co_return {};
+  }
+  const Result<Object> applied = co_await client.apply(
+      resource, mark_as_managed(Object::make(resource, "", name)).with({"webhooks"}, entries));
+  if (!applied) co_return applied.error().within(kind);
+  co_return {};
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> webhook_hosts(const WebhookOptions& options) {
+  if (options.url.empty()) {
+    if (options.ns.empty()) return fail("a webhook needs a URL, or its Service's namespace");
+    return std::vector{fmt::format("{}.{}.svc", service_name(options), options.ns)};
+  }
+  const Result<http::Url> url = http::Url::parse(options.url);
+  if (!url) return url.error().within("the webhook's URL");
+  if (url->scheme != "https" || !url->user.empty() || url->target.contains('?')) {
+    return fail("the webhook's URL must begin with https://, and have no user or query");
+  }
+  return std::vector{url->host};
+}
+
+Task<Result<>> apply_webhook_configurations(Client client, WebhookOptions options,
+                                            std::vector<Webhook> webhooks,
+                                            std::string authorities) {
+  std::vector<Value> mutating;
+  std::vector<Value> validating;
+  for (const Webhook& webhook : webhooks) {
+    if (!webhook.path.starts_with('/')) {
+      co_return fail("the path of the webhook {} must begin with a slash", quote(webhook.name));
+    }
+    (webhook.mutating ? mutating : validating)
+        .push_back(webhook_entry(webhook, options, authorities));
+  }
+  // Each needs the authorities, whatever becomes of the other.
+  const Result<> first = co_await apply_configuration(client, "ValidatingWebhookConfiguration",
+                                                      options.name, Value::take_array(validating));
+  const Result<> second = co_await apply_configuration(client, "MutatingWebhookConfiguration",
+                                                       options.name, Value::take_array(mutating));
+  co_return first ? second : first;
+}
+
+}  // namespace keelson

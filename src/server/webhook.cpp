@@ -1,0 +1,149 @@
+#include "keelson/server/webhook.h"
+
+#include <algorithm>
+
+#include "keelson/async/scope.h"
+#include "keelson/base/log.h"
+#include "keelson/base/metrics.h"
+
+#include "src/server/registration.h"
+
+namespace keelson {
+namespace {
+
+constexpr Duration kFileCheckPeriod = 2s;
+constexpr Duration kSecretCheckPeriod = 10s;
+constexpr Duration kRegistrationPeriod = 50s;
+// For API servers to see a configuration that has just been written.
+constexpr Duration kTrustDelay = 1s;
+
+}  // namespace
+
+struct WebhookServer::State {
+  bool uses_files() const { return !options.files.certificate.empty(); }
+
+  Task<Result<ServingCertificate>> fetch_certificate() const {
+    if (uses_files()) co_return read_certificate(options.files);
+    co_return co_await keep_certificate(client, secret);
+  }
+
+  // One at a time, so that an older list never overwrites a newer one.
+  Task<Result<>> write_registration() {
+    const Semaphore::Permit permit = co_await writing.acquire();
+    if (!webhooks) co_return {};
+    const std::uint64_t writing_version = version;
+    register_at = now();
+    KEELSON_CO_CHECK(co_await apply_webhook_configurations(client, options, *webhooks, authorities));
+    registered_version = writing_version;
+    register_at = now() + kRegistrationPeriod;
+    co_return {};
+  }
+
+  // Callers learn of an authority before they meet its certificate.
+  Task<Result<>> refresh() {
+    const Result<ServingCertificate> latest = co_await fetch_certificate();
+    const bool trust_changed = latest && latest->authorities != authorities;
+    if (trust_changed) authorities = latest->authorities;
+    Result<> written;
+    if (trust_changed || now() >= register_at) written = co_await write_registration();
+    if (!latest) co_return latest.error();
+    if (latest->certificate != served.certificate) {
+      if (trust_changed && authorities.contains(served.authorities)) co_await sleep_for(kTrustDelay);
+      KEELSON_CO_CHECK(server->replace_tls({.certificate = latest->certificate, .key = latest->key}));
+      log::info("serving a new certificate", {{"expires", format_timestamp(latest->not_after)}});
+    }
+    note_served(*latest);
+    co_return written;
+  }
+
+  void note_served(const ServingCertificate& certificate) {
+    served = certificate;
+    metrics::Gauge("keelson_webhook_certificate_expiry_timestamp_seconds",
+                   "When the webhook's serving certificate expires.", {{"name", options.name}})
+        .set(to_seconds(served.not_after.time_since_epoch()));
+  }
+
+  Task<> keep_current() {
+    const Duration period =
+        uses_files() ? kFileCheckPeriod : std::min(kSecretCheckPeriod, secret.lifetime / 100);
+    std::string last_problem;
+    for (;;) {
+      co_await sleep_for(period);
+      const Result<> refreshed = co_await refresh();
+      const std::string problem = refreshed ? "" : refreshed.error().message();
+      if (!refreshed && problem != last_problem) {
+        log::warning("cannot keep the webhook's certificate or registration; trying again",
+                     {{"error", problem}});
+      }
+      last_problem = problem;
+    }
+  }
+
+  Client client;
+  WebhookOptions options;
+  CertificateSecret secret;
+  std::uint16_t port = 0;
+  ServingCertificate served;
+  std::string authorities;
+  std::optional<std::vector<Webhook>> webhooks;
+  // Counts the lists of webhooks that were given.
+  std::uint64_t version = 0;
+  std::uint64_t registered_version = 0;
+  Instant register_at = Instant::max();
+  Semaphore writing{1};
+  std::unique_ptr<http::Server> server;
+  Scope scope;
+};
+
+WebhookServer::WebhookServer(std::unique_ptr<State> state) : state_(std::move(state)) {}
+WebhookServer::~WebhookServer() = default;
+
+Task<Result<std::shared_ptr<WebhookServer>>> WebhookServer::start(Client client,
+                                                                  WebhookOptions options,
+                                                                  Reviewer reviewer) {
+  if (options.name.empty()) co_return fail("a webhook server needs a name");
+  if (options.files.certificate.empty() != options.files.key.empty()) {
+    co_return fail("a webhook's certificate file and key file must be given together");
+  }
+  if (options.files.certificate.empty() && options.ns.empty()) {
+    co_return fail("a webhook needs certificate files, or a namespace for its Secret");
+  }
+  if (options.certificate_lifetime < 10s) co_return fail("a certificate must last at least 10s");
+  KEELSON_CO_TRY(std::vector<std::string> hosts, webhook_hosts(options));
+  KEELSON_CO_TRY(const http::Listener listener, http::Listener::bind(options.listen));
+
+  std::unique_ptr<State> state(new State{.client = std::move(client),
+                                         .options = options,
+                                         .secret = {.key = Key(options.ns, options.name + "-tls"),
+                                                    .hosts = std::move(hosts),
+                                                    .lifetime = options.certificate_lifetime},
+                                         .port = listener.port()});
+  KEELSON_CO_TRY(const ServingCertificate first, co_await state->fetch_certificate());
+  const http::ServerTls tls{.certificate = first.certificate, .key = first.key};
+  KEELSON_CO_TRY(state->server,
+                 http::Server::start(listener, {.tls = tls}, admission_handler(std::move(reviewer))));
+  state->authorities = first.authorities;
+  state->note_served(first);
+  state->scope.spawn(state->keep_current());
+  co_return std::shared_ptr<WebhookServer>(new WebhookServer(std::move(state)));
+}
+
+Task<Result<>> WebhookServer::register_webhooks(std::vector<Webhook> webhooks) {
+  state_->webhooks = std::move(webhooks);
+  ++state_->version;
+  state_->register_at = now();
+  co_return co_await state_->write_registration();
+}
+
+bool WebhookServer::is_registered() const {
+  return state_->webhooks && state_->registered_version == state_->version;
+}
+
+std::uint16_t WebhookServer::port() const { return state_->port; }
+
+Task<> WebhookServer::drain() {
+  state_->scope.cancel();
+  co_await state_->server->drain();
+}
+
+}  // namespace keelson
