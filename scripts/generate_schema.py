@@ -85,7 +85,9 @@ def kind_columns(listing: Json, resource: Json) -> tuple[str | bool, ...]:
     for each in listing["resources"]:
         parent, _, name = each["name"].partition("/")
         if name and parent == resource["name"]:
-            own = (each.get("group", ""), each["version"]) if "version" in each else (group, version)
+            own = (
+                (each.get("group", ""), each["version"]) if "version" in each else (group, version)
+            )
             subresources.append(f"{name}={api_version(*own)}/{each['kind']}")
     return (
         group,
