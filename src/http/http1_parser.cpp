@@ -1,6 +1,7 @@
 #include "src/http/http1_parser.h"
 
 #include <boost/beast/http/basic_parser.hpp>
+#include <boost/beast/http/status.hpp>
 
 #include <variant>
 
@@ -166,6 +167,11 @@ bool Http1Parser::done() const {
   return std::visit([](const auto& one) { return one.is_done(); }, state_->parser);
 }
 bool Http1Parser::keeps_alive() const { return state_->keeps_alive; }
-bool Http1Parser::is_version_1_0() const { return state_->gathered.version < 11; }
+bool Http1Parser::is_version_1_0() const { return state_->gathered.version == 10; }
+
+std::string_view reason_phrase(int status) {
+  const auto words = beast::http::obsolete_reason(static_cast<beast::http::status>(status));
+  return {words.data(), words.size()};
+}
 
 }  // namespace keelson::http

@@ -37,4 +37,7 @@ class Http1Parser {
   std::unique_ptr<State> state_;
 };
 
+// The words that follow a status in HTTP/1.1.
+std::string_view reason_phrase(int status);
+
 }  // namespace keelson::http

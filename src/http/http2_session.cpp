@@ -338,7 +338,7 @@ void Http2Session::go_away() {
   nghttp2_submit_goaway(session_, NGHTTP2_FLAG_NONE,
                         nghttp2_session_get_last_proc_stream_id(session_), NGHTTP2_NO_ERROR,
                         nullptr, 0);
-  queued_.notify();
+  produce();
 }
 
 void Http2Session::produce() {

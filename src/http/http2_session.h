@@ -27,6 +27,8 @@ struct Http2Stream final : Inflow {
   // Tells the peer that the stream is over, and forgets what is unsent.
   void reset(Ending ending);
 
+  bool has_unsent() const { return !unsent.empty() || (unsent_is_last && !sent_all); }
+
   // Null once the stream has closed.
   Http2Session* session = nullptr;
   std::int32_t id = 0;

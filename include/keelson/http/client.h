@@ -47,6 +47,7 @@ class Client final : public Transport {
   static Result<std::unique_ptr<Client>> make(ClientOptions options);
   ~Client() override;
 
+  // A request that the server turns away unread (GOAWAY, REFUSED_STREAM) is tried a few times.
   Task<Result<Response>> send(Request request) override;
   // For rotated certificates. Unless they are the same as before, open connections are closed.
   Result<> replace_tls(ClientTls tls);

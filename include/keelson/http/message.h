@@ -12,7 +12,10 @@
 
 namespace keelson::http {
 
-// Header fields in their order. A plain value. Names are kept, and asked for, in lower case.
+// Header fields in their order. A plain value. Names are kept in lower case.
+//
+// Host, Content-Length, Transfer-Encoding and Connection are written by the connection, whatever
+// a message says. One with a control character in a value, or a space around it, is not sent.
 class Headers {
  public:
   struct Field {

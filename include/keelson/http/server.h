@@ -37,7 +37,8 @@ struct Incoming {
   std::shared_ptr<const Peer> peer;
 };
 
-// Its task, and later its response's body, is dropped when the caller goes away.
+// Its task, and later its response's body, is dropped when the caller goes away. A body that fails
+// cuts the response off, so the caller never takes it for whole.
 using Handler = std::function<Task<Response>(Incoming)>;
 
 // A plain value, in PEM.
@@ -53,7 +54,8 @@ struct ServerTls {
 // A bound socket. Any thread: servers on several loops may accept from copies of one.
 class Listener {
  public:
-  // "host:port", "[::1]:port" or ":port" for every address. Port 0 takes a free one.
+  // "host:port", "[::1]:port" or ":port" for every address. Port 0 takes a free one. It raises
+  // the process's limit of open files as far as it may.
   static Result<Listener> bind(std::string_view address);
 
   std::uint16_t port() const;
@@ -67,11 +69,13 @@ class Listener {
 struct ServerOptions {
   // Without it, plain HTTP/1.1; with it, HTTP/2 too.
   std::optional<ServerTls> tls;
+  // On this loop. Those past it are closed at once.
   std::size_t max_connections = 20'000;
   std::size_t max_streams = 250;
   std::size_t max_header_bytes = 64U << 10U;
   // For the TLS handshake, and for a request's header once it has begun.
   Duration header_timeout = 10s;
+  // Between requests, and between the bytes of a request's body.
   Duration idle_timeout = 90s;
   // A caller that takes no byte of a response for this long is cut off.
   Duration write_timeout = 30s;

@@ -1,0 +1,113 @@
+#include <unordered_map>
+
+#include "src/http/http2_session.h"
+#include "src/http/service.h"
+
+namespace keelson::http {
+namespace {
+
+class Http2Conversation {
+ public:
+  Http2Conversation(Service* service, Channel* channel, std::shared_ptr<const Peer> peer)
+      : service_(service),
+        peer_(std::move(peer)),
+        session_(channel, {.server = true,
+                           .max_streams = service->options.max_streams,
+                           .max_head_bytes = service->options.max_header_bytes}) {}
+
+  Task<> run();
+
+ private:
+  void act_on_news();
+  Instant deadline() const;
+  Task<> go_away_when_drained();
+  Task<> answer(Http2Session::Stream stream);
+  Task<Response> handle(const Http2Session::Stream& stream);
+  Task<bool> until_sent(Http2Stream* stream) const;
+
+  Service* service_;
+  std::shared_ptr<const Peer> peer_;
+  Http2Session session_;
+  Instant idle_since_ = now();
+  // The task of each open stream.
+  std::unordered_map<std::int32_t, Scope> calls_;
+};
+
+Task<> Http2Conversation::run() {
+  Scope scope;
+  scope.spawn(go_away_when_drained());
+  while (!session_.failure()) {
+    const bool woken = co_await session_.changed().wait_until(deadline());
+    act_on_news();
+    if (!woken && now() >= deadline()) co_return session_.go_away();
+  }
+}
+
+void Http2Conversation::act_on_news() {
+  const Http2Session::News news = session_.take_news();
+  for (const std::int32_t id : news.closed) {
+    if (calls_.erase(id) > 0 && calls_.empty()) idle_since_ = now();
+  }
+  for (const Http2Session::Stream& stream : news.requests) {
+    // One that was reset as soon as it was opened never reaches the handler.
+    if (stream->session != nullptr) calls_[stream->id].spawn(answer(stream));
+  }
+}
+
+Instant Http2Conversation::deadline() const {
+  const ServerOptions& options = service_->options;
+  if (!session_.has_settings()) return idle_since_ + options.header_timeout;
+  if (const auto began = session_.head_began()) return *began + options.header_timeout;
+  return calls_.empty() ? idle_since_ + options.idle_timeout : Instant::max();
+}
+
+Task<> Http2Conversation::go_away_when_drained() {
+  co_await service_->until_draining();
+  if (!session_.has_settings()) co_await service_->until_too_late();
+  session_.go_away();
+}
+
+Task<Response> Http2Conversation::handle(const Http2Session::Stream& stream) {
+  const std::size_t limit = service_->options.max_header_bytes;
+  if (stream->head_bytes <= limit) return service_->handle(std::move(stream->head), stream, peer_);
+  return refuse(431, fmt::format("the header is larger than {} bytes", limit));
+}
+
+Task<> Http2Conversation::answer(Http2Session::Stream stream) {
+  using Ending = Http2Stream::Ending;
+  const Outgoing::Asked asked{.head_only = stream->head.method == "HEAD"};
+  Outgoing outgoing(co_await handle(stream), asked);
+  if (stream->session == nullptr) co_return;
+  session_.respond(*stream, outgoing.head());
+  while (!stream->sent_all) {
+    const Result<std::string_view> piece = co_await outgoing.next();
+    if (!piece || stream->session == nullptr) co_return stream->reset(Ending::failed);
+    session_.send(*stream, *piece, piece->empty());
+    if (stream->has_unsent() && !co_await until_sent(stream.get())) {
+      co_return stream->reset(Ending::cancelled);
+    }
+  }
+  // Still open means that the caller is still sending a body, which nobody wants now.
+  stream->reset(Ending::answered);
+}
+
+Task<bool> Http2Conversation::until_sent(Http2Stream* stream) const {
+  while (stream->has_unsent()) {
+    const std::size_t before = stream->unsent.size();
+    const bool woken = co_await stream->sent.wait_until(now() + service_->options.write_timeout);
+    if (!woken && stream->has_unsent() && stream->unsent.size() == before) co_return false;
+  }
+  co_return true;
+}
+
+}  // namespace
+
+Task<> serve_http2(Service* service, Channel* channel, std::shared_ptr<const Peer> peer) {
+  {
+    Http2Conversation conversation(service, channel, std::move(peer));
+    co_await conversation.run();
+  }
+  co_await channel->finish();
+}
+
+}  // namespace keelson::http

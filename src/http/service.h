@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "keelson/http/server.h"
+
+#include "src/http/channel.h"
+#include "src/http/head.h"
+#include "src/http/inflow.h"
+
+namespace keelson::http {
+
+// What the connections of one server have in common. One loop.
+struct Service {
+  Task<Response> handle(Head head, std::shared_ptr<Inflow> body,
+                        std::shared_ptr<const Peer> peer) const;
+  Task<> until_draining();
+  // A little longer, for a connection that was accepted but has yet to make its request.
+  Task<> until_too_late();
+
+  ServerOptions options;
+  Handler handler;
+  bool draining = false;
+  Signal drain_begun;
+};
+
+// Each ends when the connection has. The service and the channel must outlive it.
+Task<> serve_http1(Service* service, Channel* channel, std::shared_ptr<const Peer> peer);
+Task<> serve_http2(Service* service, Channel* channel, std::shared_ptr<const Peer> peer);
+
+Response refusal(int status, std::string_view why);
+// The same, in the place of a handler.
+Task<Response> refuse(int status, std::string why);
+
+// A response on its way out. One that would break the protocol becomes a 500. One loop.
+class Outgoing {
+ public:
+  struct Asked {
+    bool head_only = false;
+    bool upgrade = false;
+  };
+
+  Outgoing(Response response, Asked asked);
+
+  const Head& head() const { return head_; }
+  bool has_body() const { return has_body_; }
+  // The next piece of the body, which is held to its declared length; empty at the end.
+  Task<Result<std::string_view>> next();
+  std::unique_ptr<Tunnel> take_tunnel() { return std::move(tunnel_); }
+
+ private:
+  Head head_;
+  bool has_body_ = false;
+  Body body_;
+  std::unique_ptr<Tunnel> tunnel_;
+  std::string_view rest_;
+  std::size_t total_ = 0;
+  std::size_t spent_this_turn_ = 0;
+};
+
+}  // namespace keelson::http
