@@ -266,6 +266,7 @@ class Watcher {
                                                     : root.error());
       }
       told_absent_ = true;
+      log::info("waiting for the server to serve a resource", {{"resource", name_}});
       sink_->absent();
     }
     version_.clear();
@@ -276,6 +277,8 @@ class Watcher {
   Duration report(const Error& error) {
     told_absent_ = false;
     failures_.add();
+    log::warning("cannot watch, and will try again",
+                 {{"resource", name_}, {"cause", error.message()}});
     sink_->failed(error);
     return next_pause();
   }

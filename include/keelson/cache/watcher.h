@@ -30,7 +30,7 @@ class WatchSink {
   // The server does not serve the resource, as when its CRD is not installed. A list follows when
   // it does.
   virtual void absent() = 0;
-  // An attempt failed, and another will follow. The watch itself does not log it.
+  // An attempt failed, and another will follow. The watch has logged it.
   virtual void failed(const Error& error) = 0;
   // The watch is open, and has given an event or lasted a second.
   virtual void connected() = 0;

@@ -1,0 +1,254 @@
+#include "keelson/cache/watcher.h"
+
+#include <gtest/gtest.h>
+
+#include "keelson/async/loop.h"
+#include "keelson/base/text.h"
+
+#include "src/client/tests/scripted_server.h"
+
+namespace keelson::scripted {
+namespace {
+
+// Writes down what it is told, a word a call.
+class Transcript final : public WatchSink {
+ public:
+  void list_began() override { words.emplace_back("begin"); }
+  void listed(Object object) override { note("", std::move(object)); }
+  void list_ended(std::string_view version) override {
+    words.push_back(fmt::format("end@{}", version));
+  }
+  void changed(Event event, Object object) override {
+    note(std::string_view("+~-").substr(static_cast<std::size_t>(event), 1), std::move(object));
+  }
+  void progressed(std::string_view version) override {
+    words.push_back(fmt::format("@{}", version));
+  }
+  void absent() override { words.emplace_back("absent"); }
+  void failed(const Error& error) override {
+    words.emplace_back("failed");
+    failure = error.message();
+  }
+  void connected() override { words.emplace_back("connected"); }
+
+  std::vector<std::string> words;
+  std::vector<Object> objects;
+  std::string failure;
+
+ private:
+  void note(std::string_view sign, Object object) {
+    words.push_back(fmt::format("{}{}", sign, object.name()));
+    objects.push_back(std::move(object));
+  }
+};
+
+std::string item(std::string_view name, int version) {
+  return fmt::format(
+      R"({{"metadata":{{"name":"{}","resourceVersion":"{}","managedFields":[{{}}]}},"data":1}})",
+      name, version);
+}
+
+std::string event(std::string_view type, std::string_view object) {
+  return fmt::format("{{\"type\":\"{}\",\"object\":{}}}\n", type, object);
+}
+
+std::string added(std::string_view name, int version) {
+  return event("ADDED", item(name, version));
+}
+std::string bookmark(int version) { return event("BOOKMARK", item("", version)); }
+
+std::string list_end(int version) {
+  return event("BOOKMARK", fmt::format(R"({{"metadata":{{"resourceVersion":"{}","annotations":)"
+                                       R"({{"k8s.io/initial-events-end":"true"}}}}}})",
+                                       version));
+}
+
+Reply page(int version, std::string_view items = "", std::string_view token = "") {
+  return ok(fmt::format(R"({{"metadata":{{"resourceVersion":"{}","continue":"{}"}},"items":[{}]}})",
+                        version, token, items));
+}
+
+// Such as "stream", "list@5", "next", "unpaged" or "watch@7".
+std::string summary(const Received& received) {
+  std::string word = "list";
+  if (received.parameter("limit").empty()) word = "unpaged";
+  if (!received.parameter("continue").empty()) word = "next";
+  if (received.parameter("watch") == "true") word = "watch";
+  if (received.parameter("sendInitialEvents") == "true") word = "stream";
+  if (received.request.target == "/api") word = "probe";
+  const std::string version = received.parameter("resourceVersion");
+  return version.empty() ? word : word + "@" + version;
+}
+
+struct WatchRun {
+  // Until the first request that the script has no reply for.
+  explicit WatchRun(const std::deque<Reply>& script, WatchOptions options = {},
+                    bool metadata_only = false) {
+    Loop loop(Loop::Time::simulated);
+    server->replies = script;
+    Scope scope;
+    scope.spawn(watch(Client(server),
+                      {.resource = resources::nodes(), .metadata_only = metadata_only}, &sink,
+                      options));
+    for (int seconds = 0; seconds < 3600 && server->received.size() <= script.size(); ++seconds) {
+      loop.run(pass_time(1s));
+    }
+  }
+
+  std::string requests() const {
+    std::vector<std::string> words;
+    for (const Received& received : server->received) words.push_back(summary(received));
+    return join(words, " ");
+  }
+  Duration pause_before(std::size_t request) const {
+    return server->received.at(request).time - server->received.at(request - 1).time;
+  }
+
+  std::shared_ptr<Server> server = std::make_shared<Server>();
+  Transcript sink;
+};
+
+struct Story {
+  std::string name;
+  std::deque<Reply> script;
+  std::string requests;
+  std::string told;
+};
+
+void expect_stories(const std::vector<Story>& stories, WatchOptions options) {
+  for (const Story& story : stories) {
+    const WatchRun run(story.script, options);
+    EXPECT_EQ(run.requests(), story.requests) << story.name;
+    EXPECT_EQ(join(run.sink.words, " "), story.told) << story.name;
+  }
+}
+
+Reply gone_event() { return ok(event("ERROR", status(410, "Expired"))); }
+
+Reply too_large() {
+  return {.status = 504,
+          .body = status(504, "Timeout", "late", R"({"reason":"ResourceVersionTooLarge"})")};
+}
+
+TEST(Watcher, StreamsAListOrFallsBackToPages) {
+  expect_stories(
+      {{"goes on with the same stream",
+        {ok(added("a", 9) + added("b", 2) + list_end(10) + event("MODIFIED", item("a", 11)) +
+            event("DELETED", item("b", 12)) + bookmark(15))},
+        "stream watch@15",
+        "begin a b end@10 connected ~a -b @15"},
+       {"never resumes from an initial object",
+        {ok(added("a", 9), Ending::reset), page(10, item("b", 2)), gone_event()},
+        "stream list watch@10 stream@10",
+        "begin a begin b end@10"},
+       {"remembers an old etcd's refusal",
+        {ok(event("ERROR", status(500, "InternalError"))), page(5), gone_event()},
+        "stream list watch@5 list@5",
+        "begin end@5"},
+       {"an old server refuses", {refused(422, "Invalid")}, "stream list", ""},
+       {"the end never comes", {ok(added("a", 1), Ending::silence)}, "stream list", "begin a"},
+       {"the server ignores the request",
+        {ok(added("a", 1) + bookmark(2))},
+        "stream list",
+        "begin a"},
+       {"a busy or unreachable server is asked the same again",
+        {refused(429, "TooManyRequests"), lost("Unsent")},
+        "stream stream stream",
+        "failed failed"},
+       {"a lost version",
+        {ok(list_end(5) + event("ERROR", status(410, "Expired"))), too_large(), too_large()},
+        "stream stream@5 stream list",
+        "begin end@5 connected"},
+       {"forbidden",
+        {refused(403, "Forbidden"), refused(403, "Forbidden")},
+        "stream list list",
+        "failed"}},
+      {});
+}
+
+TEST(Watcher, ListsInPagesAndRecovers) {
+  const Reply not_found{.status = 404, .body = "404 page not found"};
+  expect_stories(
+      {{"pages",
+        {page(5, item("a", 1), "t"), page(5, item("b", 2) + "," + item("c", 3))},
+        "list next watch@5",
+        "begin a b c end@5"},
+       {"an expired continue token",
+        {page(5, item("a", 1), "t"), refused(410, "Expired"), page(9, item("b", 2))},
+        "list next unpaged watch@9",
+        "begin a begin b end@9"},
+       {"410 as an event, then as a status",
+        {page(5), gone_event(), page(8), refused(410, "Gone"), refused(410, "Gone")},
+        "list watch@5 list@5 watch@8 list@8 list",
+        "begin end@5 begin end@8"},
+       {"a restored etcd", {page(5), too_large()}, "list watch@5 list", "begin end@5"},
+       {"failures resume without a list",
+        {page(5), ok(added("a", 6) + R"({"type":"AD)", Ending::reset), lost("Unsent"),
+         refused(429, "TooManyRequests"), ok(""), ok(event("ERROR", status(500, "")))},
+        "list watch@5 watch@6 watch@6 watch@6 watch@6 watch@6",
+        "begin end@5 connected +a failed failed failed failed failed"},
+       {"a silent watch",
+        {page(5), ok("", Ending::silence)},
+        "list watch@5 watch@5",
+        "begin end@5 connected"},
+       {"a silent list", {ok(R"({"items":[)", Ending::silence)}, "list list", "begin failed"},
+       {"what is not a whole list never ends one",
+        {ok(R"({"metadata":{"resourceVersion":"1"}})"), ok("<html>"), ok(R"({"items":[]})"),
+         ok(R"({"metadata":{"resourceVersion":"1"},"items":[)" + item("a", 1))},
+        "list list list list list",
+        "begin failed begin failed begin failed begin a failed"},
+       {"an unreadable event",
+        {page(5), ok(R"({"type":nonsense})")},
+        "list watch@5 list@5",
+        "begin end@5 failed"},
+       {"a resource comes and goes",
+        {not_found, ok("{}"), not_found, page(5, item("a", 1)), not_found, ok("{}")},
+        "list probe list list watch@5 probe list",
+        "absent begin a end@5 absent"},
+       {"a gateway's 404 is no absence",
+        {page(5), not_found, not_found},
+        "list watch@5 probe watch@5",
+        "begin end@5 failed"}},
+      {.streaming_list = false});
+}
+
+TEST(Watcher, BacksOffAndForgetsOnceItHasWorked) {
+  std::deque<Reply> script(8, lost("Unsent"));
+  script.insert(script.end(), {ok(list_end(1), Ending::silence), lost("Unsent")});
+  const WatchRun run(script);
+  Duration least = 800ms;
+  for (std::size_t request = 1; request <= 8; ++request) {
+    EXPECT_GE(run.pause_before(request), least);
+    EXPECT_LT(run.pause_before(request), 2 * least);
+    least = std::min<Duration>(least * 2, 30s);
+  }
+  EXPECT_EQ(run.pause_before(9), 295s);
+  EXPECT_LT(run.pause_before(10), 1600ms);
+}
+
+TEST(Watcher, GivesObjectsAsAskedFor) {
+  const std::deque<Reply> script = {page(1, item("a", 1)), ok(added("a", 1))};
+  const std::string whole = R"({"kind":"Node","apiVersion":"v1",)" + item("a", 1).substr(1);
+  const Value document = parse_json(whole).value();
+  const Value lean = document.without({"metadata", "managedFields"});
+  const WatchRun raw(script, {.streaming_list = false, .wire_json = true});
+  const WatchRun managed(script, {.streaming_list = false, .managed_fields = true});
+  const WatchRun metadata(script, {.streaming_list = false}, /*metadata_only=*/true);
+  for (const std::size_t index : {0U, 1U}) {
+    EXPECT_EQ(raw.sink.objects.at(index).value(), lean);
+    EXPECT_EQ(raw.sink.objects.at(index).attachment<WireJson>()->text, whole);
+    EXPECT_EQ(managed.sink.objects.at(index).value(), document);
+    EXPECT_EQ(metadata.sink.objects.at(index).value(), lean.without("data"));
+  }
+}
+
+TEST(Watcher, NamesAnObjectThatItCannotRead) {
+  const std::string deep = std::string(600, '[') + std::string(600, ']');
+  const WatchRun run({page(1, R"({"metadata":{"name":"deep"},"spec":)" + deep + "}")},
+                     {.streaming_list = false});
+  EXPECT_TRUE(run.sink.failure.starts_with(R"(cannot read "deep": JSON is nested)"))
+      << run.sink.failure;
+}
+
+}  // namespace
+}  // namespace keelson::scripted
