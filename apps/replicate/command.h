@@ -1,0 +1,9 @@
+#pragma once
+
+#include "keelson/command/command.h"
+
+namespace keelson::replicate {
+
+Command command();
+
+}  // namespace keelson::replicate

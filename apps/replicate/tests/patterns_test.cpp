@@ -1,0 +1,60 @@
+#include "apps/replicate/patterns.h"
+
+#include <gtest/gtest.h>
+
+namespace keelson::replicate {
+namespace {
+
+TEST(Patterns, MatchWholeNames) {
+  struct Row {
+    std::string_view list;
+    std::vector<std::string_view> matched;
+    std::vector<std::string_view> unmatched;
+  };
+  const std::vector<Row> rows = {
+      {"a, b ,\r\n c,", {"a", "b", "c"}, {"ab", "d"}},
+      {"", {}, {"a"}},
+      {"dev|prod", {"dev", "prod"}, {"dev-guest", "preprod"}},
+      {"^dev$", {"dev"}, {"dev-1"}},
+      {"*", {"a", "kube-system"}, {}},
+      {"*-dev,^*-qa", {"a-dev", "b-qa"}, {"a-dev-1", "dev"}},
+      {"app-*", {"app"}, {"app-1"}},
+      {"app-[0-9]*", {"app-1", "app-22"}, {"app-x"}},
+      {"n[0-9]{1,3},b", {"n1", "n123", "b"}, {"n1234"}},
+  };
+  for (const Row& row : rows) {
+    const Patterns patterns(row.list);
+    EXPECT_EQ(patterns.problem(), "") << row.list;
+    for (const auto name : row.matched) EXPECT_TRUE(patterns.matches(name)) << row.list << name;
+    for (const auto name : row.unmatched) EXPECT_FALSE(patterns.matches(name)) << row.list << name;
+  }
+}
+
+TEST(Patterns, MatchAnywhereForExclusions) {
+  const Patterns patterns("kube,^x$", Patterns::Match::anywhere);
+  EXPECT_TRUE(patterns.matches("my-kube-system"));
+  EXPECT_TRUE(patterns.matches("x"));
+  EXPECT_FALSE(patterns.matches("xx"));
+}
+
+TEST(Patterns, ABadOneIsNamedAndTheOthersWork) {
+  for (const std::string bad : {"a(", "a b", "a;b", "(?=a)", "(a{999}){999}"}) {
+    const Patterns patterns("good," + bad);
+    EXPECT_TRUE(patterns.problem().starts_with('"' + bad + '"')) << patterns.problem();
+    EXPECT_TRUE(patterns.matches("good"));
+  }
+}
+
+TEST(Patterns, OnlyExpressionsAreLimited) {
+  std::string names;
+  std::string expressions;
+  for (std::size_t i = 0; i <= Patterns::kMaxExpressions; ++i) {
+    names += "n" + std::to_string(i) + ",";
+    expressions += "n" + std::to_string(i) + ".,";
+  }
+  EXPECT_EQ(Patterns(names).problem(), "");
+  EXPECT_TRUE(Patterns(expressions).problem().contains("limit of 1000"));
+}
+
+}  // namespace
+}  // namespace keelson::replicate
