@@ -136,11 +136,11 @@ detail::Wait Channel::readable(Instant deadline) {
   return count;
 }
 
-Task<Result<>> Channel::read_into(std::string& out, Instant deadline) {
+Task<Result<>> Channel::read_into(std::string* out, Instant deadline) {
   while (true) {
-    KEELSON_CO_TRY(const std::size_t count, append_some(out));
+    KEELSON_CO_TRY(const std::size_t count, append_some(*out));
     if (count > 0) co_return {};
-    if (out.empty()) release(out);
+    if (out->empty()) release(*out);
     if (now() >= deadline || !co_await readable(deadline)) {
       co_return Error("the other side sent nothing for too long", "Timeout");
     }
@@ -259,7 +259,7 @@ Task<> Channel::finish() {
   ::shutdown(socket_.number(), SHUT_WR);
   const Instant deadline = now() + kGoodbyeTimeout;
   std::string unread;
-  while (co_await read_into(unread, deadline)) unread.clear();
+  while (co_await read_into(&unread, deadline)) unread.clear();
 }
 
 void Channel::abort(const Error& reason) {

@@ -41,7 +41,7 @@ class Channel {
   Result<std::size_t> read_some(std::span<char> buffer);
   detail::Wait readable(Instant deadline = Instant::max());
   // Appends at least one byte, or fails with the reason "Timeout".
-  Task<Result<>> read_into(std::string& out, Instant deadline = Instant::max());
+  Task<Result<>> read_into(std::string* out, Instant deadline = Instant::max());
   // The peer has neither sent anything nor closed.
   bool is_quiet();
 

@@ -20,7 +20,7 @@ class Http1Source final : public Body::Source {
   Task<Result<std::string_view>> read() override {
     bytes_.clear();
     if (connection_) {
-      const Result<> outcome = co_await connection_->reader.read_body(bytes_);
+      const Result<> outcome = co_await connection_->reader.read_body(&bytes_);
       if (!outcome) co_return cut_short(outcome.error());
       return_if_done();
     }
@@ -49,7 +49,7 @@ class Http1Tunnel final : public Tunnel {
   Task<Result<std::string_view>> read() override {
     bytes_ = std::exchange(connection_->reader.input(), {});
     if (bytes_.empty()) {
-      const Result<> outcome = co_await connection_->channel->read_into(bytes_);
+      const Result<> outcome = co_await connection_->channel->read_into(&bytes_);
       if (!outcome && outcome.error().reason() != "Closed") co_return outcome.error();
     }
     co_return std::string_view(bytes_);

@@ -14,13 +14,13 @@ Task<Result<Head>> Http1Reader::read_head(Http1Parser::Expect expect, std::size_
   }
 }
 
-Task<Result<>> Http1Reader::read_body(std::string& out) {
-  const std::size_t before = out.size();
+Task<Result<>> Http1Reader::read_body(std::string* out) {
+  const std::size_t before = out->size();
   while (true) {
-    KEELSON_CO_TRY(const std::size_t used, parser_->feed(input_, out));
+    KEELSON_CO_TRY(const std::size_t used, parser_->feed(input_, *out));
     input_.erase(0, used);
-    if (out.size() > before || parser_->done()) co_return {};
-    if (out.empty()) release(out);
+    if (out->size() > before || parser_->done()) co_return {};
+    if (out->empty()) release(*out);
     if (Result<> more = co_await read_ahead(); !more) {
       if (more.error().reason() == "Closed" && parser_->accept_end_of_input()) co_return {};
       co_return more;

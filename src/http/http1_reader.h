@@ -17,13 +17,13 @@ class Http1Reader {
   Task<Result<Head>> read_head(Http1Parser::Expect expect, std::size_t max_bytes,
                                Instant deadline = Instant::max());
   // Appends at least one byte, unless the message is done.
-  Task<Result<>> read_body(std::string& out);
+  Task<Result<>> read_body(std::string* out);
   // Of the current message.
   const Http1Parser& parser() const { return *parser_; }
 
   // Reads more, without parsing it.
   Task<Result<>> read_ahead(Instant deadline = Instant::max()) {
-    return channel_->read_into(input_, deadline);
+    return channel_->read_into(&input_, deadline);
   }
   // What has been read but not parsed.
   std::string& input() { return input_; }

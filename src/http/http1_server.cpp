@@ -109,7 +109,7 @@ Task<Http1Conversation::Next> Http1Conversation::receive(std::shared_ptr<Inflow>
   while (!body->ended && !body->failure) {
     while (body->unread.size() >= kMostReadAhead) co_await body->changed.wait();
     std::string piece;
-    if (const Result<> outcome = co_await reader_.read_body(piece); !outcome) {
+    if (const Result<> outcome = co_await reader_.read_body(&piece); !outcome) {
       body->fail(outcome.error());
     } else {
       body->unread += piece;

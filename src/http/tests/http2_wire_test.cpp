@@ -24,7 +24,7 @@ TEST_F(Http2Wire, RunsNoMoreStreamsThanTheLimit) {
   const std::string last_refusal =
       frames::frame(frames::kReset, 0, 999, frames::number(frames::kRefusedStream));
   for (std::string answer; !answer.contains(last_refusal);) {
-    ASSERT_TRUE(loop_.run(channel->read_into(answer, now() + 60s)));
+    ASSERT_TRUE(loop_.run(channel->read_into(&answer, now() + 60s)));
   }
   EXPECT_EQ(tally_.requests, 20);
 }

@@ -43,7 +43,7 @@ class ScriptedPeer : public Site {
 
  private:
   static Task<> copy(Channel* from, Channel* to) {
-    for (std::string bytes; co_await from->read_into(bytes); bytes.clear()) to->write(bytes);
+    for (std::string bytes; co_await from->read_into(&bytes); bytes.clear()) to->write(bytes);
   }
 
   Task<> accept() {
@@ -62,7 +62,7 @@ class ScriptedPeer : public Site {
     if (script.secure && !co_await channel.secure(tls_.accept().value())) co_return;
     for (const Step& step : script.steps) {
       for (std::string heard; !heard.contains(step.hear);) {
-        if (!co_await channel.read_into(heard)) co_return;
+        if (!co_await channel.read_into(&heard)) co_return;
       }
       channel.write(step.say);
     }

@@ -181,7 +181,7 @@ std::string Site::read_to_end(Channel& channel) {
   const Instant deadline = now() + 60s;
   std::string text;
   Result<> outcome;
-  while (outcome) outcome = loop_.run(channel.read_into(text, deadline));
+  while (outcome) outcome = loop_.run(channel.read_into(&text, deadline));
   EXPECT_NE(outcome.error().reason(), "Timeout");
   return text;
 }
