@@ -53,6 +53,7 @@ struct Version {
 
   static Result<Version> parse(std::string_view text);
   std::strong_ordering compare(const Version& other) const;
+  bool operator==(const Version&) const = default;
 };
 
 struct IpAddress {
@@ -97,5 +98,8 @@ struct Url {
   std::string_view port() const;
   bool operator==(const Url&) const = default;
 };
+
+// The decimal places that Kubernetes keeps for a valid quantity written so: -3 for "5k".
+int quantity_decimal_places(std::string_view text);
 
 }  // namespace keelson::expr

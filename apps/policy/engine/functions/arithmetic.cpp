@@ -3,8 +3,8 @@
 #include <variant>
 
 #include "keelson/api/quantity.h"
-#include "keelson/base/text.h"
 #include "keelson/base/time.h"
+#include "keelson/expr/formats.h"
 #include "keelson/expr/strings.h"
 
 #include "apps/policy/engine/functions/groups.h"
@@ -89,29 +89,13 @@ Result<Value> multiply(const Call& call) {
   return finite_number(call, std::get<double>(left) * *factor);
 }
 
-// The decimal places that Kubernetes keeps for a quantity written so: -3 for "5k".
-int decimal_places(std::string_view text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of("+-0123456789."));
-  const std::string_view suffix = text.substr(digits.size());
-  const std::size_t point = digits.find('.');
-  const int written =
-      point == std::string_view::npos ? 0 : static_cast<int>(digits.size() - point - 1);
-  if (suffix.ends_with('i')) {
-    // Kubernetes counts in billionths whenever 64 bits might not do.
-    const auto power = std::string_view(" KMGTPE").find(suffix[0]);
-    return written > 0 || digits.size() + (3 * power) > 14 ? 9 : 0;
-  }
-  if (suffix.size() > 1)
-    return written - static_cast<int>(parse_integer(suffix.substr(1)).value_or(0));
-  const auto step = std::string_view("num kMGTPE").find(suffix.empty() ? ' ' : suffix[0]);
-  return written + 9 - (3 * static_cast<int>(step));
-}
-
 // Kyverno cuts the quotient off at the finer precision of the two.
 Result<Quantity> divide_quantity(const Quantity& dividend, std::string_view written,
                                  double number) {
   const std::string divisor_text = expr::format_real(std::abs(number), 6);
-  const int places = std::min(std::max(decimal_places(written), decimal_places(divisor_text)), 9);
+  const int places = std::min(
+      std::max(expr::quantity_decimal_places(written), expr::quantity_decimal_places(divisor_text)),
+      9);
   KEELSON_TRY(const Quantity divisor, Quantity::parse(divisor_text));
   KEELSON_TRY(const Quantity magnitude, dividend.times(Quantity(dividend.sign())));
   KEELSON_TRY(Quantity quotient, magnitude.divided_by(divisor, places));
