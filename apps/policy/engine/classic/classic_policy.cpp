@@ -1,0 +1,85 @@
+#include "apps/policy/engine/classic/classic_policy.h"
+
+#include <set>
+
+#include "keelson/base/text.h"
+
+#include "apps/policy/engine/classic/autogen.h"
+#include "apps/policy/engine/classic/classic_rule.h"
+#include "apps/policy/engine/classic/shapes.h"
+
+namespace keelson::policy {
+namespace {
+
+CompiledRule compile_rule(const Field& rule, const Field& spec, std::string origin) {
+  const auto has = [&](std::string_view type) { return rule.value()[type].size() > 0 ? 1 : 0; };
+  if (has("validate") + has("mutate") + has("generate") != 1) {
+    return rule.fault("needs exactly one of validate, mutate and generate");
+  }
+  KEELSON_TRY(ClassicRule::Frame frame, ClassicRule::Frame::compile(rule, std::move(origin)));
+  if (has("validate") != 0) return compile_validate_rule(std::move(frame), rule, spec);
+  if (has("mutate") != 0) return compile_mutate_rule(std::move(frame), rule, spec);
+  return compile_generate_rule(std::move(frame), rule, spec);
+}
+
+Result<> compile_rules(Policy& policy, const Field& spec) {
+  const bool autogen = has_autogen(policy.source);
+  std::vector<std::unique_ptr<const Rule>> derived;
+  std::set<std::string> names;
+  for (const Field& rule : spec["rules"].items()) {
+    const std::string name = rule["name"].text();
+    if (!names.insert(name).second) return rule["name"].fault("two rules are named " + quote(name));
+    KEELSON_TRY(auto compiled, compile_rule(rule, spec, name));
+    policy.rules.push_back(std::move(compiled));
+    if (!autogen) continue;
+    for (const Value& variant : autogen_rules(policy.source, rule.value())) {
+      KEELSON_TRY(compiled, rule.blame(compile_rule(Field(variant), spec, name)));
+      derived.push_back(std::move(compiled));
+    }
+  }
+  // Old releases of Kyverno wrote autogen's rules into the policy.
+  std::erase_if(policy.rules, [&](const auto& rule) {
+    return !derived.empty() && rule->name().starts_with("autogen-");
+  });
+  std::ranges::move(derived, std::back_inserter(policy.rules));
+  return {};
+}
+
+void read_settings(Policy& policy, const Value& spec) {
+  const Value& webhook = spec["webhookConfiguration"];
+  const Value& on_failure = (webhook.contains("failurePolicy") ? webhook : spec)["failurePolicy"];
+  policy.admission = spec["admission"].as_bool(true);
+  policy.background = spec["background"].as_bool(true);
+  policy.ignores_errors = on_failure.as_string() == "Ignore";
+  policy.stops_at_first_rule = spec["applyRules"].as_string() == "One";
+  policy.emits_warnings = spec["emitWarning"].as_bool();
+  policy.uses_server_side_apply = spec["useServerSideApply"].as_bool();
+  policy.webhook_timeout_seconds =
+      webhook["timeoutSeconds"].as_integer(spec["webhookTimeoutSeconds"].as_integer());
+  policy.scored =
+      policy.source.at({"metadata", "annotations", "policies.kyverno.io/scored"}) != Value("false");
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const Policy>> compile_classic_policy(const Value& document) {
+  const Field root(document);
+  KEELSON_CHECK(check_shape(root, "policy", classic_shapes()));
+  auto policy = std::make_shared<Policy>();
+  policy->source = document;
+  policy->kind = root["kind"].text();
+  policy->name = root["metadata"]["name"].text();
+  if (policy->name.empty()) return root["metadata"]["name"].fault("is required");
+  if (policy->kind == "Policy") {
+    policy->ns = root["metadata"]["namespace"].text();
+    if (policy->ns.empty()) policy->ns = "default";
+  }
+  read_settings(*policy, document["spec"]);
+  if (!policy->admission && !policy->background) {
+    return root["spec"].fault("admission and background cannot both be false");
+  }
+  KEELSON_CHECK(compile_rules(*policy, root["spec"]));
+  return policy;
+}
+
+}  // namespace keelson::policy

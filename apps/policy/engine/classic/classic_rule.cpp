@@ -1,0 +1,80 @@
+#include "apps/policy/engine/classic/classic_rule.h"
+
+#include <algorithm>
+#include <array>
+
+#include "keelson/value/json.h"
+
+namespace keelson::policy {
+namespace {
+
+bool mentions_requester(const Value& rule) {
+  static constexpr std::array<std::string_view, 5> kNames = {
+      "request.userInfo", "request.roles", "request.clusterRoles", "{{serviceAccountName",
+      "{{ serviceAccountName"};
+  const std::string text = to_json(rule);
+  return std::ranges::any_of(kNames, [&](std::string_view name) { return text.contains(name); });
+}
+
+}  // namespace
+
+Result<ClassicRule::Frame> ClassicRule::Frame::compile(const Field& rule, std::string origin) {
+  Frame frame;
+  KEELSON_TRY(frame.match, Match::compile(rule["match"], Match::Role::match));
+  KEELSON_TRY(frame.exclude, Match::compile(rule["exclude"], Match::Role::exclude));
+  KEELSON_TRY(frame.guard, Guard::compile(rule));
+  const Field properties = rule["reportProperties"];
+  KEELSON_TRY(frame.properties, properties.blame(Template::compile(properties.value())));
+  frame.traits = {
+      .name = rule["name"].text(),
+      .origin = std::move(origin),
+      .source = rule.value(),
+      .interests = frame.match.interests(),
+      .reads_requester = frame.match.reads_requester() || frame.exclude.reads_requester() ||
+                         mentions_requester(rule.value()),
+      .skips_background_requests = rule.value()["skipBackgroundRequests"].as_bool(true),
+  };
+  if (frame.traits.interests.empty()) return rule["match"].fault("needs at least one kind");
+  return frame;
+}
+
+bool ClassicRule::matches(Evaluation& evaluation, const Request& request,
+                          const Value& object) const {
+  const std::string_view mismatch = frame_.match.mismatch(evaluation, request, object);
+  if (!mismatch.empty()) {
+    evaluation.explain("  no match: {}", mismatch);
+    return false;
+  }
+  const bool excluded = frame_.exclude.mismatch(evaluation, request, object).empty();
+  evaluation.explain("  {}", excluded ? "no match: exclude applies" : "matches");
+  return !excluded;
+}
+
+void ClassicRule::evaluate(Evaluation& evaluation) const {
+  const Request& request = evaluation.request();
+  const Value& object = evaluation.object();
+  if (!matches(evaluation, request, object.is_null() ? request.old_object : object)) return;
+  Variables variables(evaluation, request, object);
+  if (std::optional<Outcome> stop = frame_.guard.enter(variables)) {
+    report(variables, *std::move(stop));
+    return;
+  }
+  const std::vector<const ClassicException*> excepted = ClassicException::find(variables);
+  if (excepted.empty() || weighs(excepted)) {
+    apply(variables, excepted);
+  } else {
+    report_excepted(evaluation, excepted);
+  }
+}
+
+RuleResult& ClassicRule::report(Variables& variables, Outcome outcome) const {
+  Value properties = frame_.properties.render(variables).value_or(frame_.properties.constant());
+  for (const Member& property : frame_.properties.constant().members()) {
+    properties = properties.with(property.name(), as_text(properties[property.name()]));
+  }
+  RuleResult& result = variables.evaluation().report(outcome.status, std::move(outcome.message));
+  result.properties = std::move(properties);
+  return result;
+}
+
+}  // namespace keelson::policy

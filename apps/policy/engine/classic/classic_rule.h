@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "apps/policy/engine/classic/classic_exception.h"
+#include "apps/policy/engine/classic/guard.h"
+#include "apps/policy/engine/classic/match.h"
+#include "apps/policy/engine/policy.h"
+
+namespace keelson::policy {
+
+// What the rules of a ClusterPolicy share: match, exclude, context, preconditions and exceptions.
+class ClassicRule : public Rule {
+ public:
+  struct Frame {
+    // `origin` is the rule's name before autogen.
+    static Result<Frame> compile(const Field& rule, std::string origin);
+
+    RuleTraits traits;
+    Match match;
+    Match exclude;
+    Guard guard;
+    Template properties;
+  };
+
+  explicit ClassicRule(Frame frame) : Rule(frame.traits), frame_(std::move(frame)) {}
+
+  void evaluate(Evaluation& evaluation) const final;
+
+ protected:
+  using Excepted = std::span<const ClassicException* const>;
+
+  // Once the preconditions hold. `excepted` is empty unless weighs() took the exceptions on.
+  virtual void apply(Variables& variables, Excepted excepted) const = 0;
+  virtual bool weighs(Excepted /*excepted*/) const { return false; }
+
+  bool matches(Evaluation& evaluation, const Request& request, const Value& object) const;
+  const Guard& guard() const { return frame_.guard; }
+  // With the rule's reportProperties.
+  RuleResult& report(Variables& variables, Outcome outcome) const;
+
+ private:
+  Frame frame_;
+};
+
+using CompiledRule = Result<std::unique_ptr<const Rule>>;
+
+// One for each type, from the rule and its policy's spec.
+CompiledRule compile_validate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
+CompiledRule compile_mutate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
+CompiledRule compile_generate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
+
+}  // namespace keelson::policy

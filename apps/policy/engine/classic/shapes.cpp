@@ -1,0 +1,75 @@
+#include "apps/policy/engine/classic/shapes.h"
+
+#include <array>
+
+namespace keelson::policy {
+namespace {
+
+constexpr auto kClassicShapes = std::to_array<Shape>({
+    {"document", "apiVersion:text! kind:text! metadata:map! status:any"},
+    {"policy", "+document spec:spec!"},
+    {"spec",
+     "rules:[rule] applyRules:All|One admission:flag background:flag emitWarning:flag "
+     "failurePolicy:Fail|Ignore validationFailureAction:Audit|Enforce|audit|enforce "
+     "validationFailureActionOverrides:[override] schemaValidation:flag "
+     "webhookTimeoutSeconds:number webhookConfiguration:webhook useServerSideApply:flag "
+     "mutateExistingOnPolicyUpdate:flag generateExistingOnPolicyUpdate:flag generateExisting:flag"},
+    {"webhook", "failurePolicy:Fail|Ignore timeoutSeconds:number matchConditions:unsupported"},
+    {"override", "action:Audit|Enforce|audit|enforce namespaces:[text] namespaceSelector:selector"},
+    {"rule",
+     "name:text! match:match! exclude:match +guard celPreconditions:unsupported validate:validate "
+     "mutate:mutate generate:generate verifyImages:unsupported imageExtractors:map "
+     "reportProperties:{text} skipBackgroundRequests:flag"},
+    {"guard", "context:[entry] preconditions:any"},
+
+    {"match", "any:[filter] all:[filter] +filter"},
+    {"filter", "resources:resources roles:[text] clusterRoles:[text] subjects:[subject]"},
+    {"subject", "kind:text! name:text! namespace:text apiGroup:text"},
+    {"resources",
+     "kinds:[text] name:text names:[text] namespaces:[text] annotations:{text} selector:selector "
+     "namespaceSelector:selector operations:[CREATE|UPDATE|DELETE|CONNECT]"},
+    {"selector", "matchLabels:{text} matchExpressions:[map]"},
+
+    {"entry",
+     "name:text! variable:variable configMap:reference apiCall:call globalReference:global "
+     "imageRegistry:unsupported"},
+    {"variable", "value:any jmesPath:text default:any"},
+    {"reference", "name:text namespace:text"},
+    {"call", "urlPath:text method:GET|POST data:[map] service:service jmesPath:text default:any"},
+    {"service", "url:text! caBundle:text headers:[map]"},
+    {"global", "name:text! jmesPath:text"},
+
+    {"validate",
+     "message:text failureAction:Audit|Enforce|audit|enforce failureActionOverrides:[override] "
+     "allowExistingViolations:flag +check podSecurity:map cel:unsupported assert:unsupported "
+     "manifests:unsupported"},
+    {"check", "pattern:any anyPattern:[any] deny:deny foreach:[checkEach]"},
+    {"checkEach", "list:text! elementScope:flag +guard +check"},
+    {"deny", "conditions:any"},
+
+    {"mutate", "targets:[target] mutateExistingOnPolicyUpdate:flag +patch"},
+    {"patch", "patchStrategicMerge:any patchesJson6902:text foreach:[patchEach]"},
+    {"patchEach", "list:text! order:Ascending|Descending +guard +patch"},
+    {"object", "apiVersion:text kind:text namespace:text name:text uid:text"},
+    {"target", "+object selector:selector +guard"},
+
+    {"generate",
+     "generateExisting:flag synchronize:flag orphanDownstreamOnPolicyDelete:flag +recipe "
+     "foreach:[recipeEach]"},
+    {"recipe", "+object data:any clone:reference cloneList:cloneList"},
+    {"recipeEach", "list:text! +guard +recipe"},
+    {"cloneList", "namespace:text kinds:[text] selector:selector"},
+
+    {"exception", "+document spec:exceptionSpec!"},
+    {"exceptionSpec",
+     "exceptions:[excepted]! match:exceptionMatch! conditions:any podSecurity:[map] "
+     "background:flag"},
+    {"exceptionMatch", "any:[filter] all:[filter]"},
+    {"excepted", "policyName:text! ruleNames:[text]!"},
+});
+
+}  // namespace
+
+std::span<const Shape> classic_shapes() { return kClassicShapes; }
+
+}  // namespace keelson::policy

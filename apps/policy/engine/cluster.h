@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keelson/base/result.h"
+#include "keelson/value/value.h"
+
+namespace keelson::policy {
+
+// The reason of an error that means "ask again once I have fetched this". The evaluation that met
+// it is incomplete, whatever the policy made of the error.
+inline constexpr std::string_view kNotLoaded = "NotLoaded";
+
+// A context entry's `apiCall`, with its variables substituted and escaped.
+struct ApiCall {
+  std::string method = "GET";
+  // A path on the API server with its query, or the URL of a service.
+  std::string url;
+  // Null for no body.
+  Value body;
+  // The entry's `service` ({url, caBundle, headers}), or null for the API server.
+  Value service;
+};
+
+// All that policies may read beyond their request. It answers at once, from what it has. Only the
+// evaluating thread calls it.
+class Cluster {
+ public:
+  enum class Source : std::uint8_t { config_map, api_call, global_entry };
+
+  virtual ~Cluster() = default;
+
+  // Context entries from a source that is not offered stay undefined, for a values file to fill.
+  virtual bool offers(Source /*source*/) const { return true; }
+
+  // A missing object has the reason "NotFound". An empty `api_version` is the preferred one.
+  virtual Result<Value> get(std::string_view api_version, std::string_view kind,
+                            std::string_view ns, std::string_view name) = 0;
+  // With apiVersion and kind on every item. An empty `ns` is every namespace.
+  virtual Result<std::vector<Value>> list(std::string_view api_version, std::string_view kind,
+                                          std::string_view ns) = 0;
+  virtual Result<Value> call(const ApiCall& call) = 0;
+  // The data of a GlobalContextEntry, named "entry" or "entry.projection".
+  virtual Result<Value> global_entry(std::string_view name) = 0;
+};
+
+}  // namespace keelson::policy

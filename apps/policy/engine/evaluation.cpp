@@ -1,0 +1,104 @@
+#include "apps/policy/engine/evaluation.h"
+
+#include <algorithm>
+#include <array>
+
+namespace keelson::policy {
+namespace {
+
+constexpr std::array<std::string_view, 5> kStatusNames = {"pass", "fail", "warn", "error", "skip"};
+
+bool was_applied(const RuleResult& result) {
+  return result.status == Status::pass || result.status == Status::fail;
+}
+
+}  // namespace
+
+std::string_view status_name(Status status) {
+  return kStatusNames.at(static_cast<std::size_t>(status));
+}
+
+std::optional<Status> parse_status(std::string_view name) {
+  const auto* found = std::ranges::find(kStatusNames, name);
+  if (found == kStatusNames.end()) return std::nullopt;
+  return static_cast<Status>(found - kStatusNames.begin());
+}
+
+PolicyResult evaluate(const Policy& policy, RuleType type, const Request& request,
+                      const Environment& environment) {
+  return Evaluation(policy, request, environment).run(type);
+}
+
+Evaluation::Evaluation(const Policy& policy, const Request& request, const Environment& environment)
+    : request_(request),
+      environment_(environment),
+      cluster_(environment.cluster, policy.ns),
+      result_{.policy = &policy, .object = request.object} {}
+
+const Result<Value>& Evaluation::namespace_object() {
+  if (!namespace_) {
+    Result<Value> found = request_.ns.empty() ? Value() : cluster_.get_namespace(request_.ns);
+    if (!found && found.error().reason() == "NotFound") found = Value();
+    namespace_ = std::move(found);
+  }
+  return *namespace_;
+}
+
+std::vector<const Exception*> Evaluation::exceptions() const {
+  std::vector<const Exception*> found;
+  for (const auto& exception : environment_.exceptions) {
+    if (exception->names(policy(), rule())) found.push_back(exception.get());
+  }
+  return found;
+}
+
+RuleResult& Evaluation::report(Status status, std::string message) {
+  return result_.rules.emplace_back(
+      RuleResult{.rule = rule_, .status = status, .message = std::move(message)});
+}
+
+Result<> Evaluation::step() {
+  if (abandoned_) return *abandoned_;
+  if (++steps_ <= kMaxRuleSteps) return {};
+  return abandon(fail("the rule takes more than {} steps", kMaxRuleSteps));
+}
+
+Error Evaluation::abandon(Error error) {
+  if (!abandoned_) abandoned_ = error;
+  return error;
+}
+
+void Evaluation::run_rule(const Rule& rule) {
+  rule_ = &rule;
+  steps_ = 0;
+  abandoned_.reset();
+  const std::size_t first = result_.rules.size();
+  const Value before = result_.object;
+  explain("rule {}", rule.name());
+  rule.evaluate(*this);
+  if (abandoned_) {
+    result_.rules.resize(first);
+    result_.object = before;
+    report(Status::error, abandoned_->message());
+  }
+  for (const RuleResult& result : std::span(result_.rules).subspan(first)) {
+    explain("  {}: {}", status_name(result.status), result.message);
+  }
+}
+
+PolicyResult Evaluation::run(RuleType type) && {
+  if (!policy().ns.empty() && policy().ns != request_.ns) {
+    explain("no match: the policy applies only in namespace {}", policy().ns);
+    return std::move(result_);
+  }
+  for (const auto& rule : policy().rules) {
+    if (rule->type() != type) continue;
+    if (environment_.only_rule != nullptr && environment_.only_rule != rule.get()) continue;
+    run_rule(*rule);
+    if (policy().stops_at_first_rule && std::ranges::any_of(result_.rules, was_applied)) break;
+  }
+  result_.incomplete = cluster_.was_incomplete();
+  return std::move(result_);
+}
+
+}  // namespace keelson::policy

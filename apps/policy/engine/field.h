@@ -1,0 +1,66 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keelson/base/result.h"
+#include "keelson/value/value.h"
+
+namespace keelson::policy {
+
+// A part of a document that knows where it is, for errors such as "spec.rules[0].name: ...".
+class Field {
+ public:
+  explicit Field(Value value, std::string path = {})
+      : value_(std::move(value)), path_(std::move(path)) {}
+
+  const Value& value() const { return value_; }
+  explicit operator bool() const { return !value_.is_null(); }
+  std::string text() const { return std::string(value_.as_string()); }
+  // Of a list of strings.
+  std::vector<std::string> texts() const;
+
+  Field operator[](std::string_view key) const;
+  std::vector<Field> items() const;
+
+  Error fault(std::string_view problem, std::string_view reason = {}) const;
+  // The result, or its error as a fault of this field.
+  template <class T>
+  Result<T> blame(Result<T> result) const {
+    if (result) return result;
+    return fault(result.error().message(), result.error().reason());
+  }
+
+ private:
+  Value value_;
+  std::string path_;
+};
+
+// The keys and indices that lead to the field which an error begins with.
+std::vector<std::string> fault_path(const Error& error);
+
+// The fields that a map may have, as "name:text! kinds:[text] labels:{text} order:Up|Down +other".
+// A type is text, flag, number, map, any, unsupported, a list or map of some type, words separated
+// by bars, or the name of a shape. "!" requires a field, and "+other" takes in those of a shape.
+struct Shape {
+  std::string_view name;
+  std::string_view fields;
+};
+
+// Refuses unknown fields and wrong types, so that what reads the field afterwards need not.
+Result<> check_shape(const Field& field, std::string_view type, std::span<const Shape> shapes);
+
+// Compiles each item of a list.
+template <class T, class Compile>
+Result<std::vector<T>> compile_each(const Field& list, Compile compile) {
+  std::vector<T> compiled;
+  for (const Field& item : list.items()) {
+    KEELSON_TRY(T one, compile(item));
+    compiled.push_back(std::move(one));
+  }
+  return compiled;
+}
+
+}  // namespace keelson::policy

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "apps/policy/engine/evaluation.h"
+
+// Makes what generate rules want, for every kind of policy.
+namespace keelson::policy {
+
+inline constexpr std::string_view kGenerateLabelPrefix = "generate.kyverno.io/";
+inline constexpr std::string_view kManagedByLabel = "app.kubernetes.io/managed-by";
+
+// Labels a whole object as the running rule's and its trigger's. It fails for an object that has no
+// name, or is out of the policy's reach.
+Result<Generated> generate_object(Evaluation& evaluation, const Value& object);
+
+// The same for a copy of `source` under another namespace and name.
+Result<Generated> generate_clone(Evaluation& evaluation, const Value& source, std::string_view ns,
+                                 std::string_view name);
+
+}  // namespace keelson::policy

@@ -1,0 +1,104 @@
+#include "apps/policy/engine/mutate/json_patch_template.h"
+
+#include "keelson/base/text.h"
+#include "keelson/value/yaml.h"
+
+#include "apps/policy/engine/rewrite.h"
+#include "apps/policy/engine/variables/references.h"
+
+namespace keelson::policy {
+namespace {
+
+// A marker is this, the number of its variable and an underscore: plain text wherever it stands.
+constexpr std::string_view kMarker = "_keelson_variable_";
+
+// Without quotation marks, YAML reads a number, a boolean, a list or a map in a string.
+Value as_unquoted(const Text::Filling& filling) {
+  if (!filling.value.is_string()) return filling.value;
+  const std::string_view text = trim(filling.value.as_string());
+  const Result<Value> parsed = parse_yaml(text);
+  if (!parsed) return filling.value;
+  if (!filling.foreign || parsed->is_number() || parsed->is_bool()) return *parsed;
+  const bool flow = text.starts_with('[') || text.starts_with('{');
+  return flow ? *parsed : filling.value;
+}
+
+}  // namespace
+
+Result<JsonPatchTemplate> JsonPatchTemplate::compile(std::string_view text) {
+  if (text.contains(kMarker)) return fail("cannot contain {}", kMarker);
+  JsonPatchTemplate compiled;
+  KEELSON_TRY(const Value resolved, resolve_references(text, "request.object"));
+  KEELSON_TRY(compiled.text_, Text::compile(resolved.as_string()));
+  std::string marked;
+  for (const char c : compiled.text_.shape()) {
+    if (c != Text::kSlot || compiled.text_.is_constant()) {
+      marked += c;
+      continue;
+    }
+    const bool quoted = marked.ends_with('"') || marked.ends_with('\'');
+    marked += fmt::format("{}{}_", kMarker, compiled.quoted_.size());
+    compiled.quoted_.push_back(quoted);
+  }
+  KEELSON_TRY(compiled.parsed_, parse_yaml(marked));
+  if (!compiled.parsed_.is_array() && !compiled.parsed_.as_string().starts_with(kMarker)) {
+    return fail("must be a list of operations");
+  }
+  return compiled;
+}
+
+Result<Value> JsonPatchTemplate::render(Variables& variables) const {
+  std::vector<Text::Filling> fillings;
+  for (std::size_t slot = 0; slot < quoted_.size(); ++slot) {
+    KEELSON_TRY(Text::Filling filling, text_.fill(slot, variables));
+    fillings.push_back(std::move(filling));
+  }
+  if (fillings.empty()) return parsed_;
+  if (!parsed_.is_array()) return fill(parsed_, fillings, false);
+  std::vector<Value> operations;
+  for (const Value& written : parsed_.items()) {
+    Value operation = fill(written, fillings, false);
+    for (const std::string_view key : {"path", "from"}) {
+      if (written.contains(key))
+        operation = operation.with(key, fill(written[key], fillings, true));
+    }
+    operations.push_back(std::move(operation));
+  }
+  return Value::take_array(operations);
+}
+
+Value JsonPatchTemplate::fill(const Value& node, Fillings fillings, bool is_pointer) const {
+  if (node.is_string()) return fill_text(node.as_string(), fillings, is_pointer);
+  std::vector<Value> items;
+  for (const Value& item : node.items()) items.push_back(fill(item, fillings, false));
+  std::vector<Member> members;
+  for (const Member& member : node.members()) {
+    members.push_back(
+        {as_text(fill(member.key, fillings, false)), fill(member.value, fillings, false)});
+  }
+  if (node.is_array()) return Value::take_array(items);
+  return node.is_map() ? Value::take_map(members) : node;
+}
+
+Value JsonPatchTemplate::fill_text(std::string_view text, Fillings fillings,
+                                   bool is_pointer) const {
+  std::string filled;
+  for (std::size_t at = text.find(kMarker); at != std::string_view::npos; at = text.find(kMarker)) {
+    const std::size_t digits = at + kMarker.size();
+    const std::size_t end = text.find('_', digits);
+    const auto slot =
+        static_cast<std::size_t>(parse_integer(text.substr(digits, end - digits)).value_or(-1));
+    if (end == std::string_view::npos || slot >= fillings.size()) break;
+    filled.append(text.substr(0, at));
+    text.remove_prefix(end + 1);
+    const Text::Filling& filling = fillings[slot];
+    if (filled.empty() && text.empty() && !quoted_[slot] && !is_pointer)
+      return as_unquoted(filling);
+    // Within a path, what users wrote stays one step of it.
+    const bool confine = is_pointer && filling.foreign && !filled.empty();
+    filled += confine ? replace_all(as_text(filling.value), "/", "~1") : as_text(filling.value);
+  }
+  return filled.append(text);
+}
+
+}  // namespace keelson::policy

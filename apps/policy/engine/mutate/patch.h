@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "apps/policy/engine/classic/guard.h"
+#include "apps/policy/engine/mutate/json_patch_template.h"
+
+namespace keelson::policy {
+
+// A patchStrategicMerge, patchesJson6902 or foreach, of a rule or of a foreach. Immutable.
+class Patch {
+ public:
+  Patch() = default;
+  // It patches either the request's object or a target.
+  static Result<Patch> compile(const Field& owner, bool of_target, std::size_t nesting = 0);
+
+  Result<Value> apply(Value object, Variables& variables) const;
+
+ private:
+  struct Each;
+
+  std::optional<Template> merge_;
+  std::optional<JsonPatchTemplate> operations_;
+  std::vector<Each> loops_;
+  // Whether each loop sees in `request.object` what the one before it did.
+  bool updates_request_ = false;
+};
+
+struct Patch::Each {
+  Result<Value> apply(Value object, Variables& variables) const;
+
+  ElementLoop loop;
+  bool descending = false;
+  Patch patch;
+};
+
+}  // namespace keelson::policy

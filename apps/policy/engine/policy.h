@@ -1,0 +1,135 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keelson/base/result.h"
+#include "keelson/value/value.h"
+
+#include "apps/policy/engine/request.h"
+
+// Compiled policies, whatever their kind. Immutable: any thread. evaluation.h runs them.
+namespace keelson::policy {
+
+class Evaluation;
+struct Policy;
+
+// In the order in which they run on a request.
+enum class RuleType : std::uint8_t { mutate, mutate_existing, validate, generate };
+
+// Requests that a rule may match, for webhook rules, watches and scans. Every name may hold
+// wildcards. A rule names either the kind or the plural, and the other is "*".
+struct Interest {
+  std::string group = "*";
+  std::string version = "*";
+  std::string kind = "*";
+  std::string plural = "*";
+  std::string subresource;
+  // Empty when the rule names none: it then matches whichever it is shown.
+  std::vector<Operation> operations;
+
+  bool covers(const Resource& resource, std::string_view its_subresource) const;
+};
+
+// What can be known of a rule without running it.
+struct RuleTraits {
+  // Empty for the kinds of policy that have no named rules.
+  std::string name;
+  // The name as the author wrote it, without autogen's prefix.
+  std::string origin;
+  RuleType type = RuleType::validate;
+  // The rule as written, after autogen.
+  Value source;
+  std::vector<Interest> interests;
+
+  // It depends on who asks, which only admission can tell.
+  bool reads_requester = false;
+  // Some validation failure may be enforced.
+  bool may_enforce = false;
+  // The writes of the controller itself do not trigger it.
+  bool skips_background_requests = true;
+  // generateExisting, or mutateExistingOnPolicyUpdate.
+  bool covers_existing = false;
+  bool synchronizes = false;
+  bool orphans_on_policy_delete = false;
+};
+
+// Each kind of policy brings its own.
+class Rule {
+ public:
+  explicit Rule(RuleTraits traits) : traits_(std::move(traits)) {}
+  virtual ~Rule() = default;
+
+  const RuleTraits& traits() const { return traits_; }
+  const std::string& name() const { return traits_.name; }
+  RuleType type() const { return traits_.type; }
+
+  // Reports its results to `evaluation`: none when it does not match.
+  virtual void evaluate(Evaluation& evaluation) const = 0;
+
+ private:
+  RuleTraits traits_;
+};
+
+struct Policy {
+  Value source;
+  std::string kind;
+  // Empty for a cluster-wide policy. Otherwise all that it matches, reads and writes is in there.
+  std::string ns;
+  std::string name;
+  // Those of autogen come last.
+  std::vector<std::unique_ptr<const Rule>> rules;
+
+  bool admission = true;
+  bool background = true;
+  // failurePolicy: Ignore.
+  bool ignores_errors = false;
+  // applyRules: One.
+  bool stops_at_first_rule = false;
+  bool emits_warnings = false;
+  bool uses_server_side_apply = false;
+  // Reports call the failures of an unscored policy warnings.
+  bool scored = true;
+  // 0 when the policy names none.
+  std::int64_t webhook_timeout_seconds = 0;
+
+  // "name" or "namespace/name".
+  std::string key() const { return ns.empty() ? name : ns + "/" + name; }
+  bool has(RuleType type) const;
+};
+
+// A PolicyException. Each kind of policy brings its own, and its rules test what else it asks.
+class Exception {
+ public:
+  explicit Exception(Value source) : source_(std::move(source)) {}
+  virtual ~Exception() = default;
+
+  const Value& source() const { return source_; }
+  std::string_view name() const { return source_.at({"metadata", "name"}).as_string(); }
+  // "name" or "namespace/name".
+  std::string key() const;
+
+  virtual bool names(const Policy& policy, const Rule& rule) const = 0;
+
+ private:
+  Value source_;
+};
+
+using Policies = std::vector<std::shared_ptr<const Policy>>;
+using Exceptions = std::vector<std::shared_ptr<const Exception>>;
+
+// The reason of an error that names a feature which keelson does not have.
+inline constexpr std::string_view kUnsupported = "Unsupported";
+
+// Of any kind that Kyverno or Kubernetes has, supported or not.
+bool is_policy(const Value& document);
+bool is_exception(const Value& document);
+
+// An error begins with the field at fault: "spec.rules[0].match: ...".
+Result<std::shared_ptr<const Policy>> compile_policy(const Value& document);
+Result<std::shared_ptr<const Exception>> compile_exception(const Value& document);
+
+}  // namespace keelson::policy

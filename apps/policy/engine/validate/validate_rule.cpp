@@ -1,0 +1,122 @@
+#include <algorithm>
+
+#include "keelson/base/text.h"
+
+#include "apps/policy/engine/classic/classic_rule.h"
+#include "apps/policy/engine/validate/check.h"
+#include "apps/policy/engine/validate/failure_action.h"
+
+namespace keelson::policy {
+namespace {
+
+class ValidateRule : public ClassicRule {
+ public:
+  struct Parts {
+    std::string message;
+    FailureAction action;
+    bool allows_existing_violations = true;
+    Check check;
+    std::optional<PodSecurity> pod_security;
+  };
+
+  ValidateRule(Frame frame, Parts parts)
+      : ClassicRule(std::move(frame)), parts_(std::move(parts)) {}
+
+ private:
+  struct Finding {
+    std::optional<Outcome> outcome;
+    bool excepted = false;
+    std::vector<std::string> controls;
+  };
+
+  bool weighs(Excepted excepted) const override {
+    return parts_.pod_security && std::ranges::none_of(excepted, [](const auto* exception) {
+             return exception->controls().empty();
+           });
+  }
+
+  void apply(Variables& variables, Excepted excepted) const override {
+    Finding finding = examine(variables, excepted);
+    if (finding.excepted) report_excepted(variables.evaluation(), excepted);
+    if (!finding.outcome) return;
+    if (finding.outcome->status == Status::fail && was_violated_before(variables, excepted)) {
+      report(variables,
+             {Status::skip, "skipping the rule evaluation as pre-existing violations are allowed"});
+      return;
+    }
+    RuleResult& result = report(variables, *std::move(finding.outcome));
+    result.enforced = result.status != Status::pass && result.status != Status::skip &&
+                      parts_.action.enforces(variables.evaluation());
+    if (parts_.pod_security && !finding.controls.empty()) {
+      result.properties = result.properties.with("standard", parts_.pod_security->level())
+                              .with("version", parts_.pod_security->version())
+                              .with("controls", join(finding.controls, ","));
+    }
+  }
+
+  Finding examine(Variables& variables, Excepted excepted) const {
+    if (!parts_.pod_security) {
+      return {parts_.check.evaluate({variables, name(), parts_.message}, variables.object())};
+    }
+    if (variables.object().is_null()) return {};
+    std::vector<PodSecurityExclusion> spared;
+    for (const ClassicException* exception : excepted) {
+      std::ranges::copy(exception->controls(), std::back_inserter(spared));
+    }
+    auto verdict = parts_.pod_security->evaluate(name(), variables.object(), spared);
+    if (!verdict) return {Outcome::of(verdict.error())};
+    using Verdict = PodSecurity::Verdict::Outcome;
+    if (verdict->outcome == Verdict::excepted) return {.excepted = true};
+    const Status status = verdict->outcome == Verdict::pass ? Status::pass : Status::fail;
+    return {.outcome = Outcome{status, std::move(verdict->message)},
+            .controls = {verdict->failed_checks.begin(), verdict->failed_checks.end()}};
+  }
+
+  // An update is let through when creating the old object would have failed too.
+  bool was_violated_before(Variables& variables, Excepted excepted) const {
+    const Request& update = variables.request();
+    if (update.operation != Operation::update || update.old_object.is_null() ||
+        !parts_.allows_existing_violations || !parts_.action.enforces_by_default()) {
+      return false;
+    }
+    Request creation = update;
+    creation.operation = Operation::create;
+    creation.object = std::exchange(creation.old_object, Value::map());
+    creation.subresource.clear();
+    // Whoever made the old object, it need not be one that the rule names.
+    creation.requester = {.user_info = Value::map({{"username", "keelson:unknown"}})};
+    Evaluation& evaluation = variables.evaluation();
+    evaluation.explain("  the old object, for allowExistingViolations:");
+    if (!update.subresource.empty() || !matches(evaluation, creation, creation.object))
+      return false;
+    creation.requester = update.requester;
+    Variables before(evaluation, creation, creation.object);
+    if (guard().enter(before)) return false;
+    const Finding finding = examine(before, excepted);
+    return finding.outcome && finding.outcome->status == Status::fail;
+  }
+
+  Parts parts_;
+};
+
+}  // namespace
+
+CompiledRule compile_validate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec) {
+  const Field validate = rule["validate"];
+  ValidateRule::Parts parts{.message = validate["message"].text()};
+  KEELSON_CHECK(validate["message"].blame(Text::compile(parts.message)));
+  // Kyverno grants this only to rules without preconditions.
+  parts.allows_existing_violations =
+      validate.value()["allowExistingViolations"].as_bool(true) && !rule["preconditions"];
+  KEELSON_TRY(parts.action, FailureAction::compile(validate, spec));
+  if (const Field pod_security = validate["podSecurity"]) {
+    KEELSON_TRY(parts.pod_security, pod_security.blame(PodSecurity::compile(pod_security.value())));
+  } else {
+    KEELSON_TRY(parts.check, Check::compile(validate));
+  }
+  frame.traits.type = RuleType::validate;
+  frame.traits.may_enforce = parts.action.may_enforce();
+  return std::make_unique<const ValidateRule>(std::move(frame), std::move(parts));
+}
+
+}  // namespace keelson::policy

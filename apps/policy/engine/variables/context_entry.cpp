@@ -1,0 +1,138 @@
+#include "apps/policy/engine/variables/context_entry.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "keelson/base/text.h"
+
+#include "apps/policy/engine/variables/variables.h"
+
+namespace keelson::policy {
+namespace {
+
+void append_percent_encoded(std::string& url, std::string_view text) {
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (std::isalnum(byte) != 0 || std::string_view("-._~").contains(c)) {
+      url += c;
+    } else {
+      url += fmt::format("%{:02X}", byte);
+    }
+  }
+}
+
+// What users wrote stays within one segment of the path, or one value of the query.
+Result<> append_to_url(std::string& url, const Text::Filling& filling) {
+  const std::string text = as_text(filling.value);
+  if (!filling.foreign) {
+    url += text;
+    return {};
+  }
+  const bool in_path = !url.contains('?');
+  // An apiVersion is the one thing that takes two segments.
+  const bool group_version = url == "/apis/" && std::ranges::count(text, '/') == 1;
+  const auto segments = group_version ? split(text, '/') : std::vector<std::string_view>{text};
+  for (const std::string_view& segment : segments) {
+    if (&segment != &segments.front()) url += '/';
+    if (in_path && url.ends_with('/') && (segment.empty() || segment == "." || segment == "..")) {
+      return fail("a variable gives {}, which cannot be a segment of a path", quote(segment));
+    }
+    append_percent_encoded(url, segment);
+  }
+  return {};
+}
+
+Value call_body(const Value& data) {
+  Value body;
+  for (const Value& pair : data.items()) body = body.with(pair["key"].as_string(), pair["value"]);
+  return body;
+}
+
+}  // namespace
+
+Result<ContextEntry> ContextEntry::compile(const Field& entry) {
+  if (entry.value().size() != 2) {
+    return entry.fault("needs one of variable, configMap, apiCall and globalReference");
+  }
+  ContextEntry compiled;
+  compiled.name_ = entry["name"].text();
+  Field body = entry["variable"];
+  for (const auto& [key, source] : {std::pair("configMap", Cluster::Source::config_map),
+                                    std::pair("apiCall", Cluster::Source::api_call),
+                                    std::pair("globalReference", Cluster::Source::global_entry)}) {
+    if (!entry[key]) continue;
+    body = entry[key];
+    compiled.source_ = source;
+  }
+  const Field url = body["service"] ? body["service"]["url"] : body["urlPath"];
+  if (entry["apiCall"] && !url) return body.fault("needs urlPath or service");
+  Value input = body["value"].value();
+  if (compiled.source_) {
+    input = body.value().without("jmesPath").without("default").without("urlPath");
+  }
+  compiled.has_input_ = !input.is_null();
+  KEELSON_TRY(compiled.input_, body.blame(Template::compile(input)));
+  KEELSON_TRY(compiled.url_, url.blame(Text::compile(url.text())));
+  KEELSON_TRY(compiled.path_, body["jmesPath"].blame(JmesPath::compile(body["jmesPath"].text())));
+  KEELSON_TRY(compiled.default_, body["default"].blame(Template::compile(body["default"].value())));
+  return compiled;
+}
+
+Result<Value> ContextEntry::load(Variables& variables) const {
+  const auto loader = [&] {
+    if (!source_) return &ContextEntry::load_variable;
+    if (source_ == Cluster::Source::config_map) return &ContextEntry::load_config_map;
+    if (source_ == Cluster::Source::api_call) return &ContextEntry::load_api_call;
+    return &ContextEntry::load_global_entry;
+  }();
+  Result<Value> value = (this->*loader)(variables);
+  if (value) return value;
+  return value.error().within("failed to load context entry " + name_);
+}
+
+Result<Value> ContextEntry::load_variable(Variables& variables) const {
+  KEELSON_TRY(const Value fallback, default_.render(variables));
+  Result<Value> value;
+  if (has_input_) {
+    KEELSON_TRY(const Value input, input_.render(variables));
+    value = path_.search(input, variables);
+  } else if (!path_.is_empty()) {
+    value = path_.evaluate(variables);
+  }
+  if (value && !value->is_null()) return value;
+  if (!fallback.is_null()) return fallback;
+  return value ? fail("it evaluated to nil") : value.error();
+}
+
+Result<Value> ContextEntry::load_config_map(Variables& variables) const {
+  KEELSON_TRY(const Value reference, input_.render(variables));
+  std::string_view ns = reference["namespace"].as_string();
+  if (ns.empty()) ns = variables.evaluation().policy().ns;
+  if (ns.empty()) ns = "default";
+  Cluster& cluster = variables.evaluation().cluster();
+  KEELSON_TRY(const Value found, cluster.get("v1", "ConfigMap", ns, reference["name"].as_string()));
+  return Value::map({{"data", found["data"]}, {"metadata", found["metadata"]}});
+}
+
+Result<Value> ContextEntry::load_api_call(Variables& variables) const {
+  KEELSON_TRY(const Value fields, input_.render(variables));
+  ApiCall call{.body = call_body(fields["data"]), .service = fields["service"]};
+  if (fields["method"].is_string()) call.method = fields["method"].as_string();
+  KEELSON_TRY(call.url, url_.render_string(variables, append_to_url));
+  variables.count_foreign_read();
+  const Result<Value> answer = variables.evaluation().cluster().call(call);
+  if (answer) return path_.search(*answer, variables);
+  KEELSON_TRY(const Value fallback, default_.render(variables));
+  if (fallback.is_null()) return answer.error();
+  return fallback;
+}
+
+Result<Value> ContextEntry::load_global_entry(Variables& variables) const {
+  KEELSON_TRY(const Value reference, input_.render(variables));
+  variables.count_foreign_read();
+  KEELSON_TRY(const Value data,
+              variables.evaluation().cluster().global_entry(reference["name"].as_string()));
+  return path_.search(data, variables);
+}
+
+}  // namespace keelson::policy

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "keelson/base/result.h"
+#include "keelson/value/value.h"
+
+namespace keelson::policy {
+
+// The variable `images` of a Pod or a Pod controller: {containers: {name: {registry, tag, ...}}}.
+// Null when there are none.
+Result<Value> find_images(const Value& object);
+
+}  // namespace keelson::policy

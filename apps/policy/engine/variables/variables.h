@@ -1,0 +1,100 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "keelson/expr/jmespath.h"
+
+#include "apps/policy/engine/evaluation.h"
+
+namespace keelson::policy {
+
+class ContextEntry;
+
+// What one run of a rule can name in its expressions. Nothing is worked out before it is read.
+// One thread.
+class Variables : private jmespath::Root {
+ public:
+  // Forgets, when dropped, the names that were added since it was made.
+  class Block {
+   public:
+    explicit Block(Variables& variables) : owner_(variables), size_(variables.bindings_.size()) {}
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
+    ~Block() { owner_.bindings_.resize(size_); }
+
+   private:
+    Variables& owner_;
+    std::size_t size_;
+  };
+
+  // Counts how deeply variables are defined by one another.
+  class Descent {
+   public:
+    explicit Descent(Variables& variables) : owner_(variables) { ++owner_.depth_; }
+    Descent(const Descent&) = delete;
+    Descent& operator=(const Descent&) = delete;
+    ~Descent() { --owner_.depth_; }
+    Result<> check() const;
+
+   private:
+    Variables& owner_;
+  };
+
+  // `object` stands for the request's own, which earlier rules may have mutated.
+  Variables(Evaluation& evaluation, const Request& request, Value object);
+
+  Evaluation& evaluation() { return evaluation_; }
+  const Request& request() const { return request_; }
+  const Value& object() const { return object_; }
+  // Entries that were computed from the earlier object are computed again.
+  void set_object(Value object);
+  bool is_deletion() const { return request_.operation == Operation::remove; }
+
+  // The entries must outlive their Block.
+  void declare(std::span<const ContextEntry> entries);
+  void bind(std::string name, Value value, bool foreign);
+  void bind_element(const Value& element, std::size_t index, std::size_t nesting, bool foreign);
+
+  // Over the variables, or else over `document`.
+  Result<Value> query(const jmespath::Expression& expression, const Value* document = nullptr);
+
+  // It grows whenever something is read that the policy's author did not write.
+  std::size_t foreign_reads() const { return foreign_reads_; }
+  void count_foreign_read() { ++foreign_reads_; }
+
+ private:
+  struct Binding {
+    std::string name;
+    // Null for a plain value.
+    const ContextEntry* entry = nullptr;
+    std::optional<Result<Value>> value;
+    bool foreign = false;
+    bool loading = false;
+  };
+
+  Result<const Value*> find(std::string_view name) override;
+  Result<Value> whole() override;
+  Result<const Value*> read(std::size_t index);
+  Result<const Value*> read_built_in(std::string_view name);
+  Result<Value> built_in(std::string_view name) const;
+
+  Evaluation& evaluation_;
+  const Request& request_;
+  Value object_;
+  // From a values file.
+  Value given_;
+  // A deque, because expressions keep pointers to the values.
+  std::deque<Binding> bindings_;
+  // An entry that is loading prefers those declared before it.
+  std::optional<std::size_t> loading_;
+  // request, images, serviceAccountName and serviceAccountNamespace.
+  std::array<std::optional<Value>, 4> built_ins_;
+  std::size_t foreign_reads_ = 0;
+  std::size_t depth_ = 0;
+};
+
+}  // namespace keelson::policy
