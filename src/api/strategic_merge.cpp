@@ -35,7 +35,8 @@ Value as_addition(const Value& patch) {
   if (!patch.is_map()) return patch;
   std::vector<Member> members;
   for (const auto& [key, value] : patch.members()) {
-    if (value.is_null() || value.contains(kDirective) || is_directive_key(key.as_string())) continue;
+    if (value.is_null() || value.contains(kDirective) || is_directive_key(key.as_string()))
+      continue;
     members.push_back({key, as_addition(value)});
   }
   return Value::take_map(members);
@@ -125,7 +126,9 @@ class ListMerge {
  private:
   using Positions = std::unordered_map<std::string, std::size_t>;
 
-  std::string identity(const Value& item) const { return to_json(key_.empty() ? item : item[key_]); }
+  std::string identity(const Value& item) const {
+    return to_json(key_.empty() ? item : item[key_]);
+  }
 
   Positions positions(std::span<const Value> items) const {
     Positions result;
@@ -171,7 +174,8 @@ class ListMerge {
 
 // Null removes the field.
 Result<Value> merge_field(const Value& field, const Value& patch, Schema schema) {
-  if (field.kind() != patch.kind()) return patch.contains(kDirective) ? Value() : as_addition(patch);
+  if (field.kind() != patch.kind())
+    return patch.contains(kDirective) ? Value() : as_addition(patch);
   if (patch.is_map() && !schema.replaces_map()) return merge_maps(field, patch, schema);
   if (patch.is_array() && schema.merges_list()) return ListMerge(schema).merge(field, patch);
   return patch;
@@ -197,7 +201,8 @@ Result<> retain_keys(MergedFields& fields, const Value& patch) {
   for (const Value& key : listed->items()) retained.insert(key.as_string());
   for (const Member& member : patch.members()) {
     if (member.value.is_null() || is_directive_key(member.name())) continue;
-    if (!retained.contains(member.name())) return fail("$retainKeys lacks {}", quote(member.name()));
+    if (!retained.contains(member.name()))
+      return fail("$retainKeys lacks {}", quote(member.name()));
   }
   std::erase_if(fields, [&](const auto& field) { return !retained.contains(field.first); });
   return {};

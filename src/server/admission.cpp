@@ -17,7 +17,8 @@ constexpr std::string_view kReviewVersion = "admission.k8s.io/v1";
 constexpr Duration kLongestReview = 30s;
 
 metrics::Histogram review_durations(std::string_view outcome) {
-  return {"keelson_admission_review_duration_seconds", "Time taken to answer admission reviews.",
+  return {"keelson_admission_review_duration_seconds",
+          "Time taken to answer admission reviews.",
           {{"outcome", outcome}}};
 }
 
@@ -84,7 +85,8 @@ Task<Result<AdmissionRequest>> receive_review(http::Incoming* incoming, Instant 
 Value printable_warnings(const std::vector<std::string>& warnings) {
   std::vector<Value> lines;
   for (std::string line : warnings) {
-    std::ranges::replace_if(line, [](unsigned char each) { return each < ' ' || each == 127; }, ' ');
+    std::ranges::replace_if(
+        line, [](unsigned char each) { return each < ' ' || each == 127; }, ' ');
     lines.emplace_back(line);
   }
   return Value::take_array(lines);
@@ -136,8 +138,9 @@ Task<http::Response> answer_review(std::shared_ptr<const AdmissionEndpoint> endp
   if (!verdict || !*verdict) {
     const std::string why = verdict ? verdict->error().message() : "the review ran out of time";
     // The reviewer's error may quote the object, which may be a Secret.
-    log::warning(verdict ? "an admission review failed" : "an admission review ran out of time",
-                 {{"path", request->path}, {"namespace", request->ns()}, {"name", request->name()}});
+    log::warning(
+        verdict ? "an admission review failed" : "an admission review ran out of time",
+        {{"path", request->path}, {"namespace", request->ns()}, {"name", request->name()}});
     endpoint->failed.observe(seconds);
     co_return refuse_review(verdict ? 500 : 504, why);
   }
@@ -165,8 +168,8 @@ Reviewer review_with(std::function<Result<AdmissionVerdict>(const AdmissionReque
 }
 
 http::Handler admission_handler(Reviewer reviewer) {
-  return [endpoint = std::make_shared<const AdmissionEndpoint>(AdmissionEndpoint{
-              .reviewer = std::move(reviewer)})](http::Incoming incoming) {
+  return [endpoint = std::make_shared<const AdmissionEndpoint>(
+              AdmissionEndpoint{.reviewer = std::move(reviewer)})](http::Incoming incoming) {
     return answer_review(endpoint, std::move(incoming));
   };
 }

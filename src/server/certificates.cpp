@@ -57,9 +57,10 @@ Object with_certificates(Object secret, const StoredCertificates& stored) {
 Task<Result<ServingCertificate>> read_and_renew(Client client, CertificateSecret wanted) {
   const Result<Object> found = co_await client.get(resources::secrets(), wanted.key);
   if (!found && found.error().reason() != "NotFound") co_return found.error();
-  const Object secret = found ? *found
-                              : Object::make(resources::secrets(), wanted.key.ns(), wanted.key.name())
-                                    .with({"type"}, "kubernetes.io/tls");
+  const Object secret = found
+                            ? *found
+                            : Object::make(resources::secrets(), wanted.key.ns(), wanted.key.name())
+                                  .with({"type"}, "kubernetes.io/tls");
   const StoredCertificates stored = certificates_in(secret);
   // An empty Secret may be made beforehand, so that the program needs no right to create any.
   if (!is_managed(secret) && stored != StoredCertificates()) co_return checked_certificate(stored);

@@ -18,8 +18,9 @@ std::optional<x509::Facts> usable_facts(const StoredCertificates::Pair& pair, Ti
 Timestamp made_at(const x509::Facts& facts) { return facts.not_before + x509::kBackdating; }
 
 bool names_all(const x509::Facts& facts, const std::set<std::string>& hosts) {
-  return std::ranges::all_of(
-      hosts, [&facts](const std::string& host) { return std::ranges::count(facts.hosts, host) > 0; });
+  return std::ranges::all_of(hosts, [&facts](const std::string& host) {
+    return std::ranges::count(facts.hosts, host) > 0;
+  });
 }
 
 std::string unexpired(std::string_view authorities, Timestamp time) {
@@ -37,7 +38,8 @@ Result<StoredCertificates> renew_certificates(StoredCertificates stored,
   stored.authorities = unexpired(stored.authorities, time);
   auto serving = usable_facts(stored.serving, time);
   auto next = usable_facts(stored.next, time);
-  if (next && (!serving || time >= made_at(*next) + (serving->not_after - made_at(*serving)) / 12)) {
+  if (next &&
+      (!serving || time >= made_at(*next) + (serving->not_after - made_at(*serving)) / 12)) {
     stored.serving = stored.next;
     serving = std::exchange(next, std::nullopt);
   }

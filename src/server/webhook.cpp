@@ -33,7 +33,8 @@ struct WebhookServer::State {
     if (!webhooks) co_return {};
     const std::uint64_t writing_version = version;
     register_at = now();
-    KEELSON_CO_CHECK(co_await apply_webhook_configurations(client, options, *webhooks, authorities));
+    KEELSON_CO_CHECK(
+        co_await apply_webhook_configurations(client, options, *webhooks, authorities));
     registered_version = writing_version;
     register_at = now() + kRegistrationPeriod;
     co_return {};
@@ -48,8 +49,10 @@ struct WebhookServer::State {
     if (trust_changed || now() >= register_at) written = co_await write_registration();
     if (!latest) co_return latest.error();
     if (latest->certificate != served.certificate) {
-      if (trust_changed && authorities.contains(served.authorities)) co_await sleep_for(kTrustDelay);
-      KEELSON_CO_CHECK(server->replace_tls({.certificate = latest->certificate, .key = latest->key}));
+      if (trust_changed && authorities.contains(served.authorities))
+        co_await sleep_for(kTrustDelay);
+      KEELSON_CO_CHECK(
+          server->replace_tls({.certificate = latest->certificate, .key = latest->key}));
       log::info("serving a new certificate", {{"expires", format_timestamp(latest->not_after)}});
     }
     note_served(*latest);
@@ -120,8 +123,8 @@ Task<Result<std::shared_ptr<WebhookServer>>> WebhookServer::start(Client client,
                                          .port = listener.port()});
   KEELSON_CO_TRY(const ServingCertificate first, co_await state->fetch_certificate());
   const http::ServerTls tls{.certificate = first.certificate, .key = first.key};
-  KEELSON_CO_TRY(state->server,
-                 http::Server::start(listener, {.tls = tls}, admission_handler(std::move(reviewer))));
+  KEELSON_CO_TRY(state->server, http::Server::start(listener, {.tls = tls},
+                                                    admission_handler(std::move(reviewer))));
   state->authorities = first.authorities;
   state->note_served(first);
   state->scope.spawn(state->keep_current());

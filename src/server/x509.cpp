@@ -5,6 +5,7 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -35,7 +36,8 @@ int no_password(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*context
 
 Handle<BIO> reader_of(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  return Handle<BIO>(BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
+  return Handle<BIO>(
+      BIO_new_mem_buf(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
 }
 
 Handle<X509> next_certificate(const Handle<BIO>& reader) {
@@ -98,8 +100,9 @@ Result<std::string> alternative_names(std::span<const std::string> hosts) {
     const std::string name = canonical_host(host);
     if (Handle<ASN1_OCTET_STRING>(a2i_IPADDRESS(name.c_str()))) {
       names.push_back("IP:" + name);
-    } else if (!name.empty() && name.find_first_not_of(
-                                    "abcdefghijklmnopqrstuvwxyz0123456789.-_*") == std::string::npos) {
+    } else if (!name.empty() &&
+               name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_*") ==
+                   std::string::npos) {
       names.push_back("DNS:" + name);
     } else {
       return fail("{} is neither a DNS name nor an IP address", quote(host));
@@ -123,9 +126,9 @@ bool describe(const Identity& identity, const std::string& name, Timestamp from,
          BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(certificate)) != nullptr &&
          ASN1_TIME_set(X509_getm_notBefore(certificate), from.time_since_epoch() / 1s) != nullptr &&
          ASN1_TIME_set(X509_getm_notAfter(certificate), until.time_since_epoch() / 1s) != nullptr &&
-         X509_NAME_add_entry_by_NID(X509_get_subject_name(certificate), NID_commonName, MBSTRING_UTF8,
-                                    reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1,
-                                    0) == 1;
+         X509_NAME_add_entry_by_NID(
+             X509_get_subject_name(certificate), NID_commonName, MBSTRING_UTF8,
+             reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0) == 1;
 }
 
 bool sign(const Identity& subject, const Identity& issuer,

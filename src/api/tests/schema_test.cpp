@@ -43,7 +43,8 @@ TEST(Schema, KnowsHowListsMerge) {
   EXPECT_EQ(ports.key_default("protocol"), "TCP");
   EXPECT_EQ(Schema::of_any_object().field("metadata").field("finalizers").list_type(),
             Schema::ListType::set);
-  EXPECT_FALSE(Schema::of("a.example/v1", "Site").field("metadata").field("finalizers").merges_list());
+  EXPECT_FALSE(
+      Schema::of("a.example/v1", "Site").field("metadata").field("finalizers").merges_list());
 }
 
 }  // namespace

@@ -9,7 +9,8 @@
 namespace keelson {
 namespace {
 
-constexpr std::string_view kReview = R"({"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview",
+constexpr std::string_view kReview =
+    R"({"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview",
   "request":{"uid":"7","operation":"CREATE","object":{"data":{"a":"b"}}}})";
 
 Task<Result<AdmissionVerdict>> review_by_path(AdmissionRequest request) {

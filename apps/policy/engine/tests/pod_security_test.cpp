@@ -83,8 +83,8 @@ TEST(PodSecurity, FailsTheChecksThatAPodBreaks) {
   const Value cases = *parse_yaml(kPodSecurityCases);
   for (const Value& each : cases.items()) {
     Value container = merged_with(*parse_yaml(kRestrictedContainer), each["container"]);
-    container =
-        container.with("securityContext", merged_with(container["securityContext"], each["context"]));
+    container = container.with("securityContext",
+                               merged_with(container["securityContext"], each["context"]));
     const Value pod = Value::map(
         {{"kind", "Pod"}, {"spec", each["spec"].with("containers", Value::array({container}))}});
     const auto rule =
@@ -109,8 +109,8 @@ TEST(PodSecurity, ReportsAControllersFieldsUnlessExcepted) {
 }
 
 TEST(PodSecurity, RefusesWhatItCannotRead) {
-  const auto verdict =
-      baseline_verdict("{kind: Pod, spec: {containers: [{securityContext: {privileged: 'true'}}]}}");
+  const auto verdict = baseline_verdict(
+      "{kind: Pod, spec: {containers: [{securityContext: {privileged: 'true'}}]}}");
   ASSERT_FALSE(verdict);
   EXPECT_EQ(verdict.error().message(),
             "spec.containers[0].securityContext.privileged must be a boolean");

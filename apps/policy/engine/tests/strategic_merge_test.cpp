@@ -11,8 +11,9 @@ namespace keelson::policy {
 namespace {
 
 bool is_list_of_named(const Value& value) {
-  return value.is_array() &&
-         std::ranges::all_of(value.items(), [](const Value& item) { return item.contains("name"); });
+  return value.is_array() && std::ranges::all_of(value.items(), [](const Value& item) {
+           return item.contains("name");
+         });
 }
 
 // In the notation of the cases' file.

@@ -2,11 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <set>
 
 #include "keelson/async/loop.h"
 #include "keelson/base/text.h"
 #include "keelson/http/client.h"
+#include "keelson/manager/webhook.h"
 #include "keelson/testing/control_plane.h"
 #include "keelson/testing/http.h"
 
@@ -22,19 +24,19 @@ Result<AdmissionVerdict> review_config_map(const AdmissionRequest& request) {
   return AdmissionVerdict::allow();
 }
 
+testing::ControlPlane& plane() {
+  static auto started = testing::ControlPlane::start();
+  if (!started) fatal(started.error().message());
+  return *started;
+}
+
 // Servers and their callers share one loop, so nothing here may block on a reviewed request.
 class Webhooks : public ::testing::Test {
  protected:
-  static testing::ControlPlane& plane() {
-    static auto started = testing::ControlPlane::start();
-    if (!started) fatal(started.error().message());
-    return *started;
-  }
-
   // Each test has its own namespace, which alone its webhooks see.
   void SetUp() override {
-    ASSERT_TRUE(run(client_.create(resources::namespaces(),
-                                   Object::make(resources::namespaces(), "", name_))));
+    ASSERT_TRUE(run(
+        client_.create(resources::namespaces(), Object::make(resources::namespaces(), "", name_))));
   }
 
   template <class T>
@@ -78,12 +80,14 @@ class Webhooks : public ::testing::Test {
     if (created) {
       EXPECT_TRUE(run(client_.remove(resources::config_maps(), created->key())));
     }
-    return !created && created.error().message().ends_with("denied the request: that name is taken");
+    return !created &&
+           created.error().message().ends_with("denied the request: that name is taken");
   }
 
   // Over a new connection.
   bool is_trusted(const WebhookOptions& replica, const std::string& authorities) {
-    const auto caller = http::Client::make({.url = replica.url, .tls = {.authorities = authorities}});
+    const auto caller =
+        http::Client::make({.url = replica.url, .tls = {.authorities = authorities}});
     return run(caller.value()->send({})).has_value();
   }
 
@@ -92,9 +96,12 @@ class Webhooks : public ::testing::Test {
                        name_);
   }
   std::string registered_authorities() const {
-    return *decode_base64(configuration()["webhooks"][0].at({"clientConfig", "caBundle"}).as_string());
+    return *decode_base64(
+        configuration()["webhooks"][0].at({"clientConfig", "caBundle"}).as_string());
   }
-  Value secret() const { return plane().get("/api/v1/namespaces/default/secrets/" + name_ + "-tls"); }
+  Value secret() const {
+    return plane().get("/api/v1/namespaces/default/secrets/" + name_ + "-tls");
+  }
 
   static Task<> pause() { co_await sleep_for(50ms); }
 
@@ -152,7 +159,8 @@ TEST_F(Webhooks, RenewWithoutDroppingARequest) {
     for (const WebhookOptions& replica : replicas) {
       dropped += is_trusted(replica, registered_authorities()) ? 0 : 1;
     }
-    return std::ranges::none_of(replicas, [&](const auto& each) { return is_trusted(each, first); });
+    return std::ranges::none_of(replicas,
+                                [&](const auto& each) { return is_trusted(each, first); });
   }));
   EXPECT_EQ(dropped, 0);
   EXPECT_EQ(served.size(), 2U);
@@ -164,7 +172,8 @@ TEST_F(Webhooks, FollowSuppliedFiles) {
   const testing::TemporaryFolder folder;
   WebhookOptions options = replica_options();
   const testing::KeyPair old_pair = old_authority.issue();
-  options.files = {folder.write("tls.crt", old_pair.certificate), folder.write("tls.key", old_pair.key),
+  options.files = {folder.write("tls.crt", old_pair.certificate),
+                   folder.write("tls.key", old_pair.key),
                    folder.write("ca.crt", old_authority.certificate())};
   const auto server = run(starting(options)).value();
   ASSERT_TRUE(run(server->register_webhooks({webhook("check")})));
@@ -173,7 +182,8 @@ TEST_F(Webhooks, FollowSuppliedFiles) {
   const testing::KeyPair new_pair = new_authority.issue();
   folder.write("tls.crt", new_pair.certificate);
   const Instant checked_by = now() + 3s;
-  ASSERT_TRUE(soon([&] { return !is_trusted(options, old_authority.certificate()) || now() > checked_by; }));
+  ASSERT_TRUE(soon(
+      [&] { return !is_trusted(options, old_authority.certificate()) || now() > checked_by; }));
   EXPECT_TRUE(is_trusted(options, old_authority.certificate()));
 
   folder.write("tls.key", new_pair.key);
@@ -201,11 +211,37 @@ TEST_F(Webhooks, RegisterTheirService) {
       run(starting({.name = name_, .ns = "default", .listen = "127.0.0.1:0"})).value();
   ASSERT_TRUE(run(server->register_webhooks({webhook("check")})));
   EXPECT_EQ(configuration()["webhooks"][0].at({"clientConfig", "service", "name"}), name_);
-  const auto caller =
-      http::Client::make({.url = fmt::format("https://127.0.0.1:{}", server->port()),
-                          .tls = {.authorities = registered_authorities(),
-                                  .server_name = name_ + ".default.svc"}});
+  const auto caller = http::Client::make(
+      {.url = fmt::format("https://127.0.0.1:{}", server->port()),
+       .tls = {.authorities = registered_authorities(), .server_name = name_ + ".default.svc"}});
   EXPECT_EQ(run(caller.value()->send({})).value().status, 405);
+}
+
+Task<Result<>> serve_until_refused(Manager* manager) {
+  const std::string address = fmt::format("127.0.0.1:{}", testing::free_port());
+  const Webhook check{
+      .name = "check.example.com",
+      .resources = {resources::config_maps()},
+      .fields = Value().with({"objectSelector", "matchLabels", "reviewed"}, "by-operator")};
+  KEELSON_CO_CHECK(co_await serve_webhooks(manager,
+                                           {.listen = address, .url = "https://" + address},
+                                           {check}, review_with(review_config_map)));
+  const Object bad = Object::make(resources::config_maps(), "kube-public", "bad")
+                         .with_label("reviewed", "by-operator");
+  for (const Instant deadline = now() + 60s; now() < deadline; co_await sleep_for(50ms)) {
+    KEELSON_CO_CHECK(co_await manager->client().create(resources::config_maps(), bad));
+    KEELSON_CO_CHECK(co_await manager->client().remove(resources::config_maps(), bad.key()));
+  }
+  co_return fail("it was never refused");
+}
+
+TEST(Operator, ServesAWebhookUnderItsOwnName) {
+  const Result<int> ended =
+      Manager::run({.name = "operator", .kubeconfig = plane().kubeconfig(), .status_addr = ""},
+                   serve_until_refused);
+  ASSERT_FALSE(ended);
+  EXPECT_TRUE(ended.error().message().ends_with("that name is taken")) << ended.error().message();
+  EXPECT_FALSE(plane().get("/api/v1/namespaces/default/secrets/operator-tls").is_null());
 }
 
 }  // namespace
