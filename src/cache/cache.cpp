@@ -1,7 +1,6 @@
 #include "keelson/cache/cache.h"
 
 #include "keelson/async/loop.h"
-#include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 #include "keelson/cache/watcher.h"
@@ -103,8 +102,7 @@ class Cache::Store final : public WatchSink {
     }
   }
 
-  void failed(const Error& error) override {
-    log::warning("cannot watch", {{"resource", name()}, {"error", error.message()}});
+  void failed(const Error& /*error*/) override {
     doubting_.cancel();
     note_failure();
   }
@@ -129,7 +127,6 @@ class Cache::Store final : public WatchSink {
   void become_absent() {
     broken_since_.reset();
     if (state_ == State::absent) return;
-    log::info("waiting for a resource that the server does not have", {{"resource", name()}});
     replace({}, State::absent);
   }
 

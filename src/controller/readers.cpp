@@ -67,7 +67,7 @@ void Readers::forget(Work& work) {
 
 void Readers::wake(const Source& source, const Change& change, bool is_material) const {
   const Object& latest = change.latest();
-  wake_topic(topic_of(source, Topic::object, {latest.key().text()}), latest, is_material);
+  wake_topic(source, topic_of(source, Topic::object, {latest.key().text()}), latest, is_material);
   if (!is_material) return;
   if (change.before) wake_selections(source, *change.before);
   if (change.after) wake_selections(source, *change.after);
@@ -96,11 +96,13 @@ std::size_t Readers::crowd(std::uint64_t topic) const {
   return count;
 }
 
-void Readers::wake_topic(std::uint64_t topic, const Object& object, bool is_material) const {
+void Readers::wake_topic(const Source& source, std::uint64_t topic, const Object& object,
+                         bool is_material) const {
   for (auto at = table_.lower_bound(topic); at != table_.end() && at->first == topic; ++at) {
     const Reader& reader = at->second;
     if (!is_material && !reader.at_any_version) continue;
     if (reader.selector && !reader.selector->matches(object.labels())) continue;
+    if ((reader.work->sources_written & source.bit()) == 0) reader.work->streak = 0;
     reader.work->queue->wake(*reader.work);
   }
 }
@@ -109,15 +111,15 @@ void Readers::wake_selections(const Source& source, const Object& object) const 
   if (source.is_searched) {
     for (const Index& index : source.snapshot.indexes()) {
       for (const std::string& term : index.terms(object)) {
-        wake_topic(topic_of(source, Topic::term, {index.name, term}), object);
+        wake_topic(source, topic_of(source, Topic::term, {index.name, term}), object);
       }
     }
   }
   if (!source.is_listed) return;
   for (const std::string_view ns : {std::string_view(), object.ns()}) {
-    wake_topic(topic_of(source, Topic::list, {ns}), object);
+    wake_topic(source, topic_of(source, Topic::list, {ns}), object);
     for (const Member& label : object.labels().members()) {
-      wake_topic(topic_of(source, Topic::list, {ns, label.name(), label.value.as_string()}),
+      wake_topic(source, topic_of(source, Topic::list, {ns, label.name(), label.value.as_string()}),
                  object);
     }
     if (object.ns().empty()) return;

@@ -21,7 +21,8 @@ class Readers {
  private:
   void add(std::uint64_t topic, Reader reader);
   std::size_t crowd(std::uint64_t topic) const;
-  void wake_topic(std::uint64_t topic, const Object& object, bool is_material = true) const;
+  void wake_topic(const Source& source, std::uint64_t topic, const Object& object,
+                  bool is_material = true) const;
   void wake_selections(const Source& source, const Object& object) const;
 
   ReaderTable table_;

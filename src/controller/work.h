@@ -59,8 +59,9 @@ struct Work {
   // Its last run read something that was not known.
   bool is_blind = false;
   std::uint32_t failures = 0;
-  // How many runs in a row have changed something.
+  // How many runs in a row have changed something, woken only by the resources that they wrote.
   std::uint32_t streak = 0;
+  std::uint64_t sources_written = 0;
   Instant not_before;
   Instant expected_by;
   std::vector<Expectation> expected;

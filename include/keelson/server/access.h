@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "keelson/client/client.h"
+#include "keelson/server/request.h"
+
+namespace keelson {
+
+// How long a cluster's answers are believed. A plain value.
+struct AccessOptions {
+  Duration token_lifetime = 10s;
+  Duration allow_lifetime = 10s;
+  Duration deny_lifetime = 10s;
+};
+
+struct Decision {
+  bool is_allowed = false;
+  std::string reason;
+};
+
+// Asks one cluster who a token belongs to, and what a user may do. Answers are remembered, and
+// those who ask the same at once share one request. An error means that the cluster gave no
+// answer: refuse the request. One loop; copies share what is remembered.
+class Access {
+ public:
+  using OneLoop = void;
+
+  explicit Access(Client client, AccessOptions options = {});
+
+  // By TokenReview. nullptr when the cluster does not accept the token.
+  Task<Result<std::shared_ptr<const UserInfo>>> authenticate(std::string_view token) const;
+  // By SubjectAccessReview. Both arguments are read before it returns.
+  Task<Result<Decision>> authorize(const UserInfo& user, const Attributes& asked) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// The API server's 403.
+http::Response forbidden_reply(const UserInfo& user, const Attributes& asked,
+                               std::string_view reason);
+
+}  // namespace keelson

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keelson/command/command.h"
+#include "keelson/http/server.h"
+#include "keelson/server/access.h"
+#include "keelson/server/audit.h"
+#include "keelson/server/request.h"
+
+namespace keelson {
+
+// A request that has passed the chain. One loop; it lasts until the endpoint's task ends.
+struct Call {
+  using OneLoop = void;
+  enum class Credential : std::uint8_t { none, token, certificate };
+
+  // For the audit event, if there is one.
+  void annotate(std::string_view name, std::string_view text) const {
+    if (draft != nullptr) draft->annotate(name, text);
+  }
+
+  // As it was sent, credentials included, but that the target has lost its `prefix`.
+  http::Request request;
+  std::string prefix;
+  Attributes attributes;
+  std::shared_ptr<const http::Peer> peer;
+  Credential credential = Credential::none;
+  std::shared_ptr<const UserInfo> caller;
+  // Whom the caller impersonates; else the caller.
+  std::shared_ptr<const UserInfo> user;
+  std::string audit_id;
+  audit::Draft* draft = nullptr;
+};
+
+// With kube-apiserver's flags and defaults. A plain value.
+struct ChainOptions {
+  std::vector<Flag> flags();
+
+  Duration request_timeout = 60s;
+  std::vector<std::string> cors_allowed_origins;
+  // A request without credentials is from system:anonymous, and not a 401.
+  bool anonymous_auth = true;
+  // 0 is no limit. Each chain counts its own.
+  std::int64_t max_reads_in_flight = 400;
+  std::int64_t max_writes_in_flight = 200;
+  std::size_t max_body_bytes = 3U << 20U;
+  AccessOptions access;
+};
+
+// kube-apiserver's filters, in its order: audit id, timeout, CORS, authentication, audit,
+// impersonation, limits in flight and authorization. It fails closed. /healthz, /livez and /readyz
+// are open to all. One loop; copies are the same chain.
+class Chain {
+ public:
+  using OneLoop = void;
+
+  // Its task is cancelled at the timeout, before the audit event is sealed.
+  using Endpoint = std::function<Task<http::Response>(Call*)>;
+  // How long a start of the target, such as "/clusters/a", lies outside the Kubernetes API.
+  // The chain does not authorize a call with a prefix: its endpoint must, where the prefix leads.
+  using PrefixLength = std::function<std::size_t(std::string_view target)>;
+
+  // `client` is of the cluster that knows the callers.
+  static Result<Chain> make(Client client, ChainOptions options, audit::Sink sink,
+                            Endpoint endpoint, PrefixLength prefix_length = {});
+
+  // An http::Handler.
+  Task<http::Response> operator()(http::Incoming incoming) const;
+
+ private:
+  struct State;
+  class Passage;
+  explicit Chain(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace keelson

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keelson/http/message.h"
+#include "keelson/http/url.h"
+#include "keelson/value/value.h"
+
+namespace keelson {
+
+// Who asks. A plain value.
+struct UserInfo {
+  // The API's form: {username, uid, groups, extra}.
+  static UserInfo from_value(const Value& user);
+  Value to_value() const;
+  bool is_in(std::string_view group) const;
+
+  std::string name;
+  std::string uid;
+  std::vector<std::string> groups;
+  // A map of arrays of strings, or null.
+  Value extra;
+};
+
+// What is asked, as kube-apiserver reads it from a method and a URL. Parse it once, and both
+// authorize and serve from it. A plain value.
+struct Attributes {
+  // Refuses a path with a "." or ".." segment, or with an empty one among those that name an
+  // object, since another server might read it otherwise.
+  static Result<Attributes> parse(std::string_view method, std::string_view target);
+
+  // Watches, logs and tunnels, which have no timeout and do not count as in flight.
+  bool is_long_running() const;
+  bool is_read() const { return verb == "get" || verb == "list" || verb == "watch"; }
+
+  http::Target target;
+  // "get", "list", "watch", "create", "update", "patch", "delete" or "deletecollection". For what
+  // is not a resource, the method in lower case.
+  std::string verb;
+  bool is_resource = false;
+  std::string group;
+  std::string version;
+  // For a Namespace, its own name.
+  std::string ns;
+  std::string resource;
+  std::string subresource;
+  // Of a list or a watch too, when a field selector asks for one name.
+  std::string name;
+  bool is_name_in_path = false;
+};
+
+// A refusal in the API server's form: a Status with this code, as JSON.
+http::Response status_reply(int code, std::string_view reason, std::string_view message,
+                            const Value& details = {});
+
+}  // namespace keelson

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keelson/server/audit.h"
+
+namespace keelson::audit {
+
+// Where one backend puts its events. It has a thread to itself, so it may block.
+class Destination {
+ public:
+  virtual ~Destination() = default;
+  // All of them or none. They last until the task ends.
+  virtual Task<Result<>> write(const std::vector<std::string_view>* events) = 0;
+};
+
+Result<std::unique_ptr<Destination>> open_log(const Options& options);
+Result<std::unique_ptr<Destination>> open_webhook(const Options& options);
+
+}  // namespace keelson::audit

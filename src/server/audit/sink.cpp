@@ -1,0 +1,91 @@
+#include <deque>
+
+#include "keelson/async/scope.h"
+
+#include "src/server/audit/backend.h"
+
+namespace keelson::audit {
+
+struct Sink::State {
+  Policy policy;
+  std::vector<Inlet> inlets;
+};
+
+const Policy& Sink::policy() const {
+  static const Policy records_nothing;
+  return state_ ? state_->policy : records_nothing;
+}
+
+Task<bool> Sink::write(Record record) const {
+  const std::shared_ptr<const State> state = state_;
+  if (!state) co_return true;
+  // Every backend has it before the first wait, which may be cancelled.
+  std::deque<Mailbox<bool>> receipts;
+  std::vector<bool> are_strict;
+  bool is_good = true;
+  for (const Inlet& inlet : state->inlets) {
+    if (!inlet.blocks) {
+      inlet.send({.record = record});
+    } else if (inlet.send({.record = record, .written = receipts.emplace_back(1).sender()})) {
+      are_strict.push_back(inlet.is_strict);
+    } else {
+      receipts.pop_back();
+      is_good = is_good && !inlet.is_strict;
+    }
+  }
+  const Instant deadline = now() + 10s;
+  for (std::size_t i = 0; i < receipts.size(); ++i) {
+    const bool is_written =
+        (co_await with_deadline(deadline, receipts[i].receive())).value_or(false);
+    is_good = is_good && (is_written || !are_strict[i]);
+  }
+  co_return is_good;
+}
+
+void Sink::post(const Record& record) const {
+  if (!state_) return;
+  for (const Inlet& inlet : state_->inlets) inlet.send({.record = record});
+}
+
+struct Backends::Threads {
+  std::deque<LoopThread> running;
+};
+
+Backends::Backends() : threads_(std::make_unique<Threads>()) {}
+Backends::~Backends() = default;
+
+Task<Result<std::unique_ptr<Backends>>> Backends::start(Options options) {
+  std::unique_ptr<Backends> backends(new Backends());
+  std::vector<Backend> wanted;
+  if (!options.log_path.empty()) wanted.push_back(Backend::log);
+  if (!options.webhook_config_file.empty()) wanted.push_back(Backend::webhook);
+  if (options.policy_file.empty() != wanted.empty()) {
+    co_return fail(
+        "auditing needs both --audit-policy-file and one of --audit-log-path and "
+        "--audit-webhook-config-file");
+  }
+  if (wanted.empty()) co_return backends;
+
+  Sink::State state;
+  KEELSON_CO_TRY(state.policy, Policy::load(options.policy_file));
+  for (const Backend backend : wanted) {
+    Mailbox<Result<Inlet>> opened(1);
+    backends->threads_->running.emplace_back(&run_backend, backend, options, opened.sender());
+    KEELSON_CO_TRY(Inlet inlet, co_await opened.receive());
+    state.inlets.push_back(std::move(inlet));
+  }
+  backends->sink_.state_ = std::make_shared<const Sink::State>(std::move(state));
+  co_return backends;
+}
+
+Task<> Backends::flush() const {
+  const std::shared_ptr<const Sink::State> state = sink_.state_;
+  if (!state) co_return;
+  for (const Inlet& inlet : state->inlets) {
+    Mailbox<bool> receipt(1);
+    while (!inlet.send({.written = receipt.sender()})) co_await sleep_for(50ms);
+    co_await receipt.receive();
+  }
+}
+
+}  // namespace keelson::audit

@@ -1,0 +1,201 @@
+#include "keelson/server/access.h"
+
+#include <openssl/evp.h>
+
+#include "keelson/async/loop.h"
+#include "keelson/base/text.h"
+#include "keelson/value/json.h"
+
+#include "src/server/chain/answers.h"
+
+namespace keelson {
+namespace {
+
+using KnownUser = std::shared_ptr<const UserInfo>;
+
+template <class T>
+Task<Result<T>> at_once(T value) {
+  co_return std::move(value);
+}
+
+Value without_empty(std::initializer_list<Member> members) {
+  std::vector<Member> kept;
+  for (const Member& member : members) {
+    if (!member.value.as_string().empty()) kept.push_back(member);
+  }
+  return Value::map(std::move(kept));
+}
+
+// The Node authorizer, for one, decides by the selectors.
+std::string_view selector_of(const Attributes& asked, std::string_view parameter) {
+  const bool selects =
+      asked.verb == "list" || asked.verb == "watch" || asked.verb == "deletecollection";
+  return selects && !asked.is_name_in_path ? asked.target.parameter(parameter) : std::string_view();
+}
+
+Value review_of(const UserInfo& user, const Attributes& asked) {
+  const Value spec = user.to_value().without("username").with("user", user.name);
+  if (!asked.is_resource) {
+    return spec.with("nonResourceAttributes",
+                     Value::map({{"path", asked.target.path}, {"verb", asked.verb}}));
+  }
+  Value attributes = without_empty({{"verb", asked.verb},
+                                    {"group", asked.group},
+                                    {"version", asked.version},
+                                    {"namespace", asked.ns},
+                                    {"resource", asked.resource},
+                                    {"subresource", asked.subresource},
+                                    {"name", asked.name}});
+  // A selector that does not parse narrows nothing.
+  const std::string_view labels = selector_of(asked, "labelSelector");
+  if (!labels.empty() && LabelSelector::parse(labels)) {
+    attributes = attributes.with({"labelSelector", "rawSelector"}, labels);
+  }
+  const std::string_view fields = selector_of(asked, "fieldSelector");
+  if (!fields.empty() && FieldSelector::parse(fields)) {
+    attributes = attributes.with({"fieldSelector", "rawSelector"}, fields);
+  }
+  return spec.with("resourceAttributes", attributes);
+}
+
+// Everything that review_of() sends, each part behind its length.
+std::string wording_of(const UserInfo& user, const Attributes& asked) {
+  std::string text;
+  text.reserve(512);
+  const auto add = [&](std::initializer_list<std::string_view> parts) {
+    for (const std::string_view part : parts) {
+      text.append(std::to_string(part.size())).append(":").append(part);
+    }
+  };
+  add({user.name, user.uid, asked.verb, asked.is_resource ? std::string_view() : asked.target.path,
+       asked.group, asked.version, asked.ns, asked.resource, asked.subresource, asked.name,
+       selector_of(asked, "labelSelector"), selector_of(asked, "fieldSelector")});
+  for (const std::string& group : user.groups) add({group});
+  append_json(text, user.extra);
+  return text;
+}
+
+// Gives the review's status.
+Task<Result<Value>> review(Client client, std::string group, std::string kind, Value spec) {
+  const Value document =
+      Value::map({{"apiVersion", group + "/v1"}, {"kind", kind}, {"spec", spec}});
+  http::Request request{.method = "POST",
+                        .target = fmt::format("/apis/{}/v1/{}s", group, to_lower(kind)),
+                        .headers = {{"content-type", "application/json"}},
+                        .body = to_json(document)};
+  KEELSON_CO_TRY(const Value reply, co_await client.call(std::move(request)));
+  if (reply["kind"] != document["kind"]) co_return fail("the cluster's answer is not a {}", kind);
+  co_return reply["status"];
+}
+
+std::string without_markup(std::string_view text) {
+  std::string safe;
+  for (const char letter : text) {
+    if (letter == '&') {
+      safe += "&amp;";
+    } else if (letter == '<' || letter == '>') {
+      safe += letter == '<' ? "&lt;" : "&gt;";
+    } else {
+      safe += letter;
+    }
+  }
+  return safe;
+}
+
+std::string in_quotes(std::string_view text) {
+  std::string quoted;
+  append_quoted(quoted, text);
+  return quoted;
+}
+
+}  // namespace
+
+struct Access::State {
+  server::Question digest(std::string_view text) const {
+    owner.check();
+    server::Question question{};
+    if (EVP_Digest(text.data(), text.size(), question.data(), nullptr, sha256.get(), nullptr) !=
+        1) {
+      fatal("SHA-256 is not available");
+    }
+    return question;
+  }
+
+  Task<Result<server::Answers<KnownUser>::Answer>> review_token(Value spec) const {
+    KEELSON_CO_TRY(const Value status,
+                   co_await review(client, "authentication.k8s.io", "TokenReview", spec));
+    const UserInfo user = UserInfo::from_value(status["user"]);
+    const bool is_known = status["authenticated"].as_bool() && !user.name.empty();
+    co_return server::Answers<KnownUser>::Answer{
+        .value = is_known ? std::make_shared<const UserInfo>(user) : nullptr,
+        .lifetime = options.token_lifetime,
+        .is_refusal = !is_known};
+  }
+
+  Task<Result<server::Answers<Decision>::Answer>> review_access(Value spec) const {
+    KEELSON_CO_TRY(const Value status,
+                   co_await review(client, "authorization.k8s.io", "SubjectAccessReview", spec));
+    const bool is_allowed = status["allowed"].as_bool() && !status["denied"].as_bool();
+    co_return server::Answers<Decision>::Answer{
+        .value = {.is_allowed = is_allowed, .reason = std::string(status["reason"].as_string())},
+        .lifetime = is_allowed ? options.allow_lifetime : options.deny_lifetime,
+        .is_refusal = !is_allowed};
+  }
+
+  template <class T>
+  static Task<T> keeping(std::shared_ptr<State> /*state*/, Task<T> task) {
+    Task<T> running = std::move(task);
+    co_return co_await running;
+  }
+
+  Client client;
+  AccessOptions options;
+  OwnerThread owner;
+  std::unique_ptr<EVP_MD, decltype(&EVP_MD_free)> sha256{EVP_MD_fetch(nullptr, "SHA256", nullptr),
+                                                         EVP_MD_free};
+  server::Answers<KnownUser> users;
+  server::Answers<Decision> decisions;
+};
+
+Access::Access(Client client, AccessOptions options)
+    : state_(std::make_shared<State>(std::move(client), options)) {}
+
+Task<Result<KnownUser>> Access::authenticate(std::string_view token) const {
+  const server::Question question = state_->digest(token);
+  if (const KnownUser* known = state_->users.find(question)) return at_once(*known);
+  return State::keeping(
+      state_, state_->users.ask(question, state_->review_token(Value::map({{"token", token}}))));
+}
+
+Task<Result<Decision>> Access::authorize(const UserInfo& user, const Attributes& asked) const {
+  const server::Question question = state_->digest(wording_of(user, asked));
+  if (const Decision* known = state_->decisions.find(question)) return at_once(*known);
+  return State::keeping(
+      state_, state_->decisions.ask(question, state_->review_access(review_of(user, asked))));
+}
+
+http::Response forbidden_reply(const UserInfo& user, const Attributes& asked,
+                               std::string_view reason) {
+  std::string why = fmt::format("User {} cannot {} ", in_quotes(user.name), asked.verb);
+  std::string what = "forbidden";
+  if (asked.is_resource) {
+    why += fmt::format(
+        "resource {} in API group {} {}",
+        in_quotes(asked.subresource.empty() ? asked.resource
+                                            : asked.resource + "/" + asked.subresource),
+        in_quotes(asked.group),
+        asked.ns.empty() ? "at the cluster scope" : "in the namespace " + in_quotes(asked.ns));
+    what = fmt::format("{}{}{}{} is forbidden", asked.resource, asked.group.empty() ? "" : ".",
+                       asked.group, asked.name.empty() ? "" : " " + in_quotes(asked.name));
+  } else {
+    why += "path " + in_quotes(asked.target.path);
+  }
+  http::Response reply = status_reply(
+      403, "Forbidden",
+      fmt::format("{}: {}{}{}", what, without_markup(why), reason.empty() ? "" : ": ", reason),
+      without_empty({{"name", asked.name}, {"group", asked.group}, {"kind", asked.resource}}));
+  reply.headers.add("x-content-type-options", "nosniff");
+  return reply;
+}
+
+}  // namespace keelson

@@ -1,0 +1,302 @@
+#include "keelson/server/chain.h"
+
+#include "keelson/async/loop.h"
+#include "keelson/base/backoff.h"
+#include "keelson/base/log.h"
+#include "keelson/base/text.h"
+
+#include "src/server/chain/chain_metrics.h"
+#include "src/server/chain/cors.h"
+#include "src/server/chain/impersonation.h"
+#include "src/server/chain/outflow.h"
+
+namespace keelson {
+namespace {
+
+using server::Filter;
+// A filter's answer, when it does not let the request pass.
+using Refusal = std::optional<http::Response>;
+
+constexpr std::size_t kMaxAuditIdBytes = 128;
+
+std::string audit_id_for(const http::Headers& headers) {
+  const std::string_view given = headers.get("audit-id");
+  if (!given.empty()) return std::string(given.substr(0, kMaxAuditIdBytes));
+  const auto bits = [](unsigned count) {
+    return static_cast<std::uint64_t>(random_fraction() * 0x1p48) >> (48U - count);
+  };
+  return fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:012x}", bits(32), bits(16), bits(12),
+                     0x8000U | bits(14), bits(48));
+}
+
+std::string_view bearer_token_in(const http::Headers& headers) {
+  const std::vector<std::string_view> words = split(trim(headers.get("authorization")), ' ');
+  return words.size() >= 2 && equal_ignoring_case(words[0], "bearer") ? words[1]
+                                                                      : std::string_view();
+}
+
+std::shared_ptr<const UserInfo> holder_of(const http::Peer::Certificate& certificate) {
+  UserInfo user{.name = certificate.common_name, .groups = certificate.organizations};
+  if (!user.is_in("system:authenticated")) user.groups.emplace_back("system:authenticated");
+  return std::make_shared<const UserInfo>(std::move(user));
+}
+
+http::Response too_many_requests() {
+  return status_reply(429, "TooManyRequests", "Too many requests, please try again later.",
+                      Value::map({{"retryAfterSeconds", 1}}));
+}
+
+}  // namespace
+
+struct Chain::State {
+  ChainOptions options;
+  Access access;
+  server::Cors cors;
+  audit::Sink sink;
+  Endpoint endpoint;
+  PrefixLength prefix_length;
+  OwnerThread owner;
+  server::ChainMetrics metrics;
+  std::shared_ptr<std::int64_t> reads = std::make_shared<std::int64_t>();
+  std::shared_ptr<std::int64_t> writes = std::make_shared<std::int64_t>();
+  Instant quiet_until;
+};
+
+// One request's way through the chain.
+class Chain::Passage {
+ public:
+  static Task<http::Response> answer(std::shared_ptr<State> chain, http::Incoming incoming) {
+    Passage passage(chain.get(), std::move(incoming));
+    const Call& call = passage.call_;
+    const std::string_view given = call.request.headers.get("origin");
+    const std::string origin(chain->cors.allows(given) ? given : std::string_view());
+    const std::string audit_id = call.audit_id;
+    http::Response reply = !origin.empty() && call.request.method == "OPTIONS"
+                               ? http::Response{.status = 204}
+                               : co_await passage.within_timeout();
+    reply.headers.set("audit-id", audit_id);
+    if (!reply.headers.contains("cache-control"))
+      reply.headers.add("cache-control", "no-cache, private");
+    if (!origin.empty()) server::Cors::add_headers(reply.headers, origin);
+    chain->metrics.answered(call.attributes, reply.status);
+    co_return reply;
+  }
+
+ private:
+  Passage(State* chain, http::Incoming incoming) : chain_(chain), body_(std::move(incoming.body)) {
+    chain->owner.check();
+    const std::size_t prefix = chain->prefix_length ? chain->prefix_length(incoming.target) : 0;
+    call_.prefix = incoming.target.substr(0, prefix);
+    incoming.target.erase(0, prefix);
+    if (prefix > 0 && !incoming.target.starts_with('/')) incoming.target.insert(0, "/");
+    call_.audit_id = audit_id_for(incoming.headers);
+    call_.peer = std::move(incoming.peer);
+    call_.request = {.method = std::move(incoming.method),
+                     .target = std::move(incoming.target),
+                     .headers = std::move(incoming.headers)};
+  }
+
+  Task<http::Response> within_timeout() {
+    const Result<Instant> deadline = read_target();
+    if (!deadline) co_return status_reply(400, "BadRequest", deadline.error().message());
+    const bool is_long_running = call_.attributes.is_long_running();
+    // By the time this gives nothing, the filters and the endpoint are gone, so they cannot touch
+    // the audit event any more.
+    std::optional<http::Response> reply =
+        is_long_running ? co_await filter() : co_await with_deadline(*deadline, filter());
+    const bool is_in_time = reply.has_value();
+    if (!reply) {
+      reply = status_reply(504, "Timeout",
+                           "Timeout: request did not complete within the allotted timeout",
+                           Value::map());
+    }
+    if (trail_) {
+      trail_->read_response_head(*reply, is_long_running);
+      if (is_long_running) co_await trail_->record_start(&*reply);
+      if (reply->body.length() == 0 && !reply->tunnel) co_await trail_->finish();
+    }
+    server::follow_to_the_end(*reply, std::move(place_), std::move(trail_),
+                              is_long_running || !is_in_time ? Instant::max() : *deadline);
+    co_return *std::move(reply);
+  }
+
+  // Gives the deadline.
+  Result<Instant> read_target() {
+    KEELSON_TRY(call_.attributes, Attributes::parse(call_.request.method, call_.request.target));
+    Duration timeout = chain_->options.request_timeout;
+    const std::string_view asked = call_.attributes.target.parameter("timeout");
+    if (!asked.empty() && !call_.attributes.is_long_running()) {
+      const Result<Duration> parsed = parse_duration(asked);
+      if (!parsed) return parsed.error().within("invalid timeout specified in the request URL");
+      if (*parsed > 0s) timeout = std::min(timeout, *parsed);
+    }
+    return since_ + timeout;
+  }
+
+  Task<http::Response> filter() {
+    if (Refusal refusal = passed(Filter::authentication, co_await authenticate())) {
+      co_return co_await record_failed_authentication(*std::move(refusal));
+    }
+    Refusal refusal = passed(Filter::audit, co_await begin_audit());
+    if (!refusal) refusal = passed(Filter::impersonation, co_await impersonate());
+    if (!refusal) refusal = take_place();
+    if (!refusal) refusal = passed(Filter::authorization, co_await authorize());
+    if (!refusal) refusal = co_await read_body();
+    if (refusal) co_return *std::move(refusal);
+    co_return passed(Filter::handler, co_await chain_->endpoint(&call_));
+  }
+
+  template <class T>
+  T passed(Filter filter, T result) {
+    const Instant present = now();
+    chain_->metrics.passed(filter, present - std::exchange(since_, present));
+    return result;
+  }
+
+  Task<Refusal> authenticate() {
+    const std::string_view token = bearer_token_in(call_.request.headers);
+    const bool has_certificate = call_.peer && call_.peer->certificate;
+    if (has_certificate && !call_.peer->certificate->common_name.empty() &&
+        received_ <= call_.peer->certificate->not_after) {
+      call_.credential = Call::Credential::certificate;
+      call_.caller = holder_of(*call_.peer->certificate);
+    } else if (!token.empty()) {
+      const auto user = co_await chain_->access.authenticate(token);
+      if (!user) co_return unanswered("authenticate", user.error());
+      call_.credential = Call::Credential::token;
+      call_.caller = *user;
+    } else if (is_open_to_all() || (chain_->options.anonymous_auth && !has_certificate)) {
+      call_.caller = std::make_shared<const UserInfo>(
+          UserInfo{.name = "system:anonymous", .groups = {"system:unauthenticated"}});
+    }
+    if (!call_.caller) co_return status_reply(401, "Unauthorized", "Unauthorized");
+    call_.user = call_.caller;
+    co_return std::nullopt;
+  }
+
+  Task<http::Response> record_failed_authentication(http::Response refusal) {
+    call_.caller = std::make_shared<const UserInfo>();
+    const auto trail = server::Trail::begin(chain_->sink, call_, received_);
+    if (!trail) co_return refusal;
+    trail->abandon();
+    trail->read_response_head(refusal, false);
+    co_await trail->record_start(&refusal);
+    co_return refusal;
+  }
+
+  Task<Refusal> begin_audit() {
+    trail_ = server::Trail::begin(chain_->sink, call_, received_);
+    if (!trail_) co_return std::nullopt;
+    call_.draft = &trail_->draft();
+    if (trail_->wants_response_body()) call_.request.headers.remove("accept-encoding");
+    if (co_await trail_->record(audit::Stage::request_received)) co_return std::nullopt;
+    co_return status_reply(500, "InternalError",
+                           "Internal error occurred: failed to store audit event");
+  }
+
+  Task<Refusal> impersonate() {
+    auto wish = server::read_impersonation(call_.request.headers);
+    if (!wish) {
+      co_return status_reply(500, "InternalError",
+                             "Internal error occurred: " + wish.error().message());
+    }
+    std::optional<server::Impersonation>& wanted = *wish;
+    if (!wanted) co_return std::nullopt;
+    for (const Attributes& right : wanted->rights) {
+      if (call_.caller->is_in("system:masters")) break;
+      const Result<Decision> decision = co_await chain_->access.authorize(*call_.caller, right);
+      if (!decision) co_return unanswered("authorize", decision.error());
+      if (!decision->is_allowed) co_return forbidden_reply(*call_.caller, right, decision->reason);
+    }
+    call_.user = std::make_shared<const UserInfo>(std::move(wanted->user));
+    if (trail_) trail_->draft().set({"impersonatedUser"}, call_.user->to_value());
+    co_return std::nullopt;
+  }
+
+  Refusal take_place() {
+    if (call_.attributes.is_long_running() || is_open_to_all()) return std::nullopt;
+    const bool reads = call_.attributes.is_read();
+    const std::shared_ptr<std::int64_t>& taken = reads ? chain_->reads : chain_->writes;
+    const std::int64_t limit =
+        reads ? chain_->options.max_reads_in_flight : chain_->options.max_writes_in_flight;
+    if (limit > 0 && *taken >= limit && !call_.user->is_in("system:masters"))
+      return too_many_requests();
+    place_ = server::Place(taken);
+    return std::nullopt;
+  }
+
+  Task<Refusal> authorize() {
+    if (!call_.prefix.empty()) co_return std::nullopt;
+    Result<Decision> decision = Decision{.is_allowed = true};
+    if (!is_open_to_all() && !call_.user->is_in("system:masters")) {
+      decision = co_await chain_->access.authorize(*call_.user, call_.attributes);
+    }
+    if (!decision) {
+      call_.annotate("authorization.k8s.io/reason", "internal error");
+      co_return unanswered("authorize", decision.error());
+    }
+    call_.annotate("authorization.k8s.io/decision", decision->is_allowed ? "allow" : "forbid");
+    call_.annotate("authorization.k8s.io/reason", decision->reason);
+    if (decision->is_allowed) co_return std::nullopt;
+    co_return forbidden_reply(*call_.user, call_.attributes, decision->reason);
+  }
+
+  Task<Refusal> read_body() {
+    if (body_.length() == 0) co_return std::nullopt;
+    const std::size_t limit = chain_->options.max_body_bytes;
+    // A long-running request has no deadline of its own.
+    auto bytes = co_await with_timeout(chain_->options.request_timeout, body_.read_all(limit));
+    if (!bytes && bytes.error().reason() == "TooLarge") {
+      co_return status_reply(413, "RequestEntityTooLarge",
+                             fmt::format("Request entity too large: limit is {}", limit));
+    }
+    if (!bytes) co_return status_reply(400, "BadRequest", bytes.error().message());
+    call_.request.body = *std::move(bytes);
+    if (trail_) trail_->read_request(call_);
+    co_return std::nullopt;
+  }
+
+  bool is_open_to_all() const {
+    const std::string& path = call_.attributes.target.path;
+    return call_.prefix.empty() && (path == "/healthz" || path == "/livez" || path == "/readyz");
+  }
+
+  // The cause goes to the log, since the caller may be anyone.
+  http::Response unanswered(std::string_view action, const Error& error) const {
+    if (error.code() == 429) return too_many_requests();
+    const std::string message =
+        fmt::format("cannot {} the request: the cluster gave no review", action);
+    if (now() >= chain_->quiet_until) {
+      chain_->quiet_until = now() + 5s;
+      log::warning(message, {{"error", error.message()}});
+    }
+    return status_reply(503, "ServiceUnavailable", message);
+  }
+
+  State* chain_;
+  http::Body body_;
+  Timestamp received_ = std::chrono::system_clock::now();
+  Instant since_ = now();
+  Call call_;
+  server::Place place_;
+  std::unique_ptr<server::Trail> trail_;
+};
+
+Result<Chain> Chain::make(Client client, ChainOptions options, audit::Sink sink, Endpoint endpoint,
+                          PrefixLength prefix_length) {
+  if (options.request_timeout <= 0s || options.request_timeout > 24h) {
+    return fail("--request-timeout {} is not between 0 and 24h",
+                format_duration(options.request_timeout));
+  }
+  KEELSON_TRY(server::Cors cors, server::Cors::compile(options.cors_allowed_origins));
+  Access access(std::move(client), options.access);
+  return Chain(std::make_shared<State>(std::move(options), std::move(access), std::move(cors),
+                                       std::move(sink), std::move(endpoint),
+                                       std::move(prefix_length)));
+}
+
+Task<http::Response> Chain::operator()(http::Incoming incoming) const {
+  return Passage::answer(state_, std::move(incoming));
+}
+
+}  // namespace keelson

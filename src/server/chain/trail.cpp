@@ -1,0 +1,177 @@
+#include "src/server/chain/trail.h"
+
+#include <arpa/inet.h>
+
+#include <algorithm>
+
+#include "keelson/base/text.h"
+#include "keelson/value/json.h"
+#include "keelson/value/yaml.h"
+
+#include "src/server/audit/names.h"
+
+namespace keelson::server {
+namespace {
+
+constexpr std::size_t kMaxAuditedBodyBytes = 4U << 20U;
+constexpr std::size_t kMaxUserAgentBytes = 1024;
+// As nginx has it: the caller went away before the reply.
+constexpr int kCallerLeft = 499;
+
+Value source_addresses(const Call& call) {
+  std::vector<Value> addresses;
+  const auto add = [&](std::string_view text, bool unless_known) {
+    const std::string address(trim(text));
+    in6_addr parsed{};
+    if (inet_pton(address.contains(':') ? AF_INET6 : AF_INET, address.c_str(), &parsed) != 1)
+      return;
+    if (!unless_known || std::ranges::count(addresses, Value(address)) == 0)
+      addresses.emplace_back(address);
+  };
+  for (const std::string_view hop : split(call.request.headers.get("x-forwarded-for"), ','))
+    add(hop, false);
+  add(call.request.headers.get("x-real-ip"), true);
+  // Only the last is known to be true.
+  std::string_view host = call.peer ? std::string_view(call.peer->address) : std::string_view();
+  if (host.starts_with('[')) host = host.substr(1, host.find(']') - 1);
+  if (std::ranges::count(host, ':') == 1) host = host.substr(0, host.find(':'));
+  if (addresses.empty() || addresses.back() != host) add(host, false);
+  return Value::array(std::move(addresses));
+}
+
+Value reference_to(const Attributes& asked) {
+  std::vector<Member> members = {{"resource", asked.resource},  {"namespace", asked.ns},
+                                 {"name", asked.name},          {"apiGroup", asked.group},
+                                 {"apiVersion", asked.version}, {"subresource", asked.subresource}};
+  std::erase_if(members, [](const Member& member) { return member.value == ""; });
+  return Value::map(std::move(members));
+}
+
+// Protobuf cannot be read without each kind's schema, so it is kept as it came.
+Value decode_body(std::string_view type, std::string_view bytes) {
+  const Result<Value> parsed = type.contains("yaml") ? parse_yaml(bytes) : parse_json(bytes);
+  if (parsed) return *parsed;
+  return Value::map({{"contentType", type}, {"base64", encode_base64(bytes)}});
+}
+
+Value without_managed_fields(const Value& body) {
+  if (!body["items"].is_array()) return body.without({"metadata", "managedFields"});
+  std::vector<Value> items;
+  for (const Value& item : body["items"].items())
+    items.push_back(item.without({"metadata", "managedFields"}));
+  return body.with("items", Value::array(std::move(items)));
+}
+
+}  // namespace
+
+std::unique_ptr<Trail> Trail::begin(const audit::Sink& sink, const Call& call, Timestamp received) {
+  const audit::Policy::Verdict verdict = sink.policy().judge(*call.caller, call.attributes);
+  if (verdict.level == audit::Level::none) return nullptr;
+  std::vector<Member> event = {
+      {"kind", "Event"},
+      {"apiVersion", "audit.k8s.io/v1"},
+      {"level", audit::kLevelNames.at(static_cast<std::size_t>(verdict.level))},
+      {"auditID", call.audit_id},
+      {"requestURI", call.prefix + call.request.target},
+      {"verb", call.attributes.verb},
+      {"user", call.caller->to_value()},
+      {"sourceIPs", source_addresses(call)},
+      {"requestReceivedTimestamp", format_timestamp(received, 6)}};
+  if (const std::string_view agent = call.request.headers.get("user-agent"); !agent.empty()) {
+    event.push_back(
+        {"userAgent", agent.size() <= kMaxUserAgentBytes
+                          ? std::string(agent)
+                          : fmt::format("{}...TRUNCATED", agent.substr(0, kMaxUserAgentBytes))});
+  }
+  if (call.attributes.is_resource) event.push_back({"objectRef", reference_to(call.attributes)});
+  return std::make_unique<Trail>(sink, verdict, Value::map(std::move(event)));
+}
+
+Trail::Trail(audit::Sink sink, audit::Policy::Verdict verdict, Value event)
+    : sink_(std::move(sink)),
+      verdict_(verdict),
+      is_resource_(event.contains("objectRef")),
+      draft_(std::move(event)) {}
+
+Trail::~Trail() {
+  if (status_ == 0) {
+    draft_.set({"responseStatus"}, Value::map({{"metadata", Value::map()},
+                                               {"status", "Failure"},
+                                               {"message", "the caller left before the reply"},
+                                               {"code", kCallerLeft}}));
+  }
+  if (const auto record = seal()) sink_.post(*record);
+}
+
+Task<bool> Trail::record(audit::Stage stage) {
+  co_return !verdict_.covers(stage) || co_await sink_.write(draft_.snapshot(stage));
+}
+
+void Trail::read_request(const Call& call) {
+  const Attributes& asked = call.attributes;
+  const bool names_its_object = asked.verb == "create" || asked.verb == "update";
+  const bool is_recorded = verdict_.level >= audit::Level::request;
+  if (!is_resource_ || call.request.body.empty() || (!is_recorded && !names_its_object)) return;
+  const Value body = decode_body(call.request.headers.get("content-type"), call.request.body);
+  for (const std::string_view field : {"name", "uid", "resourceVersion"}) {
+    const std::string_view text = body["metadata"][field].as_string();
+    if (names_its_object && !text.empty() && (field != "name" || asked.name.empty())) {
+      draft_.set({"objectRef", field}, text);
+    }
+  }
+  if (is_recorded) set_body("requestObject", body);
+}
+
+void Trail::read_response_head(const http::Response& response, bool is_long_running) {
+  status_ = response.status;
+  draft_.set({"responseStatus"}, Value::map({{"metadata", Value::map()}, {"code", status_}}));
+  response_type_ = response.headers.get("content-type");
+  if (status_ >= 400 || (wants_response_body() && !is_long_running)) response_.emplace();
+}
+
+Task<> Trail::record_start(http::Response* response) {
+  constexpr std::size_t kMaxStatusBytes = 16U << 10U;
+  if (status_ >= 400 && response->body.length().value_or(kMaxStatusBytes) < kMaxStatusBytes) {
+    std::string bytes = (co_await response->body.read_all(kMaxStatusBytes)).value_or("");
+    set_status(parse_json(bytes).value_or(Value()));
+    response->body = std::move(bytes);
+  }
+  co_await record(audit::Stage::response_started);
+}
+
+void Trail::read_response_bytes(std::string_view bytes) {
+  if (!response_) return;
+  if (response_->size() + bytes.size() <= kMaxAuditedBodyBytes) {
+    response_->append(bytes);
+    return;
+  }
+  response_.reset();
+  draft_.annotate("audit.k8s.io/truncated", "true");
+}
+
+Task<> Trail::finish() {
+  if (auto record = seal()) co_await sink_.write(*std::move(record));
+}
+
+void Trail::set_body(std::string_view field, const Value& body) {
+  draft_.set({field}, verdict_.omits_managed_fields ? without_managed_fields(body) : body);
+}
+
+void Trail::set_status(const Value& body) {
+  if (body["kind"] != "Status") return;
+  draft_.set({"responseStatus"}, body.without("kind").without("apiVersion").with("code", status_));
+}
+
+std::optional<audit::Record> Trail::seal() {
+  if (std::exchange(is_finished_, true) || !verdict_.covers(audit::Stage::response_complete)) {
+    return std::nullopt;
+  }
+  if (response_ && !response_->empty()) {
+    const Value body = decode_body(response_type_, *response_);
+    set_status(body);
+    if (wants_response_body()) set_body("responseObject", body);
+  }
+  return std::move(draft_).seal();
+}
+
+}  // namespace keelson::server
