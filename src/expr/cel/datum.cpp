@@ -39,9 +39,8 @@ struct Extent {
 
   Result<> check() const {
     if (weight > kMaxWeight) return value_too_large();
-    if (depth <= kMaxDepth) return {};
-    return Error(fmt::format("a value would nest deeper than {} levels", kMaxDepth),
-                 kLimitExceeded);
+    if (depth > kMaxDepth) return value_too_deep();
+    return {};
   }
 };
 

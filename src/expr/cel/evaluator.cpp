@@ -2,6 +2,8 @@
 #include <array>
 #include <cmath>
 
+#include "keelson/value/json.h"
+
 #include "src/expr/cel/operators.h"
 #include "src/expr/cel/tree.h"
 
@@ -50,6 +52,8 @@ Result<Datum> Evaluator::evaluate(const Tree& tree, Activation& activation) {
   activation.nesting_ += tree.height;
   auto result = Evaluator(activation, tree.local_count).run(tree.root);
   activation.nesting_ -= tree.height;
+  // Lists and maps are checked as they are built, but optionals are not.
+  if (result && result->depth() > kMaxDepth) return value_too_deep();
   return result;
 }
 

@@ -4,6 +4,8 @@
 #include <limits>
 #include <numeric>
 
+#include "keelson/value/json.h"
+
 namespace keelson::cel {
 namespace {
 
@@ -118,6 +120,10 @@ Error no_such_overload(std::string_view operation, std::span<const Datum> argume
 Error value_too_large() {
   return Error(fmt::format("a value would be larger than {} MiB", kMaxWeight >> 20U),
                kLimitExceeded);
+}
+
+Error value_too_deep() {
+  return Error(fmt::format("a value would nest deeper than {} levels", kMaxDepth), kLimitExceeded);
 }
 
 std::partial_ordering compare_numbers(const Datum& left, const Datum& right) {

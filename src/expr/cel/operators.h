@@ -30,6 +30,7 @@ inline bool can_be_absorbed(const Error& error) {
 
 Error no_such_overload(std::string_view operation, std::span<const Datum> arguments);
 Error value_too_large();
+Error value_too_deep();
 
 // Of any two numbers; unordered for NaN.
 std::partial_ordering compare_numbers(const Datum& left, const Datum& right);

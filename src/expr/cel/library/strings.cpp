@@ -64,6 +64,9 @@ Result<Datum> last_index_of_text(const Call& call) {
   KEELSON_TRY(const std::size_t from,
               call.arguments.size() > 2 ? offset_at(call, 2) : call.text(0).size());
   const std::string_view wanted = call.text(1);
+  // Kubernetes finds nothing when told to start at the very end.
+  if (call.arguments.size() > 2 && from == call.text(0).size() && !wanted.empty())
+    return answer(-1);
   const std::string_view text = call.text(0).substr(0, from + wanted.size());
   const std::size_t found = expr::find_text(std::string(text.rbegin(), text.rend()),
                                             std::string(wanted.rbegin(), wanted.rend()));
