@@ -6,18 +6,9 @@
 #include "keelson/base/backoff.h"
 #include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
-#include "keelson/base/text.h"
-
-#include "src/client/object_stream.h"
-#include "src/client/paths.h"
-#include "src/client/status.h"
 
 namespace keelson {
 namespace {
-
-using detail::add_parameter;
-using detail::kMalformed;
-using detail::ObjectStream;
 
 // The server ends each watch after one to two times this, which spreads them over its replicas.
 constexpr Duration kShortestWatch = 5min;
@@ -29,21 +20,16 @@ constexpr Duration kStreamedListPatience = 30s;
 constexpr Duration kLeastWatchLife = 1s;
 constexpr Duration kBackoffResetAfter = 2min;
 
-std::optional<WatchSink::Event> change_named(std::string_view type) {
-  if (type == "ADDED") return WatchSink::Event::added;
-  if (type == "MODIFIED") return WatchSink::Event::modified;
-  if (type == "DELETED") return WatchSink::Event::deleted;
-  return std::nullopt;
-}
-
 // The server cannot go on from, or has not reached, the version that it was given.
 bool is_about_version(const Error& error) {
-  return error.code() == 410 || error.reason() == detail::kVersionTooLarge;
+  return error.code() == 410 || error.reason() == kVersionTooLarge;
 }
+
+bool is_silence(const Error& error) { return error.code() == 0 && error.reason() == "Timeout"; }
 
 // Whether a streamed list would fail in the same way next time.
 bool refuses_streaming(const Error& error) {
-  if (error.code() == 0) return error.reason() == kMalformed || error.reason() == "Timeout";
+  if (error.code() == 0) return error.reason() == kMalformed || is_silence(error);
   return error.code() != 401 && error.code() != 403 && error.code() <= 501;
 }
 
@@ -59,7 +45,7 @@ class Watcher {
         query_(std::move(query)),
         sink_(sink),
         options_(options),
-        decoder_(query_, options.managed_fields),
+        decoding_{.managed_fields = options.managed_fields, .wire_json = options.wire_json},
         name_(query_.resource.qualified_name()),
         lists_("keelson_watch_lists_total", "Lists that watches have completed.",
                {{"resource", name_}}),
@@ -82,79 +68,48 @@ class Watcher {
  private:
   enum class State : std::uint8_t { streaming, paging, following };
 
-  struct WireEvent {
-    // Empty at the end of the stream.
-    std::string_view text;
-    Value document;
-
-    std::string_view type() const { return document["type"].as_string(); }
-    const Value& object() const { return document["object"]; }
-    std::string_view version() const {
-      return object().at({"metadata", "resourceVersion"}).as_string();
-    }
-    bool ends_list() const {
-      const Value& mark = object().at({"metadata", "annotations", "k8s.io/initial-events-end"});
-      return type() == "BOOKMARK" && mark.as_string() == "true";
-    }
-  };
+  using Type = WatchEvent::Type;
 
   void start_over() { state_ = options_.streaming_list ? State::streaming : State::paging; }
 
   Task<Result<>> attempt() {
     if (state_ == State::paging) co_return co_await read_pages();
-    KEELSON_CO_TRY(http::Request request, watch_request());
-    KEELSON_CO_TRY(ObjectStream stream,
-                   co_await ObjectStream::open(client_, std::move(request),
-                                               detail::JsonSplitter::Shape::watch));
+    EventStream::Options wanted{.decoding = decoding_,
+                                .after_version = version_,
+                                .initial_events = state_ == State::streaming,
+                                .lifetime = jittered(kShortestWatch, 1)};
+    KEELSON_CO_TRY(EventStream stream,
+                   co_await EventStream::open(client_, query_, std::move(wanted)));
     connected_ = false;
     if (state_ == State::streaming) KEELSON_CO_CHECK(co_await read_streamed_list(&stream));
     co_return co_await follow(&stream);
   }
 
-  Result<http::Request> watch_request() const {
-    KEELSON_TRY(http::Request request,
-                detail::query_request(query_, detail::JsonSplitter::Shape::watch));
-    add_parameter(request.target, "allowWatchBookmarks", "true");
-    add_parameter(request.target, "resourceVersion", version_);
-    add_parameter(request.target, "timeoutSeconds",
-                  std::to_string(jittered(kShortestWatch, 1) / 1s));
-    if (state_ == State::streaming) {
-      add_parameter(request.target, "sendInitialEvents", "true");
-      add_parameter(request.target, "resourceVersionMatch", "NotOlderThan");
-    }
-    return request;
-  }
-
   Task<Result<>> read_pages() {
-    detail::Listing listing{
-        .query = query_, .page_size = options_.page_size, .not_older_than = version_};
-    listing.begin = [this] { begin_list(); };
-    listing.item = [this](std::string_view text) -> Result<> {
-      KEELSON_TRY(const Value document, decoder_.parse_item(text));
-      KEELSON_TRY(Object object, object_from(document, text));
-      sink_->listed(std::move(object));
-      return {};
-    };
-    KEELSON_CO_TRY(const std::string version,
-                   co_await detail::list_in_pages(client_, std::move(listing)));
+    Listing listing{.query = query_,
+                    .decoding = decoding_,
+                    .page_size = options_.page_size,
+                    .not_older_than = version_,
+                    .begin = [this] { begin_list(); },
+                    .item = [this](Object object) { sink_->listed(std::move(object)); }};
+    KEELSON_CO_TRY(const std::string version, co_await list_in_pages(client_, std::move(listing)));
     co_return end_list(version);
   }
 
   // The objects come in no order of version, so only the closing bookmark's can be resumed from.
-  Task<Result<>> read_streamed_list(ObjectStream* stream) {
+  Task<Result<>> read_streamed_list(EventStream* stream) {
     for (bool first = true;; first = false) {
-      KEELSON_CO_TRY(const WireEvent event, decode(co_await stream->next(kStreamedListPatience)));
-      if (event.type() != "ADDED" && !event.ends_list()) {
+      KEELSON_CO_TRY(auto event, co_await stream->next(kStreamedListPatience));
+      if (!event || (event->type != Type::added && event->type != Type::list_end)) {
         co_return Error("the server did not mark the end of the list", kMalformed);
       }
       if (first) begin_list();
-      if (event.ends_list()) {
-        KEELSON_CO_CHECK(end_list(event.version()));
+      if (event->type == Type::list_end) {
+        KEELSON_CO_CHECK(end_list(event->object.resource_version()));
         confirm_connection();
         co_return Result<>();
       }
-      KEELSON_CO_TRY(Object object, object_from(event));
-      sink_->listed(std::move(object));
+      sink_->listed(std::move(event->object));
     }
   }
 
@@ -173,18 +128,18 @@ class Watcher {
     return {};
   }
 
-  Task<Result<>> follow(ObjectStream* stream) {
+  Task<Result<>> follow(EventStream* stream) {
     const Instant opened = now();
     const std::string first_version = version_;
     Scope scope;
     scope.spawn(confirm_connection_later());
     while (true) {
-      const Result<std::string_view> text = co_await stream->next(kWatchPatience);
-      if (!text && text.error().reason() == "Timeout") break;
-      KEELSON_CO_TRY(const WireEvent event, decode(text));
-      if (event.text.empty()) break;
+      Result<std::optional<WatchEvent>> next = co_await stream->next(kWatchPatience);
+      if (!next && is_silence(next.error())) break;
+      KEELSON_CO_TRY(auto event, std::move(next));
+      if (!event) break;
       confirm_connection();
-      KEELSON_CO_CHECK(deliver(event));
+      deliver(*std::move(event));
     }
     if (version_ == first_version && now() - opened < kLeastWatchLife) {
       co_return Error("the server closed the watch at once");
@@ -202,40 +157,23 @@ class Watcher {
     if (!std::exchange(connected_, true)) sink_->connected();
   }
 
-  Result<WireEvent> decode(const Result<std::string_view>& text) const {
-    if (!text) return text.error();
-    WireEvent event{.text = *text};
-    if (event.text.empty()) return event;
-    KEELSON_TRY(event.document, decoder_.parse_event(event.text));
-    if (event.type() != "ERROR") return event;
-    const auto code = static_cast<int>(event.object()["code"].as_integer(500));
-    return detail::status_error(code, event.object(), detail::Wording::whole);
-  }
-
-  Result<> deliver(const WireEvent& event) {
-    if (event.version().empty()) return Error("an event has no resourceVersion", kMalformed);
-    if (const std::optional<WatchSink::Event> change = change_named(event.type())) {
-      KEELSON_TRY(Object object, object_from(event));
-      sink_->changed(*change, std::move(object));
-    } else if (event.type() == "BOOKMARK") {
-      sink_->progressed(event.version());
-    } else {
-      return Error("an event has the unknown type " + quote(event.type()), kMalformed);
+  void deliver(WatchEvent event) {
+    version_ = event.object.resource_version();
+    switch (event.type) {
+      case Type::added:
+        sink_->changed(WatchSink::Event::added, std::move(event.object));
+        break;
+      case Type::modified:
+        sink_->changed(WatchSink::Event::modified, std::move(event.object));
+        break;
+      case Type::deleted:
+        sink_->changed(WatchSink::Event::deleted, std::move(event.object));
+        break;
+      case Type::bookmark:
+      case Type::list_end:
+        sink_->progressed(version_);
+        break;
     }
-    version_ = event.version();
-    return {};
-  }
-
-  Result<Object> object_from(const WireEvent& event) const {
-    return object_from(event.object(),
-                       options_.wire_json ? detail::member_text(event.text, {"object"}) : "");
-  }
-
-  Result<Object> object_from(const Value& document, std::string_view text) const {
-    KEELSON_TRY(Object object, decoder_.complete(document));
-    if (!options_.wire_json) return object;
-    if (text.empty()) return Error("cannot find an event's object", kMalformed);
-    return object.with_attachment(WireJson{decoder_.complete_text(text, document)});
   }
 
   // Chooses the next state, and gives the time to wait before it.
@@ -294,7 +232,7 @@ class Watcher {
   Query query_;
   WatchSink* sink_;
   WatchOptions options_;
-  detail::ObjectDecoder decoder_;
+  Decoding decoding_;
   std::string name_;
   metrics::Counter lists_;
   metrics::Counter failures_;

@@ -5,10 +5,10 @@
 #include <limits>
 
 #include "keelson/async/loop.h"
+#include "keelson/client/streams.h"
 #include "keelson/value/json.h"
 
 #include "src/client/discovery.h"
-#include "src/client/object_stream.h"
 #include "src/client/paths.h"
 #include "src/client/sender.h"
 #include "src/client/signed_transport.h"
@@ -150,18 +150,13 @@ struct Client::State {
 
   static Task<Result<std::vector<Object>>> list(Client client, Query query) {
     const Semaphore::Permit turn = co_await of(client).turns.acquire();
-    const detail::ObjectDecoder decoder(query, /*managed_fields=*/true);
     std::vector<Object> objects;
-    detail::Listing listing{.query = std::move(query),
-                            .patience = of(client).sender.options().timeout};
-    listing.begin = [&] { objects.clear(); };
-    listing.item = [&](std::string_view text) -> Result<> {
-      KEELSON_TRY(const Value document, decoder.parse_item(text));
-      KEELSON_TRY(Object object, decoder.complete(document));
-      objects.push_back(std::move(object));
-      return {};
-    };
-    KEELSON_CO_CHECK(co_await detail::list_in_pages(client, std::move(listing)));
+    Listing listing{.query = std::move(query),
+                    .decoding = {.managed_fields = true},
+                    .patience = of(client).sender.options().timeout,
+                    .begin = [&] { objects.clear(); },
+                    .item = [&](Object object) { objects.push_back(std::move(object)); }};
+    KEELSON_CO_CHECK(co_await list_in_pages(client, std::move(listing)));
     co_return std::move(objects);
   }
 

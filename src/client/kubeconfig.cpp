@@ -22,7 +22,7 @@ namespace {
 // Absolute, since the file is read again later, perhaps from another working directory.
 std::string path_beside(const std::string& file, const std::string& path) {
   if (path.empty() || path.starts_with('/')) return path;
-  const std::string beside = file.substr(0, file.rfind('/') + 1) + path;
+  std::string beside = file.substr(0, file.rfind('/') + 1) + path;
   std::array<char, PATH_MAX> here{};
   if (beside.starts_with('/') || ::getcwd(here.data(), here.size()) == nullptr) return beside;
   return fmt::format("{}/{}", here.data(), beside);

@@ -42,6 +42,13 @@ Result<http::ClientTls> current_tls(const ClusterConfig& config) {
   return tls;
 }
 
+Error naming_tls_files(const ClusterConfig& config, const Error& error) {
+  std::vector<std::string> paths = {config.authorities_file, config.certificate_file,
+                                    config.key_file};
+  std::erase(paths, "");
+  return paths.empty() ? error : error.within("with " + join(paths, ", "));
+}
+
 bool has_fixed_credentials(const ClusterConfig& config) {
   return !config.token.empty() || !config.token_file.empty() || !config.certificate_file.empty() ||
          !config.connection.tls.certificate.empty() || config.headers.contains("authorization");
@@ -86,9 +93,10 @@ Result<std::shared_ptr<SignedTransport>> SignedTransport::make(ClusterConfig con
   if (!config.exec.is_null() && !has_fixed_credentials(config)) {
     KEELSON_TRY(plugin, ExecPlugin::parse(config.exec));
   }
-  KEELSON_TRY(Connection connection, connect(config.connection));
+  Result<Connection> connection = connect(config.connection);
+  if (!connection) return naming_tls_files(config, connection.error());
   return std::make_shared<SignedTransport>(std::move(config), std::move(plugin),
-                                           std::move(connection));
+                                           *std::move(connection));
 }
 
 SignedTransport::SignedTransport(ClusterConfig config, std::optional<ExecPlugin> plugin,
@@ -140,7 +148,7 @@ void SignedTransport::reread_files() {
   }
   Result<http::ClientTls> tls = current_tls(config_);
   const Result<> replaced = tls ? use_tls(*std::move(tls)) : tls.error();
-  if (!replaced) warn_of_stale_file(replaced.error());
+  if (!replaced) warn_of_stale_file(naming_tls_files(config_, replaced.error()));
 }
 
 Result<> SignedTransport::use_tls(http::ClientTls tls) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "keelson/base/text.h"
+#include "keelson/client/streams.h"
 #include "keelson/value/json.h"
 
 namespace keelson::detail {
@@ -65,8 +66,13 @@ std::string cause_without_value(const Value& cause) {
 std::string message_without_values(int code, const Value& status) {
   constexpr std::string_view kHidden = "(the rest is hidden, as it may quote secret values)";
   const std::string_view message = status["message"].as_string();
+  if (constexpr std::string_view kCall = "Internal error occurred: failed calling webhook ";
+      message.starts_with(kCall)) {
+    return fmt::format("{} {}", message.substr(0, message.find(':', kCall.size())), kHidden);
+  }
   // Admission webhooks and policies choose their own words and codes.
-  if (message.starts_with("admission webhook ") || message.contains("ValidatingAdmissionPolicy ")) {
+  if (message.starts_with("admission webhook ") ||
+      (message.starts_with("secrets ") && message.contains("ValidatingAdmissionPolicy "))) {
     if (const std::size_t verdict = message.find(" denied "); verdict != std::string_view::npos) {
       return fmt::format("{} denied the request {}", message.substr(0, verdict), kHidden);
     }

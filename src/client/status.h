@@ -16,9 +16,6 @@ enum class Wording : std::uint8_t { whole, without_values };
 // The answer to a write of a Secret or a token may quote it, even a part that was not sent.
 Wording wording_for(const http::Request& request);
 
-// The reason of an error for a version that the server has not reached.
-inline constexpr std::string_view kVersionTooLarge = "ResourceVersionTooLarge";
-
 Error status_error(int code, const Value& status, Wording wording);
 // A body that is not a Status is never quoted: a gateway's page may repeat the request's headers.
 Error refusal(int code, std::string_view body, Wording wording);

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 
 #include "keelson/api/object.h"
 #include "keelson/async/task.h"
 #include "keelson/client/client.h"
+#include "keelson/client/streams.h"
 
 namespace keelson {
 
@@ -34,12 +34,6 @@ class WatchSink {
   virtual void failed(const Error& error) = 0;
   // The watch is open, and has given an event or lasted a second.
   virtual void connected() = 0;
-};
-
-// An object's attachment: its bytes as the server sent them, managedFields included, with the
-// apiVersion and kind put in front where a list left them out.
-struct WireJson {
-  std::string text;
 };
 
 struct WatchOptions {

@@ -106,8 +106,10 @@ TEST_F(ConfigTest, ErrorsNameTheFileAndTheCauseButNoCredential) {
 TEST_F(ConfigTest, AClientNamesTheFileThatItCannotUse) {
   folder.write("empty", "\n");
   folder.write("text", "hunter2");
+  folder.write("cut", "-----BEGIN CERTIFICATE-----\nMIIB");
   for (const auto& [user, cause] : std::vector<std::pair<std::string, std::string>>{
            {"tokenFile: missing", "missing: No such file"},
+           {"client-certificate: cut, client-key: cut", "cut"},
            {"tokenFile: empty", "empty is empty"},
            {"client-certificate: text, client-key: text", "text is not in PEM format"}}) {
     const Result<Client> client = Client::make(load(kubeconfig_of(server, user)).value());

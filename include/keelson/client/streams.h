@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "keelson/client/client.h"
+
+// One list or one watch, read an object at a time. To follow a resource through failures, use
+// watch() or a Cache. Every object has its apiVersion and kind.
+namespace keelson {
+
+// The reason of an error for an answer that cannot be understood, and would be the same again.
+inline constexpr std::string_view kMalformed = "Malformed";
+// The reason of an error for a version that the server has not reached.
+inline constexpr std::string_view kVersionTooLarge = "ResourceVersionTooLarge";
+
+// An object's attachment: its bytes as the server sent them, managedFields included, with the
+// apiVersion and kind put in front where a list left them out.
+struct WireJson {
+  std::string text;
+};
+
+// What to make of each object. A plain value.
+struct Decoding {
+  // Otherwise metadata.managedFields, often half of an object, is skipped unparsed.
+  bool managed_fields = false;
+  bool wire_json = false;
+};
+
+// One loop.
+struct Listing {
+  using OneLoop = void;
+
+  Query query;
+  Decoding decoding;
+  // 0 asks for one page.
+  std::size_t page_size = 500;
+  // Empty asks for the latest version.
+  std::string not_older_than;
+  // When no byte comes for this long, the error has the reason "Timeout".
+  Duration patience = 75s;
+  // Called before the first item, and again when the items so far are void.
+  std::function<void()> begin;
+  std::function<void(Object)> item;
+};
+
+// Gives the list's resourceVersion.
+Task<Result<std::string>> list_in_pages(Client client, Listing listing);
+
+// A plain value.
+struct WatchEvent {
+  // `list_end` is the bookmark after the initial events.
+  enum class Type : std::uint8_t { added, modified, deleted, bookmark, list_end };
+
+  Type type;
+  // A bookmark's has only a resourceVersion.
+  Object object;
+};
+
+// One watch request. One loop.
+class EventStream {
+ public:
+  using OneLoop = void;
+
+  struct Options {
+    Decoding decoding;
+    std::string after_version;
+    // Begin with every object, as of `after_version` or later.
+    bool initial_events = false;
+    // The server ends the stream after this.
+    Duration lifetime = 5min;
+  };
+
+  static Task<Result<EventStream>> open(Client client, Query query, Options options);
+  EventStream(EventStream&&) noexcept;
+  EventStream& operator=(EventStream&&) noexcept;
+  ~EventStream();
+
+  // Nothing at the end. An ERROR event is an Error, and so is silence for as long as `patience`,
+  // with the reason "Timeout" and code 0. Do not read on after either.
+  Task<Result<std::optional<WatchEvent>>> next(Duration patience);
+
+ private:
+  struct State;
+  explicit EventStream(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace keelson

@@ -1,0 +1,99 @@
+#include "src/client/object_decoder.h"
+
+#include "keelson/base/text.h"
+#include "keelson/value/json.h"
+
+#include "src/client/json_scan.h"
+#include "src/client/status.h"
+
+namespace keelson::detail {
+namespace {
+
+// The error names the object, so that its owner can mend it.
+Result<Value> parse_object_text(std::string_view text, MemberPath metadata_path) {
+  Result<Value> parsed = parse_json(text);
+  if (parsed) return parsed;
+  std::string buffer;
+  const std::string_view metadata_text =
+      without_member(member_text(text, metadata_path), {"managedFields"}, buffer);
+  const Value metadata = parse_json(metadata_text).value_or(Value());
+  const Key key(metadata["namespace"].as_string(), metadata["name"].as_string());
+  const std::string name = key.name().empty() ? "an object" : quote(key.text());
+  return Error(fmt::format("cannot read {}: {}", name, parsed.error().message()), kMalformed);
+}
+
+Result<WatchEvent::Type> change_named(std::string_view type) {
+  if (type == "ADDED") return WatchEvent::Type::added;
+  if (type == "MODIFIED") return WatchEvent::Type::modified;
+  if (type == "DELETED") return WatchEvent::Type::deleted;
+  return Error("an event has the unknown type " + quote(type), kMalformed);
+}
+
+WatchEvent bookmark_of(const Object& object) {
+  const bool ends_list = object.annotation("k8s.io/initial-events-end") == "true";
+  return {ends_list ? WatchEvent::Type::list_end : WatchEvent::Type::bookmark, object};
+}
+
+}  // namespace
+
+ObjectDecoder::ObjectDecoder(const Query& query, Decoding decoding)
+    : api_version_(query.resource.api_version()),
+      kind_(query.resource.kind),
+      metadata_only_(query.metadata_only),
+      decoding_(decoding) {}
+
+Result<Object> ObjectDecoder::item(std::string_view text) const {
+  std::string buffer;
+  const std::string_view wanted =
+      decoding_.managed_fields ? text : without_member(text, {"metadata", "managedFields"}, buffer);
+  KEELSON_TRY(const Value document, parse_object_text(wanted, {"metadata"}));
+  return object_from(document, text);
+}
+
+Result<WatchEvent> ObjectDecoder::event(std::string_view text) const {
+  std::string buffer;
+  const std::string_view wanted =
+      decoding_.managed_fields
+          ? text
+          : without_member(text, {"object", "metadata", "managedFields"}, buffer);
+  KEELSON_TRY(const Value event, parse_object_text(wanted, {"object", "metadata"}));
+  const std::string_view type = event["type"].as_string();
+  const Value& document = event["object"];
+  if (type == "ERROR") {
+    return status_error(static_cast<int>(document["code"].as_integer(500)), document,
+                        Wording::whole);
+  }
+  if (document.at({"metadata", "resourceVersion"}).as_string().empty()) {
+    return Error("an event has no resourceVersion", kMalformed);
+  }
+  if (type == "BOOKMARK") return bookmark_of(Object(completed(document)));
+  KEELSON_TRY(const WatchEvent::Type change, change_named(type));
+  KEELSON_TRY(Object object,
+              object_from(document, decoding_.wire_json ? member_text(text, {"object"}) : ""));
+  return WatchEvent{change, std::move(object)};
+}
+
+Value ObjectDecoder::completed(const Value& document) const {
+  if (metadata_only_) {
+    return Value::map(
+        {{"apiVersion", api_version_}, {"kind", kind_}, {"metadata", document["metadata"]}});
+  }
+  if (document.contains("apiVersion") && document.contains("kind")) return document;
+  return document.with("apiVersion", api_version_).with("kind", kind_);
+}
+
+Result<Object> ObjectDecoder::object_from(const Value& document, std::string_view text) const {
+  Object object(completed(document));
+  if (object.name().empty()) return Error("an object has no name", kMalformed);
+  if (!decoding_.wire_json) return object;
+  if (text.empty()) return Error("cannot find an event's object", kMalformed);
+  WireJson wire{"{"};
+  if (!document.contains("kind")) wire.text += fmt::format(R"("kind":{},)", to_json(kind_));
+  if (!document.contains("apiVersion")) {
+    wire.text += fmt::format(R"("apiVersion":{},)", to_json(api_version_));
+  }
+  wire.text += text.substr(1);
+  return object.with_attachment(std::move(wire));
+}
+
+}  // namespace keelson::detail
