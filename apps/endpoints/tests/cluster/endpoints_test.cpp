@@ -44,25 +44,34 @@ class EndpointsCluster : public ::testing::Test {
 };
 
 // kube-controller-manager overlooks some changes, such as a Node's zone, and retries others after
-// minutes. This makes it look again. keelson gets no such help.
-void nudge(Cluster& theirs) {
+// minutes. This makes it look again at the Services that `text` names. keelson gets no such help.
+void nudge(Cluster& theirs, std::string_view text) {
   for (const Object& service : theirs.list("services")) {
+    if (!text.contains(fmt::format(" {} ", service.name()))) continue;
     const Object touched = Object(Value()).with_annotation("nudged", service.resource_version());
     theirs.perform({{"PATCH", path_of("services", service.name()), touched.value()}});
   }
 }
 
+// Empty when there are none.
+std::string differences(Cluster& ours, Cluster& theirs) {
+  const auto our_facts = ours.facts();
+  const auto their_facts = theirs.facts();
+  if (our_facts == their_facts) return {};
+  return fmt::format("only keelson:\n{}\nonly kube-controller-manager:\n{}\n",
+                     missing_from(their_facts, our_facts), missing_from(our_facts, their_facts));
+}
+
 ::testing::AssertionResult come_to_agree(Cluster& ours, Cluster& theirs) {
-  for (int tries = 0; tries < 120; ++tries) {
-    if (eventually([&] { return ours.facts() == theirs.facts(); }, 300ms)) {
+  std::string last;
+  // A nudge makes it repack slices without ports, so it is given ever more time to finish.
+  for (Duration patience = 100ms; patience < 1min; patience *= 2) {
+    if (eventually([&] { return (last = differences(ours, theirs)).empty(); }, patience)) {
       return ::testing::AssertionSuccess();
     }
-    nudge(theirs);
+    nudge(theirs, last);
   }
-  return ::testing::AssertionFailure()
-         << "only keelson:\n"
-         << missing_from(theirs.facts(), ours.facts()) << "\nonly kube-controller-manager:\n"
-         << missing_from(ours.facts(), theirs.facts());
+  return ::testing::AssertionFailure() << last;
 }
 
 void add_to(Steps& steps, const Object& object) {
@@ -160,7 +169,6 @@ TEST_F(EndpointsCluster, AgreesWithTheControllerManagerAndTakesOverFromIt) {
     const Object crowded(theirs.get("endpoints", "crowded"));
     return crowded.annotation("endpoints.kubernetes.io/over-capacity").has_value();
   }));
-  nudge(theirs);
   ASSERT_TRUE(eventually([&] {
     const auto versions = theirs.versions();
     return testing::consistently([&] { return theirs.versions() == versions; }, 2s);

@@ -110,13 +110,15 @@ Object History::random_service(int number) {
 }
 
 Object History::random_endpoints(int number) {
+  // No list is used twice: kube-controller-manager would merge the two into an invalid slice.
+  const Value lists = yaml(R"([
+      {addresses: [{ip: 10.4.0.1}]},
+      {addresses: [{ip: 10.4.0.2, hostname: two, nodeName: n1}, {ip: 'FD00:4::01'}]},
+      {addresses: [{ip: 10.4.0.3}], notReadyAddresses: [{ip: 10.4.0.1}]},
+      {notReadyAddresses: [{ip: 010.4.0.4, targetRef: {kind: Pod, name: far, uid: far}}]}])");
   std::vector<Value> subsets;
-  for (int left = below(4); left > 0; --left) {
-    const Value addresses = yaml(one_of(
-        {"{addresses: [{ip: 10.4.0.1}]}",
-         "{addresses: [{ip: 10.4.0.2, hostname: two, nodeName: n1}, {ip: 'FD00:4::01'}]}",
-         "{addresses: [{ip: 10.4.0.3}], notReadyAddresses: [{ip: 10.4.0.1}]}",
-         "{notReadyAddresses: [{ip: 010.4.0.4, targetRef: {kind: Pod, name: far, uid: far}}]}"}));
+  for (const Value& addresses : lists.items()) {
+    if (below(2) == 0) continue;
     subsets.push_back(addresses.with(
         "ports", yaml(one_of({"[{name: a, port: 1}]", "[{name: a, port: 1}, {name: b, port: 2}]",
                               "[{name: c, port: 3, appProtocol: h2c}, {name: b, port: 2}]"}))));
