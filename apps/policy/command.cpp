@@ -1,0 +1,16 @@
+#include "apps/policy/command.h"
+
+#include "apps/policy/jp_command.h"
+#include "apps/policy/test_command.h"
+
+namespace keelson::policy {
+
+Command command() {
+  return {
+      .name = "policy",
+      .summary = "Run Kyverno's policies",
+      .subcommands = {test_command(), jp_command()},
+  };
+}
+
+}  // namespace keelson::policy

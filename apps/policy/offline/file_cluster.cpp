@@ -1,0 +1,99 @@
+#include "apps/policy/offline/file_cluster.h"
+
+#include "keelson/api/schema.h"
+#include "keelson/api/selector.h"
+#include "keelson/base/text.h"
+#include "keelson/http/url.h"
+
+#include "apps/policy/engine/wildcard.h"
+#include "apps/policy/offline/files.h"
+
+namespace keelson::policy {
+namespace {
+
+bool is_of(const Value& object, std::string_view api_version, std::string_view kind,
+           std::string_view ns) {
+  return wildcard_match(kind, object["kind"].as_string()) &&
+         (api_version.empty() || wildcard_match(api_version, object["apiVersion"].as_string())) &&
+         (ns.empty() || namespace_of(object) == ns);
+}
+
+// Where the API server lists the object: among all of its kind, and within its namespace.
+std::pair<std::string, std::string> collections_of(const Value& object) {
+  const Resource resource =
+      guess_resource(object["apiVersion"].as_string(), object["kind"].as_string());
+  const std::string root = (resource.group.empty() ? "/api/" : "/apis/") + resource.api_version();
+  std::string everywhere = root + "/" + resource.plural;
+  if (!resource.namespaced) return {everywhere, everywhere};
+  return {everywhere,
+          fmt::format("{}/namespaces/{}/{}", root, namespace_of(object), resource.plural)};
+}
+
+}  // namespace
+
+bool FileCluster::offers(Source source) const {
+  if (source == Source::global_entry) return files_.global_entries.size() > 0;
+  return files_.is_whole || (source == Source::api_call && files_.responses.size() > 0);
+}
+
+Result<Value> FileCluster::get(std::string_view api_version, std::string_view kind,
+                               std::string_view ns, std::string_view name) {
+  const bool is_namespace = kind == "Namespace";
+  if (is_namespace && files_.namespaces.contains(name)) return files_.namespaces[name];
+  if (!is_namespace || files_.is_whole) {
+    for (const Value& object : files_.objects.items()) {
+      if (name_of(object) == name && is_of(object, api_version, kind, ns)) return object;
+    }
+  }
+  return Error(fmt::format("no file holds the {} {}/{}", kind, ns, name), "NotFound");
+}
+
+Result<std::vector<Value>> FileCluster::list(std::string_view api_version, std::string_view kind,
+                                             std::string_view ns) {
+  std::vector<Value> found;
+  for (const Value& object : files_.objects.items()) {
+    if (is_of(object, api_version, kind, ns)) found.push_back(object);
+  }
+  return found;
+}
+
+Result<Value> FileCluster::call(const ApiCall& call) {
+  for (const Value& entry : files_.responses.items()) {
+    const std::string_view url = trim(entry[entry.contains("url") ? "url" : "urlPath"].as_string());
+    const std::string_view method = entry["method"].as_string();
+    if (url != call.url || (!method.empty() && !equal_ignoring_case(method, call.method))) continue;
+    const std::int64_t code = entry["response"]["statusCode"].as_integer(200);
+    if (code >= 300) return fail("HTTP {} from {}", code, quote(call.url));
+    return entry["response"]["body"];
+  }
+  if (files_.is_whole && call.service.is_null() && call.method == "GET") return serve(call.url);
+  return fail("apiCallResponses has no answer to {} {}", call.method, quote(call.url));
+}
+
+Result<Value> FileCluster::serve(std::string_view url) const {
+  KEELSON_TRY(const http::Target target, http::Target::parse(url));
+  KEELSON_TRY(const auto labels, LabelSelector::parse(target.parameter("labelSelector")));
+  KEELSON_TRY(const auto fields, FieldSelector::parse(target.parameter("fieldSelector")));
+  std::string_view path = target.path;
+  if (path.ends_with('/')) path.remove_suffix(1);
+  std::vector<Value> items;
+  for (const Value& object : files_.objects.items()) {
+    const auto [everywhere, own] = collections_of(object);
+    if (path == fmt::format("{}/{}", own, name_of(object))) return object;
+    if (path != everywhere && path != own) continue;
+    if (labels.matches(object.at({"metadata", "labels"})) && fields.matches(object)) {
+      items.push_back(object);
+    }
+  }
+  // Past the version, the steps of a path name a collection and an object in turn.
+  const bool names_object = split(path, '/').size() % 2 == (path.starts_with("/api/") ? 1U : 0U);
+  if (names_object) return Error("no file holds " + quote(path), "NotFound");
+  return Value::map({{"items", Value::take_array(items)}});
+}
+
+Result<Value> FileCluster::global_entry(std::string_view name) {
+  if (const Value* data = files_.global_entries.find(name)) return *data;
+  return Error("globalContextEntries has no entry " + quote(name), "NotFound");
+}
+
+}  // namespace keelson::policy

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "apps/policy/engine/cluster.h"
+
+namespace keelson::policy {
+
+// What files say that a cluster holds. A plain value, and cheap to copy.
+struct ClusterFiles {
+  // A list, for the targets of mutations and the sources of clones.
+  Value objects;
+  // From a values file, by name.
+  Value namespaces;
+  // Whether context entries and namespace selectors read `objects`, too.
+  bool is_whole = false;
+  // A test's apiCallResponses.
+  Value responses;
+  // The data of a test's globalContextEntries, by name.
+  Value global_entries;
+};
+
+class FileCluster : public Cluster {
+ public:
+  explicit FileCluster(ClusterFiles files) : files_(std::move(files)) {}
+
+  bool offers(Source source) const override;
+  Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
+                    std::string_view name) override;
+  Result<std::vector<Value>> list(std::string_view api_version, std::string_view kind,
+                                  std::string_view ns) override;
+  Result<Value> call(const ApiCall& call) override;
+  Result<Value> global_entry(std::string_view name) override;
+
+ private:
+  Result<Value> serve(std::string_view url) const;
+
+  ClusterFiles files_;
+};
+
+}  // namespace keelson::policy

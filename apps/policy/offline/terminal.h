@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdio>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace keelson::policy {
+
+void print(std::string_view text, std::FILE* stream = stdout);
+
+// With "?" for control characters but line breaks and tabs: users' text cannot steer a terminal.
+std::string printable(std::string_view text);
+
+// The first row is the heading.
+using Table = std::vector<std::vector<std::string>>;
+
+// With `colour`, the column RESULT is green, red or yellow.
+std::string draw_table(const Table& table, bool colour);
+std::string markdown_table(const Table& table);
+
+// Standard output is a terminal, and NO_COLOR is not set.
+bool wants_colour();
+
+}  // namespace keelson::policy

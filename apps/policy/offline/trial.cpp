@@ -1,0 +1,102 @@
+#include "apps/policy/offline/trial.h"
+
+#include "apps/policy/engine/rewrite.h"
+
+namespace keelson::policy {
+namespace {
+
+// Values for the operation and the objects change the request itself, and leave `variables`.
+void shape_request(Request& request, Value& variables, std::optional<Operation> operation) {
+  const Value given = variables["request"];
+  const auto take = [&](std::string_view key, Value& object) {
+    if (!given.contains(key)) return;
+    object = overlay(object, given[key]);
+    variables = variables.without({"request", key});
+  };
+  if (!operation) operation = parse_operation(given["operation"].as_string());
+  if (operation) {
+    request.operation = *operation;
+    variables = variables.without({"request", "operation"});
+  }
+  if (operation == Operation::update) request.old_object = request.object;
+  if (operation == Operation::remove) {
+    request.old_object = std::exchange(request.object, Value());
+  } else {
+    take("object", request.object);
+  }
+  take("oldObject", request.old_object);
+}
+
+PolicyResult try_policy(const Trial& trial, const Policy& policy, RuleType type,
+                        const Request& request, const Surroundings& surroundings) {
+  Environment environment{
+      .cluster = type == RuleType::generate ? surroundings.sources : surroundings.cluster,
+      .exceptions = trial.exceptions,
+      .explain = trial.explain,
+      .variables = trial.values.variables(policy.name, name_of(request.object)),
+      .rule_variables = trial.values.rule_variables(policy.name),
+  };
+  if (!surroundings.operation && !environment.variables.contains("request")) {
+    return evaluate(policy, type, request, environment);
+  }
+  Request shaped = request;
+  shape_request(shaped, environment.variables, surroundings.operation);
+  return evaluate(policy, type, shaped, environment);
+}
+
+}  // namespace
+
+Result<> Trial::load_policies(std::span<const std::string> paths) {
+  KEELSON_TRY(const std::vector<Document> documents, load_documents(paths));
+  for (const Document& document : documents) {
+    if (!is_policy(document.value)) continue;
+    if (auto policy = compile_policy(document.value)) {
+      policies.push_back(*std::move(policy));
+    } else {
+      refused.push_back({std::string(name_of(document.value)), document.locate(policy.error())});
+    }
+  }
+  if (policies.empty() && refused.empty()) return fail("the files hold no policy");
+  return {};
+}
+
+Result<> Trial::add_exceptions(std::span<const Document> documents) {
+  for (const Document& document : documents) {
+    if (!is_exception(document.value)) continue;
+    auto exception = compile_exception(document.value);
+    if (!exception) return document.locate(exception.error());
+    exceptions.push_back(*std::move(exception));
+  }
+  return {};
+}
+
+Judgement judge(const Trial& trial, const Value& resource, const Surroundings& surroundings) {
+  Judgement judgement{.resource = resource};
+  judgement.results.reserve(trial.policies.size());
+  Request request = trial.values.request_for(resource);
+  request.requester = trial.requester;
+  for (const RuleType type :
+       {RuleType::mutate, RuleType::mutate_existing, RuleType::validate, RuleType::generate}) {
+    for (const auto& policy : trial.policies) {
+      if (!policy->has(type)) continue;
+      PolicyResult result = try_policy(trial, *policy, type, request, surroundings);
+      if (result.object.is_null()) result.object = request.object;
+      if (type == RuleType::mutate) request.object = result.object;
+      judgement.incomplete = judgement.incomplete || result.incomplete;
+      if (trial.explain || !result.rules.empty()) judgement.results.push_back(std::move(result));
+    }
+  }
+  judgement.mutated = std::move(request.object);
+  return judgement;
+}
+
+std::string explanation_of(const Judgement& judgement) {
+  std::string text = identity_of(judgement.resource) + "\n";
+  for (const PolicyResult& result : judgement.results) {
+    text += fmt::format("  policy {}\n", result.policy->key());
+    for (const std::string& line : result.explanation) text += fmt::format("    {}\n", line);
+  }
+  return text;
+}
+
+}  // namespace keelson::policy

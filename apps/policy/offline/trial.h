@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "apps/policy/engine/evaluation.h"
+#include "apps/policy/offline/files.h"
+#include "apps/policy/offline/values_file.h"
+
+// Tries resources against policies as a cluster would, for `test` and `apply`.
+namespace keelson::policy {
+
+struct RefusedPolicy {
+  std::string name;
+  // With its file and line.
+  Error error;
+};
+
+// All that is the same for every resource. Any thread, once it is filled in.
+struct Trial {
+  // Documents of other kinds are passed over.
+  Result<> load_policies(std::span<const std::string> paths);
+  Result<> add_exceptions(std::span<const Document> documents);
+
+  Policies policies;
+  std::vector<RefusedPolicy> refused;
+  Exceptions exceptions;
+  ValuesFile values;
+  Requester requester;
+  bool explain = false;
+};
+
+struct Judgement {
+  Value resource;
+  // After every mutation.
+  Value mutated;
+  // In the order in which they ran, without those that have nothing to say.
+  std::vector<PolicyResult> results;
+  bool incomplete = false;
+};
+
+struct Surroundings {
+  Cluster& cluster;
+  // What generate rules read.
+  Cluster& sources;
+  // In place of the one that the values name.
+  std::optional<Operation> operation = {};
+};
+
+// Mutates, then validates, then generates.
+Judgement judge(const Trial& trial, const Value& resource, const Surroundings& surroundings);
+
+// The explanations of a judgement, indented under the resource and each policy.
+std::string explanation_of(const Judgement& judgement);
+
+}  // namespace keelson::policy

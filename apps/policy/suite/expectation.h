@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "apps/policy/engine/evaluation.h"
+#include "apps/policy/engine/field.h"
+
+namespace keelson::policy {
+
+// An entry of a test's `results`, in its present form or an older one.
+struct Expectation {
+  explicit Expectation(const Field& result);
+
+  // By its name. The kind does not count.
+  bool names(const Value& resource) const;
+  bool covers(const Policy& candidate) const;
+  bool covers(const Rule& candidate) const;
+  // Without the namespace.
+  std::string_view policy_name() const;
+
+  Field field;
+  std::string policy;
+  std::string rule;
+  std::string kind;
+  Status status = Status::pass;
+  std::optional<Operation> operation;
+  // "name" or "namespace/name".
+  std::vector<std::string> resources;
+  // The files that hold the patched or generated objects.
+  std::vector<std::string> files;
+  bool requires_objects = false;
+};
+
+}  // namespace keelson::policy

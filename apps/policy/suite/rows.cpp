@@ -1,0 +1,271 @@
+#include "apps/policy/suite/rows.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "apps/policy/engine/report.h"
+#include "apps/policy/engine/wildcard.h"
+#include "apps/policy/suite/assertion.h"
+#include "apps/policy/suite/comparison.h"
+#include "apps/policy/suite/expectation.h"
+
+namespace keelson::policy {
+namespace {
+
+// Compares one expectation with what the policies did.
+class ExpectationCheck {
+ public:
+  ExpectationCheck(const Suite& suite, const SuiteOptions& options, const Expectation& expected,
+                   SuiteOutcome& outcome)
+      : suite_(suite), options_(options), expected_(expected), outcome_(outcome) {}
+
+  Result<> run(std::span<const Judgement> judgements) {
+    if (!check_policy()) return {};
+    std::vector<std::string> paths;
+    for (const std::string& file : expected_.files) paths.push_back(suite_.path(file));
+    KEELSON_TRY(const std::vector<Value> objects, load_resources(paths));
+    for (const Value& object : objects) objects_.emplace(identity_of(object), object);
+    all_ = std::ranges::none_of(judgements, [&](const Judgement& one) { return is_named(one); });
+    if (all_ && !expected_.resources.empty()) {
+      warn("none of its resources is in the test, so it applies to all");
+    }
+    std::vector<const Value*> excluded;
+    for (const Judgement& judgement : judgements) {
+      if (!check_judgement(judgement)) excluded.push_back(&judgement.resource);
+    }
+    for (const Value* resource : excluded) add_excluded(*resource);
+    if (!checked_ && excluded.empty() && options_.resource == "*") {
+      add_unchecked("", "Not checked", "no resource has a result, or is in the expected file");
+    }
+    return {};
+  }
+
+ private:
+  void add(std::string resource, bool passed, std::string reason, std::string message) {
+    outcome_.rows.push_back({expected_.policy, expected_.rule, std::move(resource), passed,
+                             std::move(reason), std::move(message)});
+  }
+
+  void warn(std::string_view problem) {
+    outcome_.warnings.push_back(suite_.test.locate(expected_.field.fault(problem)).message());
+  }
+
+  // Kyverno lets these pass whatever was expected.
+  void add_unchecked(const std::string& resource, std::string reason, const std::string& why) {
+    const bool harmless = expected_.status == Status::skip;
+    const bool passed = harmless || (expected_.status != Status::fail && !options_.strict);
+    if (passed && !harmless) {
+      warn(fmt::format("{} is not checked: {}", status_name(expected_.status), why));
+    }
+    add(resource, passed, std::move(reason), why);
+  }
+
+  void add_excluded(const Value& resource) {
+    // One that the result only happens to cover, by sharing a name or for want of any.
+    const bool bystander =
+        all_ || (!expected_.kind.empty() && expected_.kind != resource["kind"].as_string());
+    const std::string why = "the rule does not apply to " + identity_of(resource);
+    if (bystander && checked_ && !options_.strict) {
+      add(identity_of(resource), true, "Excluded", why);
+    } else {
+      add_unchecked(identity_of(resource), "Excluded", why);
+    }
+  }
+
+  bool check_policy() {
+    const auto covered = [&](const auto& one) { return expected_.covers(*one); };
+    const auto policy = std::ranges::find_if(suite_.trial.policies, covered);
+    if (policy != suite_.trial.policies.end()) {
+      if (std::ranges::none_of((*policy)->rules, covered)) warn("the policy has no such rule");
+      return true;
+    }
+    const auto refused =
+        std::ranges::find(suite_.trial.refused, expected_.policy_name(), &RefusedPolicy::name);
+    if (refused == suite_.trial.refused.end()) {
+      add("", false, "Not found", "the test has no policy of this name");
+      return false;
+    }
+    const bool unsupported = refused->error.reason() == kUnsupported;
+    const bool foreseen = expected_.status == Status::skip || expected_.status == Status::error;
+    add("", foreseen && !unsupported, unsupported ? "Unsupported" : "Invalid Policy",
+        refused->error.message());
+    return false;
+  }
+
+  bool is_named(const Judgement& judgement) const {
+    return expected_.names(judgement.resource) ||
+           std::ranges::any_of(judgement.results, [&](const PolicyResult& result) {
+             return std::ranges::any_of(result.rules, [&](const RuleResult& rule) {
+               return !rule.target.is_null() && expected_.names(rule.target);
+             });
+           });
+  }
+
+  bool is_chosen(const Value& resource) const {
+    return (all_ || expected_.names(resource)) &&
+           (wildcard_match(options_.resource, name_of(resource)) ||
+            wildcard_match(options_.resource,
+                           fmt::format("{}/{}", namespace_of(resource), name_of(resource))));
+  }
+
+  // False when the resource is expected to have a result, and has none.
+  bool check_judgement(const Judgement& judgement) {
+    const bool chosen = is_chosen(judgement.resource);
+    bool found = false;
+    for (const PolicyResult& result : judgement.results) {
+      if (!expected_.covers(*result.policy)) continue;
+      for (const RuleResult& rule : result.rules) {
+        if (!expected_.covers(*rule.rule)) continue;
+        found = true;
+        if (!rule.target.is_null()) {
+          check_target(result, rule, chosen ? &judgement.resource : nullptr);
+        } else if (chosen) {
+          check_rule(result, rule);
+        }
+      }
+    }
+    return found || !chosen;
+  }
+
+  void check_target(const PolicyResult& result, const RuleResult& rule, const Value* trigger) {
+    const bool patched = !rule.patched_target.is_null();
+    if (is_chosen(rule.target) && (patched || !all_)) {
+      check_object(result, rule, patched ? rule.patched_target : rule.target, patched);
+    } else if (trigger != nullptr) {
+      check_object(result, rule, *trigger, false);
+    }
+  }
+
+  void check_rule(const PolicyResult& result, const RuleResult& rule) {
+    for (const Generated& generated : rule.generated) {
+      check_object(result, rule, with_defaults(generated.object), true);
+    }
+    if (!rule.generated.empty()) return;
+    if (rule.rule->type() != RuleType::generate) {
+      check_object(result, rule, result.object, expected_.requires_objects);
+    } else if (rule.status == Status::error && expected_.status != Status::error) {
+      add_unchecked(identity_of(result.object), "Nothing generated", rule.message);
+    } else {
+      check_status(result, rule, result.object);
+    }
+  }
+
+  // An object that the expected files leave out is not checked at all, unless it is `required`.
+  void check_object(const PolicyResult& result, const RuleResult& rule, const Value& object,
+                    bool required) {
+    if (!expected_.files.empty()) {
+      const auto wanted = objects_.find(identity_of(object));
+      if (wanted == objects_.end()) {
+        if (required) reject(object, "Resource error", "it is not in " + expected_.files.front());
+        return;
+      }
+      const std::string difference = describe_difference(wanted->second, object);
+      if (!difference.empty()) {
+        reject(object, "Resource diff", "- expected, + actual\n" + difference + rule.message);
+        return;
+      }
+    }
+    check_status(result, rule, object);
+  }
+
+  void check_status(const PolicyResult& result, const RuleResult& rule, const Value& object) {
+    const Status actual = reported_status(*result.policy, rule);
+    if (actual != expected_.status) {
+      reject(object,
+             fmt::format("Want {}, got {}", status_name(expected_.status), status_name(actual)),
+             rule.message);
+      return;
+    }
+    checked_ = true;
+    add(identity_of(object), true, "Ok", rule.message);
+  }
+
+  void reject(const Value& object, std::string reason, std::string message) {
+    checked_ = true;
+    add(identity_of(object), false, std::move(reason), std::move(message));
+  }
+
+  const Suite& suite_;
+  const SuiteOptions& options_;
+  const Expectation& expected_;
+  SuiteOutcome& outcome_;
+  // The expected objects, by their identity.
+  std::map<std::string, Value> objects_;
+  bool all_ = false;
+  bool checked_ = false;
+};
+
+std::vector<Judgement> judge_suite(const Suite& suite, std::optional<Operation> operation) {
+  FileCluster cluster(suite.cluster);
+  ClusterFiles files = suite.cluster;
+  const Value clone_sources = Value::array(suite.clone_sources);
+  std::vector<Judgement> judgements;
+  for (const Value& resource : suite.resources) {
+    files.objects = clone_sources.appended(resource);
+    FileCluster sources(files);
+    judgements.push_back(judge(suite.trial, resource, {cluster, sources, operation}));
+  }
+  return judgements;
+}
+
+Result<> run_check(const Value& check, const Judgement& judgement, const PolicyResult& result,
+                   const RuleResult& rule, std::vector<Row>& rows) {
+  static constexpr std::array<std::string_view, 4> kTypes = {"Mutation", "Mutation", "Validation",
+                                                             "Generation"};
+  const Value facts = Value::map({{"name", rule.rule->name()},
+                                  {"ruleType", kTypes.at(std::to_underlying(rule.rule->type()))},
+                                  {"message", rule.message},
+                                  {"status", status_name(rule.status)}});
+  const Value subjects = Value::map(
+      {{"resource", judgement.resource}, {"policy", result.policy->source}, {"rule", facts}});
+  KEELSON_TRY(const std::string mismatch, check_assertion(check["match"], subjects));
+  for (const std::string_view key : {"assert", "error"}) {
+    if (!mismatch.empty() || check[key].is_null()) continue;
+    KEELSON_TRY(std::string problem, check_assertion(check[key], facts));
+    const bool passed = problem.empty() == (key == "assert");
+    if (problem.empty()) problem = "The assertion succeeded but was expected to fail";
+    rows.push_back({result.policy->name, rule.rule->name(), identity_of(judgement.resource), passed,
+                    passed ? "Ok" : problem, rule.message});
+  }
+  return {};
+}
+
+Result<> run_checks(const Value& checks, const Judgement& judgement, std::vector<Row>& rows) {
+  for (const Value& check : checks.items()) {
+    for (const PolicyResult& result : judgement.results) {
+      for (const RuleResult& rule : result.rules) {
+        KEELSON_CHECK(run_check(check, judgement, result, rule, rows));
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<SuiteOutcome> run_suite(const Suite& suite, const SuiteOptions& options) {
+  SuiteOutcome outcome{.warnings = suite.warnings};
+  for (const RefusedPolicy& policy : suite.trial.refused) {
+    outcome.warnings.push_back(policy.error.message());
+  }
+  std::map<std::optional<Operation>, std::vector<Judgement>> runs;
+  const auto judgements = [&](std::optional<Operation> operation) -> std::span<const Judgement> {
+    if (!runs.contains(operation)) runs[operation] = judge_suite(suite, operation);
+    return runs[operation];
+  };
+  for (const Field& result : Field(suite.test.value)["results"].items()) {
+    const Expectation expected(result);
+    if (!wildcard_match(options.policy, expected.policy)) continue;
+    if (!expected.rule.empty() && !wildcard_match(options.rule, expected.rule)) continue;
+    KEELSON_CHECK(
+        ExpectationCheck(suite, options, expected, outcome).run(judgements(expected.operation)));
+  }
+  for (const Judgement& judgement : judgements(std::nullopt)) {
+    KEELSON_CHECK(run_checks(suite.test.value["checks"], judgement, outcome.rows));
+    if (suite.trial.explain) outcome.explanation += explanation_of(judgement);
+  }
+  return outcome;
+}
+
+}  // namespace keelson::policy

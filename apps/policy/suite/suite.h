@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "apps/policy/offline/file_cluster.h"
+#include "apps/policy/offline/files.h"
+#include "apps/policy/offline/trial.h"
+
+namespace keelson::policy {
+
+// One test of a kyverno-test.yaml, with all that it names.
+struct Suite {
+  static Result<Suite> load(const Document& test);
+
+  // Of a file that the test names.
+  std::string path(std::string_view relative) const;
+
+  Document test;
+  std::string name;
+  Trial trial;
+  std::vector<Value> resources;
+  ClusterFiles cluster;
+  // What its results name as cloneSourceResource.
+  std::vector<Value> clone_sources;
+  std::vector<std::string> warnings;
+};
+
+// Every file of that name in the folders, at any depth. A path may also be the file itself.
+Result<std::vector<std::string>> find_test_files(std::span<const std::string> paths,
+                                                 std::string_view file_name);
+
+}  // namespace keelson::policy
