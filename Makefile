@@ -7,14 +7,20 @@ JOBS ?= $(shell nproc)
 TEST_JOBS ?= 3
 # For ctest, the benchmarks or the linter, such as ARGS="-R replicate".
 ARGS ?=
+PREFIX ?= /usr/local
 
 BUILD := build/$(PRESET)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build test run bench lint clean configure everything test-programs
+.PHONY: build install test run bench lint clean configure everything test-programs
 
 build: configure
 	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson
+
+# The binary, the library and its CMake package.
+install: configure
+	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson keelson_archives
+	@cmake --install $(BUILD) --prefix $(PREFIX)
 
 # The control plane is installed while the compiler runs.
 test: configure

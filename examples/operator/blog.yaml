@@ -1,0 +1,4 @@
+apiVersion: example.com/v1
+kind: Site
+metadata: {name: blog}
+spec: {template: plain, title: My blog, host: blog.example.com}
