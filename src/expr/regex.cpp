@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::size_t kMaxCapturedTexts = 4U << 20U;
 
+// Some releases of RE2 do not take a std::string_view.
+re2::StringPiece as_piece(std::string_view text) { return {text.data(), text.size()}; }
+
 bool is_group_name_character(char c) {
   return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0;
 }
@@ -30,7 +33,7 @@ std::string_view take_group_name(std::string_view& text) {
 }  // namespace
 
 Result<Regex> Regex::compile(std::string_view pattern) {
-  auto compiled = std::make_shared<const RE2>(pattern, RE2::Quiet);
+  auto compiled = std::make_shared<const RE2>(as_piece(pattern), RE2::Quiet);
   if (compiled->ok()) return Regex(std::move(compiled));
   const std::string_view problem = compiled->error();
   return fail("error parsing regexp: {}: `{}`", problem.substr(0, problem.find(": ")),
@@ -38,7 +41,7 @@ Result<Regex> Regex::compile(std::string_view pattern) {
 }
 
 bool Regex::matches(std::string_view text) const {
-  return compiled_->Match(text, 0, text.size(), RE2::UNANCHORED, nullptr, 0);
+  return compiled_->Match(as_piece(text), 0, text.size(), RE2::UNANCHORED, nullptr, 0);
 }
 
 Result<std::vector<Regex::Match>> Regex::find(std::string_view text, std::int64_t limit) const {
@@ -46,7 +49,7 @@ Result<std::vector<Regex::Match>> Regex::find(std::string_view text, std::int64_
   std::vector<re2::StringPiece> groups(group_count() + 1);
   std::size_t from = 0;
   while (std::ssize(found) != limit && from <= text.size() &&
-         compiled_->Match(text, from, text.size(), RE2::UNANCHORED, groups.data(),
+         compiled_->Match(as_piece(text), from, text.size(), RE2::UNANCHORED, groups.data(),
                           static_cast<int>(groups.size()))) {
     if (found.size() * groups.size() > kMaxCapturedTexts) return text_too_long();
     // An empty match right after another match does not count.
