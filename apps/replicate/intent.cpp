@@ -77,7 +77,11 @@ Result<> read_own_annotation(Intent& intent, const Object& object, const Member&
   if (name == annotation::kNotTo) return assign_patterns(intent.not_to, text);
   if (name == annotation::kKeys) return assign(intent.keys, parse_keys(object, text));
   if (name == annotation::kFromKeys) return assign(intent.from_keys, parse_keys(object, text));
-  if (name == annotation::kCleanup) return assign(intent.cleanup, parse_switch(text));
+  if (name == annotation::kCleanup) {
+    // What does not parse was most likely meant to turn it off.
+    intent.cleanup = false;
+    return assign(intent.cleanup, parse_switch(text));
+  }
   if (name == annotation::kAnnotations) {
     return assign(intent.annotations, AnnotationSelection::parse(text));
   }

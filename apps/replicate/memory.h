@@ -17,8 +17,9 @@ struct Memory {
   std::string adopted_uid;
   Key adopted_from;
   bool was_pulled = false;
-  bool cleanup = true;
 
+  // What the source last said.
+  bool cleanup = true;
   // The source had taken back its permission.
   bool was_refused = false;
   // The versions of target and source at which nothing was left to do or to tell.

@@ -110,19 +110,21 @@ class Decision {
     return {};
   }
 
-  Result<> receive(const Object& target, std::optional<Record> link, const Object& ns) {
+  Result<> receive(const Object& target, const std::optional<Record>& link, const Object& ns) {
     if (link && link->origin == Origin::pulled) {
       // A misspelt replicate-from is not a removed one.
       return intent_of(target).problem.empty() ? release(target) : Result<>();
     }
     const auto incumbent = link ? std::optional(link->source) : std::nullopt;
     const auto sources = pushers(key_, incumbent, view_, settings_);
+    const auto former = link ? view_.get(settings_.resource, link->source) : std::nullopt;
+    if (former) memory_.cleanup = intent_of(*former).cleanup;
     if (link && (sources.empty() || sources.front().key() != link->source)) {
-      const auto former = view_.get(settings_.resource, link->source);
       if (former && is_held(target, *former, ns)) return {};
-      const bool cleanup = link->cleanup && (!former || intent_of(*former).cleanup);
-      if (sources.empty()) return cleanup ? end_link(target, *link) : Result<>();
-      if (!cleanup) return release(target);
+      if (!link->cleanup && sources.empty()) return {};
+      // The source may have opted out too late for the record to say so.
+      if (!link->cleanup || !memory_.cleanup) return release(target);
+      if (sources.empty()) return end_link(target, *link);
     }
     if (sources.empty()) {
       warn_if_orphan(target);

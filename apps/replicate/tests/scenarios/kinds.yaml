@@ -1,3 +1,5 @@
+# The API server lets a source change its type or roleRef only by being made again, which keelson
+# sees as one change if it was down.
 a Secret keeps its type, and is made again when that changes:
   - kind: Secret
     set: {a/x: {to: "b,c", type: Opaque, immutable: true, data: {tls.crt: YQ==, tls.key: Yg==}}}

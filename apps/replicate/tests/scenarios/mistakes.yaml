@@ -48,3 +48,10 @@ only kinds with keys can choose them:
     set: {a/x: {to: b, keys: rules}}
     writes: 0
     warnings: [a/x BadAnnotation]
+
+a bad wish to keep the replicas keeps them:
+  - set: {a/x: {to: b, data: {k: v}}}
+  - set: {a/x: {cleanup: "no"}}
+    warnings: [a/x BadAnnotation]
+  - set: {a/x: null}
+    expect: {b/x: {data: {k: v}}}

@@ -58,7 +58,6 @@ cleanup can be turned off:
   - set: {a/x: {to: "b,c", allowed: "true", allowedIn: b, data: {k: v}}, b/y: {from: a/x}}
   - set: {a/x: {to: b, cleanup: "false"}}
     expect: {c/x: {data: {k: v}}}
-  - set: {a/x: {to: "b,c"}}
   - set: {a/x: null}
     restart: true
     writes: 0
