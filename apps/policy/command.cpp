@@ -1,5 +1,6 @@
 #include "apps/policy/command.h"
 
+#include "apps/policy/apply_command.h"
 #include "apps/policy/jp_command.h"
 #include "apps/policy/test_command.h"
 
@@ -9,7 +10,7 @@ Command command() {
   return {
       .name = "policy",
       .summary = "Run Kyverno's policies",
-      .subcommands = {test_command(), jp_command()},
+      .subcommands = {apply_command(), test_command(), jp_command()},
   };
 }
 

@@ -94,8 +94,6 @@ class MutateExistingRule : public ClassicRule {
 
   void mutate(const MutationTarget& target, const Value& object, Variables& variables) const {
     const Variables::Block block(variables);
-    // The rule's context may read the target, too.
-    variables.set_object(variables.object());
     variables.bind("target", object, true);
     const std::optional<Outcome> stop = target.guard.enter(variables);
     const Result<Value> after = stop ? object : patch_.apply(object, variables);

@@ -77,9 +77,6 @@ Variables::Variables(Evaluation& evaluation, const Request& request, Value objec
 void Variables::set_object(Value object) {
   object_ = std::move(object);
   built_ins_.front().reset();
-  for (Binding& binding : bindings_) {
-    if (binding.entry != nullptr && !binding.entry->source()) binding.value.reset();
-  }
 }
 
 void Variables::declare(std::span<const ContextEntry> entries) {

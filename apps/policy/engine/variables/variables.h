@@ -50,7 +50,7 @@ class Variables : private jmespath::Root {
   Evaluation& evaluation() { return evaluation_; }
   const Request& request() const { return request_; }
   const Value& object() const { return object_; }
-  // Entries that were computed from the earlier object are computed again.
+  // Entries that have been read keep their values.
   void set_object(Value object);
   bool is_deletion() const { return request_.operation == Operation::remove; }
 

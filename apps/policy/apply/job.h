@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "keelson/async/task.h"
+
+#include "apps/policy/apply/findings.h"
+#include "apps/policy/offline/file_cluster.h"
+
+namespace keelson::policy {
+
+// One run of `apply`. Any thread, once it is filled in.
+struct Job {
+  Trial trial;
+  Presentation presentation;
+  ClusterFiles cluster;
+
+  void record(const Judgement& judgement, Findings& findings) const;
+};
+
+using InputFiles = std::vector<std::shared_ptr<const InputFile>>;
+
+// Parses and judges on every core. The findings are in the order of the files.
+Task<Result<Findings>> judge_files(std::shared_ptr<const Job> job, InputFiles files);
+
+// Which of a cluster's objects to judge.
+struct ClusterScan {
+  std::string kubeconfig;
+  std::string context;
+  // Empty for all.
+  std::string ns;
+  std::vector<std::string> names;
+  bool only_cluster_scoped = false;
+  // When there are any, these are judged instead, with the cluster as their context.
+  std::vector<Value> resources;
+};
+
+// It only reads the cluster.
+Task<Result<Findings>> judge_cluster(std::shared_ptr<const Job> job, ClusterScan scan);
+
+}  // namespace keelson::policy
