@@ -8,10 +8,11 @@ from pathlib import Path
 
 from bench.bench import Bench
 from bench.process import RunError, exit_on_signals, find_program, run_measured
-from bench.programs import endpoints, replicate
+from bench.programs import endpoints, policy, replicate
 
 PROGRAMS: dict[str, Callable[[Bench], None]] = {
     "replicate": replicate.run,
+    "policy": policy.run,
     "endpoints": endpoints.run,
 }
 

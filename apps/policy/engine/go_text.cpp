@@ -23,7 +23,7 @@ std::string go_print(const Value& value) {
 
 std::string_view go_type(const Value& value) {
   static constexpr std::array<std::string_view, 7> kNames = {
-      "<nil>", "bool", "int64", "float64", "string", "[]interface {}", "map[string]interface {}"};
+      "<nil>", "bool", "float64", "float64", "string", "[]interface {}", "map[string]interface {}"};
   return kNames.at(static_cast<std::size_t>(value.kind()));
 }
 

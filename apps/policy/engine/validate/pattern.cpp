@@ -145,6 +145,7 @@ class PatternWalk {
   Outcome total(Tally& tally) {
     if (tally.applied || tally.skip == Outcome::matched) return Outcome::matched;
     reason_ = std::move(tally.reasons);
+    own_skip_ = false;
     return tally.skip;
   }
 
@@ -215,15 +216,25 @@ class PatternWalk {
     }
     const std::span<const PatternNode> members = node.children;
     if (explain_) note_anchors(members.first(node.guards), value);
-    Tally tally;
-    for (const PatternNode& guard : members.first(node.guards)) {
-      if (!count(tally, member(guard, value))) return Outcome::mismatched;
-    }
-    if (const Outcome outcome = total(tally); outcome != Outcome::matched) return outcome;
+    const Outcome guarded = guards(members.first(node.guards), value);
+    if (guarded != Outcome::matched) return guarded;
     for (const PatternNode& other : members.subspan(node.guards)) {
       if (const Outcome outcome = member(other, value); outcome != Outcome::matched) return outcome;
     }
     return Outcome::matched;
+  }
+
+  // A map's own unmet condition skips it, whatever its other anchors say.
+  Outcome guards(std::span<const PatternNode> anchors, const Value& value) {
+    Tally tally;
+    bool unmet = false;
+    for (const PatternNode& anchor : anchors) {
+      const Outcome outcome = member(anchor, value);
+      if (!count(tally, outcome) && !unmet) return Outcome::mismatched;
+      unmet = unmet || (outcome >= Outcome::condition_unmet && own_skip_);
+    }
+    tally.applied = tally.applied && !unmet;
+    return total(tally);
   }
 
   void note_anchors(std::span<const PatternNode> guards, const Value& value) {
@@ -239,6 +250,7 @@ class PatternWalk {
     if (found.value != nullptr)
       return below(found.key, [&] { return anchored(node, *found.value); });
     if (node.anchor != AnchorKind::condition) return Outcome::matched;
+    own_skip_ = true;
     if (explain_) {
       reason_ = "conditional anchor mismatch: conditional anchor key doesn't exist in the resource";
     }
@@ -266,6 +278,7 @@ class PatternWalk {
     const Outcome outcome = element(node, value);
     if (outcome == Outcome::matched || node.anchor == AnchorKind::equality) return outcome;
     const bool global = node.anchor == AnchorKind::global;
+    own_skip_ = true;
     if (explain_) {
       reason_.insert(0, global ? "global anchor mismatch: " : "conditional anchor mismatch: ");
     }
@@ -296,6 +309,8 @@ class PatternWalk {
 
   bool explain_;
   bool forbidden_key_ = false;
+  // The last skip is one anchor's, and not the total of a map's or a list's parts.
+  bool own_skip_ = false;
   std::string path_ = "/";
   std::string failed_path_;
   std::string reason_;

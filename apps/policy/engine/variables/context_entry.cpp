@@ -91,7 +91,7 @@ Result<Value> ContextEntry::load(Variables& variables) const {
 }
 
 Result<Value> ContextEntry::load_variable(Variables& variables) const {
-  KEELSON_TRY(const Value fallback, default_.render(variables));
+  KEELSON_TRY(Value fallback, default_.render(variables));
   Result<Value> value;
   if (has_input_) {
     KEELSON_TRY(const Value input, input_.render(variables));
@@ -122,7 +122,7 @@ Result<Value> ContextEntry::load_api_call(Variables& variables) const {
   variables.count_foreign_read();
   const Result<Value> answer = variables.evaluation().cluster().call(call);
   if (answer) return path_.search(*answer, variables);
-  KEELSON_TRY(const Value fallback, default_.render(variables));
+  KEELSON_TRY(Value fallback, default_.render(variables));
   if (fallback.is_null()) return answer.error();
   return fallback;
 }

@@ -1,0 +1,189 @@
+#include <gtest/gtest.h>
+
+#include "keelson/base/file.h"
+#include "keelson/testing/folder.h"
+#include "keelson/testing/process.h"
+#include "keelson/value/json.h"
+#include "keelson/value/yaml.h"
+
+#include "apps/policy/engine/rewrite.h"
+
+namespace keelson::policy {
+namespace {
+
+constexpr std::string_view kPolicies = R"(apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: team}
+spec:
+  rules:
+    - name: require
+      match: {any: [{resources: {kinds: [Pod]}}]}
+      validate:
+        message: "{{ request.object.metadata.name }} needs a team"
+        pattern: {metadata: {labels: {team: "?*"}}}
+    - name: mark
+      match: {any: [{resources: {kinds: [Service]}}]}
+      mutate: {patchStrategicMerge: {metadata: {labels: {seen: "yes"}}}}
+)";
+
+constexpr std::string_view kResources = R"(
+{apiVersion: v1, kind: Pod, metadata: {name: good, labels: {team: a}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: bad}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: ../front}}
+)";
+
+class PolicyCommands : public ::testing::Test {
+ protected:
+  testing::Outcome run(std::vector<std::string> arguments, std::string_view input = {}) const {
+    arguments.insert(arguments.begin(), {KEELSON_BINARY, "policy"});
+    return testing::run({.command = arguments, .input = std::string(input)}).value();
+  }
+
+  testing::Outcome apply(std::vector<std::string> flags,
+                         std::string_view input = kResources) const {
+    flags.insert(flags.begin(), {"apply", policies_, "-r", "-"});
+    return run(flags, input);
+  }
+
+  testing::Outcome test(std::string_view body, std::vector<std::string> flags = {}) const {
+    folder_.write("resources.yaml", kResources);
+    folder_.write(
+        "kyverno-test.yaml",
+        fmt::format("policies: [policies.yaml]\nresources: [resources.yaml]\n{}\n", body));
+    flags.insert(flags.begin(), {"test", folder_.path()});
+    return run(flags);
+  }
+
+  const testing::TemporaryFolder& folder() const { return folder_; }
+
+ private:
+  testing::TemporaryFolder folder_;
+  std::string policies_ = folder_.write("policies.yaml", kPolicies);
+};
+
+void expect_text(const std::string& text, std::string_view part) {
+  EXPECT_TRUE(text.contains(part)) << "no \"" << part << "\" in:\n" << text;
+}
+
+TEST_F(PolicyCommands, ApplyPrintsFailuresAndKyvernosExitCodes) {
+  const auto outcome = apply({});
+  EXPECT_EQ(outcome.exit_code, 1);
+  expect_text(outcome.output,
+              "policy team -> resource default/Pod/bad failed:\n1 - require validation error: bad "
+              "needs a team. rule require failed at path /metadata/labels/\n");
+  expect_text(outcome.output, "\npass: 2, fail: 1, warn: 0, error: 0, skip: 0 \n");
+  EXPECT_EQ(apply({"--audit-warn"}).exit_code, 0);
+  EXPECT_EQ(apply({"--audit-warn", "--warn-exit-code=3"}).exit_code, 3);
+  EXPECT_EQ(apply({"--warn-no-pass", "--warn-exit-code=4"}, "").exit_code, 4);
+  expect_text(apply({"--explain"}).output, "request.object.metadata.name = \"bad\"");
+  expect_text(apply({"--table"}).output, "default/Pod/bad");
+}
+
+TEST_F(PolicyCommands, ApplyGivesProgramsOnlyDocuments) {
+  const Value report = parse_json(apply({"-p", "--output-format=json"}).output).value();
+  EXPECT_EQ(report["summary"]["fail"], 1);
+  EXPECT_EQ(report["results"][1]["resources"].items().front()["name"], "bad");
+  const std::string piped = apply({"--stdin"}).output;
+  const auto objects = parse_yaml_documents({piped}).value();
+  ASSERT_EQ(objects.size(), 3);
+  EXPECT_EQ(objects[2].value.at({"metadata", "labels", "seen"}), "yes");
+  apply({"-o", folder().path("out")});
+  expect_text(read_file(folder().path("out/.._front-mutated.yaml")).value(), "seen: \"yes\"");
+  const std::string exceptions = folder().write("e.yaml", apply({"--generate-exceptions"}).output);
+  expect_text(apply({"-e", exceptions}).output, "pass: 2, fail: 0, warn: 0, error: 0, skip: 1");
+}
+
+TEST_F(PolicyCommands, ApplyKeepsTheOrderOfManyResources) {
+  std::string stream;
+  std::vector<Value> items;
+  for (int i = 0; i < 10'000; ++i) {
+    items.push_back(Value::map({{"apiVersion", "v1"}, {"kind", "Pod"}})
+                        .with({"metadata", "name"}, fmt::format("pod-{}", i)));
+    stream += "---\n" + to_yaml(items.back());
+  }
+  const std::string output = apply({}, stream).output;
+  std::size_t at = 0;
+  for (int i = 0; i < 10'000; ++i) at = output.find(fmt::format("Pod/pod-{} ", i), at);
+  EXPECT_NE(at, std::string::npos);
+  const Value list = Value::map({{"kind", "List"}, {"items", Value::array(items)}});
+  EXPECT_TRUE(apply({}, to_json(list)).output == output);
+}
+
+TEST_F(PolicyCommands, ReadFilesAsPeopleSaveThem) {
+  const std::string untidy = "# a comment\n---\n---\n" + std::string(kResources) + "---\n";
+  EXPECT_EQ(apply({}, "\xEF\xBB\xBF" + replace_all(untidy, "\n", "\r\n")).output, apply({}).output);
+}
+
+TEST_F(PolicyCommands, NameTheFileAndLineOfAFault) {
+  expect_text(apply({}, "a: b\n---\nc: [\n").errors, "<stdin>:1: not a Kubernetes object");
+  expect_text(apply({}, "\n\na: b: c\n").errors, "<stdin>:3: ");
+  expect_text(test("results:\n- {policy: team, reslut: pass}").errors,
+              "kyverno-test.yaml:4: results[0].reslut: unknown field");
+  folder().write("policies.yaml", replace_all(kPolicies, "pattern:", "manifests:"));
+  const auto outcome = apply({});
+  EXPECT_EQ(outcome.exit_code, 1);
+  expect_text(outcome.errors,
+              "policies.yaml:10: spec.rules[0].validate.manifests: is not supported");
+  EXPECT_EQ(test("results: [{policy: team, result: skip}]").exit_code, 1);
+}
+
+TEST_F(PolicyCommands, TestFailsWhatIsNotAsExpected) {
+  const auto code = [&](std::string_view result, std::vector<std::string> flags = {}) {
+    return test(fmt::format("results: [{{policy: team, rule: require, {}}}]", result),
+                std::move(flags))
+        .exit_code;
+  };
+  EXPECT_EQ(code("resources: [default/bad], result: fail"), 0);
+  EXPECT_EQ(code("resource: bad, status: fail"), 0);
+  EXPECT_EQ(code("resources: [good], result: fail"), 1);
+  EXPECT_EQ(code("resources: [bad], result: pass"), 1);
+  EXPECT_EQ(code("resources: [good, bad], result: pass", {"-t", "resource=good"}), 0);
+  EXPECT_EQ(code("resources: [bad], result: fail, operation: DELETE"), 1);
+  EXPECT_EQ(code("resourceSpecs: [{kind: Service, name: ../front}], result: fail"), 1);
+  EXPECT_EQ(code("resources: [../front], result: pass"), 0);
+  EXPECT_EQ(code("resources: [../front], result: pass", {"--strict"}), 1);
+  EXPECT_EQ(code("resources: [../front], result: skip", {"--strict"}), 0);
+  expect_text(test("results: []").errors, "checks nothing");
+  EXPECT_EQ(test("results: []", {"--require-tests"}).exit_code, 1);
+  const std::string check = "checks: [{match: {resource: {metadata: {name: bad}}}, ";
+  EXPECT_EQ(
+      test(check + "assert: {status: fail, \"(contains(message, 'team'))\": true}}]").exit_code, 0);
+  EXPECT_EQ(test(check + "error: {status: fail}}]").exit_code, 1);
+}
+
+TEST_F(PolicyCommands, TestShowsHowAPatchedResourceDiffers) {
+  folder().write(
+      "patched.yaml",
+      "{apiVersion: v1, kind: Service, metadata: {name: ../front, labels: {seen: <no>}}}");
+  const std::string_view body =
+      "results: [{policy: team, rule: mark, kind: Service, patchedResources: patched.yaml, "
+      "result: pass}]";
+  expect_text(test(body).output,
+              "- metadata.labels.seen: \"<no>\"\n+ metadata.labels.seen: \"yes\"\n");
+  expect_text(test(body, {"-o", "junit"}).output, "&quot;&lt;no&gt;&quot;");
+  const Value rows = parse_json(test(body, {"-o", "json"}).output).value();
+  EXPECT_EQ(rows.items().front()["REASON"], "Resource diff");
+}
+
+TEST_F(PolicyCommands, TestAnswersContextFromItsFiles) {
+  folder().write("policies.yaml", R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy,
+    metadata: {name: p}, spec: {rules: [{name: r, match: {resources: {kinds: [Pod]}}, context: [
+      {name: a, configMap: {name: c}}, {name: b, globalReference: {name: g.first}},
+      {name: c, apiCall: {urlPath: /apis/x, jmesPath: v}},
+      {name: d, apiCall: {urlPath: /api/v1/namespaces/default/pods, jmesPath: length(items)}}],
+    validate: {deny: {conditions: [{key: "{{a.data.k}}-{{b}}-{{c}}-{{d}}", operator: Equals,
+                                    value: v-7-8-2}]}}}]}})");
+  folder().write("cluster.yaml",
+                 "spec: {resources: [{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, "
+                 "data: {k: v}}]}");
+  const auto outcome = test(R"(clusterResources: [cluster.yaml]
+apiCallResponses: [{urlPath: /apis/x, response: {body: {v: 8}}}]
+globalContextEntries: [{name: g, data: {l: [7]}, projections: [{name: first, path: "l[0]"}]}]
+results: [{policy: p, resources: [good], result: fail}])");
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.output << outcome.errors;
+}
+
+}  // namespace
+}  // namespace keelson::policy

@@ -1,0 +1,238 @@
+#include <gtest/gtest.h>
+
+#include "keelson/value/json.h"
+
+#include "apps/policy/engine/rewrite.h"
+#include "apps/policy/offline/file_cluster.h"
+#include "apps/policy/offline/trial.h"
+#include "apps/policy/suite/assertion.h"
+
+namespace keelson::policy {
+namespace {
+
+Value yaml(std::string_view text) { return parse_yaml(text).value(); }
+
+Value plain_pod() {
+  return yaml(R"({apiVersion: v1, kind: Pod, metadata: {name: web, namespace: default},
+                  spec: {containers: [{name: app, image: "nginx:1.27"}]}})");
+}
+
+// From {name, kind, spec, rules}.
+Value policy_document(const Value& brief) {
+  const Value pods = yaml("match: {any: [{resources: {kinds: [Pod]}}]}");
+  std::vector<Value> rules;
+  for (const Value& rule : brief["rules"].items()) {
+    rules.push_back(rule.contains("match") ? rule : overlay(pods, rule));
+  }
+  return Value::map({{"apiVersion", "kyverno.io/v1"},
+                     {"kind", brief.contains("kind") ? brief["kind"] : "ClusterPolicy"},
+                     {"metadata", Value::map({{"name", brief["name"]}})},
+                     {"spec", brief["spec"].with("rules", Value::array(rules))}});
+}
+
+Result<Trial> trial_of(const Value& example) {
+  Trial trial;
+  KEELSON_TRY(auto policy, compile_policy(policy_document(example)));
+  trial.policies.push_back(std::move(policy));
+  for (const Value& spec : example["exceptions"].items()) {
+    const Value head =
+        yaml("{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}}");
+    KEELSON_TRY(auto exception, compile_exception(head.with("spec", spec)));
+    trial.exceptions.push_back(std::move(exception));
+  }
+  KEELSON_TRY(trial.values, ValuesFile::parse(Field(example["values"])));
+  const Field user(example["user"]);
+  trial.requester = {user["userInfo"].value(), user["roles"].texts(), user["clusterRoles"].texts()};
+  return trial;
+}
+
+void expect_results(const Value& example, const Judgement& judgement) {
+  std::vector<std::string> want = Field(example["want"]).texts();
+  std::vector<std::string> got;
+  std::vector<Value> outputs;
+  for (const PolicyResult& result : judgement.results) {
+    for (const RuleResult& rule : result.rules) {
+      const std::string head = fmt::format("{} {}", rule.rule->name(), status_name(rule.status));
+      const std::string wanted = got.size() < want.size() ? want[got.size()] : "";
+      const bool fits = wanted == head || (wanted.starts_with(head + ": ") &&
+                                           rule.message.contains(wanted.substr(head.size() + 2)));
+      got.push_back(fits ? wanted : head + ": " + rule.message);
+      for (const Generated& generated : rule.generated) outputs.push_back(generated.object);
+      if (!rule.patched_target.is_null()) outputs.push_back(rule.patched_target);
+    }
+  }
+  EXPECT_EQ(got, want);
+  EXPECT_EQ(check_assertion(example["mutated"], judgement.mutated).value(), "");
+  EXPECT_EQ(check_assertion(example["outputs"], Value::array(outputs)).value(), "");
+}
+
+TEST(PolicyLanguage, GivesTheResultsOfEveryCase) {
+  const auto examples = load_documents({{"apps/policy/tests/language_cases.yaml"}});
+  ASSERT_TRUE(examples) << examples.error().message();
+  ASSERT_FALSE(examples->empty());
+  for (const Document& document : *examples) {
+    const Value& example = document.value;
+    SCOPED_TRACE(example["name"].as_string());
+    const Result<Trial> trial = trial_of(example);
+    ASSERT_TRUE(trial) << trial.error().message();
+    FileCluster cluster({.objects = example["objects"], .namespaces = trial->values.namespaces()});
+    const Value resource =
+        example.contains("resource") ? overlay(plain_pod(), example["resource"]) : plain_pod();
+    expect_results(example, judge(*trial, resource, {cluster, cluster}));
+  }
+}
+
+TEST(PolicyLanguage, RefusesAPolicyByTheFieldAtFault) {
+  const std::vector<std::pair<std::string, std::string>> faults = {
+      {"validate: {patern: {}}", ".validate.patern: unknown field"},
+      {"validate: {message: m}", ".validate: needs one of pattern"},
+      {"verifyImages: []", ".verifyImages: is not supported"},
+      {"validate: {manifests: {}}", ".validate.manifests: is not supported"},
+      {"validate: {assert: {}}", ".validate.assert: is not supported"},
+      {"context: [{name: a, imageRegistry: {}}]", ".context[0].imageRegistry: is not supported"},
+      {"validate: {failureAction: Block}", ".validate.failureAction: must be one of"},
+      {"validate: {deny: {conditions: [{operator: Is}]}}",
+       ".validate.deny.conditions[0].operator: there is no operator"},
+      {"validate: {pattern: {a: '{{ b[ }}'}}", ".validate.pattern: incorrect query"},
+      {"mutate: {patchStrategicMerge: {a: $(HOME)}}", ".mutate.patchStrategicMerge: the reference"},
+      {"mutate: {patchesJson6902: 'op: add'}", ".mutate.patchesJson6902: must be a list"},
+      {"match: {resources: {kinds: Pod}}", ".match.resources.kinds: must be a list"},
+      {"match: {resources: {names: [a]}}, validate: {deny: {}}", ".match: needs at least one kind"},
+  };
+  for (const auto& [rule, fault] : faults) {
+    const auto policy = trial_of(yaml("{name: p, rules: [{name: r, " + rule + "}]}"));
+    ASSERT_FALSE(policy) << rule;
+    EXPECT_TRUE(policy.error().message().starts_with("spec.rules[0]" + fault))
+        << policy.error().message();
+  }
+}
+
+// It has nothing until it is told to, and notes what it is asked.
+class SlowCluster : public Cluster {
+ public:
+  Result<Value> get(std::string_view /*api_version*/, std::string_view kind, std::string_view ns,
+                    std::string_view name) override {
+    return reply(fmt::format("{} {}/{}", kind, ns, name));
+  }
+  Result<std::vector<Value>> list(std::string_view /*api_version*/, std::string_view kind,
+                                  std::string_view ns) override {
+    KEELSON_TRY(Value object, reply(fmt::format("{} {}", kind, ns)));
+    return std::vector{object};
+  }
+  Result<Value> call(const ApiCall& call) override { return reply(call.url); }
+  Result<Value> global_entry(std::string_view name) override { return reply(std::string(name)); }
+
+  std::vector<std::string> asked;
+  bool loaded = true;
+
+ private:
+  Result<Value> reply(std::string question) {
+    asked.push_back(std::move(question));
+    if (!loaded) return Error("not yet", kNotLoaded);
+    return plain_pod().with("data", "answer");
+  }
+};
+
+struct Lookup {
+  std::vector<std::string> asked;
+  Status status;
+  bool incomplete;
+};
+
+// Denies when the context entry has the cluster's answer.
+Lookup look_up(std::string_view kind, const std::string& entry, std::string_view hostname = "",
+               bool loaded = true) {
+  const Value brief = yaml(R"({name: p, rules: [{name: r, context: [
+      {name: unused, configMap: {name: unused}}, {name: x, )" +
+                           entry + R"(}],
+      validate: {deny: {conditions: [{key: "{{x.data}}", operator: Equals, value: answer}]}}}]})");
+  const auto policy = compile_policy(policy_document(brief.with("kind", kind))).value();
+  SlowCluster cluster;
+  cluster.loaded = loaded;
+  const Request request = creation_of(plain_pod().with({"spec", "hostname"}, hostname));
+  const PolicyResult result = evaluate(*policy, RuleType::validate, request, {cluster});
+  return {cluster.asked, result.rules.at(0).status, result.incomplete};
+}
+
+using Asked = std::vector<std::string>;
+
+TEST(PolicyContext, IsIncompleteUntilLoadedEvenWithADefault) {
+  const std::string entry = "apiCall: {urlPath: /api/v1/nodes, default: {data: other}}";
+  const Lookup first = look_up("ClusterPolicy", entry, "", false);
+  EXPECT_TRUE(first.incomplete);
+  EXPECT_EQ(first.asked, Asked{"/api/v1/nodes"});
+  const Lookup second = look_up("ClusterPolicy", entry);
+  EXPECT_FALSE(second.incomplete);
+  EXPECT_EQ(second.status, Status::fail);
+}
+
+TEST(PolicyContext, KeepsUsersTextWithinItsPartOfAUrl) {
+  const auto url = [](const std::string& path, std::string_view text) {
+    const std::string written = replace_all(path, "X", "{{request.object.spec.hostname}}");
+    return look_up("ClusterPolicy", "apiCall: {urlPath: '" + written + "'}", text).asked;
+  };
+  EXPECT_EQ(url("/api/v1/nodes/X", "../secrets?a"), Asked{"/api/v1/nodes/..%2Fsecrets%3Fa"});
+  EXPECT_EQ(url("/api/v1/pods?labelSelector=X", "a=b&c"),
+            Asked{"/api/v1/pods?labelSelector=a%3Db%26c"});
+  EXPECT_EQ(url("/apis/X/jobs", "batch/v1"), Asked{"/apis/batch/v1/jobs"});
+  EXPECT_EQ(url("/api/v1/nodes/X", ".."), Asked{});
+  EXPECT_EQ(url("/api/v1/nodes/X", ""), Asked{});
+}
+
+TEST(PolicyContext, ConfinesANamespacedPolicy) {
+  for (const std::string inside :
+       {"configMap: {name: a}",
+        "apiCall: {urlPath: /apis/apps/v1/namespaces/default/deployments}"}) {
+    EXPECT_EQ(look_up("Policy", inside).status, Status::fail) << inside;
+  }
+  for (const std::string outside : {
+           "configMap: {name: a, namespace: other}",
+           "apiCall: {urlPath: /api/v1/secrets}",
+           "apiCall: {urlPath: /api/v1/namespaces/other/secrets}",
+           "apiCall: {urlPath: /api/v1/namespaces/default/../other/secrets}",
+           "apiCall: {urlPath: /api/v1/namespaces/default/%2E%2E/other/secrets}",
+           "apiCall: {urlPath: /api/v1/nodes/a/proxy/namespaces/default/pods}",
+           "apiCall: {service: {url: /api/v1/namespaces/default/pods}}",
+           "globalReference: {name: a}",
+       }) {
+    const Lookup lookup = look_up("Policy", outside);
+    EXPECT_EQ(lookup.status, Status::error) << outside;
+    EXPECT_EQ(lookup.asked, Asked{}) << outside;
+  }
+  const Trial trial = trial_of(yaml(R"({name: p, kind: Policy, rules: [
+    {name: a, generate: {apiVersion: v1, kind: Secret, name: s, namespace: other, data: {a: b}}},
+    {name: b, generate: {apiVersion: v1, kind: Node, name: s, namespace: default, data: {a: b}}},
+    {name: c, generate: {kind: Secret, name: s, namespace: default, clone: {namespace: other, name: s}}}]})"))
+                          .value();
+  SlowCluster cluster;
+  expect_results(yaml("{want: ['a error: cannot reach', 'b error: cannot reach', "
+                      "'c error: cannot reach'], outputs: []}"),
+                 judge(trial, plain_pod(), {cluster, cluster}));
+  const Value elsewhere = plain_pod().with({"metadata", "namespace"}, "other");
+  EXPECT_TRUE(judge(trial, elsewhere, {cluster, cluster}).results.empty());
+}
+
+TEST(PolicyTraits, TellWhatARuleMatchesAndEnforces) {
+  const Trial trial = trial_of(yaml(R"({name: p, rules: [{name: r,
+    match: {any: [{resources: {kinds: [v1/Pod/exec], operations: [CONNECT]}, roles: [a]}]},
+    validate: {deny: {}, failureActionOverrides: [{action: Enforce, namespaces: [def*]}]}}]})"))
+                          .value();
+  const RuleTraits& traits = trial.policies.at(0)->rules.at(0)->traits();
+  ASSERT_EQ(traits.interests.size(), 1);
+  EXPECT_TRUE(traits.interests[0].covers(resources::pods(), "exec"));
+  EXPECT_FALSE(traits.interests[0].covers(resources::pods(), ""));
+  EXPECT_EQ(traits.interests[0].operations, std::vector{Operation::connect});
+  EXPECT_TRUE(traits.reads_requester && traits.may_enforce);
+  SlowCluster cluster;
+  Request request = creation_of(plain_pod());
+  request.operation = Operation::connect;
+  request.subresource = "exec";
+  for (const std::string ns : {"default", "other"}) {
+    request.ns = ns;
+    const auto result = evaluate(*trial.policies[0], RuleType::validate, request, {cluster});
+    EXPECT_EQ(result.rules.at(0).enforced, ns == "default");
+  }
+}
+
+}  // namespace
+}  // namespace keelson::policy
