@@ -12,7 +12,7 @@ PREFIX ?= /usr/local
 BUILD := build/$(PRESET)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build install test run bench lint clean configure everything test-programs
+.PHONY: build install package test run bench lint clean configure everything test-programs
 
 build: configure
 	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson
@@ -21,6 +21,12 @@ build: configure
 install: configure
 	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson keelson_archives
 	@cmake --install $(BUILD) --prefix $(PREFIX)
+
+# Debian packages, in dist/.
+package: configure
+	@scripts/setup.sh package
+	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson keelson_archives
+	@deploy/debian/package.sh $(BUILD) dist
 
 # The control plane is installed while the compiler runs.
 test: configure
@@ -42,7 +48,7 @@ lint:
 	@cd scripts && python3 -m unittest --quiet checks.test_checks
 
 clean:
-	rm -rf build
+	rm -rf build dist
 
 configure:
 	@scripts/setup.sh build $(if $(filter release,$(PRESET)),,sanitizers)

@@ -18,7 +18,8 @@ add_custom_target(keelson_version
   COMMENT "Reading the commit"
   VERBATIM)
 
-add_executable(keelson main.cpp "${CMAKE_CURRENT_BINARY_DIR}/programs.cpp"
+add_executable(keelson main.cpp completion.cpp man_page.cpp
+                       "${CMAKE_CURRENT_BINARY_DIR}/programs.cpp"
                        "${CMAKE_CURRENT_BINARY_DIR}/version.cpp")
 add_dependencies(keelson keelson_version)
 target_link_libraries(keelson PRIVATE keelson_command ${libraries})

@@ -1,3 +1,4 @@
+#include <cstdio>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -5,6 +6,45 @@
 #include "keelson/command/command.h"
 
 #include "cli/build.h"
+#include "cli/completion.h"
+#include "cli/man_page.h"
+
+namespace keelson::cli {
+namespace {
+
+Command program();
+
+Result<int> print_completion(const std::vector<std::string>& shells) {
+  if (shells.size() != 1) return fail("name one shell: bash, zsh or fish");
+  KEELSON_TRY(const std::string script, completion_script(program(), shells[0]));
+  std::fputs(script.c_str(), stdout);
+  return 0;
+}
+
+Result<int> print_man_page(const std::vector<std::string>& /*none*/) {
+  std::fputs(man_page(program()).c_str(), stdout);
+  return 0;
+}
+
+Command program() {
+  std::vector<Command> commands = programs();
+  commands.push_back({.name = "completion",
+                      .summary = "Print a shell's completion script",
+                      .examples = "source <(keelson completion bash)",
+                      .arguments = "bash|zsh|fish",
+                      .run = print_completion});
+  commands.push_back({.name = "man",
+                      .summary = "Print the man page",
+                      .examples = "keelson man | man -l -",
+                      .run = print_man_page});
+  return {.name = "keelson",
+          .summary = "Kubernetes control-plane programs in one small binary",
+          .subcommands = std::move(commands),
+          .version = std::string(version())};
+}
+
+}  // namespace
+}  // namespace keelson::cli
 
 int main(int argc, char** argv) {
   if (argc < 1) return 2;
@@ -14,9 +54,5 @@ int main(int argc, char** argv) {
   if (path.substr(path.rfind('/') + 1) == "replicator") {
     arguments.insert(arguments.begin(), "replicate");
   }
-  return keelson::run_command({.name = "keelson",
-                               .summary = "Kubernetes control-plane programs in one small binary",
-                               .subcommands = keelson::cli::programs(),
-                               .version = std::string(keelson::cli::version())},
-                              arguments);
+  return keelson::run_command(keelson::cli::program(), arguments);
 }

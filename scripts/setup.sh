@@ -6,6 +6,7 @@
 #   setup.sh cluster     etcd, kube-apiserver, kube-controller-manager and kubectl
 #   setup.sh test        the same, and an etcd that serves streaming lists
 #   setup.sh bench       what the benchmarks measure with
+#   setup.sh package     the tools that make Debian packages
 #   setup.sh lint        the formatters and linters
 #
 # System packages come from apt, as root or by sudo. All else goes into ~/.cache/keelson.
@@ -142,7 +143,7 @@ install_python_tools() {
 
 set_up() {
   case $1 in
-    build | sanitizers | bench) with_lock apt install_packages "$1" ;;
+    build | sanitizers | bench | package) with_lock apt install_packages "$1" ;;
     cluster)
       with_lock apt install_packages cluster
       with_lock cluster install_control_plane
@@ -155,7 +156,7 @@ set_up() {
       with_lock apt install_packages lint
       with_lock python install_python_tools
       ;;
-    *) die "unknown stage \"$1\"; the stages are build, sanitizers, cluster, test, bench and lint" ;;
+    *) die "unknown stage \"$1\"; the stages are build, sanitizers, cluster, test, bench, package and lint" ;;
   esac
 }
 

@@ -33,5 +33,24 @@ TEST(Binary, ActsAsReplicateUnderTheNameReplicator) {
   EXPECT_TRUE(outcome->output.contains("keelson replicate [flags]")) << outcome->output;
 }
 
+TEST(Binary, CompletesCommandsAndFlagsInBash) {
+  const auto completions = [](std::string_view words) {
+    const std::string script = fmt::format(
+        "source <({} completion bash); COMP_WORDS=({}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); "
+        "_keelson; echo ${{COMPREPLY[*]}}",
+        KEELSON_BINARY, words);
+    return testing::run({.command = {"bash", "-c", script}}).value().output;
+  };
+  EXPECT_EQ(completions("keelson rep"), "replicate\n");
+  EXPECT_EQ(completions("keelson policy ap"), "apply\n");
+  EXPECT_EQ(completions("keelson replicate --dry-run --pull"), "--pull-only\n");
+}
+
+TEST(Binary, ItsManPageHasEachCommandsFlags) {
+  const std::string page = testing::run({.command = {KEELSON_BINARY, "man"}}).value().output;
+  EXPECT_TRUE(page.contains(".SS keelson policy apply"));
+  EXPECT_TRUE(page.contains(R"(.B \-\-resync\-period duration)"));
+}
+
 }  // namespace
 }  // namespace keelson

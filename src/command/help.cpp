@@ -36,13 +36,6 @@ struct Show {
   }
 };
 
-HelpRow row_for(const Flag& flag) {
-  const Shown shown = std::visit(Show(), flag.target);
-  const std::string letter = flag.short_name == 0 ? "" : fmt::format("-{},", flag.short_name);
-  return {fmt::format("{:4}--{}{}", letter, flag.name, shown.type),
-          shown.value.empty() ? flag.help : fmt::format("{} (default {})", flag.help, shown.value)};
-}
-
 // `line`, and then the words of `text` in a column that starts where `line` ends.
 std::string wrapped(std::string line, std::string_view text) {
   const std::size_t margin = line.size();
@@ -79,6 +72,16 @@ std::string examples_section(std::string_view examples) {
 
 }  // namespace
 
+std::string Flag::usage() const {
+  const std::string letter = short_name == 0 ? "" : fmt::format("-{},", short_name);
+  return fmt::format("{:4}--{}{}", letter, name, std::visit(Show(), target).type);
+}
+
+std::string Flag::help_with_default() const {
+  const std::string value = std::visit(Show(), target).value;
+  return value.empty() ? help : fmt::format("{} (default {})", help, value);
+}
+
 std::string help_page(const Invocation& invocation) {
   const Command& command = invocation.command();
   std::string page = command.summary + "\n\nUsage:\n";
@@ -92,7 +95,8 @@ std::string help_page(const Invocation& invocation) {
   commands.reserve(command.subcommands.size());
   for (const Command& child : command.subcommands) commands.push_back({child.name, child.summary});
   std::vector<HelpRow> flags;
-  for (const Flag* flag : invocation.flags()) flags.push_back(row_for(*flag));
+  for (const Flag* flag : invocation.flags())
+    flags.push_back({flag->usage(), flag->help_with_default()});
   flags.push_back({"-h, --help", "Show this page"});
   if (!command.version.empty()) flags.push_back({"    --version", "Show the version"});
   return page + section("Commands", commands) + section("Flags", flags) +

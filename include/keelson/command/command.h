@@ -21,6 +21,10 @@ struct Flag {
   using Target =
       std::variant<bool*, std::string*, std::int64_t*, Duration*, std::vector<std::string>*>;
 
+  // As help shows it: "-n, --namespace string". The default is the variable's present value.
+  std::string usage() const;
+  std::string help_with_default() const;
+
   std::string name;
   Target target;
   std::string help;
