@@ -19,9 +19,13 @@ bool is_generated(const Object& endpoints) {
          !endpoints.annotation(kLeaderAnnotation);
 }
 
-std::vector<Key> orphaned_endpoints(const Change& change, View& view) {
-  if (!change.after || !is_generated(*change.after)) return {};
+// Those whose Service went while nobody was looking. Newer ones may come from a backup, which
+// restores Endpoints before Services.
+std::vector<Key> orphaned_endpoints(const Change& change, View& view, Timestamp started) {
+  if (change.before || !change.after || !is_generated(*change.after)) return {};
   if (view.get(resources::services(), change.after->key())) return {};
+  const auto created = parse_timestamp(change.after->metadata()["creationTimestamp"].as_string());
+  if (!created || *created > started) return {};
   return {change.after->key()};
 }
 
@@ -106,11 +110,12 @@ Result<Plan> reconcile_endpoints(const Key& key, View& view) {
 }
 
 Controller endpoints_controller() {
+  const Timestamp started = std::chrono::system_clock::now();
   return {.name = "endpoints",
           .resource = resources::services(),
           .reconcile = KeyReconciler(reconcile_endpoints),
           .wanted = selects_pods,
-          .triggers = {{.resource = endpoints_resource(), .keys = orphaned_endpoints}},
+          .triggers = {{.resource = endpoints_resource(), .keys = {orphaned_endpoints, started}}},
           .failure_reason = "FailedToUpdateEndpoint"};
 }
 

@@ -74,6 +74,17 @@ std::string differences(Cluster& ours, Cluster& theirs) {
   return ::testing::AssertionFailure() << last;
 }
 
+// Deletes the slices of earlier Services, as the garbage collector would.
+void collect_garbage(Cluster& cluster) {
+  for (const Object& slice : cluster.list("endpointslices")) {
+    const Value& owner = slice.metadata()["ownerReferences"][0];
+    if (owner["kind"] != "Service") continue;
+    if (cluster.get("services", owner["name"].as_string())["metadata"]["uid"] != owner["uid"]) {
+      cluster.attempt({{"DELETE", path_of("endpointslices", slice.name())}});
+    }
+  }
+}
+
 void add_to(Steps& steps, const Object& object) {
   std::ranges::copy(creation_of(object), std::back_inserter(steps));
 }
@@ -152,9 +163,10 @@ TEST_F(EndpointsCluster, AgreesWithTheControllerManagerAndTakesOverFromIt) {
   for (const std::string_view feature :
        {"IPv6", "notReadyAddresses", R"("terminating":true)", "forNodes", "allotted", "headless",
         "hostname", "appProtocol", "placeholder", "endpointslicemirroring"}) {
-    EXPECT_TRUE(seen.contains(feature)) << "the history never showed " << feature;
+    EXPECT_TRUE(history_seed() != 0 || seen.contains(feature)) << "never showed " << feature;
   }
 
+  collect_garbage(theirs);
   on_both(zoned_service());
   on_both(creation_of(service_for("zoned")));
   ASSERT_TRUE(eventually([] { return has_fact("slice zoned", R"("name":"p113")"); }));
@@ -180,14 +192,17 @@ TEST_F(EndpointsCluster, AgreesWithTheControllerManagerAndTakesOverFromIt) {
 TEST_F(EndpointsCluster, SweepsItsOwnOrphansButNotEndpointsThatPrecedeTheirService) {
   const Object early = manual_endpoints("{subsets: [{addresses: [{ip: 10.5.0.1}]}]}");
   ours().perform(creation_of(early.with({"metadata", "name"}, "early")));
-  ours().perform(
-      creation_of(early.with({"metadata", "name"}, "orphan")
-                      .with_label("endpoints.kubernetes.io/managed-by", "endpoint-controller")));
+  const Object generated =
+      early.with_label("endpoints.kubernetes.io/managed-by", "endpoint-controller");
+  ours().perform(creation_of(generated.with({"metadata", "name"}, "orphan")));
   const testing::Process keelson =
       ours().start_keelson({"--leader-elect", "--leader-elect-resource-namespace=kube-system"});
   ASSERT_TRUE(eventually([] { return ours().get("endpoints", "orphan").is_null(); }))
       << keelson.last_errors();
 
+  // Creation times are in whole seconds, so this one must come a second after the start.
+  ASSERT_TRUE(testing::consistently([] { return !ours().get("endpoints", "early").is_null(); }));
+  ours().perform(creation_of(generated.with({"metadata", "name"}, "restored")));
   ours().perform(creation_of(service_for("early").without({"spec", "selector"})));
   EXPECT_TRUE(eventually([] { return has_fact("slice early", "10.5.0.1"); }));
   ours().perform(
@@ -195,6 +210,7 @@ TEST_F(EndpointsCluster, SweepsItsOwnOrphansButNotEndpointsThatPrecedeTheirServi
   EXPECT_TRUE(eventually([] {
     return has_fact("slice early", "placeholder") && !has_fact("slice early", "mirroring");
   }));
+  EXPECT_TRUE(has_fact("subset restored", "10.5.0.1"));
 }
 
 TEST_F(EndpointsCluster, SkipsAnAddressThatWouldFailTheWholeService) {

@@ -53,10 +53,13 @@ void add_endpoints_facts(const Object& endpoints, const BirthByUid& births,
 void add_slice_facts(const Object& slice, const Object& service, const BirthByUid& births,
                      std::multiset<std::string>& facts) {
   const bool is_auto = service.annotation("service.kubernetes.io/topology-mode") == "Auto";
+  // kube-controller-manager leaves an earlier Service's placeholder to the garbage collector.
+  const bool is_empty = slice["endpoints"].size() == 0;
+  const Object labelled = is_empty ? slice.without({"metadata", "ownerReferences"}) : slice;
   const std::string heading =
       fmt::format("slice {} {} {} {}", service.name(), slice["addressType"].as_string(),
-                  metadata_text(slice, births), ports_text(slice["ports"]));
-  if (slice["endpoints"].size() == 0) facts.insert(heading + " placeholder");
+                  metadata_text(labelled, births), ports_text(slice["ports"]));
+  if (is_empty) facts.insert(heading + " placeholder");
   if (slice["endpoints"].size() > kSliceSize && service["spec"].contains("selector")) {
     facts.insert(heading + " oversized");
   }
