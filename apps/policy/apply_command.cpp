@@ -78,13 +78,14 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
   KEELSON_TRY(job.presentation, presentation_of(flags));
   Trial& trial = job.trial;
   trial.explain = flags.explain;
-  KEELSON_CHECK(trial.load_policies(policies));
+
   KEELSON_TRY(const auto exceptions, load_documents(flags.exceptions));
   KEELSON_CHECK(trial.add_exceptions(exceptions));
   if (!flags.values_file.empty()) {
     KEELSON_TRY(trial.values, ValuesFile::load(flags.values_file));
   }
   for (const std::string& one : flags.assignments) KEELSON_CHECK(trial.values.set(one));
+  KEELSON_CHECK(trial.load_policies(policies));
   if (!flags.user_info.empty()) {
     KEELSON_TRY(trial.requester, load_requester(flags.user_info));
   }
@@ -158,6 +159,9 @@ int exit_code(const ApplyFlags& flags, const Summary& summary) {
 Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::string>& policies) {
   KEELSON_CHECK(check_flags(flags, policies));
   KEELSON_TRY(const Job job, load_job(flags, policies));
+  for (const std::string& warning : job.trial.warnings) {
+    print(printable(fmt::format("warning: {}\n", warning)), stderr);
+  }
   for (const RefusedPolicy& policy : job.trial.refused) {
     print(printable(fmt::format("error: {}\n", policy.error.message())), stderr);
   }

@@ -30,24 +30,31 @@ Result<> expect_type(const Field& field, bool fits, std::string_view wanted) {
   return field.fault(fmt::format("must be {}, not {}", wanted, type_name(field.value())));
 }
 
-Result<> check_fields(const Field& field, std::string_view shape, std::span<const Shape> shapes) {
+Result<> check_fields(const Field& field, std::string_view shape, std::span<const Shape> shapes,
+                      std::vector<Error>* ignored) {
   KEELSON_CHECK(expect_type(field, field.value().is_map(), "a map"));
   FieldTypes types;
   collect_fields(shape, shapes, types);
   for (const Member& member : field.value().members()) {
-    if (!types.contains(member.name())) return field[member.name()].fault("unknown field");
+    if (member.name() != "..." && types.contains(member.name())) continue;
+    if (!types.contains("...")) return field[member.name()].fault("unknown field");
+    if (ignored != nullptr)
+      ignored->push_back(field[member.name()].fault("unknown field, ignored"));
   }
+  types.erase("...");
   for (auto [name, type] : types) {
     if (type.ends_with('!')) {
       if (field.value()[name].is_null()) return field[name].fault("is required");
       type.remove_suffix(1);
     }
-    if (field.value().contains(name)) KEELSON_CHECK(check_shape(field[name], type, shapes));
+    if (field.value().contains(name))
+      KEELSON_CHECK(check_shape(field[name], type, shapes, ignored));
   }
   return {};
 }
 
-Result<> check_contents(const Field& field, std::string_view type, std::span<const Shape> shapes) {
+Result<> check_contents(const Field& field, std::string_view type, std::span<const Shape> shapes,
+                        std::vector<Error>* ignored) {
   const bool list = type.starts_with('[');
   const Value& value = field.value();
   KEELSON_CHECK(
@@ -55,7 +62,7 @@ Result<> check_contents(const Field& field, std::string_view type, std::span<con
   const std::string_view inner = type.substr(1, type.size() - 2);
   for (const Field& item : field.items()) {
     if (!item) return item.fault("is empty");
-    KEELSON_CHECK(check_shape(item, inner, shapes));
+    KEELSON_CHECK(check_shape(item, inner, shapes, ignored));
   }
   for (const Member& member : value.members()) {
     KEELSON_CHECK(check_shape(field[member.name()], inner, shapes));
@@ -96,16 +103,21 @@ std::vector<std::string> fault_path(const Error& error) {
   return {steps.begin(), steps.end()};
 }
 
-Result<> check_shape(const Field& field, std::string_view type, std::span<const Shape> shapes) {
+Result<> check_shape(const Field& field, std::string_view type, std::span<const Shape> shapes,
+                     std::vector<Error>* ignored) {
   const Value& value = field.value();
   if (value.is_null() || type == "any") return {};
+  if (const std::size_t slash = type.find('/'); slash != std::string_view::npos) {
+    type = value.is_array() ? type.substr(0, slash) : type.substr(slash + 1);
+  }
   if (type == "unsupported") return field.fault("is not supported", kUnsupported);
   if (type == "text") return expect_type(field, value.is_string(), "a string");
   if (type == "flag") return expect_type(field, value.is_bool(), "true or false");
   if (type == "number") return expect_type(field, value.is_number(), "a number");
   if (type == "map") return expect_type(field, value.is_map(), "a map");
-  if (type.starts_with('[') || type.starts_with('{')) return check_contents(field, type, shapes);
-  if (!type.contains('|')) return check_fields(field, type, shapes);
+  if (type.starts_with('[') || type.starts_with('{'))
+    return check_contents(field, type, shapes, ignored);
+  if (!type.contains('|')) return check_fields(field, type, shapes, ignored);
   if (std::ranges::count(split(type, '|'), value.as_string()) > 0) return {};
   return field.fault(fmt::format("must be one of {}", type));
 }

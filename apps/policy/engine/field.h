@@ -43,14 +43,17 @@ std::vector<std::string> fault_path(const Error& error);
 
 // The fields that a map may have, as "name:text! kinds:[text] labels:{text} order:Up|Down +other".
 // A type is text, flag, number, map, any, unsupported, a list or map of some type, words separated
-// by bars, or the name of a shape. "!" requires a field, and "+other" takes in those of a shape.
+// by bars, or the name of a shape; "[a]/b" is the first for a list and else the second. "!"
+// requires a field, "+other" takes in those of a shape, and "..." tolerates unknown ones.
 struct Shape {
   std::string_view name;
   std::string_view fields;
 };
 
 // Refuses unknown fields and wrong types, so that what reads the field afterwards need not.
-Result<> check_shape(const Field& field, std::string_view type, std::span<const Shape> shapes);
+// The fields that it tolerated go to `ignored`.
+Result<> check_shape(const Field& field, std::string_view type, std::span<const Shape> shapes,
+                     std::vector<Error>* ignored = nullptr);
 
 // Compiles each item of a list.
 template <class T, class Compile>

@@ -82,6 +82,8 @@ struct Policy {
   std::string name;
   // Those of autogen come last.
   std::vector<std::unique_ptr<const Rule>> rules;
+  // What is wrong with it but does not stop it, each beginning with its field.
+  std::vector<Error> warnings;
 
   bool admission = true;
   bool background = true;

@@ -27,6 +27,24 @@ void shape_request(Request& request, Value& variables, std::optional<Operation> 
   take("oldObject", request.old_object);
 }
 
+// keelson reads no registries, but values may stand in for an `imageRegistry` entry of context.
+Value without_registry_entries(const Value& part, const ValuesFile& values,
+                               std::string_view policy) {
+  std::vector<Value> items;
+  for (const Value& item : part.items()) {
+    if (item.contains("imageRegistry") && values.defines(policy, item["name"].as_string()))
+      continue;
+    items.push_back(without_registry_entries(item, values, policy));
+  }
+  Value kept = part.is_array() ? Value::take_array(items) : part;
+  for (const std::string_view key :
+       {"spec", "rules", "validate", "mutate", "generate", "foreach", "context"}) {
+    if (part.contains(key))
+      kept = kept.with(key, without_registry_entries(part[key], values, policy));
+  }
+  return kept;
+}
+
 PolicyResult try_policy(const Trial& trial, const Policy& policy, RuleType type,
                         const Request& request, const Surroundings& surroundings) {
   Environment environment{
@@ -50,7 +68,11 @@ Result<> Trial::load_policies(std::span<const std::string> paths) {
   KEELSON_TRY(const std::vector<Document> documents, load_documents(paths));
   for (const Document& document : documents) {
     if (!is_policy(document.value)) continue;
-    if (auto policy = compile_policy(document.value)) {
+    if (auto policy = compile_policy(
+            without_registry_entries(document.value, values, name_of(document.value)))) {
+      for (const Error& warning : (*policy)->warnings) {
+        warnings.push_back(document.locate(warning).message());
+      }
       policies.push_back(*std::move(policy));
     } else {
       refused.push_back({std::string(name_of(document.value)), document.locate(policy.error())});

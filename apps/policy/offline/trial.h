@@ -20,12 +20,13 @@ struct RefusedPolicy {
 
 // All that is the same for every resource. Any thread, once it is filled in.
 struct Trial {
-  // Documents of other kinds are passed over.
+  // Documents of other kinds are passed over. Set `values` first.
   Result<> load_policies(std::span<const std::string> paths);
   Result<> add_exceptions(std::span<const Document> documents);
 
   Policies policies;
   std::vector<RefusedPolicy> refused;
+  std::vector<std::string> warnings;
   Exceptions exceptions;
   ValuesFile values;
   Requester requester;

@@ -1,7 +1,7 @@
 #include "apps/policy/offline/values_file.h"
 
+#include <algorithm>
 #include <array>
-#include <ranges>
 
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
@@ -128,6 +128,14 @@ Value ValuesFile::variables(std::string_view policy, std::string_view resource) 
 Value ValuesFile::rule_variables(std::string_view policy) const {
   const auto own = policies_.find(policy);
   return own == policies_.end() ? Value() : own->second.rules;
+}
+
+bool ValuesFile::defines(std::string_view policy, std::string_view variable) const {
+  if (global_.contains(variable) || assigned_.contains(variable)) return true;
+  const auto own = policies_.find(policy);
+  const auto holds = [&](const Member& member) { return member.value.contains(variable); };
+  return own != policies_.end() && (std::ranges::any_of(own->second.rules.members(), holds) ||
+                                    std::ranges::any_of(own->second.resources.members(), holds));
 }
 
 Request ValuesFile::request_for(const Value& object) const {

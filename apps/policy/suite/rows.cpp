@@ -246,6 +246,7 @@ Result<> run_checks(const Value& checks, const Judgement& judgement, std::vector
 
 Result<SuiteOutcome> run_suite(const Suite& suite, const SuiteOptions& options) {
   SuiteOutcome outcome{.warnings = suite.warnings};
+  std::ranges::copy(suite.trial.warnings, std::back_inserter(outcome.warnings));
   for (const RefusedPolicy& policy : suite.trial.refused) {
     outcome.warnings.push_back(policy.error.message());
   }

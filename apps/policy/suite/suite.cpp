@@ -72,7 +72,7 @@ void drop_duplicates(Suite& suite) {
 
 Result<> load_trial(Suite& suite) {
   const Value& test = suite.test.value;
-  KEELSON_CHECK(suite.trial.load_policies(paths_in(suite, test["policies"])));
+
   KEELSON_TRY(const auto exceptions, load_documents(paths_in(suite, test["exceptions"])));
   KEELSON_CHECK(suite.trial.add_exceptions(exceptions));
   if (!test["values"].is_null()) {
@@ -86,7 +86,7 @@ Result<> load_trial(Suite& suite) {
   if (!user.empty()) {
     KEELSON_TRY(suite.trial.requester, load_requester(suite.path(user)));
   }
-  return {};
+  return suite.trial.load_policies(paths_in(suite, test["policies"]));
 }
 
 Result<Value> project(const Value& data, std::string_view path) {

@@ -129,6 +129,17 @@ TEST_F(PolicyCommands, NameTheFileAndLineOfAFault) {
   EXPECT_EQ(test("results: [{policy: team, result: skip}]").exit_code, 1);
 }
 
+TEST_F(PolicyCommands, RunAPolicyThatKyvernoTolerates) {
+  folder().write("policies.yaml", R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy,
+    metadata: {name: p}, spec: {rules: [{name: r, match: {resources: {kinds: [Pod]}},
+    context: [{name: data, imageRegistry: {reference: a}}], generate: {clone: {}},
+    validate: {deny: {conditions: [{key: "{{data}}", operator: Equals, value: a, note: b}]}}}]}})");
+  expect_text(apply({}).errors, "imageRegistry: is not supported");
+  const auto outcome = apply({"--set", "data=a"});
+  expect_text(outcome.output, "fail: 2, warn: 0, error: 0");
+  expect_text(outcome.errors, "policies.yaml:4: spec.rules[0].validate.deny.conditions[0].note: ");
+}
+
 TEST_F(PolicyCommands, TestFailsWhatIsNotAsExpected) {
   const auto code = [&](std::string_view result, std::vector<std::string> flags = {}) {
     return test(fmt::format("results: [{{policy: team, rule: require, {}}}]", result),

@@ -77,6 +77,9 @@ rules:
     context: [{name: a, variable: {jmesPath: request.object.nothing}}]
     preconditions: {all: [{key: "{{ a || 'x' }}", operator: Equals, value: x}]}
     validate: {deny: {}}
+  - name: forward
+    context: [{name: a, variable: {jmesPath: b}}, {name: b, variable: {value: 1}}]
+    validate: {deny: {conditions: [{key: "{{a}}", operator: Equals, value: 1}]}}
   - name: shallow
     context: [{name: a, variable: {value: '\{{ request.operation }}'}}]
     validate: {message: "is {{- a }}", deny: {}}
@@ -92,6 +95,7 @@ want:
   - absorbed fail
   - "context fail: 3 d2"
   - nil error
+  - forward error
   - "shallow fail: is {{ request.operation }}"
   - "deep fail: is CREATE"
 ---
@@ -162,6 +166,9 @@ resource: {spec: {containers: [{name: a, image: x, ports: [{containerPort: 80}, 
 rules:
   - {name: scoped, validate: {message: "{{element.name}}", foreach: [{list: request.object.spec.containers, pattern: {image: x}}]}}
   - {name: unscoped, validate: {foreach: [{list: request.object.spec.containers, elementScope: false, pattern: {kind: Pod}}]}}
+  - name: outer-context
+    context: [{name: own, variable: {jmesPath: element.name}}]
+    validate: {foreach: [{list: request.object.spec.containers, deny: {conditions: [{key: "{{own}}", operator: Equals, value: b}]}}]}
   - {name: absent, validate: {foreach: [{list: request.object.spec.volumes, deny: {}}]}}
   - name: nested
     validate:
@@ -170,7 +177,7 @@ rules:
           foreach:
             - list: element.ports
               deny: {conditions: {all: [{key: "{{element.containerPort}}", operator: Equals, value: 22, message: "{{element0.name}} {{elementIndex1}}"}]}}
-want: ["scoped fail: validation failure: validation error: b. rule scoped failed at path /image/", unscoped pass, "nested fail: a 1"]
+want: ["scoped fail: validation failure: validation error: b. rule scoped failed at path /image/", unscoped pass, outer-context fail, "nested fail: a 1"]
 differs: it refuses `element` in the message of a rule
 ---
 name: autogen

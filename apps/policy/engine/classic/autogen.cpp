@@ -1,7 +1,6 @@
 #include "apps/policy/engine/classic/autogen.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "keelson/base/text.h"
 
@@ -139,7 +138,8 @@ bool is_wanted(const Value& policy, std::string_view kind) {
 bool has_autogen(const Value& policy) {
   bool needed = false;
   for (const Value& rule : policy.at({"spec", "rules"}).items()) {
-    if (rule["generate"].size() > 0 || has_json_patch(rule["mutate"])) return false;
+    const bool generates = rule["generate"].without("clone").without("cloneList").size() > 0;
+    if (generates || has_json_patch(rule["mutate"])) return false;
     for (const std::string_view block : {"match", "exclude"}) {
       for (const Value& description : descriptions_of(rule[block])) {
         if (forbids_autogen(description)) return false;

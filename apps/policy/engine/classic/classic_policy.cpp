@@ -12,7 +12,11 @@ namespace keelson::policy {
 namespace {
 
 CompiledRule compile_rule(const Field& rule, const Field& spec, std::string origin) {
-  const auto has = [&](std::string_view type) { return rule.value()[type].size() > 0 ? 1 : 0; };
+  // Old releases of Kyverno stored every rule with `generate: {clone: {}}`.
+  const auto has = [&](std::string_view type) {
+    const Value& body = rule.value()[type];
+    return body.without("clone").without("cloneList").size() > 0 ? 1 : 0;
+  };
   if (has("validate") + has("mutate") + has("generate") != 1) {
     return rule.fault("needs exactly one of validate, mutate and generate");
   }
@@ -64,8 +68,8 @@ void read_settings(Policy& policy, const Value& spec) {
 
 Result<std::shared_ptr<const Policy>> compile_classic_policy(const Value& document) {
   const Field root(document);
-  KEELSON_CHECK(check_shape(root, "policy", classic_shapes()));
   auto policy = std::make_shared<Policy>();
+  KEELSON_CHECK(check_shape(root, "policy", classic_shapes(), &policy->warnings));
   policy->source = document;
   policy->kind = root["kind"].text();
   policy->name = root["metadata"]["name"].text();

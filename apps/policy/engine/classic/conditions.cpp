@@ -1,21 +1,11 @@
 #include "apps/policy/engine/classic/conditions.h"
 
-#include <array>
-
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/variables/variables.h"
 
 namespace keelson::policy {
-namespace {
-
-constexpr std::array<Shape, 2> kConditionShapes = {{
-    {"conditions", "any:[condition] all:[condition]"},
-    {"condition", "key:any operator:text! value:any message:text"},
-}};
-
-}  // namespace
 
 std::string join_messages(std::string first, std::string_view second) {
   if (!first.empty() && !second.empty()) first += "; ";
@@ -51,7 +41,6 @@ Result<bool> Conditions::Condition::holds(Variables& variables) const {
 
 Result<Conditions> Conditions::compile(const Field& conditions) {
   const bool plain = conditions.value().is_array();
-  KEELSON_CHECK(check_shape(conditions, plain ? "[condition]" : "conditions", kConditionShapes));
   Conditions compiled;
   KEELSON_TRY(compiled.all_,
               compile_each<Condition>(plain ? conditions : conditions["all"], Condition::compile));

@@ -20,7 +20,10 @@ constexpr auto kClassicShapes = std::to_array<Shape>({
      "name:text! match:match! exclude:match +guard celPreconditions:unsupported validate:validate "
      "mutate:mutate generate:generate verifyImages:unsupported imageExtractors:map "
      "reportProperties:{text} skipBackgroundRequests:flag"},
-    {"guard", "context:[entry] preconditions:any"},
+    {"guard", "context:[entry] preconditions:[condition]/conditions"},
+    // Kyverno's schema leaves conditions and nested loops open.
+    {"conditions", "any:[condition] all:[condition] ..."},
+    {"condition", "key:any operator:text! value:any message:text ..."},
 
     {"match", "any:[filter] all:[filter] +filter"},
     {"filter", "resources:resources roles:[text] clusterRoles:[text] subjects:[subject]"},
@@ -44,12 +47,12 @@ constexpr auto kClassicShapes = std::to_array<Shape>({
      "allowExistingViolations:flag +check podSecurity:map cel:unsupported assert:unsupported "
      "manifests:unsupported"},
     {"check", "pattern:any anyPattern:[any] deny:deny foreach:[checkEach]"},
-    {"checkEach", "list:text! elementScope:flag +guard +check"},
-    {"deny", "conditions:any"},
+    {"checkEach", "list:text! elementScope:flag +guard +check ..."},
+    {"deny", "conditions:[condition]/conditions"},
 
     {"mutate", "targets:[target] mutateExistingOnPolicyUpdate:flag +patch"},
     {"patch", "patchStrategicMerge:any patchesJson6902:text foreach:[patchEach]"},
-    {"patchEach", "list:text! order:Ascending|Descending +guard +patch"},
+    {"patchEach", "list:text! order:Ascending|Descending +guard +patch ..."},
     {"object", "apiVersion:text kind:text namespace:text name:text uid:text"},
     {"target", "+object selector:selector +guard"},
 
@@ -62,7 +65,7 @@ constexpr auto kClassicShapes = std::to_array<Shape>({
 
     {"exception", "+document spec:exceptionSpec!"},
     {"exceptionSpec",
-     "exceptions:[excepted]! match:exceptionMatch! conditions:any podSecurity:[map] "
+     "exceptions:[excepted]! match:exceptionMatch! conditions:conditions podSecurity:[map] "
      "background:flag"},
     {"exceptionMatch", "any:[filter] all:[filter]"},
     {"excepted", "policyName:text! ruleNames:[text]!"},

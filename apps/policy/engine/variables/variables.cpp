@@ -57,6 +57,13 @@ std::string explained(const Result<Value>& value) {
 
 }  // namespace
 
+Variables::Block::~Block() {
+  owner_.bindings_.resize(size_);
+  for (Binding& binding : owner_.bindings_) {
+    if (binding.transient) binding.value.reset();
+  }
+}
+
 Result<> Variables::Descent::check() const {
   if (owner_.depth_ <= kMaxDefinitionDepth) return {};
   return owner_.evaluation_.abandon(
@@ -120,7 +127,7 @@ Result<const Value*> Variables::find(std::string_view name) {
     const Binding& binding = bindings_[i];
     if (binding.name != name || binding.loading) continue;
     if (binding.entry == nullptr || !loading_ || i < *loading_) return read(i);
-    later = i;
+    if (binding.value) later = i;
   }
   KEELSON_TRY(const Value* value, read_built_in(name));
   if (value == nullptr) value = given_.find(name);
@@ -142,6 +149,9 @@ Result<const Value*> Variables::read(std::size_t index) {
     binding.foreign = foreign_reads_ != reads;
   }
   if (binding.foreign) count_foreign_read();
+  if (loading_ && (binding.transient || (binding.entry == nullptr && index > *loading_))) {
+    bindings_[*loading_].transient = true;
+  }
   // Under its own reason, so that `||` does not take it for a missing key.
   if (!*binding.value) return Error(binding.value->error().message(), "Context");
   return &**binding.value;

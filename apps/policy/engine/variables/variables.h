@@ -24,7 +24,7 @@ class Variables : private jmespath::Root {
     explicit Block(Variables& variables) : owner_(variables), size_(variables.bindings_.size()) {}
     Block(const Block&) = delete;
     Block& operator=(const Block&) = delete;
-    ~Block() { owner_.bindings_.resize(size_); }
+    ~Block();
 
    private:
     Variables& owner_;
@@ -74,6 +74,8 @@ class Variables : private jmespath::Root {
     std::optional<Result<Value>> value;
     bool foreign = false;
     bool loading = false;
+    // It read an element or a target that was named after it, and lasts no longer.
+    bool transient = false;
   };
 
   Result<const Value*> find(std::string_view name) override;
@@ -89,7 +91,7 @@ class Variables : private jmespath::Root {
   Value given_;
   // A deque, because expressions keep pointers to the values.
   std::deque<Binding> bindings_;
-  // An entry that is loading prefers those declared before it.
+  // An entry that is loading can load only those declared before it.
   std::optional<std::size_t> loading_;
   // request, images, serviceAccountName and serviceAccountNamespace.
   std::array<std::optional<Value>, 4> built_ins_;
