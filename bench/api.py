@@ -3,12 +3,11 @@
 import http.client
 import json
 import select
-import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -107,27 +106,36 @@ class Api:
 
     @contextmanager
     def watch(self, path: str, on_event: Callable[[str, Json], None]) -> Iterator[None]:
-        """Calls `on_event(type, object)` on another thread, starting with what exists."""
-        connection = self.connect()
-        query = f"{'&' if '?' in path else '?'}watch=1&resourceVersion=0"
-        connection.request("GET", path + query, headers=self._headers)
-        stream, response = connection.sock, connection.getresponse()
+        """Calls `on_event(type, object)` for what exists, then on another thread for changes."""
+        listing = self.get(path)
+        for item in listing["items"]:
+            on_event("ADDED", item)
+        stop = threading.Event()
+        with ThreadPoolExecutor(1) as pool:
+            version = listing["metadata"]["resourceVersion"]
+            reader = pool.submit(self._follow, path, version, on_event, stop)
+            try:
+                yield
+            finally:
+                stop.set()
+                reader.result()
 
-        def read() -> None:
-            with suppress(OSError, http.client.HTTPException):
-                for event in map(json.loads, response):
-                    on_event(event["type"], event["object"])
-
-        reader = threading.Thread(target=read)
-        reader.start()
-        try:
-            if response.status != 200:
-                raise RunError(f"watching {path}: {response.status}")
-            yield
-            if not reader.is_alive():
-                raise RunError(f"the watch of {path} ended early, so it may have missed events")
-        finally:
-            with suppress(OSError):
-                socket.socket.shutdown(stream, socket.SHUT_RDWR)
-            reader.join()
-            connection.close()
+    def _follow(
+        self, path: str, version: str, on_event: Callable[[str, Json], None], stop: threading.Event
+    ) -> None:
+        """The server ends a watch that falls behind, so each resumes where the last one ended."""
+        path += f"{'&' if '?' in path else '?'}watch=1&allowWatchBookmarks=1&timeoutSeconds=3"
+        with closing(self.connect()) as connection:
+            while not stop.is_set():
+                try:
+                    connection.request(
+                        "GET", f"{path}&resourceVersion={version}", headers=self._headers
+                    )
+                    for event in map(json.loads, connection.getresponse()):
+                        if event.get("type", "ERROR") == "ERROR":
+                            raise RunError(f"watching {path}: {event}")
+                        version = event["object"]["metadata"]["resourceVersion"]
+                        if event["type"] != "BOOKMARK":
+                            on_event(event["type"], event["object"])
+                except (OSError, http.client.HTTPException) as error:
+                    raise RunError(f"watching {path}: {error}") from error
