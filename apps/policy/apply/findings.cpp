@@ -113,7 +113,7 @@ Value exception_for(const Policy& policy, const Rule& rule, const Value& resourc
   if (!ns.empty()) described = described.with("namespaces", Value::array({ns}));
   const Value excepted =
       Value::map({{"policyName", policy.key()}, {"ruleNames", Value::array(rules)}});
-  const Value exception =
+  Value exception =
       Value::map({{"apiVersion", "kyverno.io/v2"}, {"kind", "PolicyException"}})
           .with({"metadata", "name"},
                 fmt::format("{}-{}-{}-{}", policy.name, rule.name(), ns, name))
@@ -180,7 +180,7 @@ void Findings::add(const Judgement& judgement, const Presentation& presentation)
             report_entry(policy, rule, presentation.time, presentation.audit_warns)
                 .with("resources", Value::array({object_reference(resource)})));
       } else if (presentation.style == Style::exceptions && status == Status::fail) {
-        const Value exception =
+        Value exception =
             exception_for(policy, *rule.rule, resource, presentation.exception_lifetime);
         text.back() += "---\n" + document_text(exception, presentation.json);
       }

@@ -48,6 +48,7 @@ Result<> ConfinedCluster::check_reach(std::string_view api_version, std::string_
 Result<Value> ConfinedCluster::get(std::string_view api_version, std::string_view kind,
                                    std::string_view ns, std::string_view name) {
   KEELSON_CHECK(check_reach(api_version, kind, ns));
+  if (name.empty()) return fail("the name of the {} is empty", kind);
   KEELSON_TRY(Value object, noted(cluster_.get(api_version, kind, ns, name)));
   // A cluster ignores the namespace of a custom kind that has none.
   KEELSON_CHECK(check_reach(api_version, kind, object.at({"metadata", "namespace"}).as_string()));

@@ -125,10 +125,7 @@ Result<Document> load_document(const std::string& path) {
 
 Value with_defaults(const Value& object) {
   Value filled = fill_null_maps(object);
-  if (!namespace_of(object).empty()) return filled;
-  const BuiltinKind* builtin =
-      find_builtin_kind(object["apiVersion"].as_string(), object["kind"].as_string());
-  if (builtin != nullptr && !builtin->namespaced) return filled;
+  if (!namespace_of(object).empty() || is_cluster_scoped(object)) return filled;
   return filled.with({"metadata", "namespace"}, "default");
 }
 
@@ -148,6 +145,12 @@ Result<std::vector<Value>> load_resources(std::span<const std::string> paths) {
     resources.push_back(std::move(resource));
   }
   return resources;
+}
+
+bool is_cluster_scoped(const Value& object) {
+  const BuiltinKind* builtin =
+      find_builtin_kind(object["apiVersion"].as_string(), object["kind"].as_string());
+  return builtin != nullptr && !builtin->namespaced;
 }
 
 std::string_view name_of(const Value& object) {

@@ -47,6 +47,8 @@ Value with_defaults(const Value& object);
 Result<Value> as_resource(const Document& document);
 Result<std::vector<Value>> load_resources(std::span<const std::string> paths);
 
+// Of a built-in kind that has no namespace.
+bool is_cluster_scoped(const Value& object);
 std::string_view name_of(const Value& object);
 std::string_view namespace_of(const Value& object);
 // "apiVersion/kind/namespace/name", without the namespace when there is none.

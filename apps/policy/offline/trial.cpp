@@ -45,6 +45,10 @@ Value without_registry_entries(const Value& part, const ValuesFile& values,
   return kept;
 }
 
+bool resembles_policy(const Value& document) {
+  return document.at({"spec", "rules"})[std::size_t{0}].contains("match");
+}
+
 PolicyResult try_policy(const Trial& trial, const Policy& policy, RuleType type,
                         const Request& request, const Surroundings& surroundings) {
   Environment environment{
@@ -67,7 +71,14 @@ PolicyResult try_policy(const Trial& trial, const Policy& policy, RuleType type,
 Result<> Trial::load_policies(std::span<const std::string> paths) {
   KEELSON_TRY(const std::vector<Document> documents, load_documents(paths));
   for (const Document& document : documents) {
-    if (!is_policy(document.value)) continue;
+    if (!is_policy(document.value)) {
+      if (resembles_policy(document.value)) {
+        warnings.push_back(
+            document.locate(fail("passed over: its apiVersion or kind is not a policy's"))
+                .message());
+      }
+      continue;
+    }
     if (auto policy = compile_policy(
             without_registry_entries(document.value, values, name_of(document.value)))) {
       for (const Error& warning : (*policy)->warnings) {
@@ -78,7 +89,8 @@ Result<> Trial::load_policies(std::span<const std::string> paths) {
       refused.push_back({std::string(name_of(document.value)), document.locate(policy.error())});
     }
   }
-  if (policies.empty() && refused.empty()) return fail("the files hold no policy");
+  if (policies.empty() && refused.empty())
+    return Error(warnings.empty() ? "the files hold no policy" : warnings.front());
   return {};
 }
 

@@ -6,6 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/go_text.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/offline/files.h"
 
@@ -64,7 +65,12 @@ Value namespaces_by_name(const Value& values) {
     members.push_back({name_of(object), object.with("apiVersion", "v1").with("kind", "Namespace")});
   };
   for (const Value& entry : values["namespaceSelector"].items()) {
-    add(Value::map({{"metadata", entry}}));
+    // Kyverno reads `enabled: true` as the label's text.
+    Value labels;
+    for (const Member& label : entry["labels"].members()) {
+      labels = labels.with(label.name(), label.value.is_null() ? "" : go_print(label.value));
+    }
+    add(Value::map({{"metadata", entry.with("labels", labels)}}));
   }
   for (const Value& object : values["namespaces"].items()) add(object);
   return Value::take_map(members);

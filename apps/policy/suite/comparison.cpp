@@ -6,6 +6,7 @@
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/generated.h"
+#include "apps/policy/offline/files.h"
 
 namespace keelson::policy {
 namespace {
@@ -56,6 +57,10 @@ void add_differences(const Value& expected, const Value& actual, const std::stri
 }
 
 }  // namespace
+
+Value without_stray_namespace(const Value& object) {
+  return is_cluster_scoped(object) ? object.without({"metadata", "namespace"}) : object;
+}
 
 std::string describe_difference(const Value& expected, const Value& actual) {
   std::string text;

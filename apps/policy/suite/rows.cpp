@@ -25,7 +25,10 @@ class ExpectationCheck {
     std::vector<std::string> paths;
     for (const std::string& file : expected_.files) paths.push_back(suite_.path(file));
     KEELSON_TRY(const std::vector<Value> objects, load_resources(paths));
-    for (const Value& object : objects) objects_.emplace(identity_of(object), object);
+    for (const Value& object : objects) {
+      const Value wanted = without_stray_namespace(object);
+      objects_.emplace(identity_of(wanted), wanted);
+    }
     all_ = std::ranges::none_of(judgements, [&](const Judgement& one) { return is_named(one); });
     if (all_ && !expected_.resources.empty()) {
       warn("none of its resources is in the test, so it applies to all");
@@ -155,12 +158,13 @@ class ExpectationCheck {
   void check_object(const PolicyResult& result, const RuleResult& rule, const Value& object,
                     bool required) {
     if (!expected_.files.empty()) {
-      const auto wanted = objects_.find(identity_of(object));
+      const Value actual = without_stray_namespace(object);
+      const auto wanted = objects_.find(identity_of(actual));
       if (wanted == objects_.end()) {
         if (required) reject(object, "Resource error", "it is not in " + expected_.files.front());
         return;
       }
-      const std::string difference = describe_difference(wanted->second, object);
+      const std::string difference = describe_difference(wanted->second, actual);
       if (!difference.empty()) {
         reject(object, "Resource diff", "- expected, + actual\n" + difference + rule.message);
         return;

@@ -127,6 +127,8 @@ TEST_F(PolicyCommands, NameTheFileAndLineOfAFault) {
   expect_text(outcome.errors,
               "policies.yaml:10: spec.rules[0].validate.manifests: is not supported");
   EXPECT_EQ(test("results: [{policy: team, result: skip}]").exit_code, 1);
+  folder().write("policies.yaml", replace_all(kPolicies, "ClusterPolicy", "Clusterpolicy"));
+  expect_text(apply({}).errors, "policies.yaml:1: passed over");
 }
 
 TEST_F(PolicyCommands, RunAPolicyThatKyvernoTolerates) {

@@ -9,7 +9,7 @@ namespace keelson::policy {
 namespace {
 
 // Kyverno's public suites, in the folder that KEELSON_CONFORMANCE names.
-class KyvernoSuites : public testing::TestWithParam<const char*> {
+class KyvernoSuites : public ::testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
     const char* folder = secure_getenv("KEELSON_CONFORMANCE");
@@ -55,7 +55,7 @@ TEST_P(KyvernoSuites, PassAndFailOnceAnExpectationIsWrong) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Kyverno, KyvernoSuites, testing::Values("classic"));
+INSTANTIATE_TEST_SUITE_P(Kyverno, KyvernoSuites, ::testing::Values("classic"));
 
 }  // namespace
 }  // namespace keelson::policy

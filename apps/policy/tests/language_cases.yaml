@@ -17,7 +17,7 @@ want: [plain fail, full fail, version fail, any-version fail, all fail]
 ---
 name: filters
 resource: {metadata: {namespace: shop, labels: {tier: web}, annotations: {team.io/owner: ann}}}
-values: {namespaceSelector: [{name: shop, labels: {env: prod}}]}
+values: {namespaceSelector: [{name: shop, labels: {env: prod, mesh: true}}]}
 rules:
   - {name: names, match: {any: [{resources: {kinds: [Pod], names: [db, "w?b"]}}]}, validate: &deny {deny: {}}}
   - {name: namespaces, match: {any: [{resources: {kinds: [Pod], namespaces: ["kube-*"]}}]}, validate: *deny}
@@ -26,7 +26,7 @@ rules:
   - name: expressions
     match: {any: [{resources: {kinds: [Pod], selector: {matchExpressions: [{key: tier, operator: NotIn, values: [web]}]}}}]}
     validate: *deny
-  - {name: prod, match: {any: [{resources: {kinds: [Pod], namespaceSelector: {matchLabels: {env: prod}}}}]}, validate: *deny}
+  - {name: prod, match: {any: [{resources: {kinds: [Pod], namespaceSelector: {matchLabels: {env: prod, mesh: "true"}}}}]}, validate: *deny}
   - {name: dev, match: {any: [{resources: {kinds: [Pod], namespaceSelector: {matchLabels: {env: dev}}}}]}, validate: *deny}
   - {name: updates, match: {any: [{resources: {kinds: [Pod], operations: [UPDATE]}}]}, validate: *deny}
   - {name: exclude-any, exclude: {any: [{resources: {names: [x]}}, {resources: {namespaces: [shop]}}]}, validate: *deny}

@@ -82,13 +82,14 @@ class ValidateRule : public ClassicRule {
     Request creation = update;
     creation.operation = Operation::create;
     creation.object = std::exchange(creation.old_object, Value::map());
-    creation.subresource.clear();
+    if (!std::exchange(creation.subresource, "").empty()) {
+      creation.resource = creation_of(creation.object).resource;
+    }
     // Whoever made the old object, it need not be one that the rule names.
     creation.requester = {.user_info = Value::map({{"username", "keelson:unknown"}})};
     Evaluation& evaluation = variables.evaluation();
     evaluation.explain("  the old object, for allowExistingViolations:");
-    if (!update.subresource.empty() || !matches(evaluation, creation, creation.object))
-      return false;
+    if (!matches(evaluation, creation, creation.object)) return false;
     creation.requester = update.requester;
     Variables before(evaluation, creation, creation.object);
     if (guard().enter(before)) return false;

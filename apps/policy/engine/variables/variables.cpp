@@ -163,8 +163,12 @@ Result<const Value*> Variables::read_built_in(std::string_view name) {
   std::optional<Value>& cached = built_ins_.at(static_cast<std::size_t>(found - kBuiltIns.begin()));
   if (!cached) {
     KEELSON_TRY(Value value, built_in(name));
-    const Value* given = given_.find(name);
-    cached = given != nullptr ? overlay(value, *given) : std::move(value);
+    if (const Value* given = given_.find(name)) {
+      // Values only add to the images that the object has.
+      value =
+          name == "images" && !value.is_null() ? overlay(*given, value) : overlay(value, *given);
+    }
+    cached = std::move(value);
   }
   count_foreign_read();
   return cached->is_null() ? nullptr : &*cached;
