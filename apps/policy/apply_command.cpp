@@ -54,7 +54,7 @@ Result<Presentation> presentation_of(const ApplyFlags& flags) {
   if (flags.report) presentation.style = Presentation::Style::report;
   presentation.json = flags.format == "json";
   presentation.collects_objects = flags.to_kubectl || !flags.output.empty();
-  presentation.collects_unchanged = flags.to_kubectl;
+
   presentation.time = std::chrono::system_clock::now();
   return presentation;
 }
@@ -86,6 +86,9 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
   }
   for (const std::string& one : flags.assignments) KEELSON_CHECK(trial.values.set(one));
   KEELSON_CHECK(trial.load_policies(policies));
+  const auto mutates = [](const auto& policy) { return policy->has(RuleType::mutate); };
+  job.presentation.collects_resources =
+      flags.to_kubectl || std::ranges::any_of(trial.policies, mutates);
   if (!flags.user_info.empty()) {
     KEELSON_TRY(trial.requester, load_requester(flags.user_info));
   }

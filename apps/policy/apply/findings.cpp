@@ -72,14 +72,9 @@ void describe_objects(std::string& text, const PolicyResult& result, const Value
 }
 
 void collect_objects(std::vector<Findings::Output>& objects, const Judgement& judgement,
-                     bool unchanged_too) {
+                     bool resource_too) {
   const std::string own = fmt::format("{}-mutated", name_of(judgement.resource));
-  const auto mutates = [](const PolicyResult& result) {
-    return !result.rules.empty() && result.rules.front().rule->type() == RuleType::mutate;
-  };
-  if (unchanged_too || std::ranges::any_of(judgement.results, mutates)) {
-    objects.push_back({own, to_yaml(judgement.mutated)});
-  }
+  if (resource_too) objects.push_back({own, to_yaml(judgement.mutated)});
   for (const PolicyResult& result : judgement.results) {
     for (const RuleResult& rule : result.rules) {
       if (!rule.patched_target.is_null()) objects.push_back({own, to_yaml(rule.patched_target)});
@@ -162,7 +157,7 @@ void Findings::add(const Judgement& judgement, const Presentation& presentation)
   ++resources;
   if (text.empty()) text.emplace_back();
   if (presentation.collects_objects) {
-    collect_objects(objects, judgement, presentation.collects_unchanged);
+    collect_objects(objects, judgement, presentation.collects_resources);
   }
   for (const PolicyResult& result : judgement.results) {
     const Policy& policy = *result.policy;
@@ -180,7 +175,7 @@ void Findings::add(const Judgement& judgement, const Presentation& presentation)
             report_entry(policy, rule, presentation.time, presentation.audit_warns)
                 .with("resources", Value::array({object_reference(resource)})));
       } else if (presentation.style == Style::exceptions && status == Status::fail) {
-        Value exception =
+        const Value exception =
             exception_for(policy, *rule.rule, resource, presentation.exception_lifetime);
         text.back() += "---\n" + document_text(exception, presentation.json);
       }

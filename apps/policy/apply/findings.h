@@ -21,8 +21,8 @@ struct Presentation {
   bool audit_warns = false;
   // The mutated and generated objects are wanted apart from the text.
   bool collects_objects = false;
-  // Resources that no rule changed count among them, for a pipe into kubectl.
-  bool collects_unchanged = false;
+  // Every resource counts among them, changed or not.
+  bool collects_resources = false;
   Timestamp time;
   Duration exception_lifetime{};
 };

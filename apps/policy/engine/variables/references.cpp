@@ -14,6 +14,8 @@
 namespace keelson::policy {
 namespace {
 
+constexpr std::size_t kMaxReferenceBytes = 1024;
+
 Value step_into(const Value& parent, const Value& step) {
   if (parent.is_array()) {
     const auto index = step.is_integer() ? step.as_integer() : parse_integer(step.as_string());
@@ -60,7 +62,8 @@ class ReferenceWalk {
       resolved.append(text.substr(0, at));
       text.remove_prefix(at);
       // A reference reaches to the last bracket of its word.
-      const std::size_t end = text.substr(0, text.find(' ', 3)).rfind(')');
+      const std::string_view near = text.substr(0, kMaxReferenceBytes);
+      const std::size_t end = near.substr(0, near.find(' ', 3)).rfind(')');
       const bool closed = end != std::string_view::npos && end >= 3;
       if (closed && !resolved.ends_with('\\')) {
         KEELSON_TRY(const std::string value, follow(text.substr(2, end - 2)));
