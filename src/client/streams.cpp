@@ -87,6 +87,10 @@ Task<Result<Value>> read_page(Client client, const Listing* listing, std::string
 
 }  // namespace
 
+std::string_view WireJson::member(std::string_view object, std::string_view name) {
+  return detail::member_text(object, {name});
+}
+
 Task<Result<std::string>> list_in_pages(Client client, Listing listing) {
   std::string token;
   while (true) {

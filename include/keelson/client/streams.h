@@ -21,6 +21,9 @@ inline constexpr std::string_view kVersionTooLarge = "ResourceVersionTooLarge";
 // An object's attachment: its bytes as the server sent them, managedFields included, with the
 // apiVersion and kind put in front where a list left them out.
 struct WireJson {
+  // The part of a JSON object's text that is one member's value; empty when it has none.
+  static std::string_view member(std::string_view object, std::string_view name);
+
   std::string text;
 };
 

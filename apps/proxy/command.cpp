@@ -1,0 +1,156 @@
+#include "apps/proxy/command.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "keelson/base/file.h"
+#include "keelson/base/log.h"
+#include "keelson/manager/manager.h"
+#include "keelson/server/certificates.h"
+
+#include "apps/proxy/serve/front.h"
+
+namespace keelson::proxy {
+namespace {
+
+constexpr Duration kRereadCertificatesAfter = 5s;
+constexpr std::int64_t kMaxLoops = 256;
+
+struct Options {
+  std::vector<Flag> flags() {
+    std::vector<Flag> all = {
+        {"listen", &listen, "The address to serve the Kubernetes API on"},
+        {"tls-cert-file", &certificate_file,
+         "The serving certificate; it is read again as it changes"},
+        {"tls-private-key-file", &key_file, "Its key"},
+        {"client-ca-file", &client_authorities_file,
+         "Accept the client certificates that these authorities signed"},
+        {.name = "cache",
+         .target = &resources,
+         .help = "The resources to serve from the cache, as kubectl names them",
+         .split_at_commas = true},
+        {"serving-threads", &loops, "How many threads serve callers; 0 for one a core"},
+        {"shutdown-delay-duration", &shutdown_delay,
+         "How long to serve on after SIGTERM, while /readyz fails"},
+    };
+    for (const auto& more : {manager.process_flags(), chain.flags(), audit.flags()}) {
+      all.insert(all.end(), more.begin(), more.end());
+    }
+    return all;
+  }
+
+  ManagerOptions manager{.name = "keelson-proxy"};
+  ChainOptions chain;
+  audit::Options audit;
+  std::string listen = ":6443";
+  std::string certificate_file;
+  std::string key_file;
+  std::string client_authorities_file;
+  std::vector<std::string> resources;
+  std::int64_t loops = 0;
+  Duration shutdown_delay{};
+};
+
+Result<http::ServerTls> read_tls(const Options& options) {
+  KEELSON_TRY(ServingCertificate own,
+              read_certificate({options.certificate_file, options.key_file}));
+  http::ServerTls tls{.certificate = std::move(own.certificate), .key = std::move(own.key)};
+  if (options.client_authorities_file.empty()) return tls;
+  KEELSON_TRY(tls.client_authorities, read_file(options.client_authorities_file));
+  if (!tls.client_authorities.contains("-----BEGIN ")) {
+    return fail("{} is not in PEM format", options.client_authorities_file);
+  }
+  return tls;
+}
+
+// What runs on the main loop. The front goes first, since it writes to the audit backends.
+struct Running {
+  std::unique_ptr<audit::Backends> audit;
+  std::unique_ptr<ClusterCache> home;
+  std::unique_ptr<Front> front;
+};
+
+// It owns `running`, which so lasts until the manager cancels it.
+Task<Result<>> follow_certificates(const Options* options, std::unique_ptr<Running> running,
+                                   http::ServerTls current) {
+  std::string last_cause;
+  while (true) {
+    co_await sleep_for(kRereadCertificatesAfter);
+    const Result<http::ServerTls> tls = read_tls(*options);
+    const std::string cause = tls ? std::string() : tls.error().message();
+    if (std::exchange(last_cause, cause) != cause && !tls) {
+      log::warning("keeping the last certificate", {{"cause", cause}});
+    }
+    if (!tls || *tls == current || !running->front) continue;
+    current = *tls;
+    running->front->replace_tls(current);
+    log::info("serving a new certificate");
+  }
+}
+
+Task<> stop(Running* running, Duration delay, Duration timeout) {
+  running->front->turn_unready();
+  co_await sleep_for(delay);
+  // The rest of the time is for the audit records, those of the requests cut off here included.
+  co_await with_deadline(now() + (timeout * 3 / 4), running->front->drain());
+  running->front.reset();
+  co_await running->audit->flush();
+}
+
+Task<Result<>> set_up(Manager* manager, const Options* options, http::ServerTls tls) {
+  auto running = std::make_unique<Running>();
+  KEELSON_CO_TRY(running->audit, co_await audit::Backends::start(options->audit));
+  running->home = std::make_unique<ClusterCache>(manager->config(), manager->client());
+  running->home->set_resources(options->resources);
+  FrontOptions front{.server = {.tls = tls},
+                     .chain = options->chain,
+                     .audit = running->audit->sink(),
+                     .home = running->home->handle()};
+  KEELSON_CO_TRY(front.listener, http::Listener::bind(options->listen));
+  const std::string port = std::to_string(front.listener.port());
+  const std::size_t loops =
+      options->loops > 0 ? static_cast<std::size_t>(options->loops) : available_cores();
+  KEELSON_CO_TRY(running->front, co_await Front::start(std::move(front), loops));
+  log::info("serving", {{"port", port}, {"threads", std::to_string(loops)}});
+
+  manager->add_readiness("caches", [catalog = running->home->handle().catalog] {
+    return catalog.latest()->is_ready();
+  });
+  manager->on_stop(stop(running.get(), options->shutdown_delay, options->manager.shutdown_timeout));
+  manager->spawn(follow_certificates(options, std::move(running), std::move(tls)));
+  co_return Result<>();
+}
+
+Result<int> run(const Options& options) {
+  if (options.certificate_file.empty() || options.key_file.empty()) {
+    return fail("--tls-cert-file and --tls-private-key-file are required");
+  }
+  if (options.loops < 0 || options.loops > kMaxLoops) {
+    return fail("--serving-threads {} is not between 0 and {}", options.loops, kMaxLoops);
+  }
+  if (options.shutdown_delay < 0s || options.shutdown_delay > 1h) {
+    return fail("--shutdown-delay-duration must be between 0 and 1h");
+  }
+  if (std::ranges::count(options.resources, "") > 0) return fail("--cache has an empty name");
+  KEELSON_TRY(const http::ServerTls tls, read_tls(options));
+  ManagerOptions process = options.manager;
+  process.shutdown_timeout += options.shutdown_delay;
+  return Manager::run(process, [&](Manager* manager) { return set_up(manager, &options, tls); });
+}
+
+}  // namespace
+
+Command command() {
+  const auto options = std::make_shared<Options>();
+  return {
+      .name = "proxy",
+      .summary = "Serve the Kubernetes API from a cache, with audit, in front of a cluster",
+      .examples =
+          "  keelson proxy --tls-cert-file tls.crt --tls-private-key-file tls.key \\\n"
+          "    --cache pods,secrets,configmaps,namespaces \\\n"
+          "    --audit-policy-file policy.yaml --audit-log-path audit.log\n",
+      .flags = options->flags(),
+      .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); }};
+}
+
+}  // namespace keelson::proxy

@@ -1,0 +1,183 @@
+#include "apps/proxy/serve/forwarder.h"
+
+#include <algorithm>
+
+#include "keelson/async/scope.h"
+#include "keelson/base/file.h"
+#include "keelson/base/log.h"
+#include "keelson/base/text.h"
+
+namespace keelson::proxy {
+namespace {
+
+constexpr Duration kRereadAuthoritiesAfter = 1min;
+
+http::Headers end_to_end(const http::Headers& headers) {
+  std::vector<std::string_view> dropped = {"connection",
+                                           "keep-alive",
+                                           "proxy-authenticate",
+                                           "proxy-authorization",
+                                           "proxy-connection",
+                                           "te",
+                                           "trailer",
+                                           "transfer-encoding",
+                                           "upgrade",
+                                           "expect"};
+  for (const std::string_view names : headers.all("connection")) {
+    for (const std::string_view name : split(names, ',')) dropped.push_back(trim(name));
+  }
+  http::Headers kept;
+  for (const auto& [name, text] : headers.fields()) {
+    const auto is_this = [&](std::string_view other) { return equal_ignoring_case(name, other); };
+    if (std::ranges::none_of(dropped, is_this)) kept.add(name, text);
+  }
+  return kept;
+}
+
+bool is_impersonation(std::string_view header) { return header.starts_with("impersonate-"); }
+
+std::string_view host_of(std::string_view address) {
+  if (address.starts_with('[')) return address.substr(1, address.find(']') - 1);
+  return std::ranges::count(address, ':') == 1 ? address.substr(0, address.find(':')) : address;
+}
+
+http::ClientTls without_identity(http::ClientTls tls) {
+  tls.certificate.clear();
+  tls.key.clear();
+  return tls;
+}
+
+}  // namespace
+
+struct Forwarder::Closing {
+  bool has_begun = false;
+  Signal begun;
+};
+
+class Forwarder::WatchBody final : public http::Body::Source {
+ public:
+  WatchBody(http::Body body, std::shared_ptr<Closing> closing)
+      : body_(std::move(body)), closing_(std::move(closing)) {}
+
+  Task<Result<std::string_view>> read() override { return race(until_closing(), body_.read()); }
+
+ private:
+  Task<Result<std::string_view>> until_closing() {
+    while (!closing_->has_begun) co_await closing_->begun.wait();
+    co_return Error("the proxy is stopping");
+  }
+
+  http::Body body_;
+  std::shared_ptr<Closing> closing_;
+};
+
+http::Request stripped_request(const Call& call) {
+  const http::Request& given = call.request;
+  http::Request request{.method = given.method, .target = given.target, .body = given.body};
+  const http::Headers passing = end_to_end(given.headers);
+  for (const auto& [name, text] : passing.fields()) {
+    if (name == "authorization" || is_impersonation(name) || name.starts_with("x-remote-"))
+      continue;
+    request.headers.add(name, text);
+  }
+  for (const std::string_view protocol : given.headers.all("upgrade")) {
+    request.headers.add("upgrade", protocol);
+  }
+  request.headers.set("audit-id", call.audit_id);
+  if (call.peer) {
+    const std::string_view hops = passing.get("x-forwarded-for");
+    request.headers.set("x-forwarded-for", fmt::format("{}{}{}", hops, hops.empty() ? "" : ", ",
+                                                       host_of(call.peer->address)));
+  }
+  return request;
+}
+
+Result<std::unique_ptr<Forwarder>> Forwarder::make(const ClusterConfig& config, Client own) {
+  KEELSON_TRY(const http::Url url, http::Url::parse(config.connection.url));
+  // Callers' tokens would travel in the clear, or callers would gain the URL's user.
+  if (url.scheme != "https" || !url.user.empty()) {
+    return fail("the cluster's URL must be https, and have no user in it");
+  }
+  http::ClientOptions options = config.connection;
+  options.tls = without_identity(std::move(options.tls));
+  if (!config.authorities_file.empty()) {
+    KEELSON_TRY(options.tls.authorities, read_file(config.authorities_file));
+  }
+  KEELSON_TRY(auto bare, http::Client::make(std::move(options)));
+  return std::unique_ptr<Forwarder>(new Forwarder(std::move(bare), std::move(own), config));
+}
+
+Forwarder::Forwarder(std::unique_ptr<http::Client> bare, Client own, const ClusterConfig& config)
+    : bare_(std::move(bare)),
+      own_(std::move(own)),
+      bare_tls_(without_identity(config.connection.tls)),
+      authorities_file_(config.authorities_file),
+      closing_(std::make_shared<Closing>()) {}
+
+Task<http::Response> Forwarder::forward(const Call* call) {
+  if (call->credential == Call::Credential::certificate) {
+    co_return co_await forward_as(call, *call->user);
+  }
+  http::Request request = stripped_request(*call);
+  if (call->credential == Call::Credential::token) {
+    request.headers.add("authorization", call->request.headers.get("authorization"));
+  }
+  for (const auto& [name, text] : call->request.headers.fields()) {
+    if (is_impersonation(name)) request.headers.add(name, text);
+  }
+  reread_authorities();
+  co_return pass_back(*call, co_await bare_->send(std::move(request)));
+}
+
+Task<http::Response> Forwarder::forward_as(const Call* call, UserInfo user) {
+  // With no name, the server would take the request for the proxy's own.
+  if (trim(user.name).empty()) co_return status_reply(401, "Unauthorized", "Unauthorized");
+  http::Request request = stripped_request(*call);
+  request.headers.add("impersonate-user", user.name);
+  if (!user.uid.empty()) request.headers.add("impersonate-uid", user.uid);
+  for (const std::string& group : user.groups) request.headers.add("impersonate-group", group);
+  for (const Member& extra : user.extra.members()) {
+    for (const Value& text : extra.value.items()) {
+      request.headers.add("impersonate-extra-" + http::escape(extra.name()), text.as_string());
+    }
+  }
+  co_return pass_back(*call, co_await own_.send(std::move(request)));
+}
+
+void Forwarder::end_watches() {
+  closing_->has_begun = true;
+  closing_->begun.notify();
+}
+
+void Forwarder::reread_authorities() {
+  if (authorities_file_.empty() || now() - authorities_read_ < kRereadAuthoritiesAfter) return;
+  authorities_read_ = now();
+  bare_tls_.authorities = read_file(authorities_file_).value_or("");
+  // No authorities would mean the system's.
+  if (bare_tls_.authorities.empty() || !bare_->replace_tls(bare_tls_)) {
+    log::warning("keeping the last good authorities", {{"file", authorities_file_}});
+  }
+}
+
+http::Response Forwarder::pass_back(const Call& call, Result<http::Response> response) {
+  if (!response) {
+    if (now() >= quiet_until_) {
+      quiet_until_ = now() + 5s;
+      log::warning("cannot forward a request", {{"cause", response.error().message()}});
+    }
+    if (response.error().reason() == "Unsent") {
+      return status_reply(503, "ServiceUnavailable", "the API server cannot be reached");
+    }
+    return status_reply(502, "InternalError",
+                        "the API server gave no answer, and may have acted on the request");
+  }
+  http::Headers headers = end_to_end(response->headers);
+  if (response->status == 101) headers.add("upgrade", response->headers.get("upgrade"));
+  response->headers = std::move(headers);
+  if (call.attributes.verb == "watch" && response->status == 200) {
+    response->body = http::Body(std::make_unique<WatchBody>(std::move(response->body), closing_));
+  }
+  return *std::move(response);
+}
+
+}  // namespace keelson::proxy

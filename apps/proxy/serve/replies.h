@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "keelson/async/signal.h"
+
+#include "apps/proxy/serve/reading.h"
+
+// Replies in the API server's form, from whatever gives the objects. One loop.
+namespace keelson::proxy {
+
+http::Response object_reply(const Reading& reading, std::string json);
+http::Response not_found_reply(const Resource& resource, std::string_view name);
+void add_warning(http::Response& reply, std::string_view text);
+
+// A list's metadata. A plain value.
+struct ListHead {
+  std::string version;
+  std::string continue_token;
+  std::optional<std::size_t> remaining;
+};
+
+// Appends the next item, or gives false at the end. It is called as the caller takes the bytes.
+using ItemWriter = std::move_only_function<bool(std::string& out)>;
+
+http::Response list_reply(const Reading& reading, const Layout& layout, const ListHead& head,
+                          ItemWriter items);
+
+// What a watch sends.
+class EventWriter {
+ public:
+  enum class Step : std::uint8_t {
+    // It appended an event, or more is to come at once. The watch may not end here.
+    listing,
+    // It appended an event.
+    wrote,
+    // It has none until `wake` is notified.
+    idle,
+    // The watch is over, after whatever it appended.
+    ended,
+  };
+
+  virtual ~EventWriter() = default;
+  virtual Step append_next(std::string& out) = 0;
+  // For a bookmark after the events so far.
+  virtual std::string position() const = 0;
+
+  Signal wake;
+};
+
+// It adds the bookmarks, and ends the watch in time.
+http::Response watch_reply(const Reading& reading, std::shared_ptr<const Layout> layout,
+                           std::unique_ptr<EventWriter> events);
+
+void append_event(std::string& out, std::string_view type, const Entry& entry, const Layout& layout,
+                  const Rendering& rendering);
+void append_bookmark(std::string& out, const Layout& layout, bool metadata_only,
+                     std::string_view version, bool ends_objects);
+// The ERROR event that sends a watcher back to its list.
+void append_expiry(std::string& out, std::string_view message);
+
+}  // namespace keelson::proxy

@@ -1,0 +1,123 @@
+#include "apps/proxy/serve/upstream.h"
+
+#include <algorithm>
+
+#include "apps/proxy/serve/cached_read.h"
+#include "apps/proxy/serve/replies.h"
+
+namespace keelson::proxy {
+namespace {
+
+// The API server's history may reach further back than the cache's, so a few such watches go to
+// it. In a storm the rest get 410, and list again from the cache.
+constexpr long kMaxOldWatches = 64;
+
+metrics::Counter answers_from(std::string_view source) {
+  return {"keelson_proxy_answers_total",
+          "Requests, by where their answer came from.",
+          {{"source", source}}};
+}
+
+bool resumes_before_history(const Reading& reading, const Snapshot& known) {
+  const Version version = parse_version(reading.version).value_or(0);
+  return reading.verb == Reading::Verb::watch && !reading.sends_objects && version > 0 &&
+         version < known.oldest;
+}
+
+class CountedBody final : public http::Body::Source {
+ public:
+  CountedBody(http::Body body, std::shared_ptr<const bool> count)
+      : body_(std::move(body)), count_(std::move(count)) {}
+
+  Task<Result<std::string_view>> read() override { return body_.read(); }
+
+ private:
+  http::Body body_;
+  std::shared_ptr<const bool> count_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Upstream>> Upstream::make(ClusterHandle cluster) {
+  KEELSON_TRY(Client client, Client::make(cluster.config, {.name = "keelson-proxy"}));
+  KEELSON_TRY(auto forwarder, Forwarder::make(cluster.config, client));
+  return std::make_shared<Upstream>(std::move(cluster), std::move(client), std::move(forwarder));
+}
+
+Upstream::Upstream(ClusterHandle cluster, Client client, std::unique_ptr<Forwarder> forwarder)
+    : cluster_(std::move(cluster)),
+      client_(std::move(client)),
+      forwarder_(std::move(forwarder)),
+      cached_(answers_from("cache")),
+      forwarded_(answers_from("upstream")) {}
+
+Upstream::~Upstream() { close(); }
+
+std::shared_ptr<Replica> Upstream::replica_for(const Attributes& asked) {
+  if (auto latest = cluster_.catalog.latest(); latest != catalog_) {
+    catalog_ = std::move(latest);
+    std::vector<std::shared_ptr<Replica>> replicas;
+    for (const auto& feed : catalog_->feeds) {
+      const auto old = std::ranges::find(replicas_, feed, &Replica::feed);
+      replicas.push_back(old != replicas_.end() ? *old : std::make_shared<Replica>(feed));
+      if (is_closed_) replicas.back()->close();
+    }
+    replicas_ = std::move(replicas);
+  }
+  const auto found = std::ranges::find_if(replicas_, [&](const auto& replica) {
+    const Resource& resource = replica->layout().resource();
+    return resource.plural == asked.resource && resource.group == asked.group &&
+           resource.version == asked.version;
+  });
+  return found != replicas_.end() ? *found : nullptr;
+}
+
+Task<http::Response> Upstream::answer(const Call* call, std::optional<UserInfo> stand_in) {
+  bool is_past_history = false;
+  if (std::optional<http::Response> reply = co_await try_cache(call, &is_past_history)) {
+    cached_.add();
+    call->annotate("keelson.dev/source", "cache");
+    co_return *std::move(reply);
+  }
+  forwarded_.add();
+  std::shared_ptr<const bool> count = is_past_history ? old_watches_ : nullptr;
+  http::Response reply = co_await (stand_in ? forwarder_->forward_as(call, *std::move(stand_in))
+                                            : forwarder_->forward(call));
+  if (count && reply.status == 200) {
+    reply.body = http::Body(std::make_unique<CountedBody>(std::move(reply.body), std::move(count)));
+  }
+  co_return reply;
+}
+
+Task<std::optional<http::Response>> Upstream::try_cache(const Call* call, bool* is_past_history) {
+  // A review cannot tell whether the cluster takes anonymous requests at all.
+  if (call->credential == Call::Credential::none) co_return std::nullopt;
+  const std::shared_ptr<Replica> replica = replica_for(call->attributes);
+  if (!replica) co_return std::nullopt;
+  Result<Reading> reading = Reading::parse(*call, replica->layout().resource());
+  if (!reading) co_return std::nullopt;
+  {
+    const std::shared_ptr<const Snapshot> known = replica->snapshot();
+    if (known->state == Snapshot::State::loading && reading->verb != Reading::Verb::get) {
+      co_return status_reply(429, "TooManyRequests", "storage is (re)initializing",
+                             Value::map({{"retryAfterSeconds", 1}}));
+    }
+    if (known->state != Snapshot::State::ready) co_return std::nullopt;
+    *is_past_history = resumes_before_history(*reading, *known);
+  }
+  if (*is_past_history && old_watches_.use_count() <= kMaxOldWatches) co_return std::nullopt;
+  const bool may_be_old = !reading->version.empty();
+  std::optional<http::Response> reply = co_await read_from_cache(replica, *std::move(reading));
+  if (reply && may_be_old && replica->snapshot()->is_cut_off) {
+    add_warning(*reply, "the API server cannot be reached, so this answer may be out of date");
+  }
+  co_return std::move(reply);
+}
+
+void Upstream::close() {
+  is_closed_ = true;
+  for (const auto& replica : replicas_) replica->close();
+  forwarder_->end_watches();
+}
+
+}  // namespace keelson::proxy

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "apps/proxy/serve/forwarder.h"
+#include "apps/proxy/serve/replica.h"
+
+namespace keelson::proxy {
+
+// One cluster, as one serving loop sees it. Keep it alive while one of its tasks runs; replies may
+// outlive it. It authorizes nothing. One loop.
+class Upstream {
+ public:
+  using OneLoop = void;
+
+  static Result<std::shared_ptr<Upstream>> make(ClusterHandle cluster);
+  Upstream(ClusterHandle cluster, Client client, std::unique_ptr<Forwarder> forwarder);
+  ~Upstream();
+
+  // With the proxy's own credentials.
+  const Client& client() const { return client_; }
+  bool is_ready() const { return cluster_.catalog.latest()->is_ready(); }
+  // nullptr unless that resource is cached.
+  std::shared_ptr<Replica> replica_for(const Attributes& asked);
+  Forwarder& forwarder() { return *forwarder_; }
+
+  // From the cache where it can, else from the API server: as `stand_in` when one is given, which
+  // it must be unless this cluster authenticated the call.
+  Task<http::Response> answer(const Call* call, std::optional<UserInfo> stand_in = {});
+  // Ends the watches, for a stop.
+  void close();
+
+ private:
+  Task<std::optional<http::Response>> try_cache(const Call* call, bool* is_past_history);
+
+  ClusterHandle cluster_;
+  Client client_;
+  std::unique_ptr<Forwarder> forwarder_;
+  std::shared_ptr<const Catalog> catalog_;
+  std::vector<std::shared_ptr<Replica>> replicas_;
+  // Each forwarded watch from before the cache's history holds a copy.
+  std::shared_ptr<const bool> old_watches_ = std::make_shared<const bool>();
+  bool is_closed_ = false;
+  metrics::Counter cached_;
+  metrics::Counter forwarded_;
+};
+
+}  // namespace keelson::proxy

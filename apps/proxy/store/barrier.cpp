@@ -1,0 +1,118 @@
+#include "apps/proxy/store/barrier.h"
+
+#include <set>
+
+#include "keelson/async/scope.h"
+#include "keelson/base/log.h"
+
+namespace keelson::proxy {
+namespace {
+
+constexpr std::size_t kMaxDemands = 100'000;
+// A resource that changed this lately may well change again while a round waits for a moment.
+constexpr Duration kBusyPeriod = 100ms;
+constexpr Duration kMoment = 20ms;
+// For changes that the cluster is known to have made.
+constexpr Duration kCatchUpTime = 3s;
+constexpr Duration kCensusTimeout = 30s;
+// One request costs the server about as much as this many objects in a census.
+constexpr std::size_t kObjectsPerRequest = 100;
+
+std::size_t count_in(const Contents& contents, const Range& range) {
+  if (range.is_everything()) return contents.size();
+  std::size_t count = 0;
+  for (Cursor cursor(contents, Selection::of(contents.layout(), range));
+       cursor.next() != nullptr;) {
+    ++count;
+  }
+  return count;
+}
+
+void count_request(std::string_view kind) {
+  metrics::Counter("keelson_proxy_barrier_requests_total",
+                   "Requests to the API server that prove the cache up to date.", {{"kind", kind}})
+      .add();
+}
+
+}  // namespace
+
+Barrier::Barrier(Client client, Store* store)
+    : client_(std::move(client)), store_(store), inbox_(kMaxDemands) {}
+
+Barrier::~Barrier() { answer({}, Error("the resource is cached no longer")); }
+
+Task<> Barrier::run() {
+  while (true) {
+    do {
+      Demand demand = co_await inbox_.receive();
+      round_.emplace(std::move(demand.range), std::move(demand.reply));
+    } while (inbox_.has_item());
+    co_await run_round();
+  }
+}
+
+Task<> Barrier::run_round() {
+  count_request("probe");
+  const Result<Value> list =
+      co_await probe(client_, store_->snapshot().contents.layout().resource());
+  if (!list) co_return answer({}, list.error());
+  const auto latest = parse_version(list->at({"metadata", "resourceVersion"}).as_string());
+  if (!latest) co_return answer({}, Error("the server's list has no version"));
+  if (now() - store_->last_change() < kBusyPeriod) {
+    const Instant deadline = now() + kMoment;
+    while (!has_reached(*latest) && co_await store_->advanced().wait_until(deadline)) {
+    }
+  }
+  // A cluster that was restored from a backup is behind the store, until that lists again.
+  if (store_->snapshot().is_cut_off && *latest < store_->snapshot().version) {
+    co_return answer({}, Error("the cluster is behind the cache"));
+  }
+  if (has_reached(*latest)) co_return answer({}, store_->snapshot().latest());
+
+  std::set<Range> ranges;
+  for (const auto& [range, reply] : round_) ranges.insert(range);
+  if (ranges.contains({}) ||
+      ranges.size() > 1 + (store_->snapshot().contents.size() / kObjectsPerRequest)) {
+    ranges = {Range()};
+  }
+  Scope censuses;
+  for (const Range& range : ranges) censuses.spawn(answer_by_census(range));
+  co_await censuses.join();
+}
+
+Task<> Barrier::answer_by_census(Range range) {
+  count_request(range.is_everything() ? "census" : "narrow_census");
+  const Result<Edition> outcome = co_await with_timeout(kCensusTimeout, match_census(range));
+  if (!outcome) log::debug("cannot prove the cache", {{"cause", outcome.error().message()}});
+  answer(range, outcome);
+}
+
+Task<Result<Edition>> Barrier::match_census(Range range) {
+  const Snapshot* known = &store_->snapshot();
+  KEELSON_CO_TRY(const Census census,
+                 co_await take_census(client_, known->contents.layout().resource(), range));
+  const Instant deadline = now() + kCatchUpTime;
+  while (known->state == Snapshot::State::ready) {
+    if (has_reached(census.version)) co_return known->latest();
+    if (known->version >= census.newest && count_in(known->contents, range) == census.count) {
+      if (range.is_everything()) store_->prove(census.version);
+      co_return Edition{known->contents, census.version};
+    }
+    if (known->is_cut_off || !co_await store_->advanced().wait_until(deadline)) break;
+  }
+  co_return Error("the cache is behind the cluster");
+}
+
+void Barrier::answer(const Range& range, const Result<Edition>& outcome) {
+  const auto [first, last] =
+      range.is_everything() ? std::pair(round_.begin(), round_.end()) : round_.equal_range(range);
+  for (auto waiter = first; waiter != last; ++waiter) waiter->second.send(outcome);
+  round_.erase(first, last);
+}
+
+bool Barrier::has_reached(Version version) const {
+  const Snapshot& known = store_->snapshot();
+  return known.state == Snapshot::State::ready && known.latest().version >= version;
+}
+
+}  // namespace keelson::proxy

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "apps/proxy/store/census.h"
+#include "apps/proxy/store/store.h"
+
+namespace keelson::proxy {
+
+// Asks for contents that, within `range`, are the cluster's at this moment or later. A plain value.
+struct Demand {
+  Range range;
+  Mailbox<Result<Edition>>::Sender reply;
+};
+
+// Proves that a store is up to date. It works in rounds, and those who asked before a round began
+// share its requests. One loop.
+//
+// A round reads the cluster's latest version. That counts writes to every resource, so the store's
+// watch may never reach it; a census then shows whether the store has missed anything.
+class Barrier {
+ public:
+  using OneLoop = void;
+
+  // The store must outlive it.
+  Barrier(Client client, Store* store);
+  ~Barrier();
+
+  Mailbox<Demand>::Sender sender() const { return inbox_.sender(); }
+  // It ends only by being dropped.
+  Task<> run();
+
+ private:
+  Task<> run_round();
+  Task<> answer_by_census(Range range);
+  Task<Result<Edition>> match_census(Range range);
+  // Those who asked for that range; for the whole resource, everyone.
+  void answer(const Range& range, const Result<Edition>& outcome);
+  bool has_reached(Version version) const;
+
+  Client client_;
+  Store* store_;
+  Mailbox<Demand> inbox_;
+  std::multimap<Range, Mailbox<Result<Edition>>::Sender> round_;
+};
+
+}  // namespace keelson::proxy

@@ -1,0 +1,73 @@
+#include "apps/proxy/store/cluster_cache.h"
+
+#include <algorithm>
+
+#include "keelson/base/backoff.h"
+#include "keelson/base/log.h"
+
+namespace keelson::proxy {
+
+bool Catalog::is_ready() const {
+  return unresolved == 0 && std::ranges::none_of(feeds, [](const auto& feed) {
+           return feed->snapshots.latest()->state == Snapshot::State::loading;
+         });
+}
+
+ClusterCache::ClusterCache(ClusterConfig config, Client client)
+    : handle_{std::move(config), Published<Catalog>()}, client_(std::move(client)) {}
+
+ClusterCache::~ClusterCache() { set_resources({}); }
+
+void ClusterCache::set_resources(const std::vector<std::string>& names) {
+  std::erase_if(wanted_,
+                [&](const auto& old) { return std::ranges::count(names, old.first) == 0; });
+  for (const std::string& name : names) {
+    const auto [at, is_new] = wanted_.try_emplace(name);
+    if (is_new) at->second.task.spawn(cache(name, &at->second));
+  }
+  publish();
+}
+
+Task<> ClusterCache::cache(std::string name, Wanted* wanted) {
+  Backoff backoff({.first = 500ms, .longest = 10s, .jitter = 0.1});
+  std::string last_cause;
+  auto layout = co_await look_up(name);
+  for (; !layout; layout = co_await look_up(name)) {
+    if (std::exchange(last_cause, layout.error().message()) != layout.error().message()) {
+      log::warning("cannot cache a resource yet", {{"resource", name}, {"cause", last_cause}});
+    }
+    if (layout.error().reason() == "NotFound" && !std::exchange(wanted->is_resolved, true))
+      publish();
+    co_await sleep_for(backoff.next());
+  }
+
+  constexpr std::size_t kMaxNewReaders = 4096;
+  Store store(*layout);
+  Barrier barrier(client_, &store);
+  Mailbox<Reader> readers(kMaxNewReaders);
+  Scope tasks;
+  tasks.spawn(watch(client_, {.resource = (*layout)->resource()}, &store, {.wire_json = true}));
+  tasks.spawn(barrier.run());
+  wanted->feed =
+      std::make_shared<const Feed>(*layout, store.published(), barrier.sender(), readers.sender());
+  wanted->is_resolved = true;
+  publish();
+  while (true) store.add_reader(co_await readers.receive());
+}
+
+Task<Result<std::shared_ptr<const Layout>>> ClusterCache::look_up(std::string name) const {
+  KEELSON_CO_TRY(const Resource resource, co_await client_.find_resource(name));
+  KEELSON_CO_TRY(const Value list, co_await probe(client_, resource));
+  co_return std::make_shared<const Layout>(resource, list);
+}
+
+void ClusterCache::publish() const {
+  Catalog catalog;
+  for (const auto& [name, wanted] : wanted_) {
+    if (wanted.feed) catalog.feeds.push_back(wanted.feed);
+    if (!wanted.is_resolved) ++catalog.unresolved;
+  }
+  handle_.catalog.publish(std::move(catalog));
+}
+
+}  // namespace keelson::proxy

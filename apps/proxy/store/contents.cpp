@@ -1,0 +1,99 @@
+#include "apps/proxy/store/contents.h"
+
+#include <algorithm>
+
+namespace keelson::proxy {
+namespace {
+
+// No key lies between `key` and this.
+Key just_after(const Key& key) { return {key.ns(), std::string(key.name()) + '\0'}; }
+
+// Names are UTF-8, which has no such byte.
+Key end_of_namespace(std::string_view ns) { return {ns, "\xFF"}; }
+
+}  // namespace
+
+Contents::Contents(std::shared_ptr<const Layout> layout, std::vector<EntryPtr> entries)
+    : layout_(std::move(layout)) {
+  std::vector<Index::Entry> by_key;
+  std::vector<Index::Entry> by_node;
+  const auto key_of = [](const EntryPtr& entry) -> const Key& { return entry->key(); };
+  std::ranges::sort(entries, {}, key_of);
+  entries.erase(std::ranges::unique(entries, {}, key_of).begin(), entries.end());
+  for (const EntryPtr& entry : entries) {
+    by_key.push_back({entry->key(), entry});
+    if (auto key = node_key(entry.get())) by_node.push_back({*std::move(key), entry});
+  }
+  std::ranges::sort(by_node, {}, &Index::Entry::key);
+  by_key_ = Index::from_sorted(std::move(by_key));
+  by_node_ = Index::from_sorted(std::move(by_node));
+}
+
+std::optional<Key> Contents::node_key(const Entry* entry) const {
+  const std::optional<std::size_t> field = layout_->node_field();
+  if (entry == nullptr || !field || entry->field(*field).empty()) return std::nullopt;
+  return Key(entry->field(*field), entry->key().text());
+}
+
+EntryPtr Contents::find(const Key& key) const {
+  const EntryPtr* found = by_key_.find(key);
+  return found != nullptr ? *found : nullptr;
+}
+
+const Entry* Contents::nearest(const Key& key) const {
+  auto at = by_key_.lower_bound(key);
+  if (at == by_key_.end() || at->key.ns() != key.ns()) at = by_key_.lower_bound(Key(key.ns(), ""));
+  if (at == by_key_.end()) at = by_key_.begin();
+  return at == by_key_.end() ? nullptr : at->value.get();
+}
+
+std::size_t Contents::count_after(const Key& key, std::string_view ns) const {
+  return (ns.empty() ? size() : by_key_.rank(end_of_namespace(ns))) - by_key_.rank(just_after(key));
+}
+
+Contents Contents::replacing(const EntryPtr& before, const EntryPtr& after) const {
+  Contents next = *this;
+  next.by_key_ = after ? by_key_.with(after->key(), after) : by_key_.without(before->key());
+  const std::optional<Key> left = node_key(before.get());
+  const std::optional<Key> joined = node_key(after.get());
+  if (left && left != joined) next.by_node_ = next.by_node_.without(*left);
+  if (joined) next.by_node_ = next.by_node_.with(*joined, after);
+  return next;
+}
+
+Cursor::Cursor(Contents contents, Selection selection, const std::optional<Key>& after)
+    : contents_(std::move(contents)), selection_(std::move(selection)) {
+  const Range& range = selection_.range();
+  const bool names_one =
+      !range.name.empty() && (!range.ns.empty() || !contents_.layout().resource().namespaced);
+  if (!names_one && !range.node.empty()) {
+    at_ = contents_.by_node_.lower_bound(after ? just_after(Key(range.node, after->text()))
+                                               : Key(range.node, ""));
+    end_ = end_of_namespace(range.node);
+    return;
+  }
+  Key first;
+  if (names_one) {
+    first = Key(range.ns, range.name);
+    end_ = just_after(first);
+  } else if (!range.ns.empty()) {
+    first = Key(range.ns, "");
+    end_ = end_of_namespace(range.ns);
+  }
+  at_ = contents_.by_key_.lower_bound(after ? std::max(first, just_after(*after)) : first);
+}
+
+bool Cursor::has_more() const {
+  return at_ != std::default_sentinel && (!end_ || at_->key < *end_);
+}
+
+const Entry* Cursor::next() {
+  while (has_more()) {
+    const Entry* entry = at_->value.get();
+    ++at_;
+    if (selection_.matches(*entry)) return entry;
+  }
+  return nullptr;
+}
+
+}  // namespace keelson::proxy

@@ -1,0 +1,137 @@
+#include "apps/proxy/store/entry.h"
+
+#include <lz4.h>
+
+#include "keelson/base/text.h"
+#include "keelson/client/streams.h"
+
+namespace keelson::proxy {
+namespace {
+
+// LZ4 looks back 64 KiB, which must hold the base and the text.
+constexpr std::size_t kMaxBaseBytes = 32U << 10U;
+// A base is worth sharing when it makes a text this many times smaller.
+constexpr std::size_t kLeastGain = 3;
+
+std::string compress(std::string_view text, std::string_view base) {
+  LZ4_stream_t stream;
+  LZ4_initStream(&stream, sizeof(stream));
+  LZ4_loadDict(&stream, base.data(), static_cast<int>(base.size()));
+  const int room = LZ4_compressBound(static_cast<int>(text.size()));
+  std::string packed(static_cast<std::size_t>(room), '\0');
+  packed.resize(static_cast<std::size_t>(LZ4_compress_fast_continue(
+      &stream, text.data(), packed.data(), static_cast<int>(text.size()), room, 1)));
+  return packed;
+}
+
+}  // namespace
+
+std::optional<Version> parse_version(std::string_view text) {
+  if (text.starts_with('+') || text.starts_with('-')) return std::nullopt;
+  return parse_integer(text);
+}
+
+Result<EntryPtr> Entry::make(const Layout& layout, const Object& object, const Entry* similar) {
+  const auto* wire = object.attachment<WireJson>();
+  if (wire == nullptr) fatal("an object came without its bytes");
+  auto entry = std::make_shared<Entry>();
+  entry->is_bare_ = !layout.is_custom() && wire->text.starts_with(layout.opening());
+  const std::string text =
+      entry->is_bare_ ? "{" + wire->text.substr(layout.opening().size()) : wire->text;
+
+  const std::string_view metadata = WireJson::member(text, "metadata");
+  const std::string_view version_text = WireJson::member(metadata, "resourceVersion");
+  const std::optional<Version> version = parse_version(object.resource_version());
+  if (!version || version_text.empty()) {
+    return fail("the resourceVersion of {} is not a number", quote(object.key().text()));
+  }
+  const auto span_of = [&](std::string_view part) {
+    const auto begin = static_cast<std::uint32_t>(part.data() - text.data());
+    return Span{begin, begin + static_cast<std::uint32_t>(part.size())};
+  };
+  entry->metadata_ = span_of(metadata);
+  entry->version_text_ = span_of(version_text.substr(1, version_text.size() - 2));
+  if (object.annotations().is_map()) {
+    const std::string_view annotations = WireJson::member(metadata, "annotations");
+    if (!annotations.empty()) entry->annotations_ = span_of(annotations);
+  }
+
+  entry->key_ = object.key();
+  entry->version_ = *version;
+  const bool shares_labels = similar != nullptr && similar->labels_ == object.labels();
+  entry->labels_ = shares_labels ? similar->labels_ : object.labels();
+  entry->fields_ = layout.fields_of(object.value());
+  entry->pack(text, similar);
+  return EntryPtr(std::move(entry));
+}
+
+void Entry::pack(std::string_view text, const Entry* similar) {
+  size_ = static_cast<std::uint32_t>(text.size());
+  if (text.size() > kMaxBaseBytes) {
+    packed_ = compress(text, {});
+    return;
+  }
+  if (similar != nullptr) {
+    const std::string_view base = similar->base_.as_string();
+    const std::string packed = compress(text, base);
+    if (packed.size() * kLeastGain <= text.size() && base.size() <= text.size() * 2) {
+      base_ = similar->base_;
+      packed_ = packed;
+      return;
+    }
+  }
+  base_ = text;
+}
+
+void Entry::unpack(std::string& out) const {
+  const std::string_view base = base_.as_string();
+  const std::string_view packed = packed_.as_string();
+  if (packed.empty()) {
+    out += base;
+    return;
+  }
+  const std::size_t start = out.size();
+  out.resize_and_overwrite(start + size_, [&](char* bytes, std::size_t /*room*/) {
+    const int size = static_cast<int>(size_);
+    if (LZ4_decompress_safe_usingDict(packed.data(), bytes + start, static_cast<int>(packed.size()),
+                                      size, base.data(), static_cast<int>(base.size())) != size) {
+      fatal("a cached object is damaged");
+    }
+    return start + size_;
+  });
+}
+
+void Entry::append_to(std::string& out, const Layout& layout, const Rendering& rendering) const {
+  const std::size_t start = out.size();
+  unpack(out);
+  // Splices go from the back to the front, so that none moves the place of the next.
+  if (rendering.metadata_only) out.replace(start + metadata_.end, std::string::npos, "}");
+  const auto annotate = [&] {
+    if (rendering.annotation.empty()) return;
+    if (annotations_.end == 0) {
+      out.insert(start + metadata_.end - 1,
+                 fmt::format(R"(,"annotations":{{{}}})", rendering.annotation));
+      return;
+    }
+    // Last, since the last of two equal names wins.
+    const std::size_t at = start + annotations_.end - 1;
+    out.insert(at, rendering.annotation);
+    if (annotations_.end - annotations_.begin > 2) out.insert(at, 1, ',');
+  };
+  const bool annotations_lead = annotations_.end != 0 && annotations_.end < version_text_.begin;
+  if (!annotations_lead) annotate();
+  if (!rendering.version.empty()) {
+    out.replace(start + version_text_.begin, version_text_.end - version_text_.begin,
+                rendering.version);
+  }
+  if (annotations_lead) annotate();
+
+  if (rendering.metadata_only) {
+    out.replace(start, metadata_.begin,
+                R"({"kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1","metadata":)");
+  } else if (is_bare_ && !rendering.is_item) {
+    out.replace(start, 1, layout.opening());
+  }
+}
+
+}  // namespace keelson::proxy

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "keelson/api/object.h"
+#include "keelson/base/result.h"
+
+#include "apps/proxy/store/layout.h"
+
+namespace keelson::proxy {
+
+// A resourceVersion, which etcd makes a rising number.
+using Version = std::int64_t;
+std::optional<Version> parse_version(std::string_view text);
+
+// How to write an entry. What it adds is spliced into the output, never into the entry.
+struct Rendering {
+  // As a PartialObjectMetadata.
+  bool metadata_only = false;
+  // In a list, where a built-in object has no kind.
+  bool is_item = false;
+  // In place of its resourceVersion. It must need no escapes.
+  std::string_view version = {};
+  // One more annotation, as `"name":"text"`.
+  std::string_view annotation = {};
+};
+
+class Entry;
+using EntryPtr = std::shared_ptr<const Entry>;
+
+// One cached object: what selectors read, and the server's own bytes. Immutable: any thread.
+//
+// The bytes are compressed against a base, which is the text of a similar object. An object that
+// is like no other is its own base, so an entry never holds much more than its plain text.
+class Entry {
+ public:
+  // `object` has a WireJson. `similar` is its last version or a neighbour, or nullptr.
+  static Result<EntryPtr> make(const Layout& layout, const Object& object, const Entry* similar);
+
+  const Key& key() const { return key_; }
+  Version version() const { return version_; }
+  const Value& labels() const { return labels_; }
+  // By its place in the Layout.
+  std::string_view field(std::size_t place) const { return fields_[place].as_string(); }
+  // Of its JSON.
+  std::size_t size() const { return size_; }
+
+  void append_to(std::string& out, const Layout& layout, const Rendering& rendering) const;
+
+ private:
+  struct Span {
+    std::uint32_t begin = 0;
+    std::uint32_t end = 0;
+  };
+
+  void pack(std::string_view text, const Entry* similar);
+  void unpack(std::string& out) const;
+
+  Key key_;
+  Version version_ = 0;
+  Value labels_;
+  Value fields_;
+  // Strings. With nothing packed, the base is the text.
+  Value base_;
+  Value packed_;
+  std::uint32_t size_ = 0;
+  // Places in the text. Without annotations, their span is empty.
+  Span metadata_;
+  Span version_text_;
+  Span annotations_;
+  // The text lacks the Layout's opening, as a list's item does.
+  bool is_bare_ = false;
+};
+
+}  // namespace keelson::proxy

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "keelson/api/resource.h"
+#include "keelson/value/value.h"
+
+namespace keelson::proxy {
+
+// How the API server writes and selects one resource's objects. Immutable: any thread.
+class Layout {
+ public:
+  // `list` is any list of the resource, as the server sent it.
+  Layout(Resource resource, const Value& list);
+
+  const Resource& resource() const { return resource_; }
+  const std::string& list_kind() const { return list_kind_; }
+  // Its list items have a kind, and its lists always have a `continue`.
+  bool is_custom() const { return is_custom_; }
+  // Such as `{"kind":"Pod","apiVersion":"v1",`.
+  const std::string& opening() const { return opening_; }
+
+  // An array with the text of each field that selectors may name, beside name and namespace.
+  Value fields_of(const Value& object) const;
+  // Its place in that array.
+  std::optional<std::size_t> find_field(std::string_view name) const;
+  std::optional<std::size_t> node_field() const { return node_field_; }
+
+ private:
+  struct Field {
+    std::string_view resource;
+    std::string_view name;
+    std::string_view when_absent = {};
+    // Where it is, unless its name says so.
+    std::string_view path = {};
+  };
+
+  Resource resource_;
+  std::string list_kind_;
+  bool is_custom_;
+  std::string opening_;
+  std::vector<Field> fields_;
+  std::optional<std::size_t> node_field_;
+};
+
+// "/api/v1/namespaces/NS/pods", without escapes. `ns` may be empty.
+std::string collection_path(const Resource& resource, std::string_view ns);
+
+}  // namespace keelson::proxy

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "keelson/api/selector.h"
+
+#include "apps/proxy/store/entry.h"
+
+namespace keelson::proxy {
+
+// The part of a resource that an index can find. Empty matches any. A plain value.
+struct Range {
+  bool is_everything() const { return ns.empty() && name.empty() && node.empty(); }
+  friend auto operator<=>(const Range&, const Range&) = default;
+
+  std::string ns;
+  std::string name;
+  std::string node;
+};
+
+// What a list or a watch asks for. Immutable: any thread. The default selects everything.
+class Selection {
+ public:
+  Selection() = default;
+  // It fails for a field that the layout does not know, though the server may.
+  static Result<Selection> make(const Layout& layout, std::string_view ns, LabelSelector labels,
+                                const FieldSelector& fields);
+  // Every object of the range.
+  static Selection of(const Layout& layout, Range range);
+
+  bool matches(const Entry& entry) const;
+  // It holds every match.
+  const Range& range() const { return range_; }
+  const LabelSelector& labels() const { return labels_; }
+  bool has_selectors() const { return !labels_.requirements().empty() || !tests_.empty(); }
+
+ private:
+  static constexpr std::size_t kName = -1U;
+  static constexpr std::size_t kNamespace = -2U;
+  struct Test {
+    // A place in the Layout, or one of the two above.
+    std::size_t field = 0;
+    bool equal = true;
+    std::string text;
+  };
+
+  Range range_;
+  LabelSelector labels_;
+  std::vector<Test> tests_;
+};
+
+}  // namespace keelson::proxy

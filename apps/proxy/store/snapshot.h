@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "keelson/base/time.h"
+
+#include "apps/proxy/store/contents.h"
+
+namespace keelson::proxy {
+
+// One write. It keeps both sides, since a selector may match only one. Immutable: any thread.
+struct Change {
+  std::size_t bytes() const { return (after ? after : before)->size(); }
+
+  Version version = 0;
+  // nullptr before a creation, and after a deletion.
+  EntryPtr before;
+  EntryPtr after;
+  Instant seen;
+};
+
+// By version, and then by order of arrival: Events that expire together share a version.
+using History = PersistentMap<std::pair<Version, std::uint64_t>, std::shared_ptr<const Change>>;
+
+// Contents, and the version at which the cluster had them. Immutable: any thread.
+struct Edition {
+  Contents contents;
+  Version version = 0;
+};
+
+// All that is known of one resource. Immutable once published: any thread.
+struct Snapshot {
+  enum class State : std::uint8_t {
+    // The first list has not ended.
+    loading,
+    ready,
+    // The cluster does not serve it, or it is cached no longer.
+    absent,
+  };
+
+  Edition latest() const { return {contents, proofs.empty() ? version : proofs.back()}; }
+  // Nothing when it is too old, too new or too many changes away.
+  std::optional<Edition> at(Version wanted) const;
+  History::Iterator changes_after(Version seen) const;
+
+  Contents contents;
+  State state = State::loading;
+  // The watch is not open, so the contents may be old.
+  bool is_cut_off = false;
+  // Of the last event or bookmark.
+  Version version = 0;
+  // Later versions, in order, at which the cluster was found to have these same contents.
+  std::vector<Version> proofs;
+  // Every change after `oldest`.
+  History history;
+  Version oldest = 0;
+  // Rises with each new list, across which no watch can go on.
+  std::uint64_t epoch = 0;
+};
+
+}  // namespace keelson::proxy

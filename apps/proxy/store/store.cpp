@@ -1,0 +1,137 @@
+#include "apps/proxy/store/store.h"
+
+#include <algorithm>
+
+#include "keelson/base/log.h"
+
+namespace keelson::proxy {
+namespace {
+
+// History keeps the last 1,000 changes and those of the last two minutes, within the two maxima.
+constexpr std::size_t kUsualChanges = 1000;
+constexpr Duration kUsualAge = 2min;
+constexpr std::size_t kMaxChanges = 102'400;
+constexpr std::size_t kMaxHistoryBytes = 256U << 20U;
+constexpr std::size_t kMaxProofs = 64;
+
+}  // namespace
+
+Store::Store(std::shared_ptr<const Layout> layout)
+    : layout_(std::move(layout)),
+      current_{Contents(layout_)},
+      published_(current_),
+      objects_("keelson_proxy_cached_objects", "Objects in the cache.",
+               {{"resource", layout_->resource().qualified_name()}}) {}
+
+Store::~Store() { start_epoch(Snapshot::State::absent, 0, {}); }
+
+void Store::add_reader(Reader reader) {
+  std::erase_if(readers_, [](const Reader& known) { return known.life.expired(); });
+  reader.wake.send(true);
+  readers_.push_back(std::move(reader));
+}
+
+void Store::prove(Version version) {
+  if (version <= current_.latest().version) return;
+  if (current_.proofs.size() == kMaxProofs) current_.proofs.erase(current_.proofs.begin());
+  current_.proofs.push_back(version);
+  publish();
+}
+
+void Store::list_began() { listing_ = std::vector<EntryPtr>(); }
+
+void Store::listed(Object object) {
+  if (!listing_) return;
+  const Entry* similar = listing_->empty() ? nullptr : listing_->back().get();
+  if (Result<EntryPtr> entry = Entry::make(*layout_, object, similar)) {
+    listing_->push_back(*std::move(entry));
+  } else {
+    listing_ = entry.error();
+  }
+}
+
+void Store::list_ended(std::string_view version) {
+  const std::optional<Version> number = parse_version(version);
+  if (!number) listing_ = fail("the list's resourceVersion is not a number");
+  if (!number || !listing_) return give_up(listing_.error());
+  start_epoch(Snapshot::State::ready, *number, std::exchange(*listing_, {}));
+}
+
+void Store::changed(Event event, Object object) {
+  if (current_.state != Snapshot::State::ready) return;
+  const Result<EntryPtr> entry =
+      Entry::make(*layout_, object, current_.contents.nearest(object.key()));
+  if (!entry) return give_up(entry.error());
+  last_change_ = now();
+  Change change{.version = (*entry)->version(),
+                .before = current_.contents.find(object.key()),
+                .after = event == Event::deleted ? nullptr : *entry,
+                .seen = last_change_};
+  if (!change.before && !change.after) return;
+  current_.contents = current_.contents.replacing(change.before, change.after);
+  current_.version = std::max(current_.version, change.version);
+  current_.proofs.clear();
+  remember(std::move(change));
+  publish();
+}
+
+void Store::progressed(std::string_view version) {
+  const Version number = parse_version(version).value_or(0);
+  if (current_.state != Snapshot::State::ready || number <= current_.version) return;
+  current_.version = number;
+  std::erase_if(current_.proofs, [&](Version proof) { return proof <= number; });
+  publish();
+}
+
+void Store::absent() { start_epoch(Snapshot::State::absent, 0, {}); }
+
+void Store::failed(const Error& /*error*/) {
+  if (!std::exchange(current_.is_cut_off, true)) publish();
+}
+
+void Store::connected() {
+  if (std::exchange(current_.is_cut_off, false)) publish();
+}
+
+void Store::start_epoch(Snapshot::State state, Version version, std::vector<EntryPtr> entries) {
+  current_ = {.contents = Contents(layout_, std::move(entries)),
+              .state = state,
+              .version = version,
+              .oldest = version,
+              .epoch = current_.epoch + 1};
+  history_bytes_ = 0;
+  publish();
+}
+
+void Store::remember(Change change) {
+  History& history = current_.history;
+  history_bytes_ += change.bytes();
+  history = history.with({current_.version, ++changes_},
+                         std::make_shared<const Change>(std::move(change)));
+  while (true) {
+    const auto [place, first] = *history.begin();
+    const bool is_wanted = history.size() <= kUsualChanges || now() - first->seen < kUsualAge;
+    if (is_wanted && history.size() <= kMaxChanges && history_bytes_ <= kMaxHistoryBytes) return;
+    current_.oldest = place.first;
+    history_bytes_ -= first->bytes();
+    history = history.without(place);
+  }
+}
+
+void Store::give_up(const Error& error) {
+  log::error("cannot cache a resource, so its requests are forwarded",
+             {{"resource", layout_->resource().qualified_name()}, {"cause", error.message()}});
+  absent();
+}
+
+void Store::publish() {
+  published_.publish(current_);
+  // A full mailbox already holds a wake.
+  for (const Reader& reader : readers_) reader.wake.send(true);
+  advanced_.notify();
+  // Added, not set: the stores of several clusters share the series.
+  const std::size_t counted = std::exchange(objects_counted_, current_.contents.size());
+  objects_.add(static_cast<double>(objects_counted_) - static_cast<double>(counted));
+}
+
+}  // namespace keelson::proxy

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "keelson/async/threads.h"
+#include "keelson/base/metrics.h"
+#include "keelson/cache/watcher.h"
+
+#include "apps/proxy/store/snapshot.h"
+
+namespace keelson::proxy {
+
+// A loop that wants to hear of each new snapshot, for as long as `life` lasts. A plain value.
+struct Reader {
+  Mailbox<bool>::Sender wake;
+  std::weak_ptr<const void> life;
+};
+
+// Turns one resource's watch into snapshots. Only the watch changes it. One loop.
+class Store final : public WatchSink {
+ public:
+  using OneLoop = void;
+
+  explicit Store(std::shared_ptr<const Layout> layout);
+  // Its last snapshot says that the resource is absent.
+  ~Store() override;
+
+  const Snapshot& snapshot() const { return current_; }
+  const Published<Snapshot>& published() const { return published_; }
+  // Notified with each new snapshot.
+  Signal& advanced() { return advanced_; }
+  Instant last_change() const { return last_change_; }
+
+  void add_reader(Reader reader);
+  // The cluster had the present contents at `version`.
+  void prove(Version version);
+
+  void list_began() override;
+  void listed(Object object) override;
+  void list_ended(std::string_view version) override;
+  void changed(Event event, Object object) override;
+  void progressed(std::string_view version) override;
+  void absent() override;
+  void failed(const Error& error) override;
+  void connected() override;
+
+ private:
+  void start_epoch(Snapshot::State state, Version version, std::vector<EntryPtr> entries);
+  void remember(Change change);
+  void give_up(const Error& error);
+  void publish();
+
+  std::shared_ptr<const Layout> layout_;
+  Snapshot current_;
+  Published<Snapshot> published_;
+  Signal advanced_;
+  std::vector<Reader> readers_;
+  // The list so far, or why it cannot be cached.
+  Result<std::vector<EntryPtr>> listing_;
+  std::uint64_t changes_ = 0;
+  std::size_t history_bytes_ = 0;
+  Instant last_change_;
+  metrics::Gauge objects_;
+  std::size_t objects_counted_ = 0;
+};
+
+}  // namespace keelson::proxy
