@@ -31,7 +31,7 @@ bool Expectation::is_met() const {
   return cached == nullptr || version_of(*cached) != version_of(object);
 }
 
-Task<Result<>> Executor::carry_out(const Plan& plan) {
+Task<Result<>> Executor::carry_out(Plan plan) {
   for (const Write& write : plan.writes()) KEELSON_CO_CHECK(co_await perform(write));
   work_->applied = std::move(applied_);
   const Plan conditions = conditions_of(plan);
@@ -80,7 +80,7 @@ const Executor::Rewritten* Executor::rewritten(const Object& read) const {
   return found != rewritten_.rend() ? &*found : nullptr;
 }
 
-Task<Result<>> Executor::perform(const Write& write) {
+Task<Result<>> Executor::perform(Write write) {
   const Object& object = write.object;
   const Source* source = common_->sources.watching(object);
   // Before the write, since its event may come sooner than its reply.
@@ -129,8 +129,7 @@ Task<Result<>> Executor::perform(const Write& write) {
 }
 
 // Gives the object as the server now has it, or nothing after a delete.
-Task<Result<std::optional<Object>>> Executor::send(Resource resource, const Write& write,
-                                                   Object current) {
+Task<Result<std::optional<Object>>> Executor::send(Resource resource, Write write, Object current) {
   const RuntimeOptions& options = common_->options;
   if (options.may_write && !options.may_write()) {
     co_return Error("this replica does not hold the lease", "Unsent");

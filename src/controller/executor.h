@@ -15,7 +15,7 @@ class Executor {
   Executor(Common* common, const Controller* controller, Work* work, std::optional<Object> subject)
       : common_(common), controller_(controller), work_(work), subject_(std::move(subject)) {}
 
-  Task<Result<>> carry_out(const Plan& plan);
+  Task<Result<>> carry_out(Plan plan);
   // In place of that, prints what would be written, unless it was the last thing printed.
   void print(const Plan& plan);
 
@@ -31,8 +31,8 @@ class Executor {
 
   Plan conditions_of(const Plan& plan) const;
   const Rewritten* rewritten(const Object& read) const;
-  Task<Result<>> perform(const Write& write);
-  Task<Result<std::optional<Object>>> send(Resource resource, const Write& write, Object current);
+  Task<Result<>> perform(Write write);
+  Task<Result<std::optional<Object>>> send(Resource resource, Write write, Object current);
   bool is_already_applied(const Source* source, std::size_t hash, const Key& key);
   void expect(const Source& source, const Object& before, const std::optional<Object>& reply);
 

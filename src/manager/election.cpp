@@ -67,8 +67,8 @@ Task<> Election::stand(ClusterConfig config, std::string name, LeaseTerms terms,
     const Instant asked = now();
     Result<bool> holds = false;
     if (!lease) {
-      Result<Client> client = Client::make(config, {.name = name});
-      if (client) lease.emplace(*std::move(client), terms);
+      const Result<Client> client = Client::make(config, {.name = name});
+      if (client) lease.emplace(*client, terms);
       if (!client) holds = client.error();
     }
     if (lease) holds = co_await with_timeout(terms.renew_deadline / 2, lease->claim());
