@@ -57,9 +57,10 @@ RuleResult& Evaluation::report(Status status, std::string message) {
       RuleResult{.rule = rule_, .status = status, .message = std::move(message)});
 }
 
-Result<> Evaluation::step() {
+Result<> Evaluation::step(std::size_t count) {
   if (abandoned_) return *abandoned_;
-  if (++steps_ <= kMaxRuleSteps) return {};
+  steps_ += count;
+  if (steps_ <= kMaxRuleSteps) return {};
   return abandon(fail("the rule takes more than {} steps", kMaxRuleSteps));
 }
 

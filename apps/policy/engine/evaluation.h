@@ -76,6 +76,8 @@ PolicyResult evaluate(const Policy& policy, RuleType type, const Request& reques
 
 // How many variables and foreach elements one rule may work through for one request.
 inline constexpr std::size_t kMaxRuleSteps = 1'000'000;
+// Building a text or patching an object takes a step for so many of its bytes.
+inline constexpr std::size_t kBytesPerStep = 512;
 
 // One call of evaluate(), as its rules see it. One thread.
 class Evaluation {
@@ -100,7 +102,7 @@ class Evaluation {
   // Adds a result of the running rule, for it to fill in further.
   RuleResult& report(Status status, std::string message);
   // Fails once the rule has used kMaxRuleSteps.
-  Result<> step();
+  Result<> step(std::size_t count = 1);
   // Makes the rule's only result this error, whatever it reports: for limits that were passed.
   Error abandon(Error error);
   bool is_abandoned() const { return abandoned_.has_value(); }

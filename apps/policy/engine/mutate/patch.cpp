@@ -64,6 +64,7 @@ Result<Value> Patch::Each::apply(Value object, Variables& variables) const {
     const auto stop = loop.enter(elements, descending ? count - 1 - i : i, variables);
     if (stop && stop->status == Status::error) return Error(stop->message);
     if (stop) continue;
+    KEELSON_CHECK(variables.evaluation().step(object.weight() / kBytesPerStep));
     KEELSON_TRY(object, patch.apply(object, variables));
   }
   return object;

@@ -167,6 +167,7 @@ Result<std::string> Text::render_string(Variables& variables, const Append& appe
     KEELSON_CHECK(check_size(variables, text.size()));
   }
   text.append(rest);
+  KEELSON_CHECK(variables.evaluation().step(text.size() / kBytesPerStep));
   return text;
 }
 
