@@ -1,5 +1,6 @@
 #include <simdjson.h>
 
+#include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
 namespace keelson {
@@ -56,6 +57,27 @@ class TreeBuilder {
   std::vector<Value> items_;
 };
 
+// Go prints reals below 1e21 without an exponent, and simdjson refuses integers past 64 bits.
+std::string with_long_integers_as_reals(std::string_view text) {
+  constexpr std::size_t kDigitsThatAlwaysFit = 18;
+  std::string out;
+  out.reserve(text.size());
+  for (std::size_t at = 0, end = 1; at < text.size(); at = end++) {
+    if (text[at] == '"') {
+      while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+      ++end;
+    } else if (std::string_view("-0123456789").contains(text[at])) {
+      end = std::min(text.find_first_not_of("+-.0123456789eE", at), text.size());
+    }
+    const std::string_view token = text.substr(at, end - at);
+    out += token;
+    const bool is_long_integer = token.size() > kDigitsThatAlwaysFit &&
+                                 token.find_first_not_of("-0123456789") == std::string_view::npos;
+    if (is_long_integer && !parse_integer(token)) out += "e0";
+  }
+  return out;
+}
+
 class JsonParser {
  public:
   Result<Value> parse(std::string_view text) {
@@ -75,6 +97,9 @@ class JsonParser {
     }
     if (problem == simdjson::DEPTH_ERROR) {
       return fail("JSON is nested deeper than the limit of {} levels", kMaxDepth);
+    }
+    if (const std::string mended = with_long_integers_as_reals(text); mended.size() > text.size()) {
+      return parse(mended);
     }
     return fail("invalid JSON: {}", simdjson::error_message(problem));
   }

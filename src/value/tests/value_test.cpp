@@ -54,6 +54,9 @@ TEST(Json, PrintsAsGoDoes) {
                                "-1.2345678901234567e19]")
                         .value()),
             text);
+  EXPECT_EQ(to_json(parse_json(text).value()), text);
+  const std::string beside_text = R"(["\"100000000000000000000",100000000000000000000])";
+  EXPECT_EQ(to_json(parse_json(beside_text).value()), beside_text);
   EXPECT_EQ(to_json(parse_json("\xEF\xBB\xBF{\"b\":1,\"a\":2,\"b\":3}").value()),
             R"({"a":2,"b":3})");
 }
