@@ -13,6 +13,7 @@
 #include "src/client/sender.h"
 #include "src/client/signed_transport.h"
 #include "src/client/status.h"
+#include "src/client/unreadable.h"
 
 namespace keelson {
 namespace {
@@ -65,6 +66,9 @@ struct WriteRequest {
 
   Result<http::Request> by(std::string_view manager) && {
     KEELSON_TRY(std::string target, std::move(path));
+    if (detail::has_unreadable_mark(body)) {
+      return Error("it holds a part of an object that could not be read", "Unsent");
+    }
     detail::add_parameter(target, "fieldManager", manager);
     if (force) detail::add_parameter(target, "force", "true");
     return http::Request{.method = std::string(method),

@@ -1,25 +1,29 @@
 #include "src/client/object_decoder.h"
 
+#include "keelson/base/log.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
 #include "src/client/json_scan.h"
 #include "src/client/status.h"
+#include "src/client/unreadable.h"
 
 namespace keelson::detail {
 namespace {
 
-// The error names the object, so that its owner can mend it.
+// The warning names the object, so that its owner can mend it.
 Result<Value> parse_object_text(std::string_view text, MemberPath metadata_path) {
   Result<Value> parsed = parse_json(text);
   if (parsed) return parsed;
-  std::string buffer;
-  const std::string_view metadata_text =
-      without_member(member_text(text, metadata_path), {"managedFields"}, buffer);
-  const Value metadata = parse_json(metadata_text).value_or(Value());
+  Result<Value> marked = parse_json(with_unreadable_parts_marked(text));
+  if (!marked) return Error("cannot read an object: " + parsed.error().message(), kMalformed);
+  const Value& metadata = marked->at(metadata_path);
   const Key key(metadata["namespace"].as_string(), metadata["name"].as_string());
-  const std::string name = key.name().empty() ? "an object" : quote(key.text());
-  return Error(fmt::format("cannot read {}: {}", name, parsed.error().message()), kMalformed);
+  log::warning("leaving out a part of an object that cannot be read",
+               {{"object", key.text()},
+                {"uid", metadata["uid"].as_string()},
+                {"cause", parsed.error().message()}});
+  return marked;
 }
 
 Result<WatchEvent::Type> change_named(std::string_view type) {

@@ -10,7 +10,8 @@
 #include "keelson/client/client.h"
 
 // One list or one watch, read an object at a time. To follow a resource through failures, use
-// watch() or a Cache. Every object has its apiVersion and kind.
+// watch() or a Cache. Every object has its apiVersion and kind. A part of one that the parser
+// refuses, as past kMaxDepth, is replaced by a string, which a Client refuses to write back.
 namespace keelson {
 
 // The reason of an error for an answer that cannot be understood, and would be the same again.

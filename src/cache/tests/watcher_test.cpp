@@ -242,12 +242,20 @@ TEST(Watcher, GivesObjectsAsAskedFor) {
   }
 }
 
-TEST(Watcher, NamesAnObjectThatItCannotRead) {
+TEST(Watcher, GoesOnPastAnObjectThatItCannotRead) {
   const std::string deep = std::string(600, '[') + std::string(600, ']');
-  const WatchRun run({page(1, R"({"metadata":{"name":"deep"},"spec":)" + deep + "}")},
-                     {.streaming_list = false});
-  EXPECT_TRUE(run.sink.failure.starts_with(R"(cannot read "deep": JSON is nested)"))
-      << run.sink.failure;
+  for (const std::string& part : {deep, std::string("1e999"), std::string(R"({"\ud800":1})")}) {
+    const auto odd = [&](int version) {
+      return fmt::format(R"({{"metadata":{{"name":"odd","resourceVersion":"{}"}},"a":{},"z":1}})",
+                         version, part);
+    };
+    const WatchRun run(
+        {page(1, odd(1) + "," + item("a", 1)), ok(event("MODIFIED", odd(2)) + added("b", 3))},
+        {.streaming_list = false});
+    EXPECT_TRUE(join(run.sink.words, " ").starts_with("begin odd a end@1 connected ~odd +b"))
+        << run.sink.failure;
+    EXPECT_EQ(run.sink.objects.at(2)["z"], Value(1));
+  }
 }
 
 }  // namespace

@@ -45,6 +45,13 @@ TEST_F(ClientTest, EscapesNamesAndSelectors) {
   EXPECT_EQ(sent_line(), "GET /api/v1/nodes?fieldSelector=metadata.name%3Da%26watch&limit=500");
 }
 
+TEST_F(ClientTest, NeverWritesBackWhatItCouldNotRead) {
+  const Reply list = ok(R"({"items":[{"metadata":{"namespace":"n","name":"a"},"spec":[1e999]}]})");
+  const Object odd = answered({list}, client.list({.resource = resources::pods()})).value().at(0);
+  EXPECT_EQ(answered({}, client.update(resources::pods(), odd)).error().reason(), "Unsent");
+  EXPECT_TRUE(answered({ok("{}")}, client.update(resources::pods(), odd.without({"spec"}))));
+}
+
 TEST_F(ClientTest, NeverSendsANameThatWouldMeanAnotherPath) {
   for (const Key& key : {Key("ns", ""), Key("ns", ".."), Key("ns", "a/status"), Key("ns", "a%2Fb"),
                          Key("", "a"), Key(".", "a")}) {
