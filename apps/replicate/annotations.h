@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 
 namespace keelson::replicate::annotation {
@@ -16,7 +17,7 @@ inline constexpr std::string_view kStripLabels = "replicator.v1.mittwald.de/stri
 inline constexpr std::string_view kKeepOwners = "replicator.v1.mittwald.de/keep-owner-references";
 
 // keelson's, which users write.
-inline constexpr std::string_view kOwnPrefix = "keelson.dev/replicate-";
+inline constexpr std::string_view kOwnPrefix = "keelson.dev/replic";
 inline constexpr std::string_view kAs = "keelson.dev/replicate-as";
 inline constexpr std::string_view kNotTo = "keelson.dev/replicate-not-to";
 inline constexpr std::string_view kKeys = "keelson.dev/replicate-keys";
@@ -30,11 +31,13 @@ inline constexpr std::string_view kVersion = "replicator.v1.mittwald.de/replicat
 inline constexpr std::string_view kReplicatedKeys = "replicator.v1.mittwald.de/replicated-keys";
 inline constexpr std::string_view kSource = "keelson.dev/replicated-from";
 inline constexpr std::string_view kRecord = "keelson.dev/replica";
+inline constexpr std::array kBookkeeping = {kReplicatedAt, kVersion, kReplicatedKeys, kSource,
+                                            kRecord};
 
 inline constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 inline bool is_about_replication(std::string_view name) {
-  return name.starts_with(kPeerPrefix) || name.starts_with(kRecord);
+  return name.starts_with(kPeerPrefix) || name.starts_with(kOwnPrefix);
 }
 
 }  // namespace keelson::replicate::annotation

@@ -13,9 +13,21 @@ namespace {
 
 bool is_by_user(const Member& entry) {
   const std::string_view name = entry.name();
-  return name.starts_with(annotation::kOwnPrefix) ||
-         (name.starts_with(annotation::kPeerPrefix) && name != annotation::kReplicatedAt &&
-          name != annotation::kVersion && name != annotation::kReplicatedKeys);
+  return annotation::is_about_replication(name) &&
+         std::ranges::count(annotation::kBookkeeping, name) == 0;
+}
+
+// One of keelson's annotations under the prefix of kubernetes-replicator's, which usually stand
+// beside it. Empty for any other.
+std::string_view misplaced_as(std::string_view name) {
+  if (!name.starts_with(annotation::kPeerPrefix)) return {};
+  name.remove_prefix(annotation::kPeerPrefix.size());
+  for (const std::string_view own :
+       {annotation::kAs, annotation::kNotTo, annotation::kKeys, annotation::kFromKeys,
+        annotation::kAnnotations, annotation::kCleanup}) {
+    if (own.substr(own.find('/') + 1) == name) return own;
+  }
+  return {};
 }
 
 template <class T, class Field>
@@ -85,6 +97,10 @@ Result<> read_own_annotation(Intent& intent, const Object& object, const Member&
   if (name == annotation::kAnnotations) {
     return assign(intent.annotations, AnnotationSelection::parse(text));
   }
+  if (const std::string_view meant = misplaced_as(name); !meant.empty()) {
+    if (meant == annotation::kCleanup) intent.cleanup = false;
+    return fail("its name is {}", meant);
+  }
   return fail("there is no such annotation");
 }
 
@@ -98,7 +114,8 @@ Intent read_intent(const Object& object) {
       .pulls = object.annotation(annotation::kFrom).has_value()};
   for (const Member& entry : object.annotations().members()) {
     if (!is_by_user(entry)) continue;
-    const bool is_own = entry.name().starts_with(annotation::kOwnPrefix);
+    const bool is_own =
+        entry.name().starts_with(annotation::kOwnPrefix) || !misplaced_as(entry.name()).empty();
     const auto read = is_own ? read_own_annotation(intent, object, entry)
                              : read_peer_annotation(intent, entry.name(), entry.value.as_string());
     if (read) continue;
@@ -119,6 +136,7 @@ Object project(const Object& object) {
     traits.created = object.metadata()["creationTimestamp"].as_string();
   }
   if (object.annotation(annotation::kRecord)) traits.record = read_record(object);
+  traits.is_restored = traits.record && is_restored(object);
   if (has_only_peer_marks(object)) {
     traits.peer_version = object.annotations()[annotation::kVersion].as_string();
   }

@@ -50,6 +50,8 @@ struct Traits {
   // Null without annotations by a user, as on most replicas.
   std::shared_ptr<const Intent> intent;
   std::optional<Record> record;
+  // Its record proves nothing until a live source bears it out.
+  bool is_restored = false;
   // The source's version, on a replica that only kubernetes-replicator has written.
   std::optional<std::string> peer_version;
   // Of a source: its creationTimestamp.

@@ -12,8 +12,8 @@ namespace keelson::replicate {
 // What one target's key carries from run to run. Losing it, as a restart does, deletes nothing.
 // A plain value.
 struct Memory {
-  // The source of a replica of kubernetes-replicator's that was right as it stood, and so was
-  // adopted without a write. It holds only for the object with this UID.
+  // The source of a replica, kubernetes-replicator's or a restored one, that was right as it stood
+  // and so was adopted without a write. It holds only for the object with this UID.
   std::string adopted_uid;
   Key adopted_from;
   bool was_pulled = false;

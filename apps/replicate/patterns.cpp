@@ -11,6 +11,9 @@ namespace keelson::replicate {
 namespace {
 
 constexpr std::int64_t kMaxExpressionBytes = 128 << 10;
+// For a whole list, so that one annotation cannot take the process's memory or time. A usual
+// expression has 20 instructions, of 8 bytes each.
+constexpr std::int64_t kMaxInstructions = 100'000;
 
 // Whether `piece` ends inside a repeat count, as "a{1" does in "a{1,3}".
 bool ends_in_count(std::string_view piece) {
@@ -36,6 +39,40 @@ std::string with_leading_wildcard(std::string_view pattern) {
   return (pattern.starts_with('*') ? "." : "") + std::string(pattern);
 }
 
+// Whether it asks, outside escapes and classes, for a character that no namespace's name has.
+bool has_foreign_character(std::string_view pattern) {
+  constexpr std::string_view kUsable = "abcdefghijklmnopqrstuvwxyz0123456789-.*+?()|^$";
+  // Flags and named groups change what letters mean, and so do some escapes.
+  if (pattern.contains("(?") || pattern.contains('\\')) return false;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    if (pattern[at] == '[') {
+      at = pattern.find(']', at);
+      while (at < pattern.size() && pattern[at - 1] == ':') at = pattern.find(']', at + 1);
+    } else if (pattern[at] == '{') {
+      at = pattern.find_first_not_of("0123456789,", at + 1);
+      if (at >= pattern.size() || pattern[at] != '}') return true;
+    } else if (!kUsable.contains(pattern[at])) {
+      return true;
+    }
+    if (at >= pattern.size()) break;
+  }
+  return false;
+}
+
+// These compile but miss what they were meant for. Taken at their word, they would delete
+// replicas, or let a Secret into the namespaces that they were to keep it from.
+std::string_view likely_mistake(std::string_view pattern, Patterns::Match match) {
+  if (has_foreign_character(pattern)) {
+    return "has a character that no namespace has: names are lower case, with digits and dashes";
+  }
+  const bool is_glob =
+      pattern.ends_with("-*") || pattern.contains("-*|") || pattern.contains("-*-");
+  if (is_glob && match == Patterns::Match::whole_name) {
+    return "is a regular expression, in which -* only repeats the dash: write -.*";
+  }
+  return {};
+}
+
 }  // namespace
 
 Patterns::Patterns(std::string_view list, Match match) : match_(match) {
@@ -54,22 +91,24 @@ std::string Patterns::add(std::string_view pattern) {
     names_.emplace_back(pattern);
     return {};
   }
-  // These compile but match nothing, which would read as a wish to delete the replicas.
   if (pattern.find_first_of(" \t\r\n;\"'") != std::string_view::npos) {
     return "cannot match a namespace: separate names with commas, without quotes";
   }
   if (expressions_.size() == kMaxExpressions) {
     return fmt::format("is past the limit of {} regular expressions", kMaxExpressions);
   }
+  if (instructions_ > kMaxInstructions) return "is past the limit of a list's compiled size";
   re2::RE2::Options options(re2::RE2::Quiet);
   options.set_max_mem(kMaxExpressionBytes);
   auto expression = std::make_shared<const re2::RE2>(with_leading_wildcard(pattern), options);
+  const bool is_too_large = expression->error_code() == re2::RE2::ErrorPatternTooLarge;
+  instructions_ += is_too_large ? kMaxExpressionBytes / 8 : std::max(expression->ProgramSize(), 0);
   if (!expression->ok()) {
     const std::string& error = expression->error();
     return fmt::format("is not a regular expression: {}", error.substr(0, error.find(':')));
   }
   expressions_.push_back(std::move(expression));
-  return {};
+  return std::string(likely_mistake(pattern, match_));
 }
 
 bool Patterns::matches(std::string_view name) const {

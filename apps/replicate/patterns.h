@@ -19,7 +19,8 @@ class Patterns {
   static constexpr std::size_t kMaxExpressions = 1000;
 
   Patterns() = default;
-  // Bad patterns are left out, and problem() describes the first.
+  // problem() describes the first bad pattern. One that compiles, but is surely a mistake, still
+  // matches what it says.
   explicit Patterns(std::string_view list, Match match = Match::whole_name);
 
   bool matches(std::string_view name) const;
@@ -35,6 +36,7 @@ class Patterns {
   Match match_ = Match::whole_name;
   std::vector<std::string> names_;
   std::vector<std::shared_ptr<const re2::RE2>> expressions_;
+  std::int64_t instructions_ = 0;
   std::string problem_;
 };
 

@@ -59,6 +59,11 @@ class Decision {
                   .cleanup = memory_.cleanup};
   }
 
+  // A restored replica may be the only copy here, and its source is often restored after it.
+  bool is_unproven(const Object& target) const {
+    return traits_of(target).is_restored && memory_.adopted_uid != target.uid();
+  }
+
   // Tells what is wrong with the object's own annotations.
   Result<> review(const Object& object) {
     const Intent& intent = intent_of(object);
@@ -92,7 +97,7 @@ class Decision {
     const auto source = view_.get(settings_.resource, *from);
     if (!source) {
       // Without a link to this very source, the name may just be mistyped.
-      if (link && link->source == *from && link->cleanup) {
+      if (link && link->source == *from && link->cleanup && !is_unproven(target)) {
         KEELSON_CHECK(memory_.was_refused ? release(target) : withdraw(target, *link, Mode::pull));
       }
       plan_.warn(target, "SourceMissing", fmt::format("{} does not exist", quote(from->text())));
@@ -156,6 +161,13 @@ class Decision {
   Result<> end_link(const Object& target, const Record& link) {
     const Intent& intent = intent_of(target);
     if (!intent.problem.empty()) return {};
+    if (is_unproven(target)) {
+      plan_.warn(target, "Orphaned",
+                 fmt::format("was restored or copied here as a replica of {}, which does not push "
+                             "to it: delete it if nothing needs it",
+                             quote(link.source.text())));
+      return {};
+    }
     return intent.is_source() ? release(target) : withdraw(target, link, Mode::push);
   }
 
@@ -197,6 +209,8 @@ class Decision {
     Existing existing{.object = whole, .record = link, .is_source = intent_of(target).is_source()};
     if (traits_of(target).peer_version) {
       existing.record = record_from_marks(whole, source.key(), mode);
+    }
+    if (traits_of(target).peer_version || traits_of(target).is_restored) {
       memory_.adopted_uid = target.uid();
       memory_.adopted_from = source.key();
       memory_.was_pulled = mode == Mode::pull;

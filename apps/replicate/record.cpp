@@ -62,6 +62,14 @@ std::optional<Record> read_record(const Object& object) {
                 .cleanup = fields["cleanup"].as_bool(true)};
 }
 
+bool is_restored(const Object& object) {
+  // For a slow request, and for clocks that disagree.
+  constexpr Duration kLeeway = 5min;
+  const auto written = parse_timestamp(object.annotations()[annotation::kReplicatedAt].as_string());
+  const auto created = parse_timestamp(object.metadata()["creationTimestamp"].as_string());
+  return written && created && *written < *created - kLeeway;
+}
+
 bool has_only_peer_marks(const Object& object) {
   // When its source goes, the peer takes the key list off an object with keys of its own.
   return object.annotation(annotation::kVersion) && !object.annotation(annotation::kRecord) &&
@@ -92,9 +100,7 @@ Object with_bookkeeping(const Object& target, const Record& record, std::string_
 
 Object without_bookkeeping(const Object& target) {
   Value annotations = target.annotations();
-  for (const std::string_view name :
-       {annotation::kReplicatedAt, annotation::kVersion, annotation::kReplicatedKeys,
-        annotation::kSource, annotation::kRecord}) {
+  for (const std::string_view name : annotation::kBookkeeping) {
     annotations = annotations.without(name);
   }
   return annotations.size() == 0 ? target.without({"metadata", "annotations"})

@@ -38,6 +38,9 @@ struct Record {
 // Nothing when the object has none, or one that was written for another place: a copy that someone
 // made of a replica is theirs.
 std::optional<Record> read_record(const Object& object);
+// Whether the object is younger than the last write that its record tells of, so that someone else
+// made it: from a backup, or as a copy from another cluster.
+bool is_restored(const Object& object);
 // Whether kubernetes-replicator wrote to the object, and keelson has not.
 bool has_only_peer_marks(const Object& object);
 // What kubernetes-replicator's marks say of an object, once its source is known.

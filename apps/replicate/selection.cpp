@@ -21,8 +21,8 @@ bool is_data_key(std::string_view key) {
 // with the keys that were not chosen. A token's would tie the copy to an account.
 bool is_never_copied(std::string_view name) {
   return annotation::is_about_replication(name) || name.contains("last-applied") ||
-         name == "kapp.k14s.io/original" || name == "objectset.rio.cattle.io/applied" ||
-         name == "openshift.io/token-secret.value" ||
+         name.contains("last-handled") || name == "kapp.k14s.io/original" ||
+         name == "objectset.rio.cattle.io/applied" || name == "openshift.io/token-secret.value" ||
          name.starts_with("kubernetes.io/service-account.");
 }
 

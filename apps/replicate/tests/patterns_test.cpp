@@ -18,7 +18,7 @@ TEST(Patterns, MatchWholeNames) {
       {"^dev$", {"dev"}, {"dev-1"}},
       {"*", {"a", "kube-system"}, {}},
       {"*-dev,^*-qa", {"a-dev", "b-qa"}, {"a-dev-1", "dev"}},
-      {"app-*", {"app"}, {"app-1"}},
+      {R"((?i)DEV,n\d,[[:alpha:]_]+-[^A-Z])", {"dev", "n1", "a-1"}, {"n11"}},
       {"app-[0-9]*", {"app-1", "app-22"}, {"app-x"}},
       {"n[0-9]{1,3},b", {"n1", "n123", "b"}, {"n1234"}},
   };
@@ -38,11 +38,19 @@ TEST(Patterns, MatchAnywhereForExclusions) {
 }
 
 TEST(Patterns, ABadOneIsNamedAndTheOthersWork) {
-  for (const std::string bad : {"a(", "a b", "a;b", "(?=a)", "(a{999}){999}"}) {
+  for (const std::string bad :
+       {"a(", "a b", "a;b", "(?=a)", "(a{999}){999}", "Dev", "a_b", "ns/name", "${NAMESPACES}",
+        "{a", "a\u00a0", "[a-z]+_.*", "kube-*", "a-*-b"}) {
     const Patterns patterns("good," + bad);
     EXPECT_TRUE(patterns.problem().starts_with('"' + bad + '"')) << patterns.problem();
     EXPECT_TRUE(patterns.matches("good"));
   }
+}
+
+TEST(Patterns, AGlobMatchesWhatItDoesInThePeer) {
+  EXPECT_TRUE(Patterns("app-*").matches("app"));
+  EXPECT_FALSE(Patterns("app-*").matches("app-1"));
+  EXPECT_EQ(Patterns("kube-*", Patterns::Match::anywhere).problem(), "");
 }
 
 TEST(Patterns, OnlyExpressionsAreLimited) {
@@ -54,6 +62,9 @@ TEST(Patterns, OnlyExpressionsAreLimited) {
   }
   EXPECT_EQ(Patterns(names).problem(), "");
   EXPECT_TRUE(Patterns(expressions).problem().contains("limit of 1000"));
+  std::string large;
+  for (int i = 0; i < 100; ++i) large += ".{900},";
+  EXPECT_TRUE(Patterns(large).problem().contains("compiled size"));
 }
 
 }  // namespace

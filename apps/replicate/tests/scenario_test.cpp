@@ -20,7 +20,7 @@
 namespace keelson::replicate {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 17> kShorthands = {{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 18> kShorthands = {{
     {"to", annotation::kTo},
     {"matching", annotation::kToMatching},
     {"from", annotation::kFrom},
@@ -34,6 +34,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 17> kShortha
     {"fromKeys", annotation::kFromKeys},
     {"copy", annotation::kAnnotations},
     {"cleanup", annotation::kCleanup},
+    {"written", annotation::kReplicatedAt},
     {"version", annotation::kVersion},
     {"replicated", annotation::kReplicatedKeys},
     {"source", annotation::kSource},

@@ -55,3 +55,17 @@ a bad wish to keep the replicas keeps them:
     warnings: [a/x BadAnnotation]
   - set: {a/x: null}
     expect: {b/x: {data: {k: v}}}
+
+a limit that is misnamed, or written as a glob, copies nothing:
+  - set:
+      a/x: {to: b, annotations: {replicator.v1.mittwald.de/replicate-keys: k}, data: {k: v, j: w}}
+      a/y: {to: b, annotations: {keelson.dev/replicated-keys: k}, data: {k: v, j: w}}
+      a/z: {to: "*", notTo: "b-*"}
+    writes: 0
+    warnings: [a/x BadAnnotation, a/y BadAnnotation, a/z BadAnnotation]
+
+a pattern that no namespace can match deletes nothing:
+  - set: {a/x: {to: b}}
+  - set: {a/x: {to: "${NAMESPACES}"}}
+    writes: 0
+    warnings: [a/x BadAnnotation]

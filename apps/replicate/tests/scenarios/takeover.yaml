@@ -62,3 +62,21 @@ an adopted Role follows its source:
     writes: 1
   - set: {a/x: null}
     expect: {b/x: null, c/x: null}
+
+restored replicas wait for their source:
+  - set:
+      b/x: &restored
+        metadata: {uid: u, creationTimestamp: "2020-01-02T00:00:00Z"}
+        written: "2020-01-01T00:00:00Z"
+        source: a/x
+        record: '{"at":"b/x","origin":"created"}'
+        replicated: k
+        data: {k: v}
+      c/x: {<<: *restored, from: a/x, record: '{"at":"c/x","origin":"pulled"}'}
+    writes: 0
+    warnings: [b/x Orphaned, c/x SourceMissing]
+  - set: {a/x: {to: b, allowed: "true", allowedIn: c, data: {k: v}}}
+    writes: 0
+  - set: {a/x: null}
+    expect: {b/x: null, c/x: {data: null}}
+    warnings: [c/x SourceMissing]
