@@ -18,6 +18,9 @@ struct ApplyFlags {
   std::vector<std::string> targets;
   std::vector<std::string> exceptions;
   std::vector<std::string> assignments;
+  std::vector<std::string> parameters;
+  std::vector<std::string> payloads;
+  std::string context_file;
   std::string values_file;
   std::string user_info;
   bool inline_exceptions = false;
@@ -63,7 +66,9 @@ Result<> check_flags(const ApplyFlags& flags, const std::vector<std::string>& po
   if (flags.registry) return fail("--registry is not supported");
   if (!flags.git_branch.empty()) return fail("--git-branch is not supported; clone it first");
   if (policies.empty()) return fail("name a file or a folder of policies");
-  if (flags.resources.empty() && !flags.cluster) return fail("give --resource or --cluster");
+  if (flags.resources.empty() && flags.payloads.empty() && !flags.cluster) {
+    return fail("give --resource, --json or --cluster");
+  }
   if (std::ranges::count(policies, "-") + std::ranges::count(flags.resources, "-") > 1) {
     return fail("standard input can be read only once");
   }
@@ -93,7 +98,15 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
     KEELSON_TRY(trial.requester, load_requester(flags.user_info));
   }
   KEELSON_TRY(std::vector<Value> targets, load_resources(flags.targets));
-  job.cluster = {.objects = Value::take_array(targets), .namespaces = trial.values.namespaces()};
+  KEELSON_TRY(const std::vector<Value> parameters, load_resources(flags.parameters));
+  std::ranges::copy(parameters, std::back_inserter(targets));
+  if (!flags.context_file.empty()) {
+    KEELSON_TRY(const std::vector<Value> context, load_context(flags.context_file));
+    std::ranges::copy(context, std::back_inserter(targets));
+  }
+  job.cluster = {.objects = Value::take_array(targets),
+                 .namespaces = trial.values.namespaces(),
+                 .is_whole = !flags.context_file.empty()};
   return job;
 }
 
@@ -169,6 +182,11 @@ Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::strin
     print(printable(fmt::format("error: {}\n", policy.error.message())), stderr);
   }
   KEELSON_TRY(Findings findings, judge_resources(flags, job));
+  FileCluster cluster(job.cluster);
+  for (const std::string& path : flags.payloads) {
+    KEELSON_TRY(const Value payload, load_payload(path));
+    job.record(judge_payload(job.trial, payload, path, cluster), findings);
+  }
   findings.summary.add(Status::error, job.trial.refused.size());
   if (!flags.output.empty()) KEELSON_CHECK(write_objects(flags.output, findings.objects));
   // Standard output holds only the documents, when there are any for a program to read.
@@ -204,6 +222,9 @@ std::vector<Flag> flags_of(ApplyFlags& flags) {
       {"exception", &flags.exceptions, "Files of PolicyExceptions", 'e', true},
       {"exceptions", &flags.exceptions, "The same", 0, true},
       {"exceptions-with-resources", &flags.inline_exceptions, "Use exceptions among the resources"},
+      {"parameter-resource", &flags.parameters, "Parameters of admission policies", 0, true},
+      {"json", &flags.payloads, "JSON documents, for policies in the JSON mode", 0, true},
+      {"context-file", &flags.context_file, "A Context file, for CEL's resource library"},
       {"values-file", &flags.values_file, "A file of values for variables", 'f'},
       {"set", &flags.assignments, "A variable, as name=value", 's', true},
       {"userinfo", &flags.user_info, "A file that says who asks", 'u'},

@@ -25,6 +25,11 @@ bool is_path_inside(std::string_view url, std::string_view ns) {
 
 }  // namespace
 
+bool is_path_step(std::string_view text) {
+  return !text.starts_with('.') &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") == std::string_view::npos;
+}
+
 template <class T>
 Result<T> ConfinedCluster::noted(Result<T> answer) {
   if (!answer && answer.error().reason() == kNotLoaded) incomplete_ = true;
@@ -75,6 +80,13 @@ Result<Value> ConfinedCluster::call(const ApiCall& call) {
 Result<Value> ConfinedCluster::global_entry(std::string_view name) {
   if (!ns_.empty()) return out_of_reach("the global context");
   return noted(cluster_.global_entry(name));
+}
+
+Result<Value> ConfinedCluster::discover(std::string_view group, std::string_view version) {
+  if (version.empty() || !is_path_step(group) || !is_path_step(version)) {
+    return Error("there is no such API version", "NotFound");
+  }
+  return noted(cluster_.call({.url = fmt::format("/apis/{}/{}", group, version)}));
 }
 
 Result<Value> ConfinedCluster::get_namespace(std::string_view name) {

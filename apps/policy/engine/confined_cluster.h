@@ -6,6 +6,9 @@
 
 namespace keelson::policy {
 
+// Whether the text can stand in a URL's path as it is, like the name of a namespace or a group.
+bool is_path_step(std::string_view text);
+
 // The cluster as one policy sees it. A namespaced policy reads only inside its namespace; anything
 // else has the reason "Forbidden". One thread.
 class ConfinedCluster : public Cluster {
@@ -23,6 +26,8 @@ class ConfinedCluster : public Cluster {
 
   // The Namespace object that a request is in, which every policy may see.
   Result<Value> get_namespace(std::string_view name);
+  // The APIResourceList of a group's version, which every policy may see.
+  Result<Value> discover(std::string_view group, std::string_view version);
   // Whether the policy may read or write an object of this kind there.
   Result<> check_reach(std::string_view api_version, std::string_view kind,
                        std::string_view ns) const;

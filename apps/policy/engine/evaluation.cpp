@@ -75,7 +75,7 @@ void Evaluation::run_rule(const Rule& rule) {
   abandoned_.reset();
   const std::size_t first = result_.rules.size();
   const Value before = result_.object;
-  explain("rule {}", rule.name());
+  if (!rule.name().empty()) explain("rule {}", rule.name());
   rule.evaluate(*this);
   if (abandoned_) {
     result_.rules.resize(first);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "apps/policy/engine/cel/cel_exception.h"
+#include "apps/policy/engine/cel/cel_policy.h"
 #include "apps/policy/engine/classic/classic_exception.h"
 #include "apps/policy/engine/classic/classic_policy.h"
 #include "apps/policy/engine/wildcard.h"
@@ -32,6 +34,19 @@ bool Policy::has(RuleType type) const {
   return std::ranges::any_of(rules, [&](const auto& rule) { return rule->type() == type; });
 }
 
+Result<std::shared_ptr<Policy>> policy_of(const Value& document, bool namespaced) {
+  const Field metadata = Field(document)["metadata"];
+  auto policy = std::make_shared<Policy>();
+  policy->source = document;
+  policy->kind = document["kind"].as_string();
+  policy->name = metadata["name"].text();
+  if (policy->name.empty()) return metadata["name"].fault("is required");
+  if (namespaced) policy->ns = metadata["namespace"].text();
+  if (namespaced && policy->ns.empty()) policy->ns = "default";
+  policy->scored = metadata["annotations"]["policies.kyverno.io/scored"].text() != "false";
+  return policy;
+}
+
 std::string Exception::key() const {
   const std::string_view ns = source_.at({"metadata", "namespace"}).as_string();
   return ns.empty() ? std::string(name()) : fmt::format("{}/{}", ns, name());
@@ -54,12 +69,14 @@ Result<std::shared_ptr<const Policy>> compile_policy(const Value& document) {
   if (group_of(document) == "kyverno.io" && (kind == "ClusterPolicy" || kind == "Policy")) {
     return compile_classic_policy(document);
   }
+  if (group_of(document) == "policies.kyverno.io") return compile_cel_policy(document);
+  if (kind.ends_with("AdmissionPolicy")) return compile_admission_policy(document);
   return unsupported_kind(document);
 }
 
 Result<std::shared_ptr<const Exception>> compile_exception(const Value& document) {
   if (group_of(document) == "kyverno.io") return ClassicException::compile(document);
-  return unsupported_kind(document);
+  return CelException::compile(document);
 }
 
 }  // namespace keelson::policy

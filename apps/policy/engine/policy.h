@@ -17,8 +17,9 @@ namespace keelson::policy {
 class Evaluation;
 struct Policy;
 
-// In the order in which they run on a request.
-enum class RuleType : std::uint8_t { mutate, mutate_existing, validate, generate };
+// In the order in which they run on a request. `remove` runs on a schedule, and passes for the
+// objects that should be deleted.
+enum class RuleType : std::uint8_t { mutate, mutate_existing, validate, generate, remove };
 
 // Requests that a rule may match, for webhook rules, watches and scans. Every name may hold
 // wildcards. A rule names either the kind or the plural, and the other is "*".
@@ -85,6 +86,8 @@ struct Policy {
   // What is wrong with it but does not stop it, each beginning with its field.
   std::vector<Error> warnings;
 
+  // It judges JSON documents of any shape, and no Kubernetes objects.
+  bool takes_payloads = false;
   bool admission = true;
   bool background = true;
   // failurePolicy: Ignore.
@@ -101,7 +104,12 @@ struct Policy {
   // "name" or "namespace/name".
   std::string key() const { return ns.empty() ? name : ns + "/" + name; }
   bool has(RuleType type) const;
+  // Of any kind but ClusterPolicy and Policy.
+  bool is_cel_kind() const { return kind != "ClusterPolicy" && kind != "Policy"; }
 };
+
+// With what every kind has in its metadata, and no rules yet.
+Result<std::shared_ptr<Policy>> policy_of(const Value& document, bool namespaced);
 
 // A PolicyException. Each kind of policy brings its own, and its rules test what else it asks.
 class Exception {
@@ -125,6 +133,8 @@ using Exceptions = std::vector<std::shared_ptr<const Exception>>;
 
 // The reason of an error that names a feature which keelson does not have.
 inline constexpr std::string_view kUnsupported = "Unsupported";
+// The reason of an error in a CEL expression. Its code is a byte offset into that expression.
+inline constexpr std::string_view kBadExpression = "BadExpression";
 
 // Of any kind that Kyverno or Kubernetes has, supported or not.
 bool is_policy(const Value& document);

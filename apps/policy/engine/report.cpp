@@ -1,5 +1,7 @@
 #include "apps/policy/engine/report.h"
 
+#include <cstring>
+
 namespace keelson::policy {
 namespace {
 
@@ -17,6 +19,12 @@ Value reported_message(const RuleResult& result) {
     if (!result.properties[key].as_string().empty()) return result.properties[key];
   }
   return result.message;
+}
+
+std::string source_of(const Policy& policy) {
+  if (!policy.is_cel_kind()) return "kyverno";
+  if (policy.kind.ends_with("AdmissionPolicy")) return policy.kind;
+  return "Kyverno" + policy.kind.substr(policy.ns.empty() ? 0 : std::strlen("Namespaced"));
 }
 
 }  // namespace
@@ -41,7 +49,7 @@ Value report_entry(const Policy& policy, const RuleResult& result, Timestamp tim
   const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(time.time_since_epoch());
   const char* process = policy.background ? "background scan" : "admission review";
   return without_empty_texts({
-      {"source", "kyverno"},
+      {"source", source_of(policy)},
       {"policy", policy.key()},
       {"rule", result.rule->name()},
       {"result", status_name(reported_status(policy, result, audit_warns))},

@@ -29,6 +29,18 @@ std::pair<std::string, std::string> collections_of(const Value& object) {
           fmt::format("{}/namespaces/{}/{}", root, namespace_of(object), resource.plural)};
 }
 
+// The API server's list of the resources in a group's version. A custom kind counts as namespaced.
+Value resources_of(const Value& objects, std::string_view api_version) {
+  std::vector<Value> resources;
+  for (const Value& object : objects.items()) {
+    if (object["apiVersion"].as_string() != api_version) continue;
+    const Resource resource = guess_resource(api_version, object["kind"].as_string());
+    resources.push_back(Value::map(
+        {{"name", resource.plural}, {"kind", resource.kind}, {"namespaced", resource.namespaced}}));
+  }
+  return Value::map({{"resources", Value::take_array(resources)}});
+}
+
 }  // namespace
 
 bool FileCluster::offers(Source source) const {
@@ -65,6 +77,9 @@ Result<Value> FileCluster::call(const ApiCall& call) {
     const std::int64_t code = entry["response"]["statusCode"].as_integer(200);
     if (code >= 300) return fail("HTTP {} from {}", code, quote(call.url));
     return entry["response"]["body"];
+  }
+  if (call.url.starts_with("/apis/") && split(call.url, '/').size() == 4) {
+    return resources_of(files_.objects, std::string_view(call.url).substr(6));
   }
   if (files_.is_whole && call.service.is_null() && call.method == "GET") return serve(call.url);
   return fail("apiCallResponses has no answer to {} {}", call.method, quote(call.url));

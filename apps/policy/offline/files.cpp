@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <optional>
 
 #include "keelson/api/schema.h"
 #include "keelson/base/file.h"
+#include "keelson/base/text.h"
+#include "keelson/expr/strings.h"
 
 #include "apps/policy/engine/field.h"
+#include "apps/policy/engine/policy.h"
 
 namespace keelson::policy {
 namespace {
@@ -75,10 +79,45 @@ Value fill_null_maps(const Value& value) {
   return value.is_array() ? Value::take_array(items) : Value::take_map(members);
 }
 
+// An error "field: line:column: cause", with the file's line and column in place of the
+// expression's. YAML adds quotes, escapes and indentation, but keeps the characters in order.
+std::optional<Error> locate_in_expression(const Document& document, std::size_t line,
+                                          const Error& error) {
+  const std::vector<std::string> path = fault_path(error);
+  Value field = document.value;
+  for (const std::string& step : path) {
+    const auto index = static_cast<std::size_t>(parse_integer(step).value_or(0));
+    field = field.is_array() ? field[index] : field[step];
+  }
+  const std::string_view text = document.file->text;
+  std::size_t at = 0;
+  for (std::size_t i = 1; i < line; ++i) at = text.find('\n', at) + 1;
+  const std::size_t key = text.substr(0, text.find('\n', at)).find(path.back(), at);
+  if (key != std::string_view::npos) at = text.find_first_not_of(" \t", text.find(':', key) + 1);
+  if (at < text.size() && (text[at] == '|' || text[at] == '>')) at = text.find('\n', at);
+  for (const char c : field.as_string().substr(0, static_cast<std::size_t>(error.code()) + 1)) {
+    if (static_cast<unsigned char>(c) <= ' ' || at > text.size()) continue;
+    at = text.find(c, at);
+    if (at != std::string_view::npos) ++at;
+  }
+  if (at > text.size() || at == 0 || !field.is_string()) return std::nullopt;
+  const std::string_view before = text.substr(0, at - 1);
+  const std::string& message = error.message();
+  const std::size_t position = message.find(": ");
+  return Error(
+      fmt::format("{}:{}:{}: {}{}", document.file->name, std::ranges::count(before, '\n') + 1,
+                  expr::count_characters(before.substr(before.rfind('\n') + 1)) + 1,
+                  message.substr(0, position), message.substr(message.find(": ", position + 1))),
+      error.reason());
+}
+
 }  // namespace
 
 Error Document::locate(const Error& error) const {
   const std::size_t at = find_yaml_line(file->source(), line, fault_path(error));
+  if (error.reason() == kBadExpression) {
+    if (auto located = locate_in_expression(*this, at, error)) return *std::move(located);
+  }
   return error.within(fmt::format("{}:{}", file->name, at));
 }
 
@@ -145,6 +184,25 @@ Result<std::vector<Value>> load_resources(std::span<const std::string> paths) {
     resources.push_back(std::move(resource));
   }
   return resources;
+}
+
+Result<std::vector<Value>> load_context(const std::string& path) {
+  KEELSON_TRY(const Document context, load_document(path));
+  if (context.value["kind"].as_string() != "Context") {
+    return context.locate(fail("kind: must be Context"));
+  }
+  std::vector<Value> objects;
+  for (const Value& item : context.value.at({"spec", "resources"}).items()) {
+    KEELSON_TRY(Value object, as_resource({item, context.file, context.line}));
+    objects.push_back(std::move(object));
+  }
+  return objects;
+}
+
+Result<Value> load_payload(const std::string& path) {
+  KEELSON_TRY(const std::string text,
+              read_file(path == "-" ? "/dev/stdin" : path, kMaxYamlDocumentBytes));
+  return parse_yaml(text, path);
 }
 
 bool is_cluster_scoped(const Value& object) {

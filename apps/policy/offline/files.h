@@ -46,6 +46,10 @@ Value with_defaults(const Value& object);
 // The same, refusing what is not a Kubernetes object.
 Result<Value> as_resource(const Document& document);
 Result<std::vector<Value>> load_resources(std::span<const std::string> paths);
+// The objects of a file of kind Context, which stand in for a cluster's.
+Result<std::vector<Value>> load_context(const std::string& path);
+// A JSON or YAML document of any shape.
+Result<Value> load_payload(const std::string& path);
 
 // Of a built-in kind that has no namespace.
 bool is_cluster_scoped(const Value& object);

@@ -1,5 +1,6 @@
 #include "apps/policy/offline/trial.h"
 
+#include "apps/policy/engine/cel/cel_policy.h"
 #include "apps/policy/engine/rewrite.h"
 
 namespace keelson::policy {
@@ -58,6 +59,8 @@ PolicyResult try_policy(const Trial& trial, const Policy& policy, RuleType type,
       .variables = trial.values.variables(policy.name, name_of(request.object)),
       .rule_variables = trial.values.rule_variables(policy.name),
   };
+  // As in Kyverno, the CEL kinds take nothing from a values file but namespaces.
+  if (policy.is_cel_kind()) environment.variables = {};
   if (!surroundings.operation && !environment.variables.contains("request")) {
     return evaluate(policy, type, request, environment);
   }
@@ -66,10 +69,45 @@ PolicyResult try_policy(const Trial& trial, const Policy& policy, RuleType type,
   return evaluate(policy, type, shaped, environment);
 }
 
+Judgement judge_request(const Trial& trial, Request request, bool is_payload,
+                        const Surroundings& surroundings) {
+  using enum RuleType;
+  Judgement judgement{.resource = request.object};
+  judgement.results.reserve(trial.policies.size());
+  request.requester = trial.requester;
+  for (const RuleType type : {mutate, mutate_existing, validate, generate, remove}) {
+    for (const auto& policy : trial.policies) {
+      if (policy->takes_payloads != is_payload || !policy->has(type)) continue;
+      PolicyResult result = try_policy(trial, *policy, type, request, surroundings);
+      if (result.object.is_null()) result.object = request.object;
+      if (type == mutate) request.object = result.object;
+      judgement.incomplete = judgement.incomplete || result.incomplete;
+      if (trial.explain || !result.rules.empty()) judgement.results.push_back(std::move(result));
+    }
+  }
+  // Kyverno shows, for each MutatingPolicy, what all of them made together.
+  for (PolicyResult& result : judgement.results) {
+    if (result.policy->kind.ends_with("MutatingPolicy")) result.object = request.object;
+  }
+  judgement.mutated = std::move(request.object);
+  return judgement;
+}
+
 }  // namespace
 
 Result<> Trial::load_policies(std::span<const std::string> paths) {
   KEELSON_TRY(const std::vector<Document> documents, load_documents(paths));
+  return add_policies(documents);
+}
+
+Result<> Trial::add_policies(std::span<const Document> documents) {
+  std::vector<Value> bindings;
+  for (const Document& document : documents) {
+    if (!is_binding(document.value)) continue;
+    if (const auto fits = check_binding(document.value); !fits)
+      return document.locate(fits.error());
+    bindings.push_back(document.value);
+  }
   for (const Document& document : documents) {
     if (!is_policy(document.value)) {
       if (resembles_policy(document.value)) {
@@ -79,7 +117,8 @@ Result<> Trial::load_policies(std::span<const std::string> paths) {
       }
       continue;
     }
-    if (auto policy = compile_policy(
+    const bool is_bound = document.value["kind"].as_string().ends_with("AdmissionPolicy");
+    if (auto policy = is_bound ? compile_admission_policy(document.value, bindings) : compile_policy(
             without_registry_entries(document.value, values, name_of(document.value)))) {
       for (const Error& warning : (*policy)->warnings) {
         warnings.push_back(document.locate(warning).message());
@@ -105,22 +144,16 @@ Result<> Trial::add_exceptions(std::span<const Document> documents) {
 }
 
 Judgement judge(const Trial& trial, const Value& resource, const Surroundings& surroundings) {
-  Judgement judgement{.resource = resource};
-  judgement.results.reserve(trial.policies.size());
-  Request request = trial.values.request_for(resource);
-  request.requester = trial.requester;
-  for (const RuleType type :
-       {RuleType::mutate, RuleType::mutate_existing, RuleType::validate, RuleType::generate}) {
-    for (const auto& policy : trial.policies) {
-      if (!policy->has(type)) continue;
-      PolicyResult result = try_policy(trial, *policy, type, request, surroundings);
-      if (result.object.is_null()) result.object = request.object;
-      if (type == RuleType::mutate) request.object = result.object;
-      judgement.incomplete = judgement.incomplete || result.incomplete;
-      if (trial.explain || !result.rules.empty()) judgement.results.push_back(std::move(result));
-    }
+  return judge_request(trial, trial.values.request_for(resource), false, surroundings);
+}
+
+Judgement judge_payload(const Trial& trial, const Value& payload, std::string_view name,
+                        Cluster& cluster) {
+  Judgement judgement = judge_request(trial, {.object = payload}, true, {cluster, cluster});
+  judgement.resource = Value::map({{"kind", "JSON"}}).with({"metadata", "name"}, name);
+  for (PolicyResult& result : judgement.results) {
+    if (!result.policy->has(RuleType::mutate)) result.object = judgement.resource;
   }
-  judgement.mutated = std::move(request.object);
   return judgement;
 }
 

@@ -22,6 +22,7 @@ struct RefusedPolicy {
 struct Trial {
   // Documents of other kinds are passed over. Set `values` first.
   Result<> load_policies(std::span<const std::string> paths);
+  Result<> add_policies(std::span<const Document> documents);
   Result<> add_exceptions(std::span<const Document> documents);
 
   Policies policies;
@@ -50,8 +51,12 @@ struct Surroundings {
   std::optional<Operation> operation = {};
 };
 
-// Mutates, then validates, then generates.
+// Mutates, then validates, then generates, then sees what would be deleted.
 Judgement judge(const Trial& trial, const Value& resource, const Surroundings& surroundings);
+
+// The same for a JSON document of any shape, which results call by this name.
+Judgement judge_payload(const Trial& trial, const Value& payload, std::string_view name,
+                        Cluster& cluster);
 
 // The explanations of a judgement, indented under the resource and each policy.
 std::string explanation_of(const Judgement& judgement);

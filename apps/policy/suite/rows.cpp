@@ -210,13 +210,16 @@ std::vector<Judgement> judge_suite(const Suite& suite, std::optional<Operation> 
     FileCluster sources(files);
     judgements.push_back(judge(suite.trial, resource, {cluster, sources, operation}));
   }
+  for (const Member& payload : suite.payloads.members()) {
+    judgements.push_back(judge_payload(suite.trial, payload.value, payload.name(), cluster));
+  }
   return judgements;
 }
 
 Result<> run_check(const Value& check, const Judgement& judgement, const PolicyResult& result,
                    const RuleResult& rule, std::vector<Row>& rows) {
-  static constexpr std::array<std::string_view, 4> kTypes = {"Mutation", "Mutation", "Validation",
-                                                             "Generation"};
+  static constexpr std::array<std::string_view, 5> kTypes = {"Mutation", "Mutation", "Validation",
+                                                             "Generation", "Deletion"};
   const Value facts = Value::map({{"name", rule.rule->name()},
                                   {"ruleType", kTypes.at(std::to_underlying(rule.rule->type()))},
                                   {"message", rule.message},

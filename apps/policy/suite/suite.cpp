@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <set>
 
+#include "keelson/base/text.h"
+
 #include "apps/policy/engine/functions/functions.h"
 
 namespace keelson::policy {
@@ -15,16 +17,14 @@ constexpr auto kSuiteShapes = std::to_array<Shape>({
      "apiVersion:text kind:text metadata:map name:text policies:[text]! resources:[text] "
      "targetResources:[text] exceptions:[text] variables:text values:map userinfo:text "
      "userInfo:text results:[result] checks:[check] clusterResources:[text] "
-     "apiCallResponses:[response] globalContextEntries:[entry] paramResources:unsupported "
-     "context:unsupported jsonPayload:unsupported jsonPayloads:unsupported "
+     "apiCallResponses:[response] globalContextEntries:[entry] paramResources:[text] "
+     "context:text jsonPayload:text jsonPayloads:[text] "
      "httpPayloads:unsupported envoyPayloads:unsupported"},
     {"result",
      "policy:text! rule:text kind:text resources:[text] resourceSpecs:[spec] "
      "result:pass|fail|warn|error|skip operation:CREATE|UPDATE|DELETE patchedResources:text "
      "generatedResource:text generatedResources:[text] cloneSourceResource:text "
-     "failOnMissingResources:flag isValidatingAdmissionPolicy:flag isMutatingAdmissionPolicy:flag "
-     "isValidatingPolicy:flag isMutatingPolicy:flag isGeneratingPolicy:flag isDeletingPolicy:flag "
-     "isImageValidatingPolicy:flag +older"},
+     "failOnMissingResources:flag +older"},
     {"older", "status:pass|fail|warn|error|skip resource:text namespace:text patchedResource:text"},
     {"spec", "group:text version:text kind:text namespace:text subresource:text name:text"},
     {"check", "match:selection assert:any error:any"},
@@ -115,7 +115,16 @@ Result<> add_global_entry(Suite& suite, const Value& entry) {
 
 Result<> load_cluster(Suite& suite) {
   const Value& test = suite.test.value;
-  std::vector<Value> objects = suite.resources;
+  const std::string_view context = test["context"].as_string();
+  // A test that says what the cluster holds does not mean its own resources too.
+  std::vector<Value> objects;
+  if (!context.empty()) {
+    KEELSON_TRY(objects, load_context(suite.path(context)));
+    suite.clone_sources = objects;
+  } else if (test["paramResources"].size() == 0) {
+    objects = suite.resources;
+  }
+  KEELSON_CHECK(add_resources(suite, test["paramResources"], objects));
   KEELSON_CHECK(add_resources(suite, test["targetResources"], objects));
   KEELSON_TRY(const auto holders, load_documents(paths_in(suite, test["clusterResources"])));
   for (const Document& holder : holders) {
@@ -126,7 +135,7 @@ Result<> load_cluster(Suite& suite) {
   }
   suite.cluster = {.objects = Value::take_array(objects),
                    .namespaces = suite.trial.values.namespaces(),
-                   .is_whole = !holders.empty(),
+                   .is_whole = !holders.empty() || !context.empty(),
                    .responses = test["apiCallResponses"]};
   for (const Value& entry : test["globalContextEntries"].items()) {
     KEELSON_CHECK(add_global_entry(suite, entry));
@@ -139,6 +148,29 @@ Result<> load_cluster(Suite& suite) {
   return add_resources(suite, Value::take_array(sources), suite.clone_sources);
 }
 
+Result<> load_payloads(Suite& suite) {
+  const Value files = suite.test.value["jsonPayloads"].appended(suite.test.value["jsonPayload"]);
+  for (const Value& file : files.items()) {
+    if (file.as_string().empty()) continue;
+    KEELSON_TRY(const Value payload, load_payload(suite.path(file.as_string())));
+    suite.payloads = suite.payloads.with(file.as_string(), payload);
+  }
+  return {};
+}
+
+// Flags such as isMutatingPolicy say nothing new, and Kyverno takes them in any case.
+Value without_kind_flags(const Value& test) {
+  std::vector<Value> results;
+  for (const Value& written : test["results"].items()) {
+    Value& result = results.emplace_back(written);
+    for (const Member& member : written.members()) {
+      const std::string key = to_lower(member.name());
+      if (key.starts_with("is") && key.ends_with("policy")) result = result.without(member.name());
+    }
+  }
+  return test["results"].is_array() ? test.with("results", Value::take_array(results)) : test;
+}
+
 }  // namespace
 
 std::string Suite::path(std::string_view relative) const {
@@ -147,7 +179,7 @@ std::string Suite::path(std::string_view relative) const {
 }
 
 Result<Suite> Suite::load(const Document& test) {
-  const Field root(test.value);
+  const Field root(without_kind_flags(test.value));
   if (const auto checked = check_shape(root, "test", kSuiteShapes); !checked) {
     return test.locate(checked.error());
   }
@@ -158,6 +190,7 @@ Result<Suite> Suite::load(const Document& test) {
   KEELSON_CHECK(load_trial(suite));
   KEELSON_CHECK(add_resources(suite, test.value["resources"], suite.resources));
   drop_duplicates(suite);
+  KEELSON_CHECK(load_payloads(suite));
   KEELSON_CHECK(load_cluster(suite));
   return suite;
 }

@@ -21,6 +21,8 @@ struct Suite {
   std::string name;
   Trial trial;
   std::vector<Value> resources;
+  // JSON documents of any shape, by the names of their files.
+  Value payloads;
   ClusterFiles cluster;
   // What its results name as cloneSourceResource.
   std::vector<Value> clone_sources;

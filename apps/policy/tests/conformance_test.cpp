@@ -55,7 +55,7 @@ TEST_P(KyvernoSuites, PassAndFailOnceAnExpectationIsWrong) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Kyverno, KyvernoSuites, ::testing::Values("classic"));
+INSTANTIATE_TEST_SUITE_P(Kyverno, KyvernoSuites, ::testing::Values("classic", "cel"));
 
 }  // namespace
 }  // namespace keelson::policy

@@ -30,10 +30,35 @@ Value policy_document(const Value& brief) {
                      {"spec", brief["spec"].with("rules", Value::array(rules))}});
 }
 
+// From {kind, name, namespace, spec}.
+Document cel_document(const Value& brief) {
+  const std::string_view kind = brief["kind"].as_string();
+  Value spec = brief["spec"];
+  if (kind.ends_with("Policy") && !spec.contains("matchConstraints")) {
+    spec = overlay(spec, yaml(R"(matchConstraints: {resourceRules: [
+        {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]})"));
+  }
+  const Value metadata =
+      Value::map({{"name", brief["name"]},
+                  {"namespace", brief.contains("namespace") ? brief["namespace"] : "default"}});
+  const std::string_view group =
+      kind.contains("Admission") ? "admissionregistration.k8s.io/v1" : "policies.kyverno.io/v1";
+  return {
+      Value::map({{"apiVersion", group}, {"kind", kind}, {"metadata", metadata}, {"spec", spec}}),
+      std::make_shared<const InputFile>()};
+}
+
 Result<Trial> trial_of(const Value& example) {
   Trial trial;
-  KEELSON_TRY(auto policy, compile_policy(policy_document(example)));
-  trial.policies.push_back(std::move(policy));
+  if (example.contains("rules")) {
+    KEELSON_TRY(auto policy, compile_policy(policy_document(example)));
+    trial.policies.push_back(std::move(policy));
+  }
+  std::vector<Document> documents;
+  for (const Value& brief : example["documents"].items()) documents.push_back(cel_document(brief));
+  KEELSON_CHECK(trial.add_policies(documents));
+  KEELSON_CHECK(trial.add_exceptions(documents));
+  if (!trial.refused.empty()) return trial.refused.front().error;
   for (const Value& spec : example["exceptions"].items()) {
     const Value head =
         yaml("{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}}");
@@ -52,7 +77,8 @@ void expect_results(const Value& example, const Judgement& judgement) {
   std::vector<Value> outputs;
   for (const PolicyResult& result : judgement.results) {
     for (const RuleResult& rule : result.rules) {
-      const std::string head = fmt::format("{} {}", rule.rule->name(), status_name(rule.status));
+      const std::string& name = rule.rule->name().empty() ? result.policy->name : rule.rule->name();
+      const std::string head = fmt::format("{} {}", name, status_name(rule.status));
       const std::string wanted = got.size() < want.size() ? want[got.size()] : "";
       const bool fits = wanted == head || (wanted.starts_with(head + ": ") &&
                                            rule.message.contains(wanted.substr(head.size() + 2)));
@@ -67,7 +93,8 @@ void expect_results(const Value& example, const Judgement& judgement) {
 }
 
 TEST(PolicyLanguage, GivesTheResultsOfEveryCase) {
-  const auto examples = load_documents({{"apps/policy/tests/language_cases.yaml"}});
+  const auto examples = load_documents(std::vector<std::string>{
+      "apps/policy/tests/language_cases.yaml", "apps/policy/tests/cel_cases.yaml"});
   ASSERT_TRUE(examples) << examples.error().message();
   ASSERT_FALSE(examples->empty());
   for (const Document& document : *examples) {
@@ -75,7 +102,9 @@ TEST(PolicyLanguage, GivesTheResultsOfEveryCase) {
     SCOPED_TRACE(example["name"].as_string());
     const Result<Trial> trial = trial_of(example);
     ASSERT_TRUE(trial) << trial.error().message();
-    FileCluster cluster({.objects = example["objects"], .namespaces = trial->values.namespaces()});
+    FileCluster cluster({.objects = example["objects"],
+                         .namespaces = trial->values.namespaces(),
+                         .is_whole = example.contains("documents")});
     const Value resource =
         example.contains("resource") ? overlay(plain_pod(), example["resource"]) : plain_pod();
     expect_results(example, judge(*trial, resource, {cluster, cluster}));

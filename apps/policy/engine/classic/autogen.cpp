@@ -99,13 +99,15 @@ Value shift_patterns(const Value& validation, std::string_view path) {
 }
 
 Value shift_variables(const Value& rule, std::string_view path) {
+  // CEL has them without the prefix.
+  const std::string_view prefix = rule["validate"]["cel"].is_null() ? "request." : "";
   return rewrite_texts(rule, [&](std::string_view text) {
     std::string shifted(text);
-    if (!text.contains("request.")) return shifted;
+    if (!text.contains("bject.")) return shifted;
     for (const std::string_view field : {"spec", "metadata"}) {
-      for (const std::string_view object : {"request.object", "request.oldObject"}) {
-        shifted = replace_all(shifted, fmt::format("{}.{}", object, field),
-                              fmt::format("{}.{}.{}", object, path, field));
+      for (const std::string_view object : {"object", "oldObject"}) {
+        shifted = replace_all(shifted, fmt::format("{}{}.{}", prefix, object, field),
+                              fmt::format("{}{}.{}.{}", prefix, object, path, field));
       }
     }
     return shifted;

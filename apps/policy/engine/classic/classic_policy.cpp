@@ -21,6 +21,10 @@ CompiledRule compile_rule(const Field& rule, const Field& spec, std::string orig
     return rule.fault("needs exactly one of validate, mutate and generate");
   }
   KEELSON_TRY(ClassicRule::Frame frame, ClassicRule::Frame::compile(rule, std::move(origin)));
+  if (rule["validate"]["cel"]) return compile_cel_rule(std::move(frame), rule, spec);
+  if (rule.value()["celPreconditions"].size() > 0) {
+    return rule["celPreconditions"].fault("can only be used with validate.cel");
+  }
   if (has("validate") != 0) return compile_validate_rule(std::move(frame), rule, spec);
   if (has("mutate") != 0) return compile_mutate_rule(std::move(frame), rule, spec);
   return compile_generate_rule(std::move(frame), rule, spec);
@@ -60,24 +64,14 @@ void read_settings(Policy& policy, const Value& spec) {
   policy.uses_server_side_apply = spec["useServerSideApply"].as_bool();
   policy.webhook_timeout_seconds =
       webhook["timeoutSeconds"].as_integer(spec["webhookTimeoutSeconds"].as_integer());
-  policy.scored =
-      policy.source.at({"metadata", "annotations", "policies.kyverno.io/scored"}) != Value("false");
 }
 
 }  // namespace
 
 Result<std::shared_ptr<const Policy>> compile_classic_policy(const Value& document) {
   const Field root(document);
-  auto policy = std::make_shared<Policy>();
+  KEELSON_TRY(const auto policy, policy_of(document, root["kind"].text() == "Policy"));
   KEELSON_CHECK(check_shape(root, "policy", classic_shapes(), &policy->warnings));
-  policy->source = document;
-  policy->kind = root["kind"].text();
-  policy->name = root["metadata"]["name"].text();
-  if (policy->name.empty()) return root["metadata"]["name"].fault("is required");
-  if (policy->kind == "Policy") {
-    policy->ns = root["metadata"]["namespace"].text();
-    if (policy->ns.empty()) policy->ns = "default";
-  }
   read_settings(*policy, document["spec"]);
   if (!policy->admission && !policy->background) {
     return root["spec"].fault("admission and background cannot both be false");

@@ -48,6 +48,7 @@ using CompiledRule = Result<std::unique_ptr<const Rule>>;
 
 // One for each type, from the rule and its policy's spec.
 CompiledRule compile_validate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
+CompiledRule compile_cel_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
 CompiledRule compile_mutate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
 CompiledRule compile_generate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
 

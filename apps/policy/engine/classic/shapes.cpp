@@ -17,7 +17,7 @@ constexpr auto kClassicShapes = std::to_array<Shape>({
     {"webhook", "failurePolicy:Fail|Ignore timeoutSeconds:number matchConditions:unsupported"},
     {"override", "action:Audit|Enforce|audit|enforce namespaces:[text] namespaceSelector:selector"},
     {"rule",
-     "name:text! match:match! exclude:match +guard celPreconditions:unsupported validate:validate "
+     "name:text! match:match! exclude:match +guard celPreconditions:any validate:validate "
      "mutate:mutate generate:generate verifyImages:unsupported imageExtractors:map "
      "reportProperties:{text} skipBackgroundRequests:flag"},
     {"guard", "context:[entry] preconditions:[condition]/conditions"},
@@ -44,7 +44,7 @@ constexpr auto kClassicShapes = std::to_array<Shape>({
 
     {"validate",
      "message:text failureAction:Audit|Enforce|audit|enforce failureActionOverrides:[override] "
-     "allowExistingViolations:flag +check podSecurity:map cel:unsupported assert:unsupported "
+     "allowExistingViolations:flag +check podSecurity:map cel:map assert:unsupported "
      "manifests:unsupported"},
     {"check", "pattern:any anyPattern:[any] deny:deny foreach:[checkEach]"},
     {"checkEach", "list:text! elementScope:flag +guard +check ..."},

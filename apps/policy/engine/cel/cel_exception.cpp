@@ -1,0 +1,87 @@
+#include "apps/policy/engine/cel/cel_exception.h"
+
+#include <algorithm>
+
+#include "keelson/base/text.h"
+
+#include "apps/policy/engine/cel/cel_shapes.h"
+
+namespace keelson::policy {
+namespace {
+
+std::int64_t priority_of(const Exception* exception) {
+  const Value& label = exception->source().at({"metadata", "labels", "polex.kyverno.io/priority"});
+  return parse_integer(label.as_string()).value_or(0);
+}
+
+// The one with the highest priority says how.
+void report_spared(Evaluation& evaluation, const std::vector<const Exception*>& exceptions) {
+  std::vector<std::string> keys;
+  std::vector<std::string> names;
+  for (const Exception* exception : exceptions) {
+    keys.push_back(exception->key());
+    names.emplace_back(exception->name());
+  }
+  const Value& spec = std::ranges::max(exceptions, {}, priority_of)->source()["spec"];
+  // For a rule that deletes, a pass would mean that it does.
+  const bool passes =
+      spec["reportResult"].as_string() == "pass" && evaluation.rule().type() != RuleType::remove;
+  RuleResult& result =
+      evaluation.report(passes ? Status::pass : Status::skip,
+                        fmt::format("rule is {} due to policy exception: {}",
+                                    passes ? "passed" : "skipped", join(keys, ", ")));
+  result.properties = spec["properties"].with("exceptions", join(names, ","));
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const Exception>> CelException::compile(const Value& document) {
+  const Field root(document);
+  KEELSON_CHECK(check_shape(root, "PolicyException", cel_shapes()));
+  const Field spec = root["spec"];
+  KEELSON_TRY(NamedPrograms conditions, CelCompiler(Dialect::kyverno, RuleType::validate)
+                                            .compile_conditions(spec["matchConditions"]));
+  std::optional<Timestamp> expiry;
+  if (const Field given = spec["expiresAt"]) {
+    KEELSON_TRY(expiry, given.blame(parse_timestamp(given.text())));
+  }
+  return std::make_shared<const CelException>(document, std::move(conditions), expiry);
+}
+
+bool CelException::names(const Policy& policy, const Rule& /*rule*/) const {
+  const auto is_named = [&](const Value& reference) {
+    return reference["name"].as_string() == policy.name &&
+           reference["kind"].as_string() == policy.kind;
+  };
+  return std::ranges::any_of(source().at({"spec", "policyRefs"}).items(), is_named) &&
+         (!expiry_ || std::chrono::system_clock::now() < *expiry_);
+}
+
+Result<bool> CelException::spare(CelScope& scope) {
+  Evaluation& evaluation = scope.evaluation();
+  std::vector<const Exception*> whole;
+  std::vector<Value> images;
+  std::vector<Value> values;
+  for (const Exception* candidate : evaluation.exceptions()) {
+    const auto* exception = dynamic_cast<const CelException*>(candidate);
+    if (exception == nullptr) continue;
+    evaluation.explain("  exception {}", exception->key());
+    const Result<bool> holds = scope.all_hold(exception->conditions_);
+    // One that cannot be evaluated spares nothing, but it does keep an object from being deleted.
+    if (!holds && evaluation.rule().type() == RuleType::remove) return holds;
+    if (!holds.value_or(false)) continue;
+    const Value& spec = exception->source()["spec"];
+    if (spec["images"].size() + spec["allowedValues"].size() == 0) whole.push_back(exception);
+    std::ranges::copy(spec["images"].items(), std::back_inserter(images));
+    std::ranges::copy(spec["allowedValues"].items(), std::back_inserter(values));
+  }
+  if (!whole.empty()) {
+    report_spared(evaluation, whole);
+  } else if (!images.empty() || !values.empty()) {
+    scope.set_exceptions(Value::map({{"allowedImages", Value::take_array(images)},
+                                     {"allowedValues", Value::take_array(values)}}));
+  }
+  return !whole.empty();
+}
+
+}  // namespace keelson::policy

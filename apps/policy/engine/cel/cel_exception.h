@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "apps/policy/engine/cel/expression.h"
+
+namespace keelson::policy {
+
+// A PolicyException of policies.kyverno.io.
+class CelException : public Exception {
+ public:
+  static Result<std::shared_ptr<const Exception>> compile(const Value& document);
+  CelException(Value source, NamedPrograms conditions, std::optional<Timestamp> expiry)
+      : Exception(std::move(source)), conditions_(std::move(conditions)), expiry_(expiry) {}
+
+  bool names(const Policy& policy, const Rule& rule) const override;
+
+  // True when exceptions spare the request, which it has then reported. Those that allow only some
+  // images or values become the scope's `exceptions` instead.
+  static Result<bool> spare(CelScope& scope);
+
+ private:
+  NamedPrograms conditions_;
+  std::optional<Timestamp> expiry_;
+};
+
+}  // namespace keelson::policy

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "apps/policy/engine/cel/expression.h"
+#include "apps/policy/engine/cel/resource_match.h"
+
+namespace keelson::policy {
+
+// What the rules of Kyverno's CEL kinds share: constraints, exceptions, conditions and variables.
+class CelRule : public Rule {
+ public:
+  struct Frame {
+    // `compiler` learns the variables.
+    static Result<Frame> compile(CelCompiler& compiler, const Field& spec, RuleType type);
+
+    RuleTraits traits;
+    ResourceMatch match;
+    NamedPrograms variables;
+    NamedPrograms conditions;
+  };
+
+  explicit CelRule(Frame frame) : Rule(frame.traits), frame_(std::move(frame)) {}
+
+  void evaluate(Evaluation& evaluation) const final;
+
+ protected:
+  // Once the conditions hold. It reports all but its error.
+  virtual Result<> apply(CelScope& scope) const = 0;
+
+ private:
+  Result<> enter(CelScope& scope) const;
+
+  Frame frame_;
+};
+
+using CompiledCelRule = Result<std::unique_ptr<const Rule>>;
+
+// From the policy's spec, as written or after autogen.
+CompiledCelRule compile_validating_rule(const Field& spec);
+CompiledCelRule compile_mutating_rule(const Field& spec, std::string_view template_path);
+CompiledCelRule compile_mutating_existing_rule(const Field& spec);
+CompiledCelRule compile_generating_rule(const Field& spec);
+CompiledCelRule compile_deleting_rule(const Field& spec);
+
+// Of a ValidatingPolicy or a binding. The default is Deny.
+bool has_action(const Value& spec, std::string_view action);
+
+}  // namespace keelson::policy

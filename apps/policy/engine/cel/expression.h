@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "keelson/expr/cel.h"
+
+#include "apps/policy/engine/evaluation.h"
+#include "apps/policy/engine/field.h"
+
+namespace keelson::policy {
+
+// Which names an expression has: Kubernetes has `params`, and Kyverno `exceptions` and libraries.
+enum class Dialect : std::uint8_t { kubernetes, kyverno };
+
+// A compiled expression, with the name that its policy gives it. Immutable.
+struct NamedProgram {
+  std::string name;
+  cel::Program program;
+};
+using NamedPrograms = std::vector<NamedProgram>;
+
+// Compiles the expressions of one rule. Errors name the field, and point into its text.
+class CelCompiler {
+ public:
+  CelCompiler(Dialect dialect, RuleType type);
+
+  // Each of the {name, expression} may name those before it, and later expressions all of them.
+  Result<NamedPrograms> declare_variables(const Field& variables);
+  Result<cel::Program> compile(const Field& expression) const;
+  // A list of {name, expression}.
+  Result<NamedPrograms> compile_conditions(const Field& conditions) const;
+
+ private:
+  cel::Environment environment_;
+};
+
+// What the expressions of one rule read for one request. One thread.
+class CelScope : public cel::Activation {
+ public:
+  // Both must outlive it.
+  CelScope(Evaluation& evaluation, Dialect dialect, const NamedPrograms& variables);
+
+  static CelScope& of(const cel::Call& call) { return static_cast<CelScope&>(*call.activation); }
+  Evaluation& evaluation() { return evaluation_; }
+  Dialect dialect() const { return dialect_; }
+
+  const Value& object() const { return object_; }
+  // These make the variables be worked out anew.
+  void set_object(Value object);
+  void set_params(Value params);
+  // {allowedImages, allowedValues}.
+  void set_exceptions(Value exceptions);
+
+  Result<cel::Datum> evaluate(const cel::Program& program);
+  Result<bool> test(const cel::Program& program);
+  Result<Value> evaluate_json(const cel::Program& program);
+  // One that is false decides, even beside errors.
+  Result<bool> all_hold(const NamedPrograms& conditions);
+
+  // What generator.Apply has been given.
+  std::vector<Generated>& generated() { return generated_; }
+
+  Result<cel::Datum> variable(std::size_t index) override;
+
+ private:
+  Result<cel::Datum> declared_variable(std::size_t index);
+  Result<cel::Datum> all_variables();
+  Result<cel::Datum> namespace_object();
+  Value or_absent(const Value& object) const;
+
+  Evaluation& evaluation_;
+  const Dialect dialect_;
+  const NamedPrograms& variables_;
+  std::vector<std::optional<Result<cel::Datum>>> values_;
+  Value object_;
+  Value request_;
+  Value params_;
+  Value exceptions_;
+  std::vector<Generated> generated_;
+};
+
+// Whether the expressions in a document name request.userInfo.
+bool reads_user_info(const Value& document);
+
+}  // namespace keelson::policy

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "keelson/api/selector.h"
+
+#include "apps/policy/engine/evaluation.h"
+#include "apps/policy/engine/field.h"
+
+namespace keelson::policy {
+
+// A policy's matchConstraints or a binding's matchResources. Immutable. The default matches all.
+class ResourceMatch {
+ public:
+  // Objects that already exist come with no operation.
+  enum class Operations : std::uint8_t { count, ignored };
+
+  ResourceMatch() = default;
+  static Result<ResourceMatch> compile(const Field& match,
+                                       Operations operations = Operations::count);
+
+  std::vector<Interest> interests() const;
+  // Of the evaluation's request, whose mismatch it explains.
+  bool matches(Evaluation& evaluation) const;
+  // Of another object, in whichever namespace.
+  Result<bool> selects(Evaluation& evaluation, const Resource& resource, const Value& object) const;
+
+ private:
+  struct ResourceRule {
+    static ResourceRule read(const Field& rule, Operations operations);
+    bool covers(const Request& request) const;
+
+    std::vector<Interest> interests;
+    std::vector<std::string> names;
+    std::string scope;
+  };
+
+  // The field that leaves the request out, or nothing.
+  Result<std::string_view> mismatch(Evaluation& evaluation, const Request& request,
+                                    const Value& object) const;
+
+  std::vector<ResourceRule> rules_;
+  std::vector<ResourceRule> excluded_;
+  LabelSelector namespaces_;
+  LabelSelector objects_;
+};
+
+}  // namespace keelson::policy
