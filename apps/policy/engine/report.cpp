@@ -22,7 +22,7 @@ Value reported_message(const RuleResult& result) {
 }
 
 std::string source_of(const Policy& policy) {
-  if (!policy.is_cel_kind()) return "kyverno";
+  if (!policy.is_cel_kind() || policy.has(RuleType::remove)) return "kyverno";
   if (policy.kind.ends_with("AdmissionPolicy")) return policy.kind;
   return "Kyverno" + policy.kind.substr(policy.ns.empty() ? 0 : std::strlen("Namespaced"));
 }

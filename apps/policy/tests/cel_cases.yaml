@@ -1,5 +1,6 @@
 # Cases as in language_cases.yaml, for the kinds that use CEL. `documents` are {kind, name, spec}; a
 # policy without matchConstraints matches the creation of Pods. A result goes by its policy's name.
+# `instead` is a resource in place of the Pod.
 name: messages
 documents:
   - {kind: ValidatingPolicy, name: holds, spec: {validations: [{expression: "true"}]}}
@@ -68,7 +69,7 @@ documents:
         - expression: image('nginx').registry() == 'index.docker.io' && image('nginx').repository() == 'library/nginx'
         - expression: image('nginx').tag() == 'latest' && !image('a.io/b/c:1').containsDigest() && image('a.io:5000/b/c:1').identifier() == '1'
         - expression: parseImageReference('a.io/bc:1@sha256:' + sha256('')).tag() == '' && image('a.io/bc@sha256:' + sha256('')).digest().size() == 71
-        - expression: isImage('a.io/bc') && !isImage('a b')
+        - expression: isImage('a.io/_bc') && !isImage('a b') && !isImage('a') && !isImage('Ab') && image('localhost/a').repository() == 'localhost/a'
         - expression: md5('a') == '0cc175b9c0f1b6a831c399e269772661' && sha1('a').startsWith('86f7e437')
         - expression: "json.unmarshal('{\"a\": [2]}').a[0] * 1.5 == 3.0 && yaml.parse('a: {b: c}').a.b == 'c'"
         - expression: math.round(3.14159, 2) == 3.14 && random().size() == 8 && random('x[0-9]').matches('^x[0-9]$')
@@ -76,7 +77,7 @@ documents:
         - expression: time.toCron(timestamp('2025-03-04T05:06:07Z')) == '6 5 4 3 2' && time.now() > timestamp('2025-01-01T00:00:00Z')
         - expression: "listObjToMap([{'k': 'a'}], [{'v': 'b'}], 'k', 'v')['a'] == 'b'"
         - expression: resource.Get('v1', 'configmaps', 'default', 'a').data.k == 'v'
-        - expression: resource.List('v1', 'configmaps', 'other').items.map(i, i.metadata.name) == ['b']
+        - expression: dyn(resource.List('v1', 'configmaps', 'other')).items.map(i, i.metadata.name) == ['b']
   - {kind: ValidatingPolicy, name: missing, spec: {validations: [{expression: "resource.Get('v1', 'configmaps', 'default', 'b') != null"}]}}
 want: [all pass, missing error]
 ---
@@ -139,9 +140,10 @@ documents:
 want: ["spared skip: policy exception: default/a", "passed pass: is passed due to", unmet fail, other-kind fail, "images pass: success"]
 ---
 name: autogen
-resource:
+instead:
   apiVersion: batch/v1
   kind: CronJob
+  metadata: {name: web, namespace: default}
   spec: {jobTemplate: {spec: {template: {metadata: {labels: {a: b}}, spec: {containers: [{name: job, image: busybox}]}}}}}
 documents:
   - kind: MutatingPolicy

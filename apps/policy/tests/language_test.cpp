@@ -105,8 +105,8 @@ TEST(PolicyLanguage, GivesTheResultsOfEveryCase) {
     FileCluster cluster({.objects = example["objects"],
                          .namespaces = trial->values.namespaces(),
                          .is_whole = example.contains("documents")});
-    const Value resource =
-        example.contains("resource") ? overlay(plain_pod(), example["resource"]) : plain_pod();
+    Value resource = example.contains("instead") ? example["instead"] : plain_pod();
+    if (example.contains("resource")) resource = overlay(resource, example["resource"]);
     expect_results(example, judge(*trial, resource, {cluster, cluster}));
   }
 }

@@ -207,7 +207,8 @@ Result<cel::Datum> CelScope::namespace_object() {
   if (request.ns.empty() || request.resource.kind == "Namespace") return Value();
   const Result<Value>& found = evaluation_.namespace_object();
   if (!found) return found.error();
-  return found->is_null() ? Value().with({"metadata", "name"}, request.ns) : *found;
+  if (!found->is_null() || dialect_ == Dialect::kyverno) return *found;
+  return Value().with({"metadata", "name"}, request.ns);
 }
 
 Result<cel::Datum> CelScope::declared_variable(std::size_t index) {

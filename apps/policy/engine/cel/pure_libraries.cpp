@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "keelson/base/text.h"
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
 
@@ -13,16 +14,45 @@ namespace {
 
 using cel::Datum;
 
-// Unlike the `images` of classic policies, it spells Docker Hub's names out.
+bool is_image_word(std::string_view text, std::string_view extra, std::size_t least,
+                   std::size_t most) {
+  return text.size() >= least && text.size() <= most && std::ranges::all_of(text, [&](char c) {
+           return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || extra.contains(c);
+         });
+}
+
+// Laxer than the `images` of classic policies, and with Docker Hub's names spelt out.
+std::optional<ImageReference> read_image(std::string_view text) {
+  ImageReference image{.registry = "index.docker.io", .tag = "latest"};
+  if (const std::size_t at = text.find('@'); at != std::string_view::npos) {
+    image.digest = text.substr(at + 1);
+    text = text.substr(0, at);
+    if (!image.digest.starts_with("sha256:") || image.digest.size() != 71 ||
+        image.digest.find_first_not_of("0123456789abcdef", 7) != std::string::npos) {
+      return std::nullopt;
+    }
+  }
+  if (const std::size_t at = text.find_last_of(":/"); at < text.size() && text[at] == ':') {
+    if (at + 1 < text.size()) image.tag = text.substr(at + 1);
+    text = text.substr(0, at);
+  }
+  if (const std::size_t at = text.find('/'); at < text.size() && text.find_first_of(".:") < at) {
+    if (text.substr(0, at) != "docker.io") image.registry = text.substr(0, at);
+    text.remove_prefix(at + 1);
+  }
+  if (!is_image_word(text, "_-./", 2, 255) || !is_image_word(to_lower(image.tag), "_-.", 1, 128) ||
+      !is_image_word(to_lower(image.registry), "_-.:[]", 1, 255)) {
+    return std::nullopt;
+  }
+  const bool is_official = image.registry == "index.docker.io" && !text.contains('/');
+  image.path = fmt::format("{}{}", is_official ? "library/" : "", text);
+  if (!image.digest.empty()) image.tag.clear();
+  return image;
+}
+
 class CelImage : public cel::Opaque {
  public:
-  explicit CelImage(ImageReference parts) : parts_(std::move(parts)) {
-    if (parts_.registry == "docker.io") parts_.registry = "index.docker.io";
-    if (parts_.registry == "index.docker.io" && !parts_.path.contains('/')) {
-      parts_.path.insert(0, "library/");
-    }
-    if (!parts_.digest.empty()) parts_.tag.clear();
-  }
+  explicit CelImage(ImageReference parts) : parts_(std::move(parts)) {}
 
   static const ImageReference& of(const cel::Call& call) {
     return call[0].as_opaque<CelImage>()->parts_;
@@ -37,13 +67,13 @@ class CelImage : public cel::Opaque {
 };
 
 Result<Datum> parse_image(const cel::Call& call) {
-  Result<ImageReference> parts = parse_image_reference(call.text(0));
-  if (!parts) return parts.error().within("could not parse the image");
+  std::optional<ImageReference> parts = read_image(call.text(0));
+  if (!parts) return fail("could not parse reference: {}", quote(call.text(0)));
   return Datum(std::make_shared<const CelImage>(*std::move(parts)));
 }
 
 Result<Datum> is_image(const cel::Call& call) {
-  return Value(parse_image_reference(call.text(0)).has_value());
+  return Value(read_image(call.text(0)).has_value());
 }
 
 template <std::string ImageReference::* Part>
