@@ -1,5 +1,7 @@
 #include "apps/replicate/reconcile.h"
 
+#include <algorithm>
+
 #include "keelson/base/text.h"
 
 #include "apps/replicate/annotations.h"
@@ -14,6 +16,12 @@ namespace {
 // kubernetes-replicator fails to push these, so an old annotation must not start to spread one.
 bool withholds_token(const Object& whole, const Object& cached) {
   return is_token(whole) && intent_of(cached).keys.empty();
+}
+
+// It got the token before, as kubernetes-replicator does push one into an existing Secret.
+bool follows_token(const Object& replica) {
+  const auto keys = split(replica.annotations()[annotation::kReplicatedKeys].as_string(), ',');
+  return std::ranges::count(keys, "token") > 0;
 }
 
 // One run for one key.
@@ -200,7 +208,10 @@ class Decision {
       return {};
     }
     const bool is_replica = link || traits_of(target).peer_version;
-    if (mode == Mode::push && !is_replica && withholds_token(*whole_source, source)) return {};
+    if (mode == Mode::push && withholds_token(*whole_source, source) &&
+        !(is_replica && follows_token(whole))) {
+      return {};
+    }
 
     Delivery delivery = Delivery::of(*whole_source, intent_of(source), mode);
     const Value offered = delivery.content;

@@ -69,3 +69,10 @@ a pattern that no namespace can match deletes nothing:
   - set: {a/x: {to: "${NAMESPACES}"}}
     writes: 0
     warnings: [a/x BadAnnotation]
+
+a token does not follow its certificate when replicate-keys goes:
+  - kind: Secret
+    set: {a/x: {type: kubernetes.io/service-account-token, to: b, keys: ca.crt, data: {ca.crt: c, token: t}}}
+  - set: {a/x: {keys: null}}
+    expect: {b/x: {data: {ca.crt: c}}}
+    warnings: [a/x PushRefused]
