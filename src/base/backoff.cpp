@@ -4,11 +4,18 @@
 #include <random>
 
 namespace keelson {
+namespace {
 
-double random_fraction() {
+std::mt19937_64& thread_generator() {
   thread_local std::mt19937_64 generator{std::random_device{}()};
-  return static_cast<double>(generator() >> 11U) * 0x1p-53;
+  return generator;
 }
+
+}  // namespace
+
+double random_fraction() { return static_cast<double>(thread_generator()() >> 11U) * 0x1p-53; }
+
+void seed_random(std::uint64_t seed) { thread_generator().seed(seed); }
 
 Duration jittered(Duration base, double factor) {
   return base + std::chrono::duration_cast<Duration>(base * (factor * random_fraction()));

@@ -15,7 +15,7 @@ struct Common {
       : client(with_client),
         options(std::move(with_options)),
         bodies(client, options.whole_object_bytes),
-        notices(client, options.name, options.dry_run) {}
+        notices(client, options.name, [this] { return time(); }, options.dry_run) {}
 
   Timestamp time() const {
     return options.clock ? options.clock() : std::chrono::system_clock::now();

@@ -47,9 +47,10 @@ std::size_t hash_of(const Notice& notice) {
                                               notice.about.uid(), notice.reason, notice.message));
 }
 
-Events::Events(Client client, std::string source)
+Events::Events(Client client, std::string source, std::function<Timestamp()> clock)
     : client_(std::move(client)),
       source_(std::move(source)),
+      clock_(std::move(clock)),
       dropped_("keelson_events_dropped_total", "Events that were not written.") {}
 
 void Events::record(const Notice& notice) {
@@ -96,7 +97,7 @@ Task<> Events::write_all() {
 }
 
 Task<Result<>> Events::write(Notice notice) {
-  const Timestamp time = std::chrono::system_clock::now();
+  const Timestamp time = clock_();
   const Object event = event_for(notice, source_, time);
   const std::size_t hash = hash_of(notice);
   if (series_.size() >= kMaxRemembered) series_.clear();

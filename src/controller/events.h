@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <string>
 #include <unordered_map>
 
@@ -15,7 +16,7 @@ namespace keelson::controller {
 // write them, they are dropped and counted.
 class Events {
  public:
-  Events(Client client, std::string source);
+  Events(Client client, std::string source, std::function<Timestamp()> clock);
 
   void record(const Notice& notice);
   // Ends once those recorded so far are written or dropped.
@@ -35,6 +36,7 @@ class Events {
 
   Client client_;
   std::string source_;
+  std::function<Timestamp()> clock_;
   std::deque<Notice> waiting_;
   std::unordered_map<std::size_t, Series> series_;
   // By object: when its allowance is whole again.

@@ -179,6 +179,7 @@ void Executor::expect(const Source& source, const Object& before,
   common_->readers.read_object(*work_, source, object.key(), true);
   work_->expected.push_back({.source = &source, .object = identity_of(object), .is_gone = !reply});
   work_->sources_written |= source.bit();
+  work_->objects_written |= source.mark_of(object.key());
   has_changed_something_ = true;
 }
 

@@ -10,8 +10,8 @@ namespace keelson::controller {
 // Tells notices in the log and as Events.
 class Notices {
  public:
-  Notices(Client client, std::string source, bool only_log)
-      : events_(std::move(client), std::move(source)), only_log_(only_log) {}
+  Notices(Client client, std::string source, std::function<Timestamp()> clock, bool only_log)
+      : events_(std::move(client), std::move(source), std::move(clock)), only_log_(only_log) {}
 
   void tell(const Notice& notice);
   // Makes the warnings among `notices` this key's. Each is told once, however many keys have it.

@@ -19,6 +19,13 @@ std::uint64_t topic_of(const Source& source, Topic topic,
   return hash;
 }
 
+// A write's event may come before the reply that names the object.
+bool may_have_written(const Work& work, const Source& source, const Key& key) {
+  const std::uint64_t mark = source.mark_of(key);
+  return (work.sources_written & source.bit()) != 0 &&
+         (work.place == Work::Place::running || (work.objects_written & mark) == mark);
+}
+
 }  // namespace
 
 void Readers::read_object(Work& work, const Source& source, const Key& key, bool at_any_version) {
@@ -102,7 +109,7 @@ void Readers::wake_topic(const Source& source, std::uint64_t topic, const Object
     const Reader& reader = at->second;
     if (!is_material && !reader.at_any_version) continue;
     if (reader.selector && !reader.selector->matches(object.labels())) continue;
-    if ((reader.work->sources_written & source.bit()) == 0) reader.work->streak = 0;
+    if (!may_have_written(*reader.work, source, object.key())) reader.work->streak = 0;
     reader.work->queue->wake(*reader.work);
   }
 }

@@ -23,6 +23,10 @@ constexpr Duration kCachePatience = 1min;
 // Two writers that undo each other slow down to this, after so many rounds.
 constexpr std::uint32_t kFreeStreak = 10;
 constexpr Duration kSlowestStreak = 1s;
+// A run that writes nothing does not end a streak: the other writer may just be slower.
+constexpr Duration kStreakEndsAfter = 2 * kSlowestStreak;
+// Longer than a server works on a request, and than a watch may be silent.
+constexpr Duration kLongestDoubt = 10min;
 
 Duration doubled(Duration first, std::uint32_t times, Duration longest) {
   return std::min(first * (std::int64_t{1} << std::min(times, 30U)), longest);
@@ -135,8 +139,10 @@ bool Runner::is_wanted(const Object* object) const {
 // A key that ran before the cache showed its last writes would make them again.
 bool Runner::hold(Work& work) {
   std::erase_if(work.expected, [&](const Expectation& expected) {
-    return expected.is_met() ||
-           (now() >= work.expected_by && expected.source->cache->broken_for() == 0s);
+    if (expected.is_met()) return true;
+    if (now() < work.wrote_at + kCachePatience) return false;
+    work.is_in_doubt = true;
+    return expected.source->cache->broken_for() == 0s;
   });
   if (work.expected.empty() && now() >= work.not_before) return false;
   // An event usually wakes it sooner.
@@ -207,7 +213,6 @@ void Runner::conclude(Work& work, Reading::Outcome read, Result<Plan> plan,
   }
   if (has_writes) Executor(common_, &controller_, &work, std::move(subject)).print(*plan);
   if (!has_writes) work.last_printed = 0;
-  work.streak = 0;
   succeed(work, *plan);
 }
 
@@ -240,18 +245,21 @@ Task<> Runner::execute(Work* work, Plan plan, std::optional<Object> subject) {
   }
   if (!done) {
     // Time for the cache to show a write whose reply was lost.
-    if (may_have_happened(done.error())) work->not_before = now() + 1s;
+    if (may_have_happened(done.error())) {
+      work->not_before = now() + 1s;
+      work->wrote_at = now();
+      work->is_in_doubt = true;
+    }
     fail(*work, done.error());
     co_return;
   }
-  if (!has_changed_something) work->streak = 0;
   work->last_printed = 0;
   succeed(*work, plan);
   if (has_changed_something) queue_.wake(*work, Queue::Priority::first);
 }
 
 void Runner::slow_down(Work& work) {
-  work.expected_by = now() + kCachePatience;
+  if (now() - std::exchange(work.wrote_at, now()) > kStreakEndsAfter) work.streak = 0;
   if (++work.streak > kFreeStreak) {
     work.not_before = now() + doubled(10ms, work.streak - kFreeStreak, kSlowestStreak);
   }
@@ -272,9 +280,18 @@ void Runner::succeed(Work& work, const Plan& plan) {
   queue_.done(work);
   if (plan.empty() && work.place == Work::Place::idle && !work.timer && source_->is_loaded() &&
       !is_wanted(source_->snapshot.get(work.key))) {
-    common_->readers.forget(work);
-    queue_.forget(work);
+    retire(work);
   }
+}
+
+// Only a key that is kept hears of its own write arriving late, and can take it back.
+void Runner::retire(Work& work) {
+  if (work.is_in_doubt && now() < work.wrote_at + kLongestDoubt) {
+    queue_.wake_at(work, work.wrote_at + kLongestDoubt);
+    return;
+  }
+  common_->readers.forget(work);
+  queue_.forget(work);
 }
 
 void Runner::fail(Work& work, const Error& error) {

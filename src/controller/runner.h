@@ -46,6 +46,7 @@ class Runner {
   Task<> execute(Work* work, Plan plan, std::optional<Object> subject);
   static void slow_down(Work& work);
   void succeed(Work& work, const Plan& plan);
+  void retire(Work& work);
   void fail(Work& work, const Error& error);
   void report(Work& work, const Error& error);
   void set_failures(Work& work, std::uint32_t failures);

@@ -2,6 +2,11 @@
 
 namespace keelson::controller {
 
+std::uint64_t Source::mark_of(const Key& key) const {
+  const std::size_t hash = std::hash<Key>{}(key) + id;
+  return std::uint64_t{1} << (hash % 64) | std::uint64_t{1} << (hash / 64 % 64);
+}
+
 Source& Sources::of(const Resource& resource) {
   for (Source& source : sources_) {
     const Resource& known = source.resource;

@@ -13,6 +13,8 @@ struct Source {
   bool is_loaded() const { return state != Cache::State::loading; }
   // For a set of sources that may hold a few too many.
   std::uint64_t bit() const { return std::uint64_t{1} << (id % 64); }
+  // Two bits that stand for one of its objects, in a set of 64.
+  std::uint64_t mark_of(const Key& key) const;
 
   std::size_t id = 0;
   Resource resource;

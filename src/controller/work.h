@@ -58,12 +58,16 @@ struct Work {
   bool is_held = false;
   // Its last run read something that was not known.
   bool is_blind = false;
+  // A write of its own may yet appear in a cache, though it waits for that no longer.
+  bool is_in_doubt = false;
   std::uint32_t failures = 0;
-  // How many runs in a row have changed something, woken only by the resources that they wrote.
+  // How many runs in quick succession have changed something, woken only by what they wrote.
   std::uint32_t streak = 0;
   std::uint64_t sources_written = 0;
+  // Source::mark_of() each, so it may seem to hold a few more.
+  std::uint64_t objects_written = 0;
   Instant not_before;
-  Instant expected_by;
+  Instant wrote_at;
   std::vector<Expectation> expected;
 
   std::vector<ReaderTable::iterator> reads;

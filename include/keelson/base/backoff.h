@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstdint>
+
 #include "keelson/base/time.h"
 
 namespace keelson {
 
 // A number in [0, 1) from this thread's generator. Not for secrets.
 double random_fraction();
+// Makes this thread's numbers repeatable from here on, for a simulation.
+void seed_random(std::uint64_t seed);
 
 // `base` plus up to `factor` times as much again.
 Duration jittered(Duration base, double factor);
