@@ -29,6 +29,12 @@ std::vector<Key> orphaned_endpoints(const Change& change, View& view, Timestamp 
   return {change.after->key()};
 }
 
+// One without a selector is no key, but may leave Endpoints from when it had one.
+std::vector<Key> deleted_service(const Change& change, View& /*view*/) {
+  if (change.after) return {};
+  return {change.latest().key()};
+}
+
 std::vector<Subset> subsets_of(const Service& service) {
   const Family family = service.families().front();
   const bool publishes_all = service.publishes_not_ready();
@@ -109,13 +115,13 @@ Result<Plan> reconcile_endpoints(const Key& key, View& view) {
   return plan;
 }
 
-Controller endpoints_controller() {
-  const Timestamp started = std::chrono::system_clock::now();
+Controller endpoints_controller(Timestamp started) {
   return {.name = "endpoints",
           .resource = resources::services(),
           .reconcile = KeyReconciler(reconcile_endpoints),
           .wanted = selects_pods,
-          .triggers = {{.resource = endpoints_resource(), .keys = {orphaned_endpoints, started}}},
+          .triggers = {{.resource = endpoints_resource(), .keys = {orphaned_endpoints, started}},
+                       {.resource = resources::services(), .keys = deleted_service}},
           .failure_reason = "FailedToUpdateEndpoint"};
 }
 

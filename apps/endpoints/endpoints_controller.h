@@ -7,6 +7,8 @@ namespace keelson::endpoints {
 // Keeps the Endpoints of the Service with this key, and deletes those it made once that is gone.
 Result<Plan> reconcile_endpoints(const Key& key, View& view);
 
-Controller endpoints_controller();
+// Of the Endpoints that never had a Service in its time, it deletes only those from before
+// `started`.
+Controller endpoints_controller(Timestamp started);
 
 }  // namespace keelson::endpoints

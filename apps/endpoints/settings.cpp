@@ -120,7 +120,7 @@ std::vector<Flag> Settings::flags() {
   return all;
 }
 
-Result<Wiring> Settings::wiring() const {
+Result<Wiring> Settings::wiring(Timestamp started) const {
   KEELSON_CHECK(check_names(controllers));
   KEELSON_TRY(const auto slice_size, checked_count(kSliceSizeFlag, endpoints_per_slice));
   KEELSON_TRY(const auto subset_size, checked_count(kSubsetSizeFlag, mirrored_per_subset));
@@ -130,7 +130,7 @@ Result<Wiring> Settings::wiring() const {
 
   Wiring wiring;
   if (keeps_endpoints) {
-    KEELSON_CHECK(add_controller(wiring, endpoints_controller(), kEndpoints, endpoints));
+    KEELSON_CHECK(add_controller(wiring, endpoints_controller(started), kEndpoints, endpoints));
   }
   if (keeps_slices) {
     KEELSON_CHECK(add_controller(wiring, slice_controller(slice_size), kSlices, slices));

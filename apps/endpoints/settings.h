@@ -34,7 +34,7 @@ struct Settings {
   // Bound to these fields.
   std::vector<Flag> flags();
   // Fails, naming the flag, on a value that is out of range.
-  Result<Wiring> wiring() const;
+  Result<Wiring> wiring(Timestamp started = std::chrono::system_clock::now()) const;
 };
 
 }  // namespace keelson::endpoints
