@@ -1,3 +1,7 @@
+if(KEELSON_BUILD_PROGRAMS)
+  add_subdirectory(simulation)
+endif()
+
 # Tests of the library as its users get it.
 
 string(TOUPPER "${CMAKE_BUILD_TYPE}" type)

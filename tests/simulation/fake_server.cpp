@@ -1,0 +1,120 @@
+#include "tests/simulation/fake_server.h"
+
+#include "keelson/base/text.h"
+#include "keelson/value/json.h"
+#include "keelson/value/patch.h"
+
+#include "tests/simulation/reads.h"
+
+namespace keelson::simulation {
+namespace {
+
+// What a path names. Its parts last as long as the path does.
+struct Route {
+  explicit Route(std::string_view path) {
+    const auto all = split(path, '/');
+    auto rest = std::span(all).subspan(1);
+    const auto take = [&] {
+      if (rest.empty()) return std::string_view();
+      return std::exchange(rest, rest.subspan(1)).front();
+    };
+    if (take() == "apis" && !rest.empty()) api_version.append(take()).append("/");
+    api_version += take();
+    if (rest.size() > 2 && rest[0] == "namespaces" && rest[2] != "status") {
+      take();
+      ns = take();
+    }
+    plural = take();
+    name = take();
+    of_status = take() == "status";
+  }
+
+  std::string api_version;
+  std::string_view ns;
+  std::string_view plural;
+  std::string_view name;
+  bool of_status = false;
+};
+
+Error no_such_route() { return Error("the server could not find the resource", "NotFound", 404); }
+
+Result<Value> discovery(const Route& route) {
+  std::vector<Value> groups;
+  std::vector<Value> resources;
+  for (const Kind& kind : served_kinds()) {
+    const Resource& resource = kind.resource;
+    if (route.api_version.empty() && !resource.group.empty()) {
+      groups.push_back(Value().with({"preferredVersion", "groupVersion"}, resource.api_version()));
+    }
+    if (resource.api_version() != route.api_version) continue;
+    resources.push_back(Value::map(
+        {{"kind", resource.kind}, {"name", resource.plural}, {"namespaced", resource.namespaced}}));
+  }
+  if (route.api_version.empty()) return Value::map({{"groups", Value::array(std::move(groups))}});
+  if (resources.empty()) return no_such_route();
+  return Value::map({{"resources", Value::array(std::move(resources))}});
+}
+
+Result<Object> patch(Store& store, const Resource& resource, const Route& route,
+                     std::string_view type, const Value& body) {
+  if (type == "application/apply-patch+yaml") return store.apply(Actor::program, Object(body));
+  if (type != "application/merge-patch+json") {
+    return Error("the fake API server lacks this kind of patch", "UnsupportedMediaType", 415);
+  }
+  KEELSON_TRY(const Object current, store.get(resource, Key(route.ns, route.name)));
+  return store.update(Actor::program, Object(apply_merge_patch(current.value(), body)),
+                      route.of_status);
+}
+
+Result<Object> act_on_object(Store& store, const Resource& resource, const Route& route,
+                             const http::Request& request) {
+  if (request.method == "GET") return store.get(resource, Key(route.ns, route.name));
+  KEELSON_TRY(const Value body, parse_json(request.body));
+  if (request.method == "POST") return store.create(Actor::program, Object(body));
+  if (request.method == "PUT") return store.update(Actor::program, Object(body), route.of_status);
+  if (request.method == "PATCH") {
+    return patch(store, resource, route, request.headers.get("content-type"), body);
+  }
+  const Value& guards = body["preconditions"];
+  KEELSON_CHECK(
+      store.remove(Actor::program, Object::make(resource, route.ns, route.name),
+                   {.uid = std::string(guards["uid"].as_string()),
+                    .resource_version = std::string(guards["resourceVersion"].as_string())}));
+  return Object(Value::map({{"kind", "Status"}, {"status", "Success"}}));
+}
+
+Result<http::Response> answer(Store& store, const http::Request& request,
+                              const ServerOptions& options) {
+  KEELSON_TRY(const http::Target target, http::Target::parse(request.target));
+  const Route route(target.path);
+  if (route.plural.empty()) {
+    KEELSON_TRY(const Value document, discovery(route));
+    return http::Response{.body = to_json(document)};
+  }
+  Store::Table* table = store.find_table(route.api_version, route.plural);
+  if (table == nullptr) return no_such_route();
+  const Resource& resource = table->kind->resource;
+  if (request.method != "GET" || !route.name.empty()) {
+    KEELSON_TRY(const Object object, act_on_object(store, resource, route, request));
+    return http::Response{.body = to_json(object.value())};
+  }
+  Selection selection{.table = table, .query = {.resource = resource, .ns = std::string(route.ns)}};
+  KEELSON_TRY(selection.query.labels, LabelSelector::parse(target.parameter("labelSelector")));
+  KEELSON_TRY(selection.query.fields, FieldSelector::parse(target.parameter("fieldSelector")));
+  selection.query.metadata_only = request.headers.get("accept").contains("PartialObjectMetadata");
+  return target.parameter("watch") == "true"
+             ? answer_watch(store, std::move(selection), target, options)
+             : answer_list(store, selection, target, options);
+}
+
+}  // namespace
+
+Task<Result<http::Response>> FakeServer::send(http::Request request) {
+  Result<http::Response> response = answer(*store_, request, options_);
+  if (response) co_return std::move(response);
+  const Error& error = response.error();
+  const Error refusal = error.code() != 0 ? error : Error(error.message(), "BadRequest", 400);
+  co_return http::Response{.status = refusal.code(), .body = to_json(status_of(refusal))};
+}
+
+}  // namespace keelson::simulation

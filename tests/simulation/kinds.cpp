@@ -1,0 +1,74 @@
+#include "tests/simulation/kinds.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "apps/endpoints/names.h"
+#include "examples/operator/site.h"
+
+namespace keelson::simulation {
+namespace {
+
+Value without_empty(Value map, Value::Path fields) {
+  for (const std::string_view field : fields) {
+    const Value* found = map.find(field);
+    if (found != nullptr && found->size() == 0) map = map.without(field);
+  }
+  return map;
+}
+
+std::string_view frozen_field(const Object& before, const Object& after) {
+  const auto differs = [&](std::string_view field) { return before[field] != after[field]; };
+  if (before.uid() != after.uid()) return "metadata.uid";
+  if (before.kind() == "Secret" && differs("type")) return "type";
+  if (before.kind() == "RoleBinding" && differs("roleRef")) return "roleRef";
+  if (before.kind() == "EndpointSlice" && differs("addressType")) return "addressType";
+  if (before["immutable"].as_bool() && (differs("data") || differs("immutable"))) return "data";
+  if (!before.is_deleting()) return {};
+  const auto known = before.metadata()["finalizers"].items();
+  for (const Value& finalizer : after.metadata()["finalizers"].items()) {
+    if (std::ranges::count(known, finalizer) == 0) return "metadata.finalizers";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::span<const Kind> served_kinds() {
+  static const std::vector<Kind> kKinds = {
+      {.resource = resources::namespaces(), .has_status = true},
+      {.resource = resources::secrets()},
+      {.resource = resources::config_maps()},
+      {.resource = resources::role_bindings()},
+      {.resource = resources::events()},
+      {.resource = resources::nodes(), .has_status = true},
+      {.resource = resources::pods(), .has_status = true, .has_generation = true},
+      {.resource = resources::services(), .has_status = true},
+      {.resource = endpoints::endpoints_resource()},
+      {.resource = endpoints::slices_resource()},
+      {.resource = kSites, .has_status = true, .has_generation = true}};
+  return kKinds;
+}
+
+Object normalized(Object object) {
+  Value metadata =
+      without_empty(object.metadata(), {"annotations", "finalizers", "labels", "ownerReferences"});
+  Value document = without_empty(object.value(), {"data", "subjects", "subsets"});
+  if (object.kind() == "Namespace") {
+    metadata = metadata.with({"labels", "kubernetes.io/metadata.name"}, object.name());
+  }
+  if (object.kind() == "Secret" && !document.contains("type")) {
+    document = document.with("type", "Opaque");
+  }
+  const bool is_same =
+      metadata.shares_node_with(object.metadata()) && document.shares_node_with(object.value());
+  return is_same ? std::move(object) : Object(document.with("metadata", metadata));
+}
+
+Result<> check_update(const Object& before, const Object& after) {
+  const std::string_view field = frozen_field(before, after);
+  if (field.empty()) return {};
+  return Error(fmt::format("{}: field is immutable", field), "Invalid", 422);
+}
+
+}  // namespace keelson::simulation

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "keelson/async/signal.h"
+#include "keelson/cache/snapshot.h"
+#include "keelson/client/client.h"
+
+#include "tests/simulation/kinds.h"
+
+namespace keelson::simulation {
+
+// `cluster` is the garbage collector, the namespace controller and the API server itself.
+enum class Actor : std::uint8_t { user, program, cluster };
+
+using Objects = PersistentMap<Key, Object>;
+
+// One write that changed something.
+struct Commit : Change {
+  Actor actor = Actor::user;
+  std::int64_t version = 0;
+  // All of its kind, afterwards.
+  Objects objects;
+};
+
+// The simulated wall clock, which follows the loop's.
+Timestamp wall_time();
+
+// A cluster's objects, their history, and the API server's rules for writing them. One loop.
+// A refusal has the server's code and reason.
+class Store {
+ public:
+  struct Table {
+    const Kind* kind;
+    Objects objects;
+    std::vector<Commit> history;
+    Signal grown;
+
+    // The number of commits up to that version.
+    std::size_t position_of(std::int64_t version) const;
+    Objects objects_at(std::int64_t version) const;
+  };
+
+  explicit Store(std::function<void(const Commit&)> observer = {});
+
+  // nullptr when it is not served.
+  Table* find_table(std::string_view api_version, std::string_view plural);
+  const Objects& all(const Resource& resource);
+  const Object* find(const Resource& resource, const Key& key) { return all(resource).find(key); }
+  std::int64_t version() const { return version_; }
+
+  Result<Object> get(const Resource& resource, const Key& key);
+  Result<Object> create(Actor actor, Object object);
+  // A resourceVersion in `object` is a precondition.
+  Result<Object> update(Actor actor, const Object& object, bool of_status = false);
+  // For one field manager, with lists as single values.
+  Result<Object> apply(Actor actor, const Object& object);
+  Result<> remove(Actor actor, const Object& object, const DeleteOptions& options = {});
+
+  // Watches and further pages from before the present version now get 410.
+  void compact() { oldest_version_ = version_; }
+  std::int64_t oldest_version() const { return oldest_version_; }
+
+  // Empties and ends terminating namespaces, and collects garbage, with a pause before each step.
+  Task<> keep_house(std::function<Duration()> pause);
+
+ private:
+  Table& table_of(const Object& object);
+  Result<> check_namespace(const Object& object);
+  Object commit(Actor actor, Table& table, const Object& object);
+  void erase(Actor actor, Table& table, const Key& key);
+  bool is_garbage(const Object& object) const;
+  bool do_one_chore();
+
+  std::function<void(const Commit&)> observer_;
+  std::deque<Table> tables_;
+  std::int64_t version_ = 1;
+  std::int64_t oldest_version_ = 0;
+  std::set<std::string, std::less<>> live_uids_;
+  std::map<std::string, Value, std::less<>> applied_by_uid_;
+  bool may_have_chores_ = false;
+  Signal chores_;
+};
+
+}  // namespace keelson::simulation

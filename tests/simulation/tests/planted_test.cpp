@@ -1,0 +1,168 @@
+#include <gtest/gtest.h>
+
+#include "keelson/base/log.h"
+#include "keelson/value/json.h"
+
+#include "tests/simulation/replication_model.h"
+#include "tests/simulation/simulation.h"
+
+// Each case wraps a sound program in one bug, which the checker must find and name.
+namespace keelson::simulation {
+namespace {
+
+using Link = std::shared_ptr<http::Transport>;
+using Rewrite = std::string (*)(std::string);
+
+class Rewritten final : public http::Body::Source {
+ public:
+  Rewritten(http::Body body, Rewrite rewrite) : body_(std::move(body)), rewrite_(rewrite) {}
+
+  Task<Result<std::string_view>> read() override {
+    KEELSON_CO_TRY(const std::string_view piece, co_await body_.read());
+    text_ = rewrite_(std::string(piece));
+    co_return std::string_view(text_);
+  }
+
+ private:
+  http::Body body_;
+  Rewrite rewrite_;
+  std::string text_;
+};
+
+class Tap final : public http::Transport {
+ public:
+  struct Bugs {
+    void (*in_request)(http::Request&) = nullptr;
+    Rewrite in_reply = nullptr;
+  };
+
+  Tap(Link inner, Bugs bugs) : inner_(std::move(inner)), bugs_(bugs) {}
+
+  Task<Result<http::Response>> send(http::Request request) override {
+    if (bugs_.in_request != nullptr) bugs_.in_request(request);
+    KEELSON_CO_TRY(http::Response response, co_await inner_->send(std::move(request)));
+    if (bugs_.in_reply == nullptr) co_return std::move(response);
+    response.body =
+        http::Body(std::make_unique<Rewritten>(std::move(response.body), bugs_.in_reply));
+    co_return std::move(response);
+  }
+
+ private:
+  Link inner_;
+  Bugs bugs_;
+};
+
+RunOptions tapped(Scenario::Maker scenario, Tap::Bugs bugs) {
+  return {.scenario = scenario,
+          .wrap = [bugs](Link inner) { return std::make_shared<Tap>(std::move(inner), bugs); }};
+}
+
+using Alter = Plan (*)(const Plan&, const Key&, View&);
+
+RunOptions altered(Scenario::Maker scenario, Alter alter) {
+  using Both = std::pair<KeyReconciler, Alter>;
+  const auto run = [](const Key& key, View& view, const Both& both) -> Result<Plan> {
+    KEELSON_TRY(const Plan plan, both.first(key, view));
+    return both.second(plan, key, view);
+  };
+  return {.scenario = scenario, .tamper = [run, alter](Controller& controller) {
+            if (const auto* sound = std::get_if<KeyReconciler>(&controller.reconcile)) {
+              controller.reconcile = KeyReconciler(run, Both(*sound, alter));
+            }
+          }};
+}
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + 1)) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+void drop_from_body(http::Request& request, std::string_view method, Value::Path path) {
+  if (request.method == method) request.body = to_json(parse_json(request.body)->without(path));
+}
+
+void delete_unguarded(http::Request& request) {
+  drop_from_body(request, "DELETE", {"preconditions"});
+}
+
+void patch_unguarded(http::Request& request) {
+  drop_from_body(request, "PATCH", {"metadata", "resourceVersion"});
+}
+
+// Such a watch starts from the present, and misses what happened since the last.
+void resume_from_nowhere(http::Request& request) {
+  request.target = replaced(request.target, "&resourceVersion=", "&ignored=");
+}
+
+std::string overlook_exclusions(std::string reply) {
+  return replaced(std::move(reply), mark::kNotTo, "example.com/overlooked");
+}
+
+// The second write would mend the first, so only a fault between the two shows it.
+Plan record_after_creating(const Plan& plan, const Key& /*key*/, View& /*view*/) {
+  const auto& writes = plan.writes();
+  if (writes.size() != 1 || writes[0].verb != Write::Verb::create) return plan;
+  const Object& replica = writes[0].object;
+  return Plan().create(replica.without({"metadata", "annotations"})).apply(replica);
+}
+
+Plan never_remove(const Plan& plan, const Key& /*key*/, View& /*view*/) {
+  return !plan.writes().empty() && plan.writes()[0].verb == Write::Verb::remove ? Plan() : plan;
+}
+
+Plan stamp_endpoints(const Plan& plan, const Key& key, View& view) {
+  const auto current = view.get({"", "v1", "endpoints", "Endpoints"}, key);
+  if (!current || !plan.empty() || current->labels().size() < 2) return plan;
+  const std::string minute =
+      format_timestamp(std::chrono::floor<std::chrono::minutes>(view.time()));
+  return Plan().update(*current, current->with_annotation("at", minute)).requeue_after(1min);
+}
+
+struct Planted {
+  std::string name;
+  RunOptions options;
+  std::string_view reason;
+};
+
+std::vector<Planted> planted_bugs() {
+  const auto forget_triggers = [](Controller& controller) { controller.triggers.pop_back(); };
+  return {
+      {"ReplicaDeletedUnguarded", tapped(make_replication, {delete_unguarded}), kTrespass},
+      {"ReplicaPatchedUnguarded", tapped(make_replication, {patch_unguarded}), kTrespass},
+      {"SlicePatchedUnguarded", tapped(make_endpoints, {patch_unguarded}), kTrespass},
+      {"ExclusionsOverlooked", tapped(make_replication, {.in_reply = overlook_exclusions}), kLeak},
+      {"WatchResumedFromNowhere", tapped(make_sites, {resume_from_nowhere}), kWrongCache},
+      {"RecordWrittenSecond", altered(make_replication, record_after_creating), kWrongState},
+      {"NothingRemoved", altered(make_endpoints, never_remove), kWrongState},
+      {"StampedEachMinute", altered(make_endpoints, stamp_endpoints), kRestless},
+      {"NewNamespacesMissed",
+       {.scenario = make_replication, .tamper = forget_triggers},
+       kWrongState},
+  };
+}
+
+void PrintTo(const Planted& planted, std::ostream* out) { *out << planted.name; }
+
+class PlantedBug : public ::testing::TestWithParam<Planted> {};
+
+TEST_P(PlantedBug, IsFound) {
+  log::configure(log::Level::error, log::Format::plain);
+  RunOptions options = GetParam().options;
+  for (options.seed = 0; options.seed < 3000; ++options.seed) {
+    const Result<> verdict = simulate(options).verdict;
+    if (verdict || verdict.error().reason() != GetParam().reason) continue;
+    fmt::print("seed {}: {}\n", options.seed, verdict.error().message());
+    EXPECT_TRUE(simulate({.scenario = options.scenario, .seed = options.seed}).verdict)
+        << "it fails without the bug too";
+    return;
+  }
+  ADD_FAILURE() << "no seed gave " << GetParam().reason;
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, PlantedBug, ::testing::ValuesIn(planted_bugs()),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace keelson::simulation
