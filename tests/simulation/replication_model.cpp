@@ -291,8 +291,10 @@ Result<> ReplicationModel::check_push(const Object& target,
     return finding(kWrongState, target, "follows a source that does not push to it");
   }
   const bool is_created = record_says(target, R"("origin":"created")");
+  const Value& tier = source->labels()["tier"];
+  const bool has_labels = tier.is_null() || target.labels()["tier"] == tier;
   if (is_created && !pasts_.find(target.uid())->second.may_be_kept &&
-      (target["type"] != (*source)["type"] || target.labels() != source->labels() ||
+      (target["type"] != (*source)["type"] || !has_labels ||
        target["data"].size() != offer_of(*source).size())) {
     return finding(kWrongState, target, "is not a true copy");
   }

@@ -61,10 +61,15 @@ TEST_P(Simulation, SurvivesACrashAfterEachWriteInTurn) {
   std::size_t crashes = 0;
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     for (std::size_t write = 1;; ++write) {
-      const Outcome outcome =
-          simulate({.scenario = GetParam().scenario, .seed = seed, .crash_after = write});
-      ASSERT_TRUE(outcome.verdict)
-          << "seed " << seed << ", write " << write << ": " << outcome.verdict.error().message();
+      const auto play = [&](bool keeps_trace) {
+        return simulate({.scenario = GetParam().scenario,
+                         .seed = seed,
+                         .crash_after = write,
+                         .keeps_trace = keeps_trace});
+      };
+      const Outcome outcome = play(false);
+      ASSERT_TRUE(outcome.verdict) << "seed " << seed << ", write " << write << "\n"
+                                   << play(true).trace;
       crashes += outcome.crashes;
       if (outcome.writes <= write) break;
     }
