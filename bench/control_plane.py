@@ -26,6 +26,7 @@ class ControlPlane:
         self._write_credentials()
         self.kubeconfig = self.write_kubeconfig(self.port)
         self.api = Api(self.port, self.certificate, self.token)
+        self.etcd_port = free_port()
         self.etcd, etcd_url = self._start_etcd()
         self.api_server = self._start_api_server([f"--etcd-servers={etcd_url}", *api_server_flags])
 
@@ -95,7 +96,7 @@ class ControlPlane:
         ]
 
     def _start_etcd(self) -> tuple[Process, str]:
-        port = free_port()
+        port = self.etcd_port
         clients, peers = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
         process = self.start(
             [

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from bench.control_plane import control_plane
 from bench.process import RunError, exit_on_signals
-from tour.stops import endpoints, replicate
+from tour.stops import endpoints, proxy, replicate
 from tour.tour import Tour, show
 
 STOPS = [
     replicate.visit,
     endpoints.visit,
+    proxy.visit,
 ]
 
 

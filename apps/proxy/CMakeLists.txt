@@ -3,4 +3,4 @@ pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
 
 keelson_module(proxy USES command manager LIBRARIES PkgConfig::isal PkgConfig::lz4)
 keelson_tests(proxy USES proxy)
-keelson_tests(proxy_cluster FOLDER tests/cluster CLUSTER RUNS_KEELSON USES testing)
+keelson_tests(proxy_cluster FOLDER tests/cluster CLUSTER RUNS_KEELSON USES http testing)

@@ -164,6 +164,8 @@ std::optional<ContinueToken> ContinueToken::parse(std::string_view text, const R
   const Version version = token["rv"].as_integer();
   if (token["v"] != "meta.k8s.io/v1" || version <= 0 || !start.ends_with('\0')) return std::nullopt;
   start.remove_suffix(1);
+  // The server's cache writes this slash, and its etcd reader does not.
+  if (start.starts_with('/')) start.remove_prefix(1);
   const std::vector<std::string_view> parts = split(start, '/');
   if (parts.size() != (resource.namespaced && ns.empty() ? 2U : 1U) ||
       !std::ranges::all_of(parts, is_path_segment)) {

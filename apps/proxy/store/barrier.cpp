@@ -52,25 +52,15 @@ Task<> Barrier::run() {
 }
 
 Task<> Barrier::run_round() {
-  count_request("probe");
-  const Result<Value> list =
-      co_await probe(client_, store_->snapshot().contents.layout().resource());
-  if (!list) co_return answer({}, list.error());
-  const auto latest = parse_version(list->at({"metadata", "resourceVersion"}).as_string());
-  if (!latest) co_return answer({}, Error("the server's list has no version"));
-  if (now() - store_->last_change() < kBusyPeriod) {
-    const Instant deadline = now() + kMoment;
-    while (!has_reached(*latest) && co_await store_->advanced().wait_until(deadline)) {
-    }
-  }
-  // A cluster that was restored from a backup is behind the store, until that lists again.
-  if (store_->snapshot().is_cut_off && *latest < store_->snapshot().version) {
-    co_return answer({}, Error("the cluster is behind the cache"));
-  }
-  if (has_reached(*latest)) co_return answer({}, store_->snapshot().latest());
-
   std::set<Range> ranges;
   for (const auto& [range, reply] : round_) ranges.insert(range);
+  // The census of one name or node costs no more than the probe that might save it.
+  const Range& first = *ranges.begin();
+  if (ranges.size() > 1 || (first.name.empty() && first.node.empty())) {
+    const Result<bool> is_current = co_await match_probe();
+    if (!is_current) co_return answer({}, is_current.error());
+    if (*is_current) co_return answer({}, store_->snapshot().latest());
+  }
   if (ranges.contains({}) ||
       ranges.size() > 1 + (store_->snapshot().contents.size() / kObjectsPerRequest)) {
     ranges = {Range()};
@@ -78,6 +68,19 @@ Task<> Barrier::run_round() {
   Scope censuses;
   for (const Range& range : ranges) censuses.spawn(answer_by_census(range));
   co_await censuses.join();
+}
+
+Task<Result<bool>> Barrier::match_probe() {
+  count_request("probe");
+  KEELSON_CO_TRY(const Value list,
+                 co_await probe(client_, store_->snapshot().contents.layout().resource()));
+  const auto latest = parse_version(list.at({"metadata", "resourceVersion"}).as_string());
+  if (!latest) co_return Error("the server's list has no version");
+  const Instant deadline = now() - store_->last_change() < kBusyPeriod ? now() + kMoment : now();
+  while (!has_reached(*latest) && now() < deadline) {
+    co_await store_->advanced().wait_until(deadline);
+  }
+  co_return has_reached(*latest);
 }
 
 Task<> Barrier::answer_by_census(Range range) {
@@ -92,7 +95,7 @@ Task<Result<Edition>> Barrier::match_census(Range range) {
   KEELSON_CO_TRY(const Census census,
                  co_await take_census(client_, known->contents.layout().resource(), range));
   const Instant deadline = now() + kCatchUpTime;
-  while (known->state == Snapshot::State::ready) {
+  while (can_compare_with(census.version)) {
     if (has_reached(census.version)) co_return known->latest();
     if (known->version >= census.newest && count_in(known->contents, range) == census.count) {
       if (range.is_everything()) store_->prove(census.version);
@@ -110,9 +113,14 @@ void Barrier::answer(const Range& range, const Result<Edition>& outcome) {
   round_.erase(first, last);
 }
 
-bool Barrier::has_reached(Version version) const {
+// A cluster that was restored from a backup is behind the store, until that lists again.
+bool Barrier::can_compare_with(Version version) const {
   const Snapshot& known = store_->snapshot();
-  return known.state == Snapshot::State::ready && known.latest().version >= version;
+  return known.state == Snapshot::State::ready && (!known.is_cut_off || version >= known.version);
+}
+
+bool Barrier::has_reached(Version version) const {
+  return can_compare_with(version) && store_->snapshot().latest().version >= version;
 }
 
 }  // namespace keelson::proxy

@@ -33,10 +33,12 @@ class Barrier {
 
  private:
   Task<> run_round();
+  Task<Result<bool>> match_probe();
   Task<> answer_by_census(Range range);
   Task<Result<Edition>> match_census(Range range);
   // Those who asked for that range; for the whole resource, everyone.
   void answer(const Range& range, const Result<Edition>& outcome);
+  bool can_compare_with(Version version) const;
   bool has_reached(Version version) const;
 
   Client client_;

@@ -1,0 +1,208 @@
+// Whose rights a request has, and what happens when the cluster or a caller misbehaves.
+
+#include <future>
+
+#include "keelson/base/file.h"
+#include "keelson/base/text.h"
+#include "keelson/value/json.h"
+
+#include "apps/proxy/tests/cluster/site.h"
+
+namespace keelson::proxy {
+namespace {
+
+Asking who_am_i(std::string user, std::vector<std::string> headers,
+                std::optional<testing::KeyPair> certificate = {}) {
+  return {.target = "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+          .headers = std::move(headers),
+          .user = std::move(user),
+          .method = "POST",
+          .body = "{}",
+          .certificate = std::move(certificate)};
+}
+
+TEST(Identity, TheServerSeesTheCallerAndNeverTheProxy) {
+  const testing::KeyPair kubelet = plane().authority().issue({.name = "kim", .groups = {"team"}});
+  const testing::KeyPair root =
+      plane().authority().issue({.name = "root", .groups = {"system:masters"}});
+  const std::string hop = "Connection: Authorization, Impersonate-User, Impersonate-Group";
+  const std::vector<std::pair<Asking, std::string>> cases = {
+      {who_am_i("reader", {}), "reader"},
+      {who_am_i("reader", {hop}), "reader"},
+      {who_am_i("reader", {"X-Remote-User: admin", "X-Remote-Group: system:masters"}), "reader"},
+      {who_am_i("admin", {"Impersonate-User: pat", "Impersonate-Extra-A%2fb: c", hop}), "pat"},
+      {who_am_i("", {}, kubelet), "kim"},
+      {who_am_i("", {hop, "X-Remote-User: admin", "Impersonate-User: "}, kubelet), "kim"},
+      {who_am_i("admin", {}, kubelet), "kim"},
+      {who_am_i("", {"Impersonate-User: pat", "Impersonate-Uid: 7", "Impersonate-Extra-A%2fb: c"},
+                root),
+       "pat"},
+      {who_am_i("", {"Impersonate-User: admin"}, kubelet), ""},
+      {who_am_i("", {"Impersonate-Group: system:masters"}, kubelet), ""},
+      {who_am_i("", {}, testing::Authority("stranger").issue({.name = "admin"})), ""},
+      {who_am_i("", {}), ""},
+  };
+  const auto identity = [](const Answer& answer) {
+    return answer.json.at({"status", "userInfo"})
+        .without({"extra", "authentication.kubernetes.io/credential-id"});
+  };
+  for (const auto& [asking, name] : cases) {
+    SCOPED_TRACE(asking.user + " " + join(asking.headers, ", "));
+    const Answer answer = shared_proxy().ask(asking);
+    const Value ours = identity(answer);
+    EXPECT_EQ(ours["username"].as_string(), name) << answer.json;
+    if (name.empty()) {
+      EXPECT_GE(answer.reply.status, 401);
+      continue;
+    }
+    const Value real = identity(ask(plane().port(), asking));
+    for (const char* field : {"uid", "groups"}) EXPECT_EQ(ours[field], real[field]);
+    EXPECT_EQ(ours["extra"]["a/b"], real["extra"]["a/b"]);
+  }
+}
+
+TEST(Identity, AnAnonymousCallerIsForwardedEvenWhenAllowed) {
+  const std::string bindings = "/apis/rbac.authorization.k8s.io/v1/namespaces/shop/rolebindings";
+  change("POST", bindings,
+         "{metadata: {name: open}, roleRef: {kind: Role, name: reader}, subjects: [{kind: User, "
+         "name: 'system:anonymous'}]}");
+  const Asking asking{"/api/v1/namespaces/shop/configmaps?resourceVersion=0", {}, ""};
+  ASSERT_TRUE(testing::eventually([&] { return ask(plane().port(), asking).reply.status == 200; }));
+  const double hits = shared_proxy().cache_hits();
+  EXPECT_EQ(shared_proxy().ask(asking).reply.status, 200);
+  EXPECT_EQ(shared_proxy().cache_hits(), hits);
+  change("DELETE", bindings + "/open");
+}
+
+TEST(Outage, KnownCallersReadOnWithAWarningAndOthersAreRefused) {
+  RunningProxy proxy({"--serving-threads=1", "--authentication-token-webhook-cache-ttl=1h",
+                      "--authorization-webhook-cache-authorized-ttl=1h"});
+  const std::string secrets = "/api/v1/namespaces/shop/secrets";
+  const Asking any{secrets + "?resourceVersion=0", {}, "reader"};
+  const Answer before = proxy.ask(any);
+  ASSERT_EQ(before.reply.status, 200);
+  EXPECT_EQ(before.reply.header("warning"), "");
+  auto watch = std::async(std::launch::async, [&] {
+    return proxy.ask({secrets + "?watch=1&resourceVersion=" + version_of(before.json)});
+  });
+  EXPECT_TRUE(testing::eventually([&] { return proxy.metric("keelson_proxy_watchers") == 1; }));
+
+  proxy.relay.refuse();
+  change("POST", secrets, "metadata: {name: meanwhile}");
+  EXPECT_TRUE(testing::eventually(
+      [&] { return proxy.ask(any).reply.header("warning").contains("cannot be reached"); }));
+  EXPECT_EQ(proxy.ask(any).json["items"], before.json["items"]);
+  EXPECT_EQ(proxy.ask({secrets, {}, "reader"}).reply.status, 503);
+  EXPECT_EQ(proxy.ask({any.target, {}, "nobody"}).reply.status, 503);
+  EXPECT_EQ(
+      proxy.ask({"/api/v1/namespaces/shop/pods?resourceVersion=0", {}, "reader"}).reply.status,
+      503);
+  EXPECT_EQ(proxy.ask({.target = "/readyz", .user = ""}).reply.status, 200);
+
+  proxy.relay.restore();
+  EXPECT_EQ(proxy.ask({secrets}).json["items"].size(), before.json["items"].size() + 1);
+  EXPECT_TRUE(testing::eventually([&] {
+    const Answer answer = proxy.ask(any);
+    return answer.reply.body.contains("meanwhile") && answer.reply.header("warning").empty();
+  }));
+  EXPECT_EQ(must(proxy.process->stop()).exit_code, 0);
+  const Value events = watch.get().json;
+  ASSERT_EQ(events.size(), 1U) << events;
+  EXPECT_EQ(events[0].at({"object", "metadata", "name"}), "meanwhile");
+  change("DELETE", secrets + "/meanwhile");
+}
+
+TEST(BadInput, IsRefusedAndHarmsNoOne) {
+  const std::string maps = "/api/v1/namespaces/shop/configmaps";
+  const auto status = [](const Asking& asking) { return shared_proxy().ask(asking).reply.status; };
+  EXPECT_EQ(status({.target = maps, .method = "POST", .body = std::string((3U << 20U) + 1, ' ')}),
+            413);
+  EXPECT_EQ(status({maps, {"X-Large: " + std::string(70'000, 'a')}}), 431);
+  EXPECT_EQ(status({"/api/v1/namespaces/shop/../shop-eu/pods", {}, "reader"}), 400);
+  EXPECT_EQ(status({"/api/v1/namespaces/shop/pods/%2e%2e/%2e%2e/shop-eu/pods", {}, "reader"}), 400);
+  EXPECT_EQ(status({"/healthz/../api/v1/secrets", {}, ""}), 400);
+  EXPECT_EQ(status({maps + "?limit=9223372036854775807&timeoutSeconds=9223372036854775807"}), 200);
+  EXPECT_EQ(status({maps + "?resourceVersion=0"}), 200);
+}
+
+TEST(BadInput, FlagsAreRefusedByName) {
+  const std::string& folder = shared_proxy().folder.path();
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"--tls-cert-file=", "--tls-cert-file"},
+      {"--tls-private-key-file=" + folder + "/missing", "/missing"},
+      {"--client-ca-file=" + folder + "/kubeconfig", "PEM"},
+      {"--cache=pods,,secrets", "--cache"},
+      {"--serving-threads=-1", "--serving-threads"},
+      {"--request-timeout=0", "--request-timeout"},
+      {fmt::format("--listen=127.0.0.1:{}", shared_proxy().port), "in use"},
+  };
+  for (const auto& [flag, words] : cases) {
+    const auto outcome =
+        shared_proxy().run({KEELSON_BINARY, "proxy", "--status-addr=", "--listen=127.0.0.1:0",
+                            "--tls-cert-file=" + folder + "/tls.crt",
+                            "--tls-private-key-file=" + folder + "/tls.key", flag});
+    ASSERT_FALSE(outcome) << flag;
+    const std::string& message = outcome.error().message();
+    EXPECT_TRUE(message.substr(message.rfind(flag) + flag.size()).contains(words)) << message;
+  }
+}
+
+TEST(Running, AuditsCacheHitsAndTheWatchesThatAStopEnds) {
+  const testing::TemporaryFolder folder;
+  RunningProxy proxy(
+      {"--audit-log-path=" + folder.path("log"),
+       "--audit-policy-file=" +
+           folder.write("policy",
+                        "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived, "
+                        "ResponseStarted], rules: [{level: Metadata, users: [reader]}]}")});
+  const Answer list = proxy.ask({"/api/v1/namespaces/shop/secrets", {}, "reader"});
+  const auto watch = [&](const std::string& resource) {
+    return proxy.ask({"/api/v1/namespaces/shop/" + resource + "?watch=1", {}, "reader"});
+  };
+  const auto cached = std::async(std::launch::async, watch, "pods");
+  const auto forwarded = std::async(std::launch::async, watch, "services");
+  EXPECT_TRUE(testing::eventually(
+      [&] { return proxy.metric("keelson_requests_total", {R"(verb="watch")"}) == 2; }));
+  const testing::Outcome outcome = must(proxy.process->stop());
+  EXPECT_EQ(outcome.exit_code, 0);
+  EXPECT_FALSE(outcome.errors.contains(plane().token("reader")));
+
+  const std::string log = must(read_file(folder.path("log")));
+  const std::vector<std::string_view> lines = split(trim(log), '\n');
+  ASSERT_EQ(lines.size(), 3U) << log;
+  const Value event = must(parse_json(lines[0]));
+  EXPECT_EQ(event["auditID"], list.reply.header("audit-id"));
+  EXPECT_EQ(event.at({"objectRef", "resource"}), "secrets");
+  EXPECT_EQ(event.at({"annotations", "keelson.dev/source"}), "cache");
+}
+
+TEST(Running, TakesUpANewCertificateAndAResourceThatComesLater) {
+  RunningProxy proxy({"--cache=gadgets.example.org"});
+  const std::string definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+  const Asking gadgets{"/apis/example.org/v1/gadgets?resourceVersion=0"};
+  EXPECT_EQ(proxy.ask(gadgets).reply.status, 404);
+  change("POST", definitions, R"(
+metadata: {name: gadgets.example.org}
+spec:
+  group: example.org
+  scope: Cluster
+  names: {plural: gadgets, kind: Gadget}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+)");
+  EXPECT_TRUE(testing::eventually(
+      [&] { return proxy.ask(gadgets).reply.status == 200 && proxy.cache_hits() > 0; }));
+  change("DELETE", definitions + "/gadgets.example.org");
+  EXPECT_TRUE(testing::eventually([&] { return proxy.ask(gadgets).reply.status == 404; }));
+
+  const testing::Authority next("next");
+  const testing::KeyPair serving = next.issue();
+  proxy.folder.write("tls.crt", serving.certificate);
+  proxy.folder.write("tls.key", serving.key);
+  const std::string authority = proxy.folder.write("next.crt", next.certificate());
+  EXPECT_TRUE(testing::eventually([&] {
+    return testing::HttpConnection({proxy.port, authority}).send({.target = "/livez"}).has_value();
+  }));
+}
+
+}  // namespace
+}  // namespace keelson::proxy

@@ -1,0 +1,275 @@
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "keelson/async/loop.h"
+
+#include "apps/proxy/serve/replica.h"
+#include "apps/proxy/tests/pods.h"
+
+namespace keelson::proxy {
+namespace {
+
+using Versions = std::map<Key, Version>;
+using Ending = Subscription::Ending;
+
+std::string protobuf_field(int number, const std::string& bytes) {
+  std::string field(1, static_cast<char>((number * 8) + 2));
+  std::size_t size = bytes.size();
+  for (; size >= 128; size /= 128) field += static_cast<char>((size % 128) + 128);
+  return field + static_cast<char>(size) + bytes;
+}
+
+std::string protobuf_list(Version version, const std::vector<Version>& items) {
+  std::string list = protobuf_field(1, protobuf_field(2, std::to_string(version)));
+  for (const Version item : items) {
+    list += protobuf_field(2, protobuf_field(1, protobuf_field(1, std::string(200, 'n')) +
+                                                    protobuf_field(6, std::to_string(item))));
+  }
+  return std::string("k8s\0", 4) + protobuf_field(1, "type") + protobuf_field(2, list) +
+         protobuf_field(3, "");
+}
+
+// Answers probes and censuses after a millisecond, with what it held when it was asked.
+struct ScriptedCluster final : http::Transport {
+  Task<Result<http::Response>> send(http::Request request) override {
+    ++requests;
+    std::string body = request.headers.get("accept").contains("protobuf")
+                           ? protobuf_list(version, items)
+                           : fmt::format(R"({{"metadata":{{"resourceVersion":"{}"}}}})", version);
+    co_await sleep_for(1ms);
+    co_return http::Response{.body = std::move(body)};
+  }
+
+  Version version = 0;
+  std::vector<Version> items;
+  int requests = 0;
+};
+
+class Stored : public ::testing::Test {
+ protected:
+  explicit Stored(Loop::Time time = Loop::Time::simulated) : loop(time) {
+    tasks.spawn(barrier.run());
+    relist();
+  }
+
+  void relist() {
+    store.list_began();
+    store.list_ended(std::to_string(++version));
+  }
+
+  void write(PodFacts pod, bool deletes = false) {
+    pod.version = ++version;
+    store.changed(deletes ? WatchSink::Event::deleted : WatchSink::Event::modified, wire_pod(pod));
+    replica->snapshot();
+  }
+
+  Selection select(std::string_view ns, std::string_view labels, std::string_view fields) const {
+    return Selection::make(*layout, ns, LabelSelector::parse(labels).value(),
+                           FieldSelector::parse(fields).value())
+        .value();
+  }
+
+  static Task<> pass(Duration time) { co_await sleep_for(time); }
+
+  Loop loop;
+  std::shared_ptr<const Layout> layout = pod_layout();
+  Store store{layout};
+  std::shared_ptr<ScriptedCluster> cluster = std::make_shared<ScriptedCluster>();
+  Barrier barrier{Client(cluster), &store};
+  Mailbox<Reader> readers{1};
+  std::shared_ptr<Replica> replica = std::make_shared<Replica>(
+      std::make_shared<const Feed>(layout, store.published(), barrier.sender(), readers.sender()));
+  Signal wake;
+  Version version = 0;
+  Scope tasks;
+};
+
+Versions walk(const Contents& contents, const Selection& selection) {
+  Versions found;
+  Cursor cursor(contents, selection);
+  while (const Entry* entry = cursor.next()) {
+    EXPECT_TRUE(found.empty() || found.rbegin()->first < entry->key());
+    found[entry->key()] = entry->version();
+  }
+  return found;
+}
+
+void catch_up(Subscription& subscription, Versions& known) {
+  while (const auto event = subscription.next()) {
+    EXPECT_EQ(known.contains(event->entry->key()), event->type != "ADDED");
+    known[event->entry->key()] = event->version;
+    if (event->type == "DELETED") known.erase(event->entry->key());
+  }
+}
+
+TEST_F(Stored, ListsPastListsAndWatchesAgreeWithAModel) {
+  struct Case {
+    Selection selection;
+    bool (*holds)(const PodFacts&);
+    std::vector<Versions> past = {{}, {}};
+    Versions watched = {};
+    std::unique_ptr<Subscription> watch = {};
+  };
+  std::array<Case, 7> cases = {{
+      {select("", "", ""), [](const PodFacts&) { return true; }},
+      {select("a", "", ""), [](const PodFacts& pod) { return pod.ns == "a"; }},
+      {select("", "app=a", ""), [](const PodFacts& pod) { return pod.app == "a"; }},
+      {select("", "", "spec.nodeName=a"), [](const PodFacts& pod) { return pod.node == "a"; }},
+      {select("", "", "metadata.name=a"), [](const PodFacts& pod) { return pod.name == "a"; }},
+      {select("b", "", "metadata.name=a"),
+       [](const PodFacts& pod) { return pod.ns == "b" && pod.name == "a"; }},
+      {select("a", "app!=b", "spec.nodeName=b"),
+       [](const PodFacts& pod) { return pod.ns == "a" && pod.app != "b" && pod.node == "b"; }},
+  }};
+  for (Case& each : cases) {
+    each.watch = std::make_unique<Subscription>(replica, each.selection, std::nullopt, 1, &wake);
+  }
+  std::mt19937 random(1);
+  const auto word = [&] { return std::array{"a", "a-b", "b"}.at(random() % 3); };
+  std::map<Key, PodFacts> model;
+  while (version < 600) {
+    const PodFacts pod{word(), word(), version + 1, word(), word()};
+    const Key key(pod.ns, pod.name);
+    const bool deletes = model.contains(key) && random() % 3 == 0;
+    write(pod, deletes);
+    model[key] = pod;
+    if (deletes) model.erase(key);
+    for (Case& each : cases) {
+      Versions& expected = each.past.emplace_back();
+      for (const auto& [name, facts] : model) {
+        if (each.holds(facts)) expected[name] = facts.version;
+      }
+      ASSERT_EQ(walk(store.snapshot().contents, each.selection), expected);
+      if (random() % 4 != 0) continue;
+      catch_up(*each.watch, each.watched);
+      ASSERT_EQ(each.watched, expected);
+      ASSERT_EQ(each.watch->position(), version);
+
+      const auto then = static_cast<Version>(1 + (random() % static_cast<unsigned>(version)));
+      Versions resumed = walk(store.snapshot().at(then).value().contents, each.selection);
+      ASSERT_EQ(resumed, each.past.at(static_cast<std::size_t>(then)));
+      Subscription late(replica, each.selection, std::nullopt, then, &wake);
+      catch_up(late, resumed);
+      ASSERT_EQ(resumed, expected);
+    }
+  }
+}
+
+TEST_F(Stored, ASlowWatcherIsCutOffAndTheOthersGoOn) {
+  Subscription slow(replica, {}, std::nullopt, version, &wake);
+  Subscription quick(replica, {}, std::nullopt, version, &wake);
+  for (int i = 0; i <= 10'000; ++i) {
+    ASSERT_EQ(slow.ending(), Ending::none);
+    write({});
+    ASSERT_TRUE(quick.next());
+  }
+  EXPECT_FALSE(slow.next());
+  EXPECT_EQ(slow.ending(), Ending::too_slow);
+  EXPECT_EQ(slow.position(), 1);
+  EXPECT_EQ(quick.ending(), Ending::none);
+
+  loop.run(pass(3min));
+  write({});
+  const auto ending_from = [&](Version after) {
+    return Subscription(replica, {}, std::nullopt, after, &wake).ending();
+  };
+  EXPECT_EQ(ending_from(version - 1000), Ending::none);
+  EXPECT_EQ(ending_from(version - 1001), Ending::expired);
+  EXPECT_FALSE(store.snapshot().at(version - 1001));
+}
+
+TEST_F(Stored, ANewListEndsEveryWatch) {
+  Subscription watch(replica, {}, std::nullopt, version, &wake);
+  relist();
+  write({});
+  EXPECT_FALSE(watch.next());
+  EXPECT_EQ(watch.ending(), Ending::expired);
+}
+
+// Mailboxes need real time.
+class Proven : public Stored {
+ protected:
+  Proven() : Stored(Loop::Time::real) {}
+
+  Task<> read_consistently(Range range = {}) {
+    const Result<Edition> edition = co_await replica->consistent(std::move(range));
+    seen.push_back(edition ? edition->version : 0);
+  }
+
+  void read_at_once(int count, const Range& range = {}) {
+    seen.clear();
+    for (int i = 0; i < count; ++i) readings.spawn(read_consistently(range));
+  }
+
+  std::vector<Version> seen;
+  Scope readings;
+};
+
+TEST_F(Proven, AStormOfReadsOfAQuietResourceSharesItsRequests) {
+  write({});
+  cluster->version = 90;
+  cluster->items = {version};
+  read_at_once(100);
+  loop.run(readings.join());
+  EXPECT_EQ(seen, std::vector<Version>(100, 90));
+  EXPECT_EQ(cluster->requests, 2);
+  EXPECT_TRUE(store.snapshot().at(90));
+}
+
+TEST_F(Proven, ANarrowProofHoldsOnlyForItsRange) {
+  write({.name = "a", .node = "n1"});
+  write({.name = "b", .node = "n2"});
+  cluster->version = 90;
+  cluster->items = {2};
+  read_at_once(1, {.node = "n1"});
+  loop.run(readings.join());
+  EXPECT_EQ(seen, std::vector<Version>{90});
+  EXPECT_EQ(cluster->requests, 1);
+  EXPECT_EQ(store.snapshot().latest().version, version);
+}
+
+TEST_F(Proven, AReadWaitsForTheUpdateAndTheDeletionThatTheWatchHasNotGiven) {
+  write({.name = "a"});
+  write({.name = "b"});
+  for (const bool deletes : {false, true}) {
+    cluster->version += 100;
+    cluster->items = deletes ? std::vector<Version>{4} : std::vector<Version>{3, 4};
+    read_at_once(1);
+    loop.run(pass(100ms));
+    EXPECT_TRUE(seen.empty());
+    write({.name = deletes ? "b" : "a"}, deletes);
+    loop.run(readings.join());
+    EXPECT_EQ(seen, std::vector{cluster->version});
+  }
+}
+
+TEST_F(Proven, ACacheThatIsCutOffProvesNothingOfAClusterAheadOrRestored) {
+  write({});
+  store.failed(Error("lost"));
+  for (const auto& [latest, item] : {std::pair(90, 80), std::pair(1, 1)}) {
+    cluster->version = latest;
+    cluster->items = {item};
+    read_at_once(1);
+    loop.run(readings.join());
+    EXPECT_EQ(seen, std::vector<Version>{0});
+  }
+}
+
+TEST(Census, IsReadFromPiecesOfAnySizeButNotFromAPart) {
+  const std::string list = protobuf_list(90, {7, 81, 9});
+  for (const std::size_t size : {1, 7, 300, 9000}) {
+    CensusReader reader;
+    for (std::size_t at = 0; at < list.size(); at += size) {
+      EXPECT_EQ(reader.finish().has_value(), at >= list.size() - 2);
+      ASSERT_TRUE(reader.feed(std::string_view(list).substr(at, size)));
+    }
+    const Census census = reader.finish().value();
+    EXPECT_EQ(std::tuple(census.version, census.count, census.newest), std::tuple(90, 3U, 81));
+  }
+  EXPECT_FALSE(CensusReader().feed(R"({"items":[]})"));
+}
+
+}  // namespace
+}  // namespace keelson::proxy
