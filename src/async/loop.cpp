@@ -88,6 +88,8 @@ void LoopState::resume_ready() {
 }
 
 void LoopState::poll() {
+  // What the loop has posted to itself comes before any time passes.
+  if (simulated_now_) inbox_->drain();
   const bool busy = !ready_.alone() || !yielded_.alone();
   if (simulated_now_ && (busy || !timers_.empty())) {
     if (!busy) simulated_now_ = std::max(*simulated_now_, timers_.begin()->first.first);

@@ -19,10 +19,10 @@ class Inbox {
   void post(Job job);
   // Called by the loop as it ends.
   void close();
-
- private:
+  // Runs what has been posted. Only the loop may call it.
   void drain();
 
+ private:
   std::mutex mutex_;
   struct ev_loop* events_;
   ev_async wake_{};

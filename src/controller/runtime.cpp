@@ -131,6 +131,8 @@ void Runtime::tell(const Notice& notice) {
   state_->common.notices.tell(notice);
 }
 
+Timestamp Runtime::time() const { return state_->common.time(); }
+
 void Runtime::start() {
   state_->owner.check();
   state_->is_started = true;

@@ -51,6 +51,9 @@ class Runtime {
   // An Event that no plan asked for.
   void tell(const Notice& notice);
 
+  // The wall clock, as reconcilers see it.
+  Timestamp time() const;
+
   // Controllers wait for this; caches do not, so a standby is ready to take over.
   void start();
   // Ends once every cache has loaded and no key is queued or running. Counts the keys that keep
