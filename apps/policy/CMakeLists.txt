@@ -1,4 +1,5 @@
 add_subdirectory(engine)
-keelson_module(policy USES policy_engine command client)
+add_subdirectory(serve)
+keelson_module(policy USES policy_engine policy_serve command client)
 keelson_tests(policy RUNS_KEELSON USES policy testing)
 keelson_tests(policy_cluster FOLDER tests/cluster CLUSTER RUNS_KEELSON USES testing)

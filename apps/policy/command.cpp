@@ -2,6 +2,7 @@
 
 #include "apps/policy/apply_command.h"
 #include "apps/policy/jp_command.h"
+#include "apps/policy/serve/command.h"
 #include "apps/policy/test_command.h"
 
 namespace keelson::policy {
@@ -10,7 +11,7 @@ Command command() {
   return {
       .name = "policy",
       .summary = "Run Kyverno's policies",
-      .subcommands = {apply_command(), test_command(), jp_command()},
+      .subcommands = {apply_command(), test_command(), jp_command(), serve::serve_command(), serve::crds_command()},
   };
 }
 

@@ -21,6 +21,10 @@ class Runner {
   const std::string& name() const { return controller_.name; }
   void add_trigger(Trigger trigger);
   void enqueue(const Key& key) { queue_.wake(queue_.work_for(key)); }
+  Value remembered(const Key& key) {
+    const Work* work = queue_.find(key);
+    return work != nullptr ? work->memory : Value();
+  }
 
   void changed(const Source& source, const Change& change, bool is_material, bool is_first_list);
   // Its cache has loaded, gone or been replaced.

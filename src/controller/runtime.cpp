@@ -126,6 +126,10 @@ void Runtime::enqueue(std::string_view controller, const Key& key) {
   state_->runner_named(controller).enqueue(key);
 }
 
+Value Runtime::remembered(std::string_view controller, const Key& key) const {
+  return state_->runner_named(controller).remembered(key);
+}
+
 void Runtime::tell(const Notice& notice) {
   state_->owner.check();
   state_->common.notices.tell(notice);
@@ -157,7 +161,8 @@ Task<> Runtime::stop() {
 std::vector<std::string> Runtime::unready(Duration patience) const {
   std::vector<std::string> names;
   for (const controller::Source& source : state_->common.sources.all()) {
-    if (source.cache && (!source.is_loaded() || source.cache->broken_for() > patience)) {
+    if (!source.cache || !source.cache->options().gates_readiness) continue;
+    if (!source.is_loaded() || source.cache->broken_for() > patience) {
       names.push_back(source.resource.qualified_name());
     }
   }

@@ -19,6 +19,8 @@ struct CacheOptions {
   // keep what identity_of() does. Without one, only managedFields are dropped.
   Pure<Object(const Object&)> projection;
   std::vector<Index> indexes;
+  // Whether a program is unready while this cache is loading or broken.
+  bool gates_readiness = true;
 
   // What a cache with these options keeps of `object`.
   Object project(const Object& object) const;

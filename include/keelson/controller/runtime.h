@@ -48,6 +48,8 @@ class Runtime {
   // Adds a trigger to a controller that may be running, and runs it for what is cached.
   void add_trigger(std::string_view controller, Trigger trigger);
   void enqueue(std::string_view controller, const Key& key);
+  // What the key's last plan to be carried out asked to remember, or null.
+  Value remembered(std::string_view controller, const Key& key) const;
   // An Event that no plan asked for.
   void tell(const Notice& notice);
 

@@ -1,0 +1,147 @@
+#include "apps/policy/serve/admission/policy_check.h"
+
+#include <algorithm>
+
+#include "keelson/base/text.h"
+
+#include "apps/policy/serve/background/targets.h"
+#include "apps/policy/serve/global_entries.h"
+#include "apps/policy/serve/rulebook.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+Result<> check_right(KnownCluster& cluster, const Resource& resource, std::string_view ns,
+                     std::string_view verb) {
+  const Value attributes = Value::map({{"group", resource.group},
+                                       {"resource", resource.plural},
+                                       {"namespace", ns},
+                                       {"verb", verb}});
+  const Result<Value> answer =
+      cluster.call({.method = "POST",
+                    .url = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                    .body = Value::map({{"apiVersion", "authorization.k8s.io/v1"},
+                                        {"kind", "SelfSubjectAccessReview"}})
+                                .with({"spec", "resourceAttributes"}, attributes)});
+  if (!answer) return answer.error().within("cannot check keelson's rights");
+  if (answer->at({"status", "allowed"}).as_bool()) return {};
+  return fail("keelson may not {} {}: grant that to its account", verb, resource.qualified_name());
+}
+
+Result<> check_recipe(const Policy& policy, const Rule& rule, const Recipe& recipe,
+                      const Resource& resource, KnownCluster& cluster) {
+  if (resource.namespaced == recipe.ns.empty()) {
+    return fail("a {} {} a namespace", resource.kind, resource.namespaced ? "needs" : "cannot have");
+  }
+  for (const std::string& ns : {recipe.ns, recipe.source_ns.value_or(policy.ns)}) {
+    if (!policy.ns.empty() && ns != policy.ns && !ns.contains("{{")) {
+      return fail("a policy of namespace {} generates and clones only there", policy.ns);
+    }
+  }
+  std::vector<std::string_view> verbs = {"list", "watch", "get", "create"};
+  if (rule.traits().synchronizes) verbs.insert(verbs.end(), {"patch", "delete"});
+  const std::string_view ns = recipe.ns.contains("{{") ? policy.ns : recipe.ns;
+  Result<> outcome;
+  // All are asked, so that they are looked up together.
+  for (const std::string_view verb : verbs) {
+    Result<> right =
+        check_right(cluster, resource, verb == "list" || verb == "watch" ? "" : ns, verb);
+    if (outcome) outcome = std::move(right);
+  }
+  return outcome;
+}
+
+Value without_all(Value map, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) map = map.without(key);
+  return map;
+}
+
+// What decides which triggers have targets cannot change, or an edit would delete them.
+Result<> check_edit(const Policy& policy, const Rule& rule, const Rule& before,
+                    std::vector<std::string>& warnings) {
+  const Value& is = rule.traits().source;
+  const Value& was = before.traits().source;
+  if (!is.contains("generate") || !was.contains("generate")) return {};
+  const bool synchronizes = std::ranges::any_of(
+      policy.rules, [](const auto& each) { return each->traits().synchronizes; });
+  for (const std::string_view field : {"match", "exclude", "preconditions", "context"}) {
+    if (is[field] != was[field] && (field != "match" || synchronizes)) {
+      return fail("changes of immutable fields of a rule spec in a generate rule is disallowed: {}",
+                  field);
+    }
+  }
+  const auto target = [](const Value& source) {
+    return without_all(source["generate"], {"data", "foreach", "synchronize", "generateExisting",
+                                            "orphanDownstreamOnPolicyDelete"});
+  };
+  if (target(is) != target(was)) {
+    warnings.push_back(fmt::format(
+        "rule {} has another target now: what it generated before stays, and is not synchronized",
+        rule.name()));
+  }
+  return {};
+}
+
+void warn_of_unknown_kinds(const Rule& rule, const Catalog& catalog,
+                           std::vector<std::string>& warnings) {
+  if (rule.name() != rule.traits().origin) return;
+  for (Interest interest : rule.traits().interests) {
+    interest.subresource.clear();
+    const auto is_covered = [&](const auto& entry) { return interest.covers(entry.resource, ""); };
+    if (std::ranges::any_of(catalog.entries, is_covered)) continue;
+    warnings.push_back(fmt::format("the cluster has no {} yet, so nothing matches it",
+                                   quote(interest.kind == "*" ? interest.plural : interest.kind)));
+  }
+}
+
+Result<> check_rule(const Policy& policy, const Rule& rule, const Policy* before,
+                    KnownCluster& cluster, std::vector<std::string>& warnings) {
+  warn_of_unknown_kinds(rule, cluster.catalog(), warnings);
+  for (const Recipe& recipe : recipes_of(rule)) {
+    const Result<Resource> resource = cluster.catalog().require(recipe.api_version, recipe.kind);
+    if (resource) {
+      KEELSON_CHECK(check_recipe(policy, rule, recipe, *resource, cluster));
+    } else {
+      warnings.push_back(resource.error().message());
+    }
+  }
+  if (before == nullptr) return {};
+  const auto old = std::ranges::find(before->rules, rule.name(), &Rule::name);
+  return old != before->rules.end() ? check_edit(policy, rule, **old, warnings) : Result<>();
+}
+
+Result<> check_document(const AdmissionRequest& request, const Settings& settings,
+                        KnownCluster& cluster, std::vector<std::string>& warnings) {
+  const Value& document = request.object();
+  if (is_exception(document)) {
+    const std::vector<std::string>& allowed = settings.exception_namespaces;
+    if (!allowed.empty() && std::ranges::count(allowed, request.ns()) == 0) {
+      warnings.push_back("exceptions count only in these namespaces: " + join(allowed, ", "));
+    }
+    KEELSON_CHECK(compile_exception(document));
+    return {};
+  }
+  if (!is_policy(document)) return check_global_entry(document);
+  KEELSON_TRY(const auto policy, compile_policy(document));
+  const auto before = compile_policy(request.old_object()).value_or(nullptr);
+  for (const auto& rule : policy->rules) {
+    const Result<> checked = check_rule(*policy, *rule, before.get(), cluster, warnings);
+    if (!checked) return checked.error().within("rule " + quote(rule->name()));
+  }
+  return {};
+}
+
+}  // namespace
+
+AdmissionVerdict check_policy(const AdmissionRequest& request, const Settings& settings,
+                              KnownCluster& cluster) {
+  AdmissionVerdict verdict;
+  // A broken policy must still be able to lose its finalizer.
+  if (!request.old_object().is_null() && request.object()["spec"] == request.old_object()["spec"]) {
+    return verdict;
+  }
+  const Result<> checked = check_document(request, settings, cluster, verdict.warnings);
+  return checked ? verdict : AdmissionVerdict::deny(checked.error().message());
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "keelson/server/admission.h"
+
+#include "apps/policy/serve/lookups.h"
+#include "apps/policy/serve/settings.h"
+
+namespace keelson::policy::serve {
+
+// Reviews a write of a policy, an exception or a GlobalContextEntry. The verdict is void when the
+// cluster was asked for something that it has yet to look up. Any thread.
+AdmissionVerdict check_policy(const AdmissionRequest& request, const Settings& settings,
+                              KnownCluster& cluster);
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,109 @@
+#include "apps/policy/serve/admission/review.h"
+
+#include <algorithm>
+
+#include "keelson/value/yaml.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+Resource reviewed_resource(const AdmissionRequest& admission, const Catalog& catalog) {
+  const Value& named = admission.value["resource"];
+  Resource resource{.group = std::string(named["group"].as_string()),
+                    .version = std::string(named["version"].as_string()),
+                    .plural = std::string(named["resource"].as_string()),
+                    .kind = std::string(admission.value.at({"kind", "kind"}).as_string()),
+                    .namespaced = !admission.ns().empty()};
+  // A subresource's request has a kind of its own, and a Namespace's has a namespace.
+  for (const Catalog::Entry& entry : catalog.entries) {
+    if (entry.resource.plural != resource.plural || entry.resource.group != resource.group) continue;
+    resource.kind = entry.resource.kind;
+    resource.namespaced = entry.resource.namespaced;
+    break;
+  }
+  return resource;
+}
+
+bool is_fault(const RuleResult& result) {
+  return result.status == Status::fail || result.status == Status::error;
+}
+
+std::string blocked_message(const Request& request, const Value& failures) {
+  std::string_view name = request.subject().at({"metadata", "name"}).as_string();
+  if (name.empty()) name = request.admission["name"].as_string();
+  return fmt::format("\n\nresource {}/{}/{} was blocked due to the following policies \n\n{}",
+                     request.admission.at({"kind", "kind"}).as_string(), request.ns, name,
+                     to_yaml(failures));
+}
+
+AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult>& results) {
+  AdmissionVerdict verdict;
+  Value failures;
+  for (const PolicyResult& outcome : results) {
+    const Policy& policy = *outcome.policy;
+    for (const RuleResult& result : outcome.rules) {
+      const std::string& rule = result.rule->name();
+      const bool mutated = review.lane.mutating && result.status == Status::pass;
+      if (refuses(review, policy, result)) {
+        failures = rule.empty() ? failures.with(policy.name, result.message)
+                                : failures.with({policy.name, rule}, result.message);
+      } else if (result.status == Status::warn || (is_fault(result) && result.enforced) ||
+                 (policy.emits_warnings && (is_fault(result) || mutated))) {
+        verdict.warnings.push_back(fmt::format("policy {}{}{}: {}", policy.name,
+                                               rule.empty() ? "" : ".", rule, result.message));
+      }
+    }
+  }
+  if (failures.is_null()) return verdict;
+  verdict.allowed = false;
+  verdict.message = blocked_message(review.request, failures);
+  return verdict;
+}
+
+}  // namespace
+
+Request request_of(const AdmissionRequest& admission, const Catalog& catalog) {
+  Request request{.operation = parse_operation(admission.operation()).value_or(Operation::create),
+                  .object = admission.object(),
+                  .old_object = admission.old_object(),
+                  .resource = reviewed_resource(admission, catalog),
+                  .subresource = std::string(admission.subresource()),
+                  .requester = {.user_info = admission.value["userInfo"]},
+                  .admission = admission.value.without("object").without("oldObject")};
+  if (request.resource.namespaced) request.ns = admission.ns();
+  return request;
+}
+
+bool refuses(const Review& review, const Policy& policy, const RuleResult& result) {
+  if (!is_fault(result)) return false;
+  const bool forgives = policy.ignores_errors || review.settings->fail_open;
+  if (review.lane.mutating) return !forgives;
+  return result.enforced && (result.status == Status::fail || !forgives);
+}
+
+Decision decide(const Review& review) {
+  KnownCluster cluster(*review.book->catalog, review.facts);
+  const Environment environment{.cluster = cluster, .exceptions = review.book->exceptions};
+  const RuleType type = review.lane.mutating ? RuleType::mutate : RuleType::validate;
+  Request request = review.request;
+  Decision decision;
+  for (const Rulebook::Entry& entry : review.book->entries) {
+    const Policy* policy = entry.policy.get();
+    if (policy == nullptr || !policy->admission) continue;
+    if (!policy->ns.empty() && policy->ns != request.ns) continue;
+    if (Lane::of(*policy, type, *review.settings) != review.lane) continue;
+    PolicyResult result = evaluate(*policy, type, request, environment);
+    if (review.lane.mutating) {
+      if (result.incomplete) break;
+      // Half of a policy's changes may be worse than none.
+      if (std::ranges::none_of(result.rules, is_fault)) request.object = result.object;
+    }
+    if (!result.rules.empty()) decision.results.push_back(std::move(result));
+  }
+  if (!cluster.wanted().empty()) return {.wanted = cluster.wanted()};
+  decision.verdict = verdict_on(review, decision.results);
+  if (review.lane.mutating && !request.object.is_null()) decision.verdict.object = request.object;
+  return decision;
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "keelson/server/admission.h"
+
+#include "apps/policy/engine/evaluation.h"
+#include "apps/policy/serve/admission/webhooks.h"
+#include "apps/policy/serve/lookups.h"
+
+// Decides one admission request, without I/O. Any thread.
+namespace keelson::policy::serve {
+
+Request request_of(const AdmissionRequest& admission, const Catalog& catalog);
+
+// A plain value.
+struct Review {
+  std::shared_ptr<const Rulebook> book;
+  std::shared_ptr<const Settings> settings;
+  Lane lane;
+  Request request;
+  Facts facts;
+};
+
+// A plain value, which points into the review's rulebook.
+struct Decision {
+  // When there are any, nothing is decided: look them up and decide again.
+  std::vector<ApiCall> wanted;
+  AdmissionVerdict verdict;
+  // Of each policy that some rule of matched.
+  std::vector<PolicyResult> results;
+};
+
+Decision decide(const Review& review);
+
+// A failure or error that refuses the request.
+bool refuses(const Review& review, const Policy& policy, const RuleResult& result);
+
+}  // namespace keelson::policy::serve

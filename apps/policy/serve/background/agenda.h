@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "keelson/cache/cache.h"
+
+#include "apps/policy/serve/background/ledger.h"
+#include "apps/policy/serve/settings.h"
+
+namespace keelson::policy::serve {
+
+// A generate or mutate-existing rule, for the triggers of one resource. A plain value.
+struct Errand {
+  // The key under which it runs for one trigger.
+  Key key_for(const Key& trigger) const;
+  // Whether the object can be its trigger at all.
+  bool concerns(const Object& object, const Settings& settings) const;
+  // Nothing when the ledger has the object's last write as handled, or from before the rule.
+  std::optional<Operation> unhandled_write(const Object& object) const;
+
+  std::string id;
+  std::string rule_id;
+  const Policy* policy = nullptr;
+  const Rule* rule = nullptr;
+  Resource trigger;
+  // Otherwise only reviews run it, and its triggers are watched just to see them go.
+  bool is_watched = false;
+  // Changes with the policy.
+  std::string revision;
+  Progress since;
+  Progress progress;
+};
+
+// What the controllers are to do. It is shared as a constant: any thread.
+struct Agenda {
+  // All but `doomed` and `caches`. `discovered` are resources that rules were seen to need.
+  static Agenda of(std::shared_ptr<const Rulebook> book, const Ledger& ledger,
+                   const std::set<Resource>& discovered, const Settings& settings);
+
+  // The errand of a key and the key of its trigger; nullptr when it has ended.
+  std::pair<const Errand*, Key> errand_of(const Key& key) const;
+  // The errand whose trigger a target's labels name, or nullptr.
+  const Errand* errand_behind(const Object& target) const;
+  bool is_synced(const Resource& resource) const;
+
+  std::shared_ptr<const Rulebook> book = std::make_shared<const Rulebook>();
+  // By rule_id().
+  std::map<std::string, const Rule*> rules;
+  std::map<std::string, Errand, std::less<>> errands;
+  // Rules that are certainly gone, and whose targets go with them.
+  std::set<std::string> doomed;
+  // Of targets, and of whatever else rules read.
+  std::set<Resource> targets;
+  // Each with a text that changes when its policies do.
+  std::map<Resource, std::string> scanned;
+  std::map<Resource, Cache::State> caches;
+};
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,230 @@
+#include "apps/policy/serve/background/generation.h"
+
+#include <algorithm>
+
+#include "keelson/value/json.h"
+
+#include "apps/policy/serve/background/targets.h"
+#include "apps/policy/serve/background/turn.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+constexpr Duration kRetryAfterLookup = 30s;
+// Another replica may make a target before this one's cache shows the trigger.
+constexpr Duration kTriggerLag = 15s;
+
+std::vector<Value> objects_of(const std::vector<RuleResult>& results) {
+  std::vector<Value> objects;
+  for (const RuleResult& result : results) {
+    for (const Generated& generated : result.generated) objects.push_back(generated.object);
+  }
+  return objects;
+}
+
+// One run of one rule for one trigger.
+class Generation {
+ public:
+  Generation(Turn turn, Sight& sight)
+      : turn_(std::move(turn)),
+        errand_(*turn_.errand),
+        sight_(sight),
+        synchronizes_(errand_.rule->traits().synchronizes) {}
+
+  Result<Plan> plan() {
+    if (synchronizes_) find_owned();
+    const bool stands =
+        synchronizes_ &&
+        (errand_.rule->traits().covers_existing || !owned_.empty() ||
+         (errand_.policy->admission && version_of(turn_.trigger) > errand_.since.version));
+    if (!turn_.is_due() && !stands) return turn_.rest();
+    KEELSON_TRY(const std::vector<RuleResult> results, evaluate_rule());
+    const bool has_error = turn_.warn_of_errors(plan_, results);
+    for (const RuleResult& result : results) {
+      for (const Generated& generated : result.generated) KEELSON_CHECK(make(generated));
+    }
+    if (!sight_.has_failed()) clean_up(results);
+    plan_.remember(turn_.memory.with("checked", Value::take_array(checked_)));
+    if (sight_.has_failed()) plan_.requeue_after(kRetryAfterLookup);
+    if (has_error || is_unfinished_) return plan_.requeue_after(turn_.period);
+    return turn_.finish(plan_);
+  }
+
+ private:
+  struct Owned {
+    const Resource* resource;
+    Object object;
+  };
+
+  void find_owned() {
+    const Object& trigger = turn_.trigger;
+    for (const Resource& resource : sight_.agenda().targets) {
+      if (!sight_.agenda().is_synced(resource)) continue;
+      for (const std::string& term : {std::string(trigger.uid()),
+                                      legacy_term(trigger.kind(), trigger.ns(), trigger.name())}) {
+        for (const Object& found : sight_.view().find(resource, kTriggerIndex, term)) {
+          if (owner_of(found) == errand_.rule_id) owned_.push_back({&resource, found});
+        }
+      }
+    }
+  }
+
+  // A stored object stands for its creation, if the rule saw that, and for its last update.
+  Result<std::vector<RuleResult>> evaluate_rule() {
+    const bool saw_creation =
+        turn_.is_pass ||
+        (synchronizes_ && (errand_.rule->traits().covers_existing || !owned_.empty() ||
+                           birth_of(turn_.trigger) >= errand_.since.second));
+    Operation operation = turn_.write.value_or(saw_creation ? Operation::create : Operation::update);
+    KEELSON_TRY(std::vector<RuleResult> results, turn_.run(sight_, operation));
+    if (is_mismatch(results) && (operation == Operation::update ? saw_creation : !owned_.empty())) {
+      operation = operation == Operation::update ? Operation::create : Operation::update;
+      KEELSON_TRY(results, turn_.run(sight_, operation));
+    }
+    if (synchronizes_ && !is_mismatch(results)) {
+      KEELSON_TRY(const std::vector<RuleResult> again, turn_.run(sight_, operation));
+      is_random_ = objects_of(again) != objects_of(results);
+    }
+    return results;
+  }
+
+  Result<> make(const Generated& generated) {
+    const Result<Target> target = Target::of(generated, sight_.catalog());
+    if (!target) return give_up_on(target.error());
+    const Object& desired = target->object;
+    desired_.emplace(target->resource.qualified_name(), desired.key());
+    if (const Result<> ready = sight_.require(target->resource); !ready) {
+      return ready.error().reason() == kNotLoaded ? ready : give_up_on(ready.error());
+    }
+    const std::optional<Object> present = sight_.view().get(target->resource, desired.key());
+    if (present) return synchronizes_ ? synchronize(desired, *present) : Result<>();
+    // A random name would be new at every run.
+    if (is_random_ && !owned_.empty() && !turn_.is_due()) return {};
+    if (!desired.ns().empty()) {
+      const auto ns = sight_.view().get(resources::namespaces(), "", desired.ns());
+      if (ns && ns->is_deleting()) return {};
+    }
+    write_target(plan_, *errand_.policy, desired, std::nullopt);
+    return {};
+  }
+
+  Result<> give_up_on(const Error& error) {
+    is_unfinished_ = true;
+    plan_.requeue_after(kRetryAfterLookup)
+        .warn(turn_.trigger, "PolicyError",
+              fmt::format("policy {}/{} error: {}", errand_.policy->key(), errand_.rule->name(),
+                          error.message()));
+    return {};
+  }
+
+  // Of two rules or triggers that want one name, the last to have been written keeps it.
+  bool is_anothers(const Object& present) const {
+    const std::string owner = owner_of(present);
+    if (owner != errand_.rule_id) return sight_.agenda().rules.contains(owner);
+    const std::string_view uid = origin_label(present, "trigger-uid");
+    return !uid.empty() && uid != turn_.trigger.uid();
+  }
+
+  Result<> synchronize(const Object& desired, const Object& present) {
+    if (present.is_deleting()) return {};
+    if (!turn_.write && (is_anothers(present) || (is_random_ && !owned_.empty()))) return {};
+    // The server's defaults always differ, so a pair that has been compared is remembered.
+    const Value pair = static_cast<std::int64_t>(std::hash<std::string>{}(
+        std::string(present.resource_version()) + to_json(desired.value())));
+    checked_.push_back(pair);
+    if (std::ranges::count(turn_.memory["checked"].items(), pair) > 0) return {};
+    if (const Result<Object> whole = sight_.whole(present)) {
+      write_target(plan_, *errand_.policy, desired, *whole);
+    }
+    return {};
+  }
+
+  bool has_lost_source(const Owned& owned, bool has_passed) const {
+    const std::string_view uid = origin_label(owned.object, "source-uid");
+    return !uid.empty() &&
+           (has_passed || sight_.has_missed(owned.object.kind(),
+                                            origin_label(owned.object, "source-namespace"))) &&
+           sight_.view().find(*owned.resource, kUidIndex, uid).empty();
+  }
+
+  void clean_up(const std::vector<RuleResult>& results) {
+    const bool has_passed = !results.empty() && !is_unfinished_ && !is_random_ &&
+                            std::ranges::all_of(results, [](const RuleResult& result) {
+                              return result.status == Status::pass;
+                            });
+    for (const Owned& owned : owned_) {
+      const Object& target = owned.object;
+      // One object may be cached in two versions.
+      const bool is_first = desired_.emplace(owned.resource->qualified_name(), target.key()).second;
+      if (!is_first || target.is_deleting()) continue;
+      if (is_mismatch(results) || has_lost_source(owned, has_passed)) {
+        plan_.remove(target);
+      } else if (has_passed) {
+        plan_.update(target, released(target));
+      }
+    }
+  }
+
+  Turn turn_;
+  const Errand& errand_;
+  Sight& sight_;
+  bool synchronizes_;
+  // The rule gives other objects at each run, so it cannot tell whether a target was edited.
+  bool is_random_ = false;
+  bool is_unfinished_ = false;
+  std::vector<Owned> owned_;
+  std::set<std::pair<std::string, Key>> desired_;
+  std::vector<Value> checked_;
+  Plan plan_;
+};
+
+bool generates_on_deletion(const Rule& rule) {
+  return std::ranges::any_of(rule.traits().interests, [](const Interest& interest) {
+    return lists(interest, Operation::remove);
+  });
+}
+
+Result<Plan> sweep_by_trigger(const Object& target, Sight& sight) {
+  const Errand* errand = sight.agenda().errand_behind(target);
+  const std::string_view uid = origin_label(target, "trigger-uid");
+  if (errand == nullptr || uid.empty() || !errand->rule->traits().synchronizes ||
+      generates_on_deletion(*errand->rule)) {
+    return Plan();
+  }
+  KEELSON_CHECK(sight.require(errand->trigger));
+  const std::vector<Object> triggers = sight.view().find(errand->trigger, kUidIndex, uid);
+  if (!triggers.empty() && !triggers.front().is_deleting()) return Plan().remember(uid);
+  const bool has_seen_trigger = !triggers.empty() || sight.view().remembered() == Value(uid);
+  const Duration age = (seconds_of(sight.view().time()) - birth_of(target)) * 1s;
+  if (!errand->is_watched && !has_seen_trigger && age < kTriggerLag) {
+    return Plan().requeue_after(kTriggerLag - age);
+  }
+  return Plan().remove(target);
+}
+
+}  // namespace
+
+Result<Plan> plan_generation(const Key& key, Sight& sight) {
+  KEELSON_TRY(std::optional<Turn> turn, Turn::of(key, sight));
+  if (!turn) return Plan();
+  return Generation(*std::move(turn), sight).plan();
+}
+
+Result<Plan> plan_sweep(const Key& key, Sight& sight) {
+  const Agenda& agenda = sight.agenda();
+  if (!agenda.targets.contains(sight.duty().resource)) return Plan();
+  const std::optional<Object> target = sight.view().get(sight.duty().resource, key);
+  if (!target || target->is_deleting()) return Plan();
+  const std::string owner = owner_of(*target);
+  if (agenda.doomed.contains(owner)) return is_clone(*target) ? Plan() : Plan().remove(*target);
+  const auto rule = agenda.rules.find(owner);
+  if (rule == agenda.rules.end()) return Plan();
+  const std::vector<Recipe> recipes = recipes_of(*rule->second);
+  if (!recipes.empty() &&
+      std::ranges::none_of(recipes, [&](const Recipe& each) { return each.may_make(*target); })) {
+    return Plan().update(*target, released(*target));
+  }
+  return sweep_by_trigger(*target, sight);
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+
+#include "apps/policy/serve/rulebook.h"
+
+namespace keelson::policy::serve {
+
+// How far one rule has got with the writes of one resource. A plain value.
+struct Progress {
+  // Writes up to this resourceVersion are handled, but for those of `pending`.
+  std::int64_t version = 0;
+  // Objects created before this second were there by then.
+  std::int64_t second = 0;
+  // By key: whether it is the object's creation that waits.
+  std::map<std::string, bool, std::less<>> pending;
+
+  friend bool operator==(const Progress&, const Progress&) = default;
+};
+
+// The little that the cluster's objects cannot tell after a restart: what came after a rule, what
+// has been handled, and what a deleted rule asked for. Losing it deletes nothing. A plain value.
+struct Ledger {
+  struct Record {
+    std::string policy_uid;
+    std::string policy_path;
+    // The name and uid of the policy's CRD.
+    std::string definition;
+    std::string definition_uid;
+    bool deletes_targets = false;
+    // When the rule came to be.
+    Progress since;
+    // By qualified resource name.
+    std::map<std::string, Progress> progress;
+
+    friend bool operator==(const Record&, const Record&) = default;
+  };
+
+  // What is unreadable is left out.
+  static Ledger from_value(const Value& stored);
+  Value value() const;
+
+  // Records the rules that the book has. Of those that it lacks, only the ones stay whose targets
+  // may have to go, or whose policy does not compile.
+  void follow(const Rulebook& book, Timestamp time);
+
+  friend bool operator==(const Ledger&, const Ledger&) = default;
+
+  // By rule_id().
+  std::map<std::string, Record> rules;
+  // Where targets may be.
+  std::set<Resource> targets;
+};
+
+std::int64_t version_of(const Object& object);
+// In seconds.
+std::int64_t birth_of(const Object& object);
+std::int64_t seconds_of(Timestamp time);
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,87 @@
+#include "apps/policy/serve/background/mutations.h"
+
+#include <algorithm>
+
+#include "keelson/base/text.h"
+#include "keelson/value/json.h"
+
+#include "apps/policy/serve/background/targets.h"
+#include "apps/policy/serve/background/turn.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+// A watch does not say who wrote. So where keelson's patch could trigger a rule, it carries a
+// digest of the outcome, and an object that still has that digest was last written by keelson.
+constexpr std::string_view kMutatedAnnotation = "policy.keelson.io/mutated";
+
+std::string content_digest(const Object& object) {
+  const Value annotations = object.annotations().with(kMutatedAnnotation, "");
+  const Value content =
+      object.value().without("status").with("metadata", Value::array({object.labels(), annotations}));
+  return fmt::format("{:x}", std::hash<std::string>{}(to_json(content)));
+}
+
+bool may_trigger_mutation(const Object& object, const Rulebook& book) {
+  const Resource* resource = book.catalog->find(object.api_version(), object.kind());
+  const auto is_triggered = [&](const auto& rule) {
+    return rule->type() == RuleType::mutate_existing && rule->traits().skips_background_requests &&
+           std::ranges::any_of(rule->traits().interests, [&](const Interest& interest) {
+             return interest.covers(*resource, "");
+           });
+  };
+  return resource != nullptr && std::ranges::any_of(book.entries, [&](const auto& entry) {
+           return entry.policy && std::ranges::any_of(entry.policy->rules, is_triggered);
+         });
+}
+
+bool is_own_write(const Object& trigger, Operation operation) {
+  if (operation == Operation::create && !owner_of(trigger).empty()) return true;
+  const std::optional<std::string_view> digest = trigger.annotation(kMutatedAnnotation);
+  return operation == Operation::update && digest && *digest == content_digest(trigger);
+}
+
+}  // namespace
+
+Result<Plan> plan_mutation(const Key& key, Sight& sight) {
+  KEELSON_TRY(const std::optional<Turn> turn, Turn::of(key, sight));
+  if (!turn) return Plan();
+  if (!turn->is_due()) return turn->rest();
+  KEELSON_TRY(const Object trigger, sight.whole(turn->trigger));
+  const bool skips_own = turn->errand->rule->traits().skips_background_requests;
+  std::vector<RuleResult> results;
+  if (turn->write && !(skips_own && is_own_write(trigger, *turn->write))) {
+    KEELSON_TRY(results, turn->run(sight, *turn->write));
+  }
+  if (turn->is_pass && is_mismatch(results)) {
+    KEELSON_TRY(results, turn->run(sight, Operation::create));
+  }
+  Plan plan;
+  const bool has_error = turn->warn_of_errors(plan, results);
+  for (const RuleResult& result : results) {
+    KEELSON_CHECK(write_mutation(plan, result, *sight.agenda().book));
+  }
+  // A patch that appends must not be made twice, so only a run that made none is repeated.
+  if (has_error && sight.has_failed() && plan.writes().empty()) return plan.requeue_after(30s);
+  return turn->finish(plan);
+}
+
+Result<> write_mutation(Plan& plan, const RuleResult& result, const Rulebook& book) {
+  if (result.status != Status::pass || result.patched_target.is_null()) return {};
+  const Object target(result.target);
+  Object patched(result.patched_target);
+  if (result.target_subresource == "status") {
+    plan.update_status(target, patched["status"]);
+    return {};
+  }
+  if (!result.target_subresource.empty()) {
+    return fail("the subresource {} cannot be a target", quote(result.target_subresource));
+  }
+  if (may_trigger_mutation(target, book)) {
+    patched = patched.with_annotation(kMutatedAnnotation, content_digest(patched));
+  }
+  plan.update(target, patched);
+  return {};
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,183 @@
+#include "apps/policy/serve/background/targets.h"
+
+#include <algorithm>
+
+#include "apps/policy/engine/generated.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+std::string label_name(std::string_view name) {
+  return std::string(kGenerateLabelPrefix).append(name);
+}
+
+std::vector<std::string> trigger_terms(const Object& object) {
+  if (origin_label(object, "policy-name").empty()) return {};
+  const std::string_view uid = origin_label(object, "trigger-uid");
+  if (!uid.empty()) return {std::string(uid)};
+  return {legacy_term(origin_label(object, "trigger-kind"),
+                      origin_label(object, "trigger-namespace"),
+                      origin_label(object, "trigger-name"))};
+}
+
+Object slimmed(const Object& object) {
+  const Object slim = identity_of(object).with({"metadata", "creationTimestamp"},
+                                               object.metadata()["creationTimestamp"]);
+  if (origin_label(object, "policy-name").empty()) return slim;
+  return slim.with({"metadata", "labels"}, object.labels());
+}
+
+void add_recipes(std::vector<Recipe>& recipes, const Value& written) {
+  const auto text = [](const Value& value) { return std::string(value.as_string()); };
+  const Value& list = written["cloneList"];
+  for (const Value& item : list["kinds"].items()) {
+    const std::string kind = text(item);
+    const std::size_t slash = kind.rfind('/');
+    recipes.push_back({.api_version = kind.contains('/') ? kind.substr(0, slash) : "",
+                       .kind = kind.substr(slash + 1),
+                       .ns = text(written["namespace"]),
+                       .source_ns = text(list["namespace"])});
+  }
+  if (list["kinds"].size() > 0 || !written.contains("kind")) return;
+  const Value& kind = written["data"].contains("kind") ? written["data"]["kind"] : written["kind"];
+  recipes.push_back({.api_version = text(written["apiVersion"]),
+                     .kind = text(kind),
+                     .ns = text(written["namespace"]),
+                     .name = text(written["name"])});
+  if (written["clone"].size() > 0) recipes.back().source_ns = text(written["clone"]["namespace"]);
+}
+
+// Kubernetes' controllers would put theirs back for ever.
+Value annotations_for(const Object& desired, const Object& present) {
+  Value annotations = desired.annotations();
+  for (const Member& had : present.annotations().members()) {
+    if (had.name().contains("kubernetes.io/") && !annotations.contains(had.name())) {
+      annotations = annotations.with(had.name(), had.value);
+    }
+  }
+  return annotations;
+}
+
+Object replacing(const Object& present, const Object& desired) {
+  Value metadata = present.metadata().with("labels", desired.labels());
+  const Value annotations = annotations_for(desired, present);
+  metadata = annotations.size() > 0 ? metadata.with("annotations", annotations)
+                                    : metadata.without("annotations");
+  if (const Value* owners = desired.metadata().find("ownerReferences")) {
+    metadata = metadata.with("ownerReferences", *owners);
+  }
+  const Object next = desired.with({"metadata"}, metadata);
+  return present.value().contains("status") ? next.with({"status"}, present["status"]) : next;
+}
+
+}  // namespace
+
+std::vector<Index> origin_indexes() {
+  return {{std::string(kUidIndex),
+           [](const Object& object) { return std::vector{std::string(object.uid())}; }},
+          {std::string(kTriggerIndex), &trigger_terms}};
+}
+
+CacheOptions slim_cache(const Resource& resource) {
+  return {.query = {.resource = resource, .metadata_only = true},
+          .projection = &slimmed,
+          .indexes = origin_indexes(),
+          .gates_readiness = false};
+}
+
+std::string legacy_term(std::string_view kind, std::string_view ns, std::string_view name) {
+  return fmt::format("{}/{}/{}", kind, ns, name);
+}
+
+std::string_view origin_label(const Object& object, std::string_view name) {
+  if (object.labels().size() == 0) return {};
+  return object.labels()[label_name(name)].as_string();
+}
+
+bool is_clone(const Object& target) {
+  return std::ranges::any_of(target.labels().members(), [](const Member& label) {
+    return label.name().starts_with(kGenerateLabelPrefix) && label.name().contains("source");
+  });
+}
+
+std::string rule_id(const Policy& policy, const Rule& rule) {
+  return fmt::format("{}/{}/{}/{}", rule.type() == RuleType::generate ? "generate" : "mutate",
+                     policy.ns, policy.name, rule.name());
+}
+
+std::string owner_of(const Object& object) {
+  const std::string_view name = origin_label(object, "policy-name");
+  const std::string_view ns = origin_label(object, "policy-namespace");
+  if (name.empty() || object.label(kManagedByLabel) != "kyverno") return {};
+  if (!ns.empty() && ns != object.ns()) return {};
+  return fmt::format("generate/{}/{}/{}", ns, name, origin_label(object, "rule-name"));
+}
+
+Object released(const Object& target) {
+  Object bare = target;
+  for (const std::string_view name : {"policy-name", "policy-namespace", "rule-name"}) {
+    bare = bare.without({"metadata", "labels", label_name(name)});
+  }
+  return bare;
+}
+
+bool Recipe::may_make(const Object& target) const {
+  const auto fits = [](const std::string& written, std::string_view actual) {
+    return written == actual || written.contains("{{") || written.contains("$(");
+  };
+  return fits(kind, target.kind()) && fits(ns, target.ns()) &&
+         (name.empty() || fits(name, target.name()));
+}
+
+std::vector<Recipe> recipes_of(const Rule& rule) {
+  const Value& generate = rule.traits().source["generate"];
+  std::vector<Recipe> recipes;
+  if (generate["foreach"].size() == 0) add_recipes(recipes, generate);
+  for (const Value& each : generate["foreach"].items()) add_recipes(recipes, each);
+  return recipes;
+}
+
+Result<Target> Target::of(const Generated& generated, const Catalog& catalog) {
+  Object object(generated.object.without("status"));
+  KEELSON_TRY(Resource resource, catalog.require(object.api_version(), object.kind()));
+  if (resource.namespaced == object.ns().empty()) {
+    return fail("a {} {} a namespace", resource.kind, resource.namespaced ? "needs" : "cannot have");
+  }
+  for (const std::string_view field : {"creationTimestamp", "deletionGracePeriodSeconds",
+                                       "deletionTimestamp", "generation", "resourceVersion", "uid"}) {
+    object = object.without({"metadata", field});
+  }
+  object = object.with({"apiVersion"}, resource.api_version());
+  return Target{std::move(resource), std::move(object)};
+}
+
+void write_target(Plan& plan, const Policy& policy, const Object& desired,
+                  const std::optional<Object>& present) {
+  if (policy.uses_server_side_apply) {
+    plan.apply(desired);
+  } else if (present) {
+    plan.update(*present, replacing(*present, desired));
+  } else {
+    plan.create(desired);
+  }
+}
+
+Result<std::vector<RuleResult>> run_rule(const Policy& policy, const Rule& rule,
+                                         const Request& request, const Rulebook& book,
+                                         Cluster& cluster) {
+  PolicyResult outcome = evaluate(policy, rule.type(), request,
+                                  {.cluster = cluster,
+                                   .exceptions = book.exceptions,
+                                   .only_rule = policy.stops_at_first_rule ? nullptr : &rule});
+  if (outcome.incomplete) return Error("it has yet to be looked up", kNotLoaded);
+  std::erase_if(outcome.rules, [&](const RuleResult& result) { return result.rule != &rule; });
+  return std::move(outcome.rules);
+}
+
+bool is_mismatch(const std::vector<RuleResult>& results) {
+  return std::ranges::all_of(results, [](const RuleResult& result) {
+    return result.status == Status::skip && !result.properties.contains("exceptions");
+  });
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,187 @@
+#include "apps/policy/serve/command.h"
+
+#include <cstdio>
+#include <memory>
+
+#include "keelson/api/names.h"
+#include "keelson/base/log.h"
+#include "keelson/base/text.h"
+#include "keelson/manager/manager.h"
+#include "keelson/value/yaml.h"
+
+#include "apps/policy/serve/admission/admitter.h"
+#include "apps/policy/serve/background/background.h"
+#include "apps/policy/serve/registrar.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+struct Options {
+  // Scans and passes have their own period.
+  ManagerOptions manager{.name = std::string(kProgramName), .resync_period = 0s};
+  WebhookOptions webhook{.name = std::string(kProgramName)};
+  Settings settings;
+};
+
+std::vector<Flag> flags_of(Options& options) {
+  Settings& settings = options.settings;
+  WebhookOptions& webhook = options.webhook;
+  const auto list = [](std::string name, std::vector<std::string>* target, std::string help) {
+    return Flag{std::move(name), target, std::move(help), 0, true};
+  };
+  std::vector<Flag> flags = {
+      {"namespace", &settings.ns,
+       "Of keelson's Service, Secret, ledger and Lease; else the Pod's or the context's"},
+      {"listen", &webhook.listen, "Where to serve admission reviews"},
+      {"webhook-url", &webhook.url, "The https URL that the API server calls, in place of a Service"},
+      {"webhook-service", &webhook.service, "The Service's name; else keelson-policy"},
+      {"tls-cert-file", &webhook.files.certificate, "A certificate to serve, in place of its own"},
+      {"tls-key-file", &webhook.files.key, "That certificate's key"},
+      {"tls-ca-file", &webhook.files.authorities, "That certificate's authority"},
+      list("exempt-namespaces", &settings.exempt_namespaces,
+           "Never reviewed and never triggers, and nor is --namespace"),
+      list("exempt-groups", &settings.exempt_groups, "Their members' requests are never reviewed"),
+      list("exception-namespaces", &settings.exception_namespaces,
+           "Only PolicyExceptions in these count; else all do"),
+      list("allow-service-hosts", &settings.service_hosts,
+           "The hosts, as HOST or HOST:PORT, that apiCall.service may call; else none"),
+      {"force-failure-policy-ignore", &settings.fail_open,
+       "Let requests through when keelson is down or a rule errors, whatever policies say"},
+      {"reports", &settings.reports, "Scan objects and write PolicyReports"},
+      {"background-scan-interval", &settings.scan_period,
+       "How often to scan, and to run the rules that cover existing objects, when nothing changes"},
+  };
+  std::ranges::move(options.manager.flags(), std::back_inserter(flags));
+  return flags;
+}
+
+Result<> check_options(Options& options) {
+  Settings& settings = options.settings;
+  std::erase(settings.exempt_namespaces, "");
+  std::erase(settings.exempt_groups, "");
+  if (!settings.ns.empty() && !is_dns_label(settings.ns)) {
+    return fail("--namespace {} is not a valid namespace", quote(settings.ns));
+  }
+  for (const std::string& ns : settings.exempt_namespaces) {
+    if (!is_dns_label(ns)) return fail("--exempt-namespaces: {} is not a namespace", quote(ns));
+  }
+  if (settings.scan_period < 1s) return fail("--background-scan-interval must be at least 1s");
+  if (options.manager.once && !options.manager.dry_run) {
+    return fail("--once needs --dry-run: webhooks that nobody serves would block the cluster");
+  }
+  if (options.manager.leader_elect_namespace.empty()) {
+    options.manager.leader_elect_namespace = settings.ns;
+  }
+  return {};
+}
+
+// The parts of a running server. Each task that uses them holds a share.
+struct Parts {
+  Parts(Manager* manager, Settings with_settings)
+      : settings(std::move(with_settings)),
+        keeper(manager->client(), &manager->runtime(), settings),
+        background(manager->client(), &manager->runtime(), &keeper, globals, settings,
+                   manager->options().dry_run) {}
+
+  Settings settings;
+  Globals globals;
+  Keeper keeper;
+  Background background;
+  std::unique_ptr<Admitter> admitter;
+  std::shared_ptr<WebhookServer> server;
+  Scope scope;
+};
+
+Task<> lead(Manager* manager, Parts* parts) {
+  co_await manager->leading();
+  parts->scope.spawn(
+      keep_registered(parts->server.get(), &manager->runtime(), &parts->keeper, &parts->settings));
+  co_await parts->background.start();
+}
+
+Task<> wind_down(std::shared_ptr<Parts> parts) {
+  parts->scope.cancel();
+  co_await parts->background.stop();
+  if (!parts->server) co_return;
+  co_await parts->server->drain();
+  co_await with_deadline(now() + 5s, parts->admitter->drain());
+}
+
+Task<Result<>> serve_reviews(Manager* manager, Parts* parts, WebhookOptions options) {
+  KEELSON_CO_TRY(Client client, Client::make(manager->config(), {.name = options.name}));
+  options.ns = parts->settings.ns;
+  options.exempt_namespaces = parts->settings.exempt_namespaces;
+  parts->admitter = std::make_unique<Admitter>(std::move(client), &manager->runtime(),
+                                               &parts->keeper, parts->globals, parts->settings);
+  const Reviewer reviewer = [admitter = parts->admitter.get()](AdmissionRequest request) {
+    return admitter->answer(std::move(request));
+  };
+  KEELSON_CO_TRY(parts->server, co_await WebhookServer::start(manager->client(), options, reviewer));
+  log::info("serving reviews", {{"listen", options.listen}, {"namespace", options.ns}});
+  co_return {};
+}
+
+// The runtime's listeners point into the parts, so these last until it no longer runs.
+Task<Result<>> hold([[maybe_unused]] std::shared_ptr<Parts> parts) {
+  co_await sleep_until(Instant::max());
+  co_return {};
+}
+
+Task<Result<>> set_up(Manager* manager, Options options) {
+  if (options.settings.ns.empty()) options.settings.ns = manager->config().default_namespace;
+  const auto parts = std::make_shared<Parts>(manager, options.settings);
+  manager->spawn(hold(parts));
+  manager->on_stop(wind_down(parts));
+  parts->scope.spawn(parts->keeper.run());
+  parts->scope.spawn(
+      keep_global_entries(manager->client(), &parts->keeper, &parts->settings, parts->globals));
+  co_await parts->keeper.next(nullptr);
+  if (options.manager.dry_run) {
+    co_await parts->background.start();
+    co_return {};
+  }
+  KEELSON_CO_CHECK(co_await serve_reviews(manager, parts.get(), options.webhook));
+  parts->scope.spawn(lead(manager, parts.get()));
+  co_return {};
+}
+
+Result<int> run(Options options) {
+  KEELSON_CHECK(check_options(options));
+  return Manager::run(options.manager, [&](Manager* manager) { return set_up(manager, options); });
+}
+
+Result<int> print_crds(const std::vector<std::string>& /*arguments*/) {
+  std::string text;
+  for (const CustomKind& kind : custom_kinds()) text += "---\n" + to_yaml(kind.definition());
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    return fail("cannot write to standard output");
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command serve_command() {
+  const auto options = std::make_shared<Options>();
+  return {.name = "serve",
+          .summary = "Enforce policies in a cluster: admission, generation and reports",
+          .examples =
+              "  keelson policy serve --leader-elect\n"
+              "  keelson policy serve --namespace keelson --webhook-url https://127.0.0.1:9443\n"
+              "  keelson policy serve --namespace keelson --dry-run --once\n"
+              "\n"
+              "To remove its webhooks, stop it and run:\n"
+              "  kubectl delete validatingwebhookconfiguration,mutatingwebhookconfiguration \\\n"
+              "    keelson-policy --ignore-not-found",
+          .flags = flags_of(*options),
+          .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); }};
+}
+
+Command crds_command() {
+  return {.name = "crds",
+          .summary = "Print the CustomResourceDefinitions of policies, exceptions and reports",
+          .examples = "  keelson policy crds | kubectl create -f -",
+          .run = &print_crds};
+}
+
+}  // namespace keelson::policy::serve

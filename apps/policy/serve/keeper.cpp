@@ -1,0 +1,180 @@
+#include "apps/policy/serve/keeper.h"
+
+#include <algorithm>
+
+#include "keelson/async/scope.h"
+#include "keelson/base/log.h"
+#include "keelson/base/text.h"
+
+#include "apps/policy/serve/background/targets.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+constexpr std::size_t kFormerVersions = 256;
+constexpr Duration kSoonestDiscovery = 250ms;
+constexpr Duration kLatestDiscovery = 1min;
+
+const Resource* served_version(const Catalog& catalog, const CustomKind& kind) {
+  for (const std::string_view version : split(kind.versions, ',')) {
+    const Resource* served = catalog.find(fmt::format("{}/{}", kind.group, version), kind.kind);
+    if (served != nullptr) return served;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Keeper::Keeper(Client client, Runtime* runtime, Settings settings)
+    : client_(std::move(client)),
+      runtime_(runtime),
+      settings_(std::move(settings)),
+      definitions_(
+          client_,
+          {.query = {.resource = resources::custom_resource_definitions(), .metadata_only = true},
+           .projection = &identity_of},
+          [this](std::span<const Change> /*changes*/) {
+            have_definitions_changed_ = true;
+            definitions_changed_.notify();
+            mark_stale();
+          }) {
+  runtime_->watch({.query = {.resource = resources::namespaces()}, .indexes = origin_indexes()});
+  runtime_->listen(resources::namespaces(), [this](std::span<const Change> /*changes*/) {
+    if (!rulebook_) mark_stale();
+  });
+}
+
+Task<> Keeper::run() {
+  Scope scope;
+  scope.spawn(follow_catalog());
+  while (true) {
+    while (!std::exchange(is_stale_, false)) co_await stale_.wait();
+    if (!is_loaded()) continue;
+    rulebook_ = std::make_shared<const Rulebook>(compile());
+    published_.notify();
+    co_await sleep_for(20ms);
+  }
+}
+
+Task<std::shared_ptr<const Rulebook>> Keeper::next(std::shared_ptr<const Rulebook> known,
+                                                   Instant deadline) {
+  while (rulebook_ == known && now() < deadline) co_await published_.wait_until(deadline);
+  co_return rulebook_;
+}
+
+// Discovery shows a CRD a little after a watch does, so it is asked again, less and less often.
+Task<> Keeper::follow_catalog() {
+  Duration pause = kSoonestDiscovery;
+  while (true) {
+    Result<Catalog> found = co_await discover(client_, catalog_ ? *catalog_ : Catalog());
+    if (!found) {
+      log::warning(found.error().message());
+    } else if (!catalog_ || *found != *catalog_) {
+      catalog_ = std::make_shared<const Catalog>(*std::move(found));
+      watch_custom_kinds();
+      mark_stale();
+    }
+    co_await sleep_for(kSoonestDiscovery);
+    if (!have_definitions_changed_) co_await definitions_changed_.wait_until(now() + pause);
+    pause = std::exchange(have_definitions_changed_, false)
+                ? kSoonestDiscovery
+                : std::min(pause * 3, catalog_ ? kLatestDiscovery : 5s);
+  }
+}
+
+void Keeper::watch_custom_kinds() {
+  for (const CustomKind& kind : custom_kinds()) {
+    const Resource* served = served_version(*catalog_, kind);
+    if (served == nullptr || kind.role == CustomKind::Role::report) continue;
+    Resource& watched = watched_[&kind];
+    if (watched == *served) continue;
+    if (!watched.kind.empty()) runtime_->unwatch(watched);
+    watched = *served;
+    runtime_->watch({.query = {.resource = watched}, .indexes = origin_indexes()});
+    runtime_->listen(watched,
+                     [this, &kind](std::span<const Change> changes) { note(kind, changes); });
+  }
+  if (watched_.empty()) {
+    log::warning("the cluster has no policy CRDs yet: keelson policy crds | kubectl create -f -");
+  }
+}
+
+void Keeper::note(const CustomKind& kind, std::span<const Change> changes) {
+  if (changes.empty()) mark_stale();
+  for (const Change& change : changes) {
+    if (change.before && change.after && has_same_content(*change.before, *change.after)) continue;
+    mark_stale();
+    if (!change.before || kind.role != CustomKind::Role::policy) continue;
+    if (former_.size() == kFormerVersions) former_.erase(former_.begin());
+    former_.push_back(*change.before);
+  }
+}
+
+void Keeper::mark_stale() {
+  is_stale_ = true;
+  stale_.notify();
+}
+
+// At the start all is waited for. A kind that comes later must not hold up the others, unless it
+// has policies in force: its version has then changed.
+bool Keeper::is_loaded() const {
+  const auto is_loading = [&](const Resource& resource) {
+    return runtime_->cache(resource)->state() == Cache::State::loading;
+  };
+  if (!catalog_ || definitions_.state() == Cache::State::loading) return false;
+  return !is_loading(resources::namespaces()) &&
+         std::ranges::none_of(watched_, [&](const auto& kind) {
+           return is_loading(kind.second) &&
+                  (!rulebook_ ||
+                   std::ranges::count(rulebook_->kinds, kind.first, &Rulebook::Kind::custom) > 0);
+         });
+}
+
+Rulebook Keeper::compile() const {
+  Rulebook book{.catalog = catalog_, .former = former_};
+  const Snapshot definitions = definitions_.snapshot();
+  for (const auto& [kind, resource] : watched_) {
+    const Cache& cache = *runtime_->cache(resource);
+    if (cache.state() == Cache::State::loading) continue;
+    const Object* definition = definitions.get(Key("", resource.qualified_name()));
+    const bool stands = definition != nullptr && !definition->is_deleting() &&
+                        cache.state() == Cache::State::synced;
+    book.kinds.push_back({kind, resource, std::string(stands ? definition->uid() : "")});
+    if (kind->role == CustomKind::Role::policy) add_policies(book, cache.snapshot());
+    if (kind->role == CustomKind::Role::exception) add_exceptions(book, cache.snapshot());
+    if (kind->role == CustomKind::Role::global_entry) book.global_entries = cache.snapshot();
+  }
+  return book;
+}
+
+void Keeper::add_policies(Rulebook& book, const Snapshot& policies) const {
+  std::map<std::string_view, const Rulebook::Entry*> compiled;
+  if (rulebook_) {
+    for (const auto& entry : rulebook_->entries) compiled.emplace(entry.object.uid(), &entry);
+  }
+  for (const auto& [key, object] : policies.objects()) {
+    const auto known = compiled.find(object.uid());
+    const bool is_current =
+        known != compiled.end() && has_same_content(known->second->object, object);
+    book.entries.push_back(is_current ? *known->second : compile_entry(object));
+  }
+}
+
+void Keeper::add_exceptions(Rulebook& book, const Snapshot& exceptions) const {
+  const std::vector<std::string>& allowed = settings_.exception_namespaces;
+  for (const auto& [key, object] : exceptions.objects()) {
+    if (!allowed.empty() && std::ranges::count(allowed, key.ns()) == 0) continue;
+    const auto compiled = compile_exception(object.value());
+    if (!compiled) {
+      log::warning("an exception is not in force",
+                   {{"exception", key.text()}, {"cause", compiled.error().message()}});
+      continue;
+    }
+    book.exceptions.push_back(*compiled);
+    if (object.at({"spec", "background"}).as_bool(true)) book.scan_exceptions.push_back(*compiled);
+    book.exceptions_revision = std::to_string(std::hash<std::string>{}(
+        fmt::format("{} {}", book.exceptions_revision, object.resource_version())));
+  }
+}
+
+}  // namespace keelson::policy::serve

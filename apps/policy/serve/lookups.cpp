@@ -1,0 +1,142 @@
+#include "apps/policy/serve/lookups.h"
+
+#include <algorithm>
+
+#include "keelson/api/names.h"
+#include "keelson/async/scope.h"
+#include "keelson/base/text.h"
+#include "keelson/http/client.h"
+#include "keelson/http/url.h"
+#include "keelson/value/json.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+std::string name_of_call(const ApiCall& call) {
+  if (call.method == "GET" && call.service.is_null()) return call.url;
+  return to_json(Value::array({call.method, call.url, call.body, call.service}));
+}
+
+const Result<Value>* find_answer(const Answers* answers, std::string_view name) {
+  if (answers == nullptr) return nullptr;
+  const auto found = answers->find(name);
+  return found != answers->end() ? &found->second : nullptr;
+}
+
+bool is_allowed(const Settings& settings, const http::Url& url) {
+  return std::ranges::any_of(settings.service_hosts, [&](const std::string& allowed) {
+    return equal_ignoring_case(allowed, url.host) ||
+           equal_ignoring_case(allowed, fmt::format("{}:{}", url.host, url.port));
+  });
+}
+
+http::Request request_for(const ApiCall& call, std::string target) {
+  http::Request request{.method = call.method, .target = std::move(target)};
+  if (call.method == "POST") {
+    request.body = to_json(call.body.is_null() ? Value::map() : call.body);
+    request.headers.set("content-type", "application/json");
+  }
+  for (const Value& header : call.service["headers"].items()) {
+    request.headers.set(header["key"].as_string(), header["value"].as_string());
+  }
+  return request;
+}
+
+// It sends none of keelson's credentials, and follows no redirect.
+Task<Result<Value>> call_service(const Settings* settings, ApiCall call) {
+  KEELSON_CO_TRY(const http::Url url, http::Url::parse(call.url));
+  if (!is_allowed(*settings, url)) {
+    co_return fail("the host {} is not among --allow-service-hosts", quote(url.host));
+  }
+  const std::string host = url.host.contains(':') ? "[" + url.host + "]" : url.host;
+  KEELSON_CO_TRY(const auto client,
+                 http::Client::make(
+                     {.url = fmt::format("{}://{}:{}", url.scheme, host, url.port),
+                      .tls = {.authorities = std::string(call.service["caBundle"].as_string())}}));
+  const std::string target = url.target.starts_with('/') ? url.target : "/" + url.target;
+  KEELSON_CO_TRY(http::Response response, co_await client->send(request_for(call, target)));
+  if (response.status / 100 != 2) co_return fail("{} answered {}", host, response.status);
+  KEELSON_CO_TRY(const std::string body, co_await response.body.read_all(kMaxServiceAnswerBytes));
+  co_return parse_json(body);
+}
+
+Task<> add_answer(Client client, const Settings* settings, ApiCall call, Result<Value>* answer) {
+  *answer = co_await perform(std::move(client), settings, std::move(call));
+}
+
+}  // namespace
+
+Error not_loaded() { return Error("it has yet to be looked up", kNotLoaded); }
+
+Result<Value> KnownCluster::get(std::string_view api_version, std::string_view kind,
+                                std::string_view ns, std::string_view name) {
+  if (kind == "Namespace" && (api_version.empty() || api_version == "v1")) {
+    // One that is missing may be newer than the cache.
+    if (const Object* cached = facts_.namespaces.get(Key("", name))) return cached->value();
+  }
+  const Result<Resource> resource = catalog_.require(api_version, kind);
+  if (!resource) return noting_failure(resource.error());
+  if (!is_path_segment(name) || (resource->namespaced && !is_dns_label(ns))) {
+    return Error(fmt::format("no {} can be named {}", kind, quote(Key(ns, name).text())),
+                 "NotFound", 404);
+  }
+  return call({.url = path_of(*resource, ns, name)});
+}
+
+Result<std::vector<Value>> KnownCluster::list(std::string_view api_version, std::string_view kind,
+                                              std::string_view ns) {
+  const Result<Resource> resource = catalog_.require(api_version, kind);
+  if (!resource) return noting_failure(resource.error()).error();
+  std::vector<Value> items;
+  if (!ns.empty() && !is_dns_label(ns)) return items;
+  KEELSON_TRY(const Value list, call({.url = path_of(*resource, ns)}));
+  const Value version = resource->api_version();
+  for (const Value& item : list["items"].items()) {
+    items.push_back(item.with("apiVersion", version).with("kind", kind));
+  }
+  return items;
+}
+
+Result<Value> KnownCluster::call(const ApiCall& call) {
+  const std::string name = name_of_call(call);
+  for (const Answers* answers : {&facts_.looked_up, facts_.watched.get()}) {
+    if (const Result<Value>* answer = find_answer(answers, name)) return noting_failure(*answer);
+  }
+  if (facts_.looked_up.size() >= kMaxLookups) {
+    return noting_failure(fail("more than {} things are looked up", kMaxLookups));
+  }
+  if (facts_.looked_up.size() + wanted_.size() < kMaxLookups) wanted_.push_back(call);
+  return not_loaded();
+}
+
+Result<Value> KnownCluster::global_entry(std::string_view name) {
+  const Result<Value>* answer = find_answer(facts_.globals.get(), name);
+  return noting_failure(
+      answer != nullptr ? *answer : fail("no GlobalContextEntry gives {}", quote(name)));
+}
+
+Result<Value> KnownCluster::noting_failure(Result<Value> answer) {
+  if (!answer && answer.error().code() != 404) has_failed_ = true;
+  return answer;
+}
+
+Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall call) {
+  if (!call.service.is_null()) co_return co_await call_service(settings, std::move(call));
+  if (!call.url.starts_with('/')) call.url.insert(0, "/");
+  co_return co_await client.call(request_for(call, call.url));
+}
+
+Task<> look_up(Client client, const Settings* settings, std::vector<ApiCall> calls,
+               Instant deadline, Facts* facts) {
+  const Error late("no answer came in time", "Timeout");
+  Scope scope;
+  for (ApiCall& call : calls) {
+    const auto [answer, is_new] = facts->looked_up.try_emplace(name_of_call(call), late);
+    if (is_new && now() < deadline) {
+      scope.spawn(add_answer(client, settings, std::move(call), &answer->second));
+    }
+  }
+  co_await with_deadline(deadline, scope.join());
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,101 @@
+#include "apps/policy/serve/registrar.h"
+
+#include <algorithm>
+#include <set>
+
+#include "keelson/async/threads.h"
+#include "keelson/base/log.h"
+#include "keelson/base/metrics.h"
+
+#include "apps/policy/serve/admission/webhooks.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+// For the API servers, and the other replicas, to see a change.
+constexpr Duration kSpreadDelay = 500ms;
+constexpr Duration kRetryRegistrationAfter = 2s;
+
+struct InForce {
+  std::shared_ptr<const Rulebook> book = std::make_shared<const Rulebook>();
+  // Why the webhooks could not be registered.
+  std::string problem;
+};
+
+Result<Plan> plan_readiness(const Object& policy, View& /*view*/,
+                            const Published<InForce>& published) {
+  const std::shared_ptr<const InForce> in_force = published.latest();
+  const Rulebook::Entry* entry = in_force->book->find(policy.uid());
+  if (entry == nullptr || !has_same_content(entry->object, policy)) return Plan();
+  if (!entry->policy) {
+    return Plan()
+        .not_ready("Failed", entry->problem)
+        .warn(policy, "PolicyError", "the policy is not in force: " + entry->problem);
+  }
+  if (!in_force->problem.empty()) return Plan().not_ready("Failed", in_force->problem);
+  return Plan().set_condition("Ready", true, "Succeeded", "Ready");
+}
+
+Value outline_of(const std::vector<Webhook>& webhooks) {
+  Value outline;
+  for (const Webhook& webhook : webhooks) {
+    outline = outline.with(webhook.name, webhook.fields.with("timeout", webhook.timeout / 1s));
+  }
+  return outline;
+}
+
+void count_policies(const Rulebook& book) {
+  const auto broken = std::ranges::count(book.entries, nullptr, &Rulebook::Entry::policy);
+  const auto set = [](std::string_view state, std::ptrdiff_t count) {
+    metrics::Gauge("keelson_policies", "Policies in the cluster.", {{"state", state}})
+        .set(static_cast<double>(count));
+  };
+  set("compiled", std::ssize(book.entries) - broken);
+  set("broken", broken);
+}
+
+void mark_policies(Runtime& runtime, const Published<InForce>& in_force,
+                   std::set<std::string>& controllers) {
+  for (const Rulebook::Kind& kind : in_force.latest()->book->kinds) {
+    const Cache* cache = runtime.cache(kind.resource);
+    if (kind.custom->role != CustomKind::Role::policy || cache == nullptr) continue;
+    const std::string name =
+        fmt::format("ready {}/{}", kind.resource.qualified_name(), kind.resource.version);
+    if (controllers.insert(name).second) {
+      runtime.add({.name = name,
+                   .resource = kind.resource,
+                   .reconcile = ObjectReconciler(&plan_readiness, in_force)});
+    }
+    for (const Object& policy : cache->snapshot().list()) runtime.enqueue(name, policy.key());
+  }
+}
+
+}  // namespace
+
+Task<> keep_registered(WebhookServer* server, Runtime* runtime, Keeper* keeper,
+                       const Settings* settings) {
+  const Published<InForce> in_force;
+  std::set<std::string> controllers;
+  std::shared_ptr<const Rulebook> book;
+  Value registered;
+  std::string problem;
+  while (true) {
+    book = co_await keeper->next(book,
+                                 problem.empty() ? Instant::max() : now() + kRetryRegistrationAfter);
+    std::vector<Webhook> webhooks = webhooks_for(*book, *settings);
+    if (const Value outline = outline_of(webhooks); outline != registered) {
+      const Result<> written = co_await server->register_webhooks(std::move(webhooks));
+      const std::string cause =
+          written ? "" : "cannot register the webhooks: " + written.error().message();
+      if (!written && cause != problem) log::warning(cause);
+      problem = cause;
+      registered = written ? outline : Value();
+      if (written) co_await sleep_for(kSpreadDelay);
+    }
+    count_policies(*book);
+    in_force.publish({book, problem});
+    mark_policies(*runtime, in_force, controllers);
+  }
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,54 @@
+#include "apps/policy/serve/rulebook.h"
+
+#include <algorithm>
+
+namespace keelson::policy::serve {
+namespace {
+
+bool mentions_old_object(const Value& value) {
+  return value.as_string().contains("oldObject") ||
+         std::ranges::any_of(value.items(), mentions_old_object) ||
+         std::ranges::any_of(value.members(), mentions_old_object, &Member::value);
+}
+
+}  // namespace
+
+const Rulebook::Entry* Rulebook::find(std::string_view uid) const {
+  const auto found =
+      std::ranges::find_if(entries, [&](const Entry& entry) { return entry.object.uid() == uid; });
+  return found != entries.end() ? &*found : nullptr;
+}
+
+Rulebook::Entry compile_entry(const Object& policy) {
+  const auto compiled = compile_policy(policy.value());
+  if (compiled) return {.object = policy, .policy = *compiled};
+  return {.object = policy, .problem = compiled.error().message()};
+}
+
+bool has_same_content(const Object& left, const Object& right) {
+  return left.uid() == right.uid() && left.annotations() == right.annotations() &&
+         left.metadata()["generation"] == right.metadata()["generation"];
+}
+
+bool lists(const Interest& interest, Operation operation) {
+  return std::ranges::count(interest.operations, operation) > 0;
+}
+
+bool acts_later(const Rule& rule) {
+  return rule.type() == RuleType::generate || rule.type() == RuleType::mutate_existing;
+}
+
+bool is_seen_by_watch(const Rule& rule, const Interest& interest) {
+  return interest.subresource.empty() && !names_every_kind(interest) &&
+         !rule.traits().reads_requester && !mentions_old_object(rule.traits().source);
+}
+
+bool is_scanned(const Policy& policy, const Rule& rule) {
+  return policy.background && rule.type() == RuleType::validate && !rule.traits().reads_requester &&
+         std::ranges::any_of(rule.traits().interests, [](const Interest& interest) {
+           return interest.subresource.empty() && !names_every_kind(interest) &&
+                  (interest.operations.empty() || lists(interest, Operation::create));
+         });
+}
+
+}  // namespace keelson::policy::serve

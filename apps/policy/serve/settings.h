@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keelson/base/time.h"
+
+namespace keelson::policy::serve {
+
+// Of the webhook configurations, the Service, the Lease, the ledger and the field manager.
+inline constexpr std::string_view kProgramName = "keelson-policy";
+
+// What the flags say. A plain value.
+struct Settings {
+  // keelson's own.
+  std::string ns;
+  std::vector<std::string> exempt_namespaces = {"kube-system"};
+  std::vector<std::string> exempt_groups = {"system:nodes"};
+  // Empty for all.
+  std::vector<std::string> exception_namespaces;
+  // Each is "host" or "host:port".
+  std::vector<std::string> service_hosts;
+  bool fail_open = false;
+  bool reports = true;
+  Duration scan_period = 1h;
+
+  bool is_exempt(std::string_view name) const {
+    return name == ns || std::ranges::count(exempt_namespaces, name) > 0;
+  }
+};
+
+}  // namespace keelson::policy::serve
