@@ -8,11 +8,12 @@ from pathlib import Path
 
 from bench.bench import Bench
 from bench.process import RunError, exit_on_signals, find_program, run_measured
-from bench.programs import endpoints, policy, proxy, replicate
+from bench.programs import endpoints, policy, policy_serve, proxy, replicate
 
 PROGRAMS: dict[str, Callable[[Bench], None]] = {
     "replicate": replicate.run,
     "policy": policy.run,
+    "policy-serve": policy_serve.run,
     "endpoints": endpoints.run,
     "proxy": proxy.run,
 }

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from bench.control_plane import control_plane
 from bench.process import RunError, exit_on_signals
-from tour.stops import endpoints, proxy, replicate
+from tour.stops import endpoints, policy_serve, proxy, replicate
 from tour.tour import Tour, show
 
 STOPS = [
     replicate.visit,
+    policy_serve.visit,
     endpoints.visit,
     proxy.visit,
 ]

@@ -33,10 +33,10 @@ class Tour:
         process.wait_until(f"`{line}` to be ready", lambda: answers(port, "/readyz"))
         self.running[line.partition(" -")[0]] = process
 
-    def run(self, line: str, stdin: str = "") -> None:
-        """Runs kubectl or keelson, which must succeed."""
+    def run(self, line: str, stdin: str = "", shown: str = "") -> None:
+        """Runs kubectl or keelson, which must succeed. `shown` stands for it and its input."""
         done = self._execute(line, stdin)
-        self._show(line, stdin, done.stdout)
+        self._show(shown or line, "" if shown else stdin, done.stdout)
         if done.returncode != 0:
             raise RunError(f"`{line}` exited with {done.returncode}")
 

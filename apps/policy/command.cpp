@@ -11,7 +11,8 @@ Command command() {
   return {
       .name = "policy",
       .summary = "Run Kyverno's policies",
-      .subcommands = {apply_command(), test_command(), jp_command(), serve::serve_command(), serve::crds_command()},
+      .subcommands = {apply_command(), test_command(), jp_command(), serve::serve_command(),
+                      serve::crds_command()},
   };
 }
 

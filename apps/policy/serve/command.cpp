@@ -33,7 +33,8 @@ std::vector<Flag> flags_of(Options& options) {
       {"namespace", &settings.ns,
        "Of keelson's Service, Secret, ledger and Lease; else the Pod's or the context's"},
       {"listen", &webhook.listen, "Where to serve admission reviews"},
-      {"webhook-url", &webhook.url, "The https URL that the API server calls, in place of a Service"},
+      {"webhook-url", &webhook.url,
+       "The https URL that the API server calls, in place of a Service"},
       {"webhook-service", &webhook.service, "The Service's name; else keelson-policy"},
       {"tls-cert-file", &webhook.files.certificate, "A certificate to serve, in place of its own"},
       {"tls-key-file", &webhook.files.key, "That certificate's key"},
@@ -116,7 +117,8 @@ Task<Result<>> serve_reviews(Manager* manager, Parts* parts, WebhookOptions opti
   const Reviewer reviewer = [admitter = parts->admitter.get()](AdmissionRequest request) {
     return admitter->answer(std::move(request));
   };
-  KEELSON_CO_TRY(parts->server, co_await WebhookServer::start(manager->client(), options, reviewer));
+  KEELSON_CO_TRY(parts->server,
+                 co_await WebhookServer::start(manager->client(), options, reviewer));
   log::info("serving reviews", {{"listen", options.listen}, {"namespace", options.ns}});
   co_return {};
 }
@@ -163,18 +165,19 @@ Result<int> print_crds(const std::vector<std::string>& /*arguments*/) {
 
 Command serve_command() {
   const auto options = std::make_shared<Options>();
-  return {.name = "serve",
-          .summary = "Enforce policies in a cluster: admission, generation and reports",
-          .examples =
-              "  keelson policy serve --leader-elect\n"
-              "  keelson policy serve --namespace keelson --webhook-url https://127.0.0.1:9443\n"
-              "  keelson policy serve --namespace keelson --dry-run --once\n"
-              "\n"
-              "To remove its webhooks, stop it and run:\n"
-              "  kubectl delete validatingwebhookconfiguration,mutatingwebhookconfiguration \\\n"
-              "    keelson-policy --ignore-not-found",
-          .flags = flags_of(*options),
-          .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); }};
+  return {
+      .name = "serve",
+      .summary = "Enforce policies in a cluster: admission, generation and reports",
+      .examples =
+          "  keelson policy serve --leader-elect\n"
+          "  keelson policy serve --namespace keelson --webhook-url https://127.0.0.1:9443\n"
+          "  keelson policy serve --namespace keelson --dry-run --once\n"
+          "\n"
+          "To remove its webhooks, stop it and run:\n"
+          "  kubectl delete validatingwebhookconfiguration,mutatingwebhookconfiguration \\\n"
+          "    keelson-policy --ignore-not-found",
+      .flags = flags_of(*options),
+      .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); }};
 }
 
 Command crds_command() {

@@ -129,7 +129,8 @@ Task<> keep_global_entries(Client client, Keeper* keeper, const Settings* settin
     });
     for (const auto& [key, entry] : book->global_entries.objects()) {
       if (kept.contains(key)) continue;
-      Scope& scope = *kept.emplace(key, Kept{entry, std::make_unique<Scope>()}).first->second.keeping;
+      Scope& scope =
+          *kept.emplace(key, Kept{entry, std::make_unique<Scope>()}).first->second.keeping;
       if (const Result<> checked = check_global_entry(entry.value()); !checked) {
         publish_entry(globals, entry, checked.error());
         continue;

@@ -1,6 +1,5 @@
 #pragma once
 
-
 #include "keelson/async/threads.h"
 
 #include "apps/policy/serve/keeper.h"
@@ -14,6 +13,7 @@ Result<> check_global_entry(const Value& document);
 
 // Keeps the data of each GlobalContextEntry current, on every replica. It ends only by being
 // dropped, and the pointers must outlive it.
-Task<> keep_global_entries(Client client, Keeper* keeper, const Settings* settings, Globals globals);
+Task<> keep_global_entries(Client client, Keeper* keeper, const Settings* settings,
+                           Globals globals);
 
 }  // namespace keelson::policy::serve

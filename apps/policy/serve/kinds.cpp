@@ -98,9 +98,11 @@ Value CustomKind::definition() const {
 std::span<const CustomKind> custom_kinds() { return kCustomKinds; }
 
 Resource report_resource(bool namespaced) {
-  return std::ranges::find_if(kCustomKinds, [&](const CustomKind& kind) {
-           return kind.role == Role::report && kind.namespaced == namespaced;
-         })->resource();
+  return std::ranges::find_if(kCustomKinds,
+                              [&](const CustomKind& kind) {
+                                return kind.role == Role::report && kind.namespaced == namespaced;
+                              })
+      ->resource();
 }
 
 }  // namespace keelson::policy::serve

@@ -111,8 +111,8 @@ Result<Value> KnownCluster::call(const ApiCall& call) {
 
 Result<Value> KnownCluster::global_entry(std::string_view name) {
   const Result<Value>* answer = find_answer(facts_.globals.get(), name);
-  return noting_failure(
-      answer != nullptr ? *answer : fail("no GlobalContextEntry gives {}", quote(name)));
+  return noting_failure(answer != nullptr ? *answer
+                                          : fail("no GlobalContextEntry gives {}", quote(name)));
 }
 
 Result<Value> KnownCluster::noting_failure(Result<Value> answer) {

@@ -80,8 +80,8 @@ Task<> keep_registered(WebhookServer* server, Runtime* runtime, Keeper* keeper,
   Value registered;
   std::string problem;
   while (true) {
-    book = co_await keeper->next(book,
-                                 problem.empty() ? Instant::max() : now() + kRetryRegistrationAfter);
+    book = co_await keeper->next(
+        book, problem.empty() ? Instant::max() : now() + kRetryRegistrationAfter);
     std::vector<Webhook> webhooks = webhooks_for(*book, *settings);
     if (const Value outline = outline_of(webhooks); outline != registered) {
       const Result<> written = co_await server->register_webhooks(std::move(webhooks));

@@ -134,9 +134,9 @@ void Admitter::record(const Review& review, const Decision& decision) {
   for (const PolicyResult& outcome : decision.results) {
     for (const RuleResult& result : outcome.rules) {
       std::optional<metrics::Counter> passing;
-      auto& counter = is_prepared ? prepared_.counters[result.rule].at(
-                                        static_cast<std::size_t>(result.status))
-                                  : passing;
+      auto& counter =
+          is_prepared ? prepared_.counters[result.rule].at(static_cast<std::size_t>(result.status))
+                      : passing;
       if (!counter) counter = result_counter(*outcome.policy, result, "admission");
       counter->add();
       const bool is_told =

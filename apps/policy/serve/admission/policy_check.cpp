@@ -31,7 +31,8 @@ Result<> check_right(KnownCluster& cluster, const Resource& resource, std::strin
 Result<> check_recipe(const Policy& policy, const Rule& rule, const Recipe& recipe,
                       const Resource& resource, KnownCluster& cluster) {
   if (resource.namespaced == recipe.ns.empty()) {
-    return fail("a {} {} a namespace", resource.kind, resource.namespaced ? "needs" : "cannot have");
+    return fail("a {} {} a namespace", resource.kind,
+                resource.namespaced ? "needs" : "cannot have");
   }
   for (const std::string& ns : {recipe.ns, recipe.source_ns.value_or(policy.ns)}) {
     if (!policy.ns.empty() && ns != policy.ns && !ns.contains("{{")) {

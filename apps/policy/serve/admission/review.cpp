@@ -16,7 +16,8 @@ Resource reviewed_resource(const AdmissionRequest& admission, const Catalog& cat
                     .namespaced = !admission.ns().empty()};
   // A subresource's request has a kind of its own, and a Namespace's has a namespace.
   for (const Catalog::Entry& entry : catalog.entries) {
-    if (entry.resource.plural != resource.plural || entry.resource.group != resource.group) continue;
+    if (entry.resource.plural != resource.plural || entry.resource.group != resource.group)
+      continue;
     resource.kind = entry.resource.kind;
     resource.namespaced = entry.resource.namespaced;
     break;

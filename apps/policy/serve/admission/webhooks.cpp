@@ -46,8 +46,9 @@ class Coverage {
     for (const Interest& interest : rule.traits().interests) {
       const std::vector<Operation> operations = reviewed_operations(rule, interest);
       if (operations.empty()) continue;
-      timeout_seconds_ = std::max(
-          timeout_seconds_, policy.webhook_timeout_seconds > 0 ? policy.webhook_timeout_seconds : 10);
+      timeout_seconds_ =
+          std::max(timeout_seconds_,
+                   policy.webhook_timeout_seconds > 0 ? policy.webhook_timeout_seconds : 10);
       if (names_every_kind(interest)) {
         add_every_kind(interest, operations);
         continue;
@@ -99,7 +100,8 @@ class Coverage {
   }
 
   void include(const std::array<std::string, 3>& what, const std::vector<Operation>& operations) {
-    for (const Operation operation : operations) operations_[what].insert(operation_name(operation));
+    for (const Operation operation : operations)
+      operations_[what].insert(operation_name(operation));
     named_.insert(what[0] + "/" + what[2].substr(0, what[2].find('/')));
   }
 
@@ -159,8 +161,9 @@ std::optional<Lane> Lane::at(std::string_view path) {
 
 Lane Lane::of(const Policy& policy, RuleType type, const Settings& settings) {
   const bool only_audits =
-      type == RuleType::validate &&
-      std::ranges::none_of(policy.rules, [](const auto& rule) { return rule->traits().may_enforce; });
+      type == RuleType::validate && std::ranges::none_of(policy.rules, [](const auto& rule) {
+        return rule->traits().may_enforce;
+      });
   return {.mutating = type == RuleType::mutate,
           .fail_open = only_audits || policy.ignores_errors || settings.fail_open};
 }
@@ -170,6 +173,7 @@ std::string Lane::path() const {
 }
 
 std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& interest) {
+  if (rule.type() == RuleType::remove) return {};
   std::vector<Operation> operations = interest.operations;
   if (operations.empty()) {
     operations = {Operation::create, Operation::update};

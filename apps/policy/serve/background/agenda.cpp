@@ -56,8 +56,9 @@ void add_scans(Agenda& agenda, const Rulebook::Entry& entry, const Rule& rule) {
       });
       std::string& revision =
           known != agenda.scanned.end() ? known->second : agenda.scanned[resource];
-      revision = std::to_string(std::hash<std::string>{}(fmt::format(
-          "{} {} {}", revision, entry.object.resource_version(), agenda.book->exceptions_revision)));
+      revision = std::to_string(std::hash<std::string>{}(
+          fmt::format("{} {} {}", revision, entry.object.resource_version(),
+                      agenda.book->exceptions_revision)));
     }
   }
 }

@@ -44,14 +44,15 @@ Task<Departure> judge_departure(Client client, std::shared_ptr<const Rulebook> b
   }
   if (!policy) {
     // A path that is not served gives 404 too, but names no object.
-    const bool is_gone = policy.error().code() == 404 &&
-                         std::ranges::count(book->kinds, record.definition_uid,
-                                            &Rulebook::Kind::definition) > 0;
+    const bool is_gone =
+        policy.error().code() == 404 &&
+        std::ranges::count(book->kinds, record.definition_uid, &Rulebook::Kind::definition) > 0;
     co_return is_gone ? Departure::certain : Departure::unsure;
   }
   const Object stored(*policy);
   const Rulebook::Entry* entry = book->find(stored.uid());
-  const bool is_known = entry != nullptr && entry->policy && has_same_content(entry->object, stored);
+  const bool is_known =
+      entry != nullptr && entry->policy && has_same_content(entry->object, stored);
   co_return is_known ? Departure::certain : Departure::unsure;
 }
 
@@ -166,7 +167,8 @@ void Background::record_progress() {
       continue;
     }
     std::vector<std::pair<Object, Value>> triggers;
-    for (const Object& trigger : runtime_->cache(errand.trigger)->snapshot().list(errand.policy->ns)) {
+    for (const Object& trigger :
+         runtime_->cache(errand.trigger)->snapshot().list(errand.policy->ns)) {
       if (!errand.concerns(trigger, common_.settings)) continue;
       triggers.emplace_back(
           trigger, runtime_->remembered(controller_of(errand), errand.key_for(trigger.key())));
@@ -300,7 +302,8 @@ void Background::wake(const Agenda& before, const Agenda& after) {
         before.book->exceptions_revision == after.book->exceptions_revision) {
       continue;
     }
-    for (const Object& trigger : runtime_->cache(errand.trigger)->snapshot().list(errand.policy->ns)) {
+    for (const Object& trigger :
+         runtime_->cache(errand.trigger)->snapshot().list(errand.policy->ns)) {
       if (errand.concerns(trigger, common_.settings)) {
         runtime_->enqueue(controller_of(errand), errand.key_for(trigger.key()));
       }

@@ -40,7 +40,8 @@ class Background {
   void adjust_watches(Agenda& agenda);
   void note_state(const Resource& resource);
   void add_controllers(const Agenda& agenda);
-  void add_once(std::string_view prefix, const Resource& resource, Duty duty, Controller controller);
+  void add_once(std::string_view prefix, const Resource& resource, Duty duty,
+                Controller controller);
   void wake(const Agenda& before, const Agenda& after);
   void wake_all(std::string_view prefix, const Resource& resource);
   Duty duty(Result<Plan> (*decide)(const Key&, Sight&), Duty::Follows follows) const;

@@ -75,7 +75,8 @@ class Generation {
         turn_.is_pass ||
         (synchronizes_ && (errand_.rule->traits().covers_existing || !owned_.empty() ||
                            birth_of(turn_.trigger) >= errand_.since.second));
-    Operation operation = turn_.write.value_or(saw_creation ? Operation::create : Operation::update);
+    Operation operation =
+        turn_.write.value_or(saw_creation ? Operation::create : Operation::update);
     KEELSON_TRY(std::vector<RuleResult> results, turn_.run(sight_, operation));
     if (is_mismatch(results) && (operation == Operation::update ? saw_creation : !owned_.empty())) {
       operation = operation == Operation::update ? Operation::create : Operation::update;

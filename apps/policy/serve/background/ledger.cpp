@@ -68,9 +68,8 @@ Ledger::Record first_record(const Object& policy, Timestamp time) {
 }
 
 const Rulebook::Kind* kind_of_policy(const Rulebook& book, const Object& policy) {
-  const auto found = std::ranges::find_if(book.kinds, [&](const Rulebook::Kind& kind) {
-    return kind.resource.kind == policy.kind();
-  });
+  const auto found = std::ranges::find_if(
+      book.kinds, [&](const Rulebook::Kind& kind) { return kind.resource.kind == policy.kind(); });
   return found != book.kinds.end() ? &*found : nullptr;
 }
 
@@ -110,7 +109,8 @@ Value Ledger::value() const {
     resources.push_back(
         Value::array({each.group, each.version, each.plural, each.kind, each.namespaced}));
   }
-  return Value::map({{"rules", Value::take_map(records)}, {"targets", Value::take_array(resources)}});
+  return Value::map(
+      {{"rules", Value::take_map(records)}, {"targets", Value::take_array(resources)}});
 }
 
 void Ledger::follow(const Rulebook& book, Timestamp time) {

@@ -17,8 +17,8 @@ constexpr std::string_view kMutatedAnnotation = "policy.keelson.io/mutated";
 
 std::string content_digest(const Object& object) {
   const Value annotations = object.annotations().with(kMutatedAnnotation, "");
-  const Value content =
-      object.value().without("status").with("metadata", Value::array({object.labels(), annotations}));
+  const Value content = object.value().without("status").with(
+      "metadata", Value::array({object.labels(), annotations}));
   return fmt::format("{:x}", std::hash<std::string>{}(to_json(content)));
 }
 

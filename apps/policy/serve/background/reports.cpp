@@ -39,8 +39,8 @@ Object digested(const Object& report) {
       contents.reviewed.push_back(entry);
     }
   }
-  const Value scope =
-      Value::map({{"apiVersion", report["scope"]["apiVersion"]}, {"kind", report["scope"]["kind"]}});
+  const Value scope = Value::map(
+      {{"apiVersion", report["scope"]["apiVersion"]}, {"kind", report["scope"]["kind"]}});
   return identity_of(report).with({"scope"}, scope).with_attachment(std::move(contents));
 }
 
@@ -109,8 +109,9 @@ Result<std::vector<PolicyResult>> scan(const Object& subject, Sight& sight) {
     PolicyResult outcome = evaluate(*entry.policy, RuleType::validate, request,
                                     {.cluster = sight, .exceptions = book.scan_exceptions});
     is_incomplete |= outcome.incomplete;
-    std::erase_if(outcome.rules,
-                  [&](const RuleResult& result) { return !is_scanned(*entry.policy, *result.rule); });
+    std::erase_if(outcome.rules, [&](const RuleResult& result) {
+      return !is_scanned(*entry.policy, *result.rule);
+    });
     if (!outcome.rules.empty()) results.push_back(std::move(outcome));
   }
   if (is_incomplete) return not_loaded();
@@ -120,10 +121,11 @@ Result<std::vector<PolicyResult>> scan(const Object& subject, Sight& sight) {
 }  // namespace
 
 CacheOptions report_cache(const Resource& resource) {
-  return {.query = {.resource = resource,
-                    .labels = LabelSelector::from_labels(Value::map({{kManagedByLabel, "kyverno"}}))},
-          .projection = &digested,
-          .gates_readiness = false};
+  return {
+      .query = {.resource = resource,
+                .labels = LabelSelector::from_labels(Value::map({{kManagedByLabel, "kyverno"}}))},
+      .projection = &digested,
+      .gates_readiness = false};
 }
 
 Key report_key(const Object& subject) { return {subject.ns(), subject.uid()}; }
@@ -149,7 +151,8 @@ Result<Plan> plan_scan(const Key& key, Sight& sight) {
   if (report) entries = still_reviewed(*report, *sight.agenda().book);
   for (const PolicyResult& outcome : results) {
     for (const RuleResult& result : outcome.rules) {
-      entries.push_back(entry_for(subject, *outcome.policy, result, sight.view().time(), kFromScan));
+      entries.push_back(
+          entry_for(subject, *outcome.policy, result, sight.view().time(), kFromScan));
     }
   }
   Plan plan;

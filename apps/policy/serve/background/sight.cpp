@@ -81,7 +81,8 @@ Result<Value> Sight::get(std::string_view api_version, std::string_view kind, st
 
 Result<std::vector<Value>> Sight::list(std::string_view api_version, std::string_view kind,
                                        std::string_view ns) {
-  const Resource* resource = duty_.follows == Duty::Follows::everything ? followed(api_version, kind) : nullptr;
+  const Resource* resource =
+      duty_.follows == Duty::Follows::everything ? followed(api_version, kind) : nullptr;
   if (resource == nullptr) return KnownCluster::list(api_version, kind, ns);
   KEELSON_CHECK(require(*resource));
   std::vector<Value> objects;

@@ -141,10 +141,12 @@ Result<Target> Target::of(const Generated& generated, const Catalog& catalog) {
   Object object(generated.object.without("status"));
   KEELSON_TRY(Resource resource, catalog.require(object.api_version(), object.kind()));
   if (resource.namespaced == object.ns().empty()) {
-    return fail("a {} {} a namespace", resource.kind, resource.namespaced ? "needs" : "cannot have");
+    return fail("a {} {} a namespace", resource.kind,
+                resource.namespaced ? "needs" : "cannot have");
   }
-  for (const std::string_view field : {"creationTimestamp", "deletionGracePeriodSeconds",
-                                       "deletionTimestamp", "generation", "resourceVersion", "uid"}) {
+  for (const std::string_view field :
+       {"creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation",
+        "resourceVersion", "uid"}) {
     object = object.without({"metadata", field});
   }
   object = object.with({"apiVersion"}, resource.api_version());

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "keelson/cache/cache.h"
+#include "keelson/controller/plan.h"
 
 #include "apps/policy/engine/evaluation.h"
 #include "apps/policy/serve/rulebook.h"
-#include "keelson/controller/plan.h"
 
 // The objects that generate rules make, and what their labels say. Any thread.
 namespace keelson::policy::serve {

@@ -1,0 +1,109 @@
+# What `keelson policy serve --leader-elect` needs when it runs in the namespace keelson.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: keelson-policy
+  namespace: keelson
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: keelson-policy
+rules:
+  - apiGroups: [kyverno.io, policies.kyverno.io]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [kyverno.io, policies.kyverno.io]
+    resources: ["*/status"]
+    verbs: [patch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [keelson-policy]
+    verbs: [get, create, patch]
+  - apiGroups: [wgpolicyk8s.io]
+    resources: [policyreports, clusterpolicyreports]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # For rules that match on roles.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings, clusterrolebindings]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: keelson-policy
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: keelson-policy}
+subjects:
+  - {kind: ServiceAccount, name: keelson-policy, namespace: keelson}
+---
+# What policies scan, read, generate and mutate. Add your kinds here, or in a role of your own.
+# Secrets are left out: whoever may write a ClusterPolicy can use all of these rights.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: keelson-policy-resources
+rules:
+  - apiGroups: [""]
+    resources:
+      [pods, replicationcontrollers, services, serviceaccounts, persistentvolumeclaims, nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [apps, batch, autoscaling, policy, networking.k8s.io]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps, resourcequotas, limitranges]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: keelson-policy-resources
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: keelson-policy-resources}
+subjects:
+  - {kind: ServiceAccount, name: keelson-policy, namespace: keelson}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: keelson-policy
+  namespace: keelson
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [keelson-policy-tls]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [keelson-policy-ledger]
+    verbs: [get, create, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [keelson-policy]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: keelson-policy
+  namespace: keelson
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keelson-policy}
+subjects:
+  - {kind: ServiceAccount, name: keelson-policy, namespace: keelson}
