@@ -78,7 +78,7 @@ documents:
         - expression: "listObjToMap([{'k': 'a'}], [{'v': 'b'}], 'k', 'v')['a'] == 'b'"
         - expression: resource.Get('v1', 'configmaps', 'default', 'a').data.k == 'v'
         - expression: dyn(resource.List('v1', 'configmaps', 'other')).items.map(i, i.metadata.name) == ['b']
-  - {kind: ValidatingPolicy, name: missing, spec: {validations: [{expression: "resource.Get('v1', 'configmaps', 'default', 'b') != null"}]}}
+  - {kind: ValidatingPolicy, name: missing, spec: {validations: [{expression: "has(resource.Get('v1', 'configmaps', 'default', 'b').data)"}]}}
 want: [all pass, missing error]
 ---
 name: newer-spellings
@@ -99,7 +99,7 @@ documents:
 want: [all pass]
 ---
 name: namespaced
-differs: Kyverno's CLI applies a namespaced policy in every namespace
+differs: Kyverno has no calls that name a namespace here
 objects:
   - {apiVersion: v1, kind: Secret, metadata: {name: a, namespace: default}}
   - {apiVersion: v1, kind: Secret, metadata: {name: b, namespace: other}}
