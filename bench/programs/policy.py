@@ -72,8 +72,7 @@ def pod(index: int) -> str:
     )
 
 
-def find_policies(conformance: Path) -> list[Path]:
-    folder = conformance / "kyverno/classic/policies/pod-security"
+def find_policies(folder: Path) -> list[Path]:
     files = [path for path in sorted(folder.rglob("*.yaml")) if path.stem == path.parent.name]
     if not files:
         raise RunError(f"{folder} holds no policies")
@@ -93,7 +92,7 @@ def run(bench: Bench) -> None:
     if not conformance:
         print("\nSkipped: KEELSON_CONFORMANCE is not set.", flush=True)
         return
-    policies = find_policies(Path(conformance))
+    policies = find_policies(Path(conformance, "kyverno/classic/policies/pod-security"))
     peer = bench.peer("KYVERNO")
     keelson: Command = [bench.keelson, "policy"]
 
@@ -131,3 +130,17 @@ def run(bench: Bench) -> None:
             Row(f"CPU a Pod at {many:,} Pods, as a multiple", large_cost / cost, at_most=1.3),
         ],
     )
+
+    # The CLI compiles CEL anew for every resource, so it gets few, and no ratio is a target.
+    sample = bench.scaled(100)
+    for name in ("pod-security-vpol", "pod-security-cel"):
+        chosen = find_policies(Path(conformance, "kyverno/cel/policies", name))
+        theirs = apply([peer], chosen, sample) if peer else None
+        if theirs and verdicts(theirs) != verdicts(apply(keelson, chosen, sample)):
+            raise RunError(f"the verdicts of {name} differ")
+        cost = apply(keelson, chosen, few).cpu_seconds * 1e3 / few
+        peer_cost = theirs.cpu_seconds * 1e3 / sample if theirs else None
+        bench.report(
+            f"{len(chosen)} policies of {name} on {few:,} Pods ({sample} for the peer)",
+            [Row("CPU ms a Pod", cost, peer_cost, at_most=0.15)],
+        )

@@ -67,6 +67,43 @@ void expect_text(const std::string& text, std::string_view part) {
   EXPECT_TRUE(text.contains(part)) << "no \"" << part << "\" in:\n" << text;
 }
 
+std::string payload_policy(std::string_view expression) {
+  return fmt::format(R"(apiVersion: policies.kyverno.io/v1
+kind: ValidatingPolicy
+metadata: {{name: small}}
+spec:
+  evaluation: {{mode: JSON}}
+  validations:
+    - expression: {}
+)",
+                     expression);
+}
+
+TEST_F(PolicyCommands, ApplyJudgesAndExplainsAJsonPayload) {
+  const auto outcome =
+      run({"apply", folder().write("small.yaml", payload_policy("object.size < 3")), "--explain",
+           "--json", folder().write("payload.json", R"({"size": 4})")});
+  EXPECT_EQ(outcome.exit_code, 1);
+  expect_text(outcome.output, "object.size < 3 => false");
+  expect_text(outcome.output, "pass: 0, fail: 1,");
+}
+
+TEST_F(PolicyCommands, ABadExpressionHasItsPlaceInTheFile) {
+  const std::vector<std::pair<std::string, std::string>> places = {
+      {"object.a == nope", "7:31"},
+      {"'object.a == ''b'' && nope'", "7:41"},
+      {">-\r\n        object.a ==\r\n        1 && nope", "9:14"},
+  };
+  for (const auto& [expression, place] : places) {
+    const std::string file = folder().write("bad.yaml", payload_policy(expression));
+    const std::string errors = run({"apply", file, "-r", "-"}).errors;
+    expect_text(errors, fmt::format("bad.yaml:{}: spec.validations[0].expression: undeclared "
+                                    "reference to 'nope'\n | object.a",
+                                    place));
+    expect_text(errors, " ^\n");
+  }
+}
+
 TEST_F(PolicyCommands, ApplyPrintsFailuresAndKyvernosExitCodes) {
   const auto outcome = apply({});
   EXPECT_EQ(outcome.exit_code, 1);
