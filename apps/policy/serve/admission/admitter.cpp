@@ -168,11 +168,9 @@ void Admitter::follow_up(Review review, Decision decision) {
   for (Sequel& sequel : sequels_of(review, decision.results, is_own)) {
     if (following_.size() < kMaxSequels) {
       following_.spawn(carry_out(client_, runtime_, &following_turns_, std::move(sequel)));
-      continue;
+    } else {
+      count_dropped_sequel();
     }
-    metrics::Counter("keelson_policy_sequels_dropped_total",
-                     "Work that followed from a review and was given up.")
-        .add();
   }
 }
 

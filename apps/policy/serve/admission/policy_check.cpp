@@ -99,6 +99,7 @@ Result<> check_rule(const Policy& policy, const Rule& rule, const Policy* before
                     KnownCluster& cluster, std::vector<std::string>& warnings) {
   warn_of_unknown_kinds(rule, cluster.catalog(), warnings);
   for (const Recipe& recipe : recipes_of(rule)) {
+    if (recipe.kind.contains("{{") || recipe.api_version.contains("{{")) continue;
     const Result<Resource> resource = cluster.catalog().require(recipe.api_version, recipe.kind);
     if (resource) {
       KEELSON_CHECK(check_recipe(policy, rule, recipe, *resource, cluster));
@@ -124,6 +125,7 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
   }
   if (!is_policy(document)) return check_global_entry(document);
   KEELSON_TRY(const auto policy, compile_policy(document));
+  for (const Error& warning : policy->warnings) warnings.push_back(warning.message());
   const auto before = compile_policy(request.old_object()).value_or(nullptr);
   for (const auto& rule : policy->rules) {
     const Result<> checked = check_rule(*policy, *rule, before.get(), cluster, warnings);

@@ -67,13 +67,13 @@ Result<> add_targets(Plan& plan, const Sequel& sequel, const RuleResult& result,
   return {};
 }
 
-Result<Plan> plan_sequel(const Sequel& sequel, KnownCluster& cluster) {
+Result<Plan> plan_sequel(const Sequel& sequel, KnownCluster& cluster, Timestamp time) {
   const Review& review = sequel.review;
   if (sequel.rule == nullptr) {
     const Object subject(review.request.object);
     KEELSON_TRY(const auto report, stored_object(cluster, report_resource(!subject.ns().empty()),
                                                  report_key(subject)));
-    return report_review(subject, sequel.results, report, std::chrono::system_clock::now());
+    return report_review(subject, sequel.results, report, time);
   }
   KEELSON_TRY(const auto results,
               run_rule(*sequel.policy, *sequel.rule, review.request, *review.book, cluster));
@@ -104,7 +104,7 @@ Task<Result<>> attempt(Client client, Runtime* runtime, const Sequel* sequel) {
   Result<Plan> plan;
   while (true) {
     KnownCluster cluster(catalog, facts);
-    plan = plan_sequel(*sequel, cluster);
+    plan = plan_sequel(*sequel, cluster, runtime->time());
     if (cluster.wanted().empty()) break;
     co_await look_up(client, sequel->review.settings.get(), cluster.wanted(), now() + 30s, &facts);
   }
@@ -149,6 +149,12 @@ std::vector<Sequel> sequels_of(const Review& review, const std::vector<PolicyRes
   return sequels;
 }
 
+void count_dropped_sequel() {
+  metrics::Counter("keelson_policy_sequels_dropped_total",
+                   "Work that followed from a review and was given up.")
+      .add();
+}
+
 Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, Sequel sequel) {
   const Instant began = now();
   bool is_due = false;
@@ -167,9 +173,7 @@ Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, Sequel seque
     outcome = co_await attempt(client, runtime, &sequel);
     if (outcome || outcome.error().reason() == "NamespaceTerminating") co_return;
   }
-  metrics::Counter("keelson_policy_sequels_dropped_total",
-                   "Work that followed from a review and was given up.")
-      .add();
+  count_dropped_sequel();
   if (outcome) co_return;
   const Policy* policy = sequel.policy != nullptr ? sequel.policy : sequel.results.front().policy;
   runtime->tell({.about = Object(policy->source),

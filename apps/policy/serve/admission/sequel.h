@@ -22,6 +22,8 @@ struct Sequel {
 std::vector<Sequel> sequels_of(const Review& review, const std::vector<PolicyResult>& results,
                                bool is_own);
 
+void count_dropped_sequel();
+
 // Waits until the request has taken effect, and does nothing if it never does. The pointers must
 // outlive it.
 Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, Sequel sequel);

@@ -87,7 +87,11 @@ std::optional<Operation> Errand::unhandled_write(const Object& object) const {
   if (version_of(object) <= progress.version && !progress.pending.contains(object.key().text())) {
     return std::nullopt;
   }
-  return birth_of(object) >= progress.second ? Operation::create : Operation::update;
+  return is_new(object) ? Operation::create : Operation::update;
+}
+
+bool Errand::is_new(const Object& object) const {
+  return birth_of(object) >= progress.second && !progress.young.contains(short_uid(object));
 }
 
 Agenda Agenda::of(std::shared_ptr<const Rulebook> book, const Ledger& ledger,

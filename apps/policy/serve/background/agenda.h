@@ -21,6 +21,8 @@ struct Errand {
   bool concerns(const Object& object, const Settings& settings) const;
   // Nothing when the ledger has the object's last write as handled, or from before the rule.
   std::optional<Operation> unhandled_write(const Object& object) const;
+  // The ledger has yet to hear that the object exists.
+  bool is_new(const Object& object) const;
 
   std::string id;
   std::string rule_id;

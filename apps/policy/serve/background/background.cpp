@@ -80,8 +80,10 @@ Task<> Background::start() {
   };
   add(kGenerate, duty(&plan_generation, Duty::Follows::everything));
   add(kMutate, duty(&plan_mutation, Duty::Follows::namespaces));
-  co_await adopt(co_await keeper_->next(nullptr));
-  scope_.spawn(keep_up());
+  adopt(co_await keeper_->next(nullptr));
+  scope_.spawn(follow_rulebook());
+  co_await confirm_departures();
+  scope_.spawn(keep_ledger());
   scope_.spawn(take_demands());
 }
 
@@ -122,8 +124,21 @@ Task<> Background::save_ledger() {
   }
 }
 
-Task<> Background::keep_up() {
-  while (true) co_await adopt(co_await keeper_->next(book_, now() + kLedgerPeriod));
+Task<> Background::follow_rulebook() {
+  while (true) adopt(co_await keeper_->next(book_));
+}
+
+// Apart from the above, so that a slow write never leaves the controllers with an old rule.
+Task<> Background::keep_ledger() {
+  while (true) {
+    const std::shared_ptr<const Rulebook> book = book_;
+    record_progress();
+    arrange();
+    co_await confirm_departures();
+    record_targets();
+    co_await save_ledger();
+    if (book == book_) co_await adopted_.wait_until(now() + kLedgerPeriod);
+  }
 }
 
 Task<> Background::take_demands() {
@@ -132,17 +147,12 @@ Task<> Background::take_demands() {
   }
 }
 
-Task<> Background::adopt(std::shared_ptr<const Rulebook> book) {
-  record_progress();
-  if (book != book_) {
-    book_ = std::move(book);
-    ledger_.follow(*book_, std::chrono::system_clock::now());
-    doomed_.clear();
-  }
+void Background::adopt(std::shared_ptr<const Rulebook> book) {
+  book_ = std::move(book);
+  ledger_.follow(*book_, runtime_->time());
+  doomed_.clear();
   arrange();
-  co_await confirm_departures();
-  record_targets();
-  co_await save_ledger();
+  adopted_.notify();
 }
 
 Task<> Background::confirm_departures() {
@@ -153,6 +163,7 @@ Task<> Background::confirm_departures() {
     const bool is_broken = entry != nullptr && !entry->policy;
     if (agenda->rules.contains(id) || doomed_.contains(id) || is_broken) continue;
     const Departure departure = co_await judge_departure(client_, book_, record);
+    if (book_ != agenda->book) co_return;
     if (departure == Departure::certain) doomed_.insert(id);
     if (departure == Departure::harmless) ledger_.rules.erase(id);
   }
@@ -173,8 +184,7 @@ void Background::record_progress() {
       triggers.emplace_back(
           trigger, runtime_->remembered(controller_of(errand), errand.key_for(trigger.key())));
     }
-    record->second.progress[errand.trigger.qualified_name()] =
-        progress_of(errand, triggers, std::chrono::system_clock::now());
+    record->second.progress[errand.trigger.qualified_name()] = progress_of(errand, triggers);
   }
 }
 

@@ -29,9 +29,10 @@ class Background {
  private:
   Task<> load_ledger();
   Task<> save_ledger();
-  Task<> keep_up();
+  Task<> follow_rulebook();
+  Task<> keep_ledger();
   Task<> take_demands();
-  Task<> adopt(std::shared_ptr<const Rulebook> book);
+  void adopt(std::shared_ptr<const Rulebook> book);
   Task<> confirm_departures();
   void record_progress();
   void record_targets();
@@ -61,6 +62,7 @@ class Background {
   std::set<Resource> started_;
   std::set<Resource> heard_;
   std::set<std::string> controllers_;
+  Signal adopted_;
   Scope scope_;
 };
 

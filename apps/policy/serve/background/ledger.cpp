@@ -13,13 +13,18 @@ Value stored_progress(const Progress& progress) {
   std::vector<Member> pending;
   pending.reserve(progress.pending.size());
   for (const auto& [key, is_new] : progress.pending) pending.push_back({key, is_new});
-  const Value stored = Value::map({{"version", progress.version}, {"second", progress.second}});
+  Value stored = Value::map({{"version", progress.version}, {"second", progress.second}});
+  if (!progress.young.empty()) {
+    stored = stored.with(
+        "young", Value::array(std::vector<Value>(progress.young.begin(), progress.young.end())));
+  }
   return pending.empty() ? stored : stored.with("pending", Value::take_map(pending));
 }
 
 Progress read_progress(const Value& stored) {
   Progress progress{.version = stored["version"].as_integer(),
                     .second = stored["second"].as_integer()};
+  for (const Value& uid : stored["young"].items()) progress.young.emplace(uid.as_string());
   for (const Member& key : stored["pending"].members()) {
     progress.pending.emplace(key.name(), key.value.as_bool());
   }

@@ -13,8 +13,10 @@ namespace keelson::policy::serve {
 struct Progress {
   // Writes up to this resourceVersion are handled, but for those of `pending`.
   std::int64_t version = 0;
-  // Objects created before this second were there by then.
+  // Objects created before this second were there by then, and so were those of `young`.
   std::int64_t second = 0;
+  // By short_uid().
+  std::set<std::string, std::less<>> young;
   // By key: whether it is the object's creation that waits.
   std::map<std::string, bool, std::less<>> pending;
 
@@ -55,6 +57,7 @@ struct Ledger {
   std::set<Resource> targets;
 };
 
+inline std::string_view short_uid(const Object& object) { return object.uid().substr(0, 8); }
 std::int64_t version_of(const Object& object);
 // In seconds.
 std::int64_t birth_of(const Object& object);

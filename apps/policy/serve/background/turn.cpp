@@ -10,7 +10,9 @@ namespace {
 
 constexpr std::size_t kMaxPending = 200;
 constexpr Duration kUntilRecorded = 1min;
-constexpr std::int64_t kClockSkewSeconds = 3;
+// An object is stamped before admission, so it may be stored after one that is stamped later.
+constexpr std::int64_t kYouthSeconds = 60;
+constexpr std::size_t kMaxYoung = 200;
 
 // Memory of another object of that name, or under another policy of that name, is void.
 Value memory_for(const Errand& errand, const Object& trigger, const Value& memory) {
@@ -48,10 +50,12 @@ Result<std::optional<Turn>> Turn::of(const Key& key, Sight& sight) {
 }
 
 Plan Turn::rest() const {
+  Plan plan;
+  if (errand->unhandled_write(trigger) || errand->is_new(trigger)) finish(plan);
   if (errand->rule->traits().covers_existing) {
-    return Plan().requeue_after(period + 1s - (second - memory["passed"].as_integer()) * 1s);
+    plan.requeue_after(period + 1s - (second - memory["passed"].as_integer()) * 1s);
   }
-  return errand->unhandled_write(trigger) ? Plan().requeue_after(kUntilRecorded) : Plan();
+  return plan;
 }
 
 Plan& Turn::finish(Plan& plan) const {
@@ -108,20 +112,26 @@ std::vector<Key> errand_keys(const Change& change, View& view, const Duty& duty,
   return keys;
 }
 
-Progress progress_of(const Errand& errand, const std::vector<std::pair<Object, Value>>& triggers,
-                     Timestamp time) {
+Progress progress_of(const Errand& errand, const std::vector<std::pair<Object, Value>>& triggers) {
   Progress next{.version = errand.progress.version, .second = errand.progress.second};
+  std::vector<std::pair<std::int64_t, std::string_view>> births;
   for (const auto& [trigger, memory] : triggers) {
     next.version = std::max(next.version, version_of(trigger));
-    // More may yet be created within the same second.
-    const std::int64_t birth = birth_of(trigger);
-    next.second =
-        std::max(next.second, seconds_of(time) > birth + kClockSkewSeconds ? birth + 1 : birth);
+    if (const std::int64_t birth = birth_of(trigger); birth >= next.second) {
+      births.emplace_back(birth, short_uid(trigger));
+    }
     if (const auto write = owed_write(errand, trigger, memory_for(errand, trigger, memory))) {
       next.pending.emplace(trigger.key().text(), write == Operation::create);
     }
   }
-  return next.pending.size() <= kMaxPending ? next : errand.progress;
+  if (next.pending.size() > kMaxPending) return errand.progress;
+  std::ranges::sort(births, std::greater());
+  if (!births.empty()) next.second = std::max(next.second, births.front().first - kYouthSeconds);
+  if (births.size() > kMaxYoung) next.second = std::max(next.second, births[kMaxYoung].first);
+  for (const auto& [birth, uid] : births) {
+    if (birth >= next.second) next.young.emplace(uid);
+  }
+  return next;
 }
 
 }  // namespace keelson::policy::serve

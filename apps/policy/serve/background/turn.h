@@ -38,7 +38,6 @@ struct Turn {
 std::vector<Key> errand_keys(const Change& change, View& view, const Duty& duty, RuleType type);
 
 // The errand's progress, given its triggers and what each one's key remembers.
-Progress progress_of(const Errand& errand, const std::vector<std::pair<Object, Value>>& triggers,
-                     Timestamp time);
+Progress progress_of(const Errand& errand, const std::vector<std::pair<Object, Value>>& triggers);
 
 }  // namespace keelson::policy::serve

@@ -1,7 +1,9 @@
 #include <algorithm>
 
+#include "keelson/base/file.h"
 #include "keelson/base/text.h"
 #include "keelson/testing/http.h"
+#include "keelson/testing/relay.h"
 #include "keelson/value/json.h"
 
 #include "apps/policy/serve/tests/cluster/cluster.h"
@@ -108,6 +110,30 @@ TEST_F(Serve, AnErrorFollowsTheFailurePolicy) {
        .input = "---\n" + pod_in("open", "web")});
   EXPECT_EQ(created->exit_code, 0) << created->errors;
   EXPECT_TRUE(created->errors.contains("Warning: policy open.check: ")) << created->errors;
+}
+
+TEST_F(Serve, CallsAnAllowedServiceUnderADeadline) {
+  testing::Relay relay(cluster().port());
+  stop();
+  start({fmt::format("--allow-service-hosts=127.0.0.1:{}", relay.port())});
+  create_namespace("calling");
+  const Value service =
+      Value::map({{"url", fmt::format("https://127.0.0.1:{}/version", relay.port())},
+                  {"caBundle", read_file(cluster().authority_file()).value()}});
+  install(pod_policy("calling", std::string(kEnforce) + "webhookTimeoutSeconds: 4,",
+                     "context: [{name: version, apiCall: {service: " + to_json(service) + R"(}}],
+    validate: {message: "major {{version.major}}",
+      deny: {conditions: {all: [{key: "{{version.major}}", operator: Equals, value: "1"}]}}})"));
+  EXPECT_SOON(message_of(try_create(pod_in("calling", "web"), kDry)).contains("major 1"));
+  relay.stall_all();
+  EXPECT_SOON(message_of(try_create(pod_in("calling", "web"))).contains("no answer came in time"));
+}
+
+TEST_F(Serve, StaysReadyWhenAPolicyNamesAKindThatItMayNotWatch) {
+  install(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: secrets},
+    spec: {rules: [{name: r, match: {resources: {kinds: [Secret]}}, validate: {deny: {}}}]}})");
+  EXPECT_SOON(metric("keelson_watch_failures_total", {R"(resource="secrets")"}) > 0);
+  EXPECT_EQ(testing::http_get(keelson().status_port, "/readyz")->status, 200);
 }
 
 TEST_F(Serve, RefusesABadPolicyWithTheReason) {

@@ -250,6 +250,30 @@ TEST_F(Serve, DeletesNothingForAPolicyThatDoesNotCompileOrWasJustOrphaned) {
   Scenes::expect_values("broken-ns", {"absent", "absent", "t1", "s1"});
 }
 
+TEST_F(Serve, ADryRunOnlyPrintsAndReinstallingTheCrdsDeletesNothing) {
+  install(policy_of_all_forms("kept", "kept"));
+  Scenes::create_scene("kept-ns");
+  Scenes::expect_values("kept-ns", {"t1", "s1", "t1", "s1"});
+  stop();
+  patch("configmaps/kept-ns/data", "{data: {v: edited}}");
+  const auto dry = testing::run(
+      {.command = {KEELSON_BINARY, "policy", "serve", "--dry-run", "--once", "--namespace=keelson",
+                   "--status-addr=", "--kubeconfig=" + cluster().kubeconfig()}});
+  EXPECT_TRUE(dry->exit_code == 0 && dry->output.contains("kept-ns/data")) << dry->errors;
+  EXPECT_EQ(value_of("kept-ns", "data"), "edited");
+  start();
+  Scenes::expect_values("kept-ns", {"t1", "s1", "t1", "s1"});
+
+  EXPECT_TRUE(cluster().kubectl({"delete", "crd", "clusterpolicies.kyverno.io"}));
+  settle();
+  const std::string crds = testing::run({.command = {KEELSON_BINARY, "policy", "crds"}})->output;
+  EXPECT_TRUE(cluster().kubectl({"apply", "--server-side", "-f", "-"}, crds));
+  EXPECT_SOON(exists("clusterpolicies"));
+  install(policy_of_all_forms("later", "later"));
+  settle();
+  Scenes::expect_values("kept-ns", {"t1", "s1", "t1", "s1"});
+}
+
 TEST_F(Serve, TakesOverWhatCarriesKyvernosLabels) {
   const auto leave_behind = [](const std::string& ns, std::string_view data,
                                std::string_view policy, std::string_view trigger) {
