@@ -94,8 +94,8 @@ def measure_reviews(bench: Bench, plane: ControlPlane, policies: list[Path], fol
     if subprocess.run([find_program("go"), "build", "-o", driver, source], check=False).returncode:
         raise RunError(f"{source} does not build")
     file.write_text(reviews(plane))
-    enforcing = "\n---\n".join(path.read_text().replace(": Audit", ": Enforce") for path in policies)
-    kubectl(plane, "create", "-f-", stdin=enforcing)
+    auditing = "\n---\n".join(path.read_text() for path in policies)
+    kubectl(plane, "create", "-f-", stdin=auditing.replace(": Audit", ": Enforce"))
     port, count = free_port(), bench.scaled(20 * RATE)
     with serve(bench, plane, port) as keelson:
         keelson.wait_until("the policies to be ready", lambda: are_ready(plane))
@@ -170,7 +170,7 @@ def measure_generation(bench: Bench, plane: ControlPlane) -> None:
         keelson.wait_until("every target", lambda: len(made) == 2 * namespaces)
         keelson.settle()
         bench.report(
-            f"Two generated objects in each of {namespaces:,} namespaces, beside {maps:,} ConfigMaps",
+            f"Two targets in each of {namespaces:,} namespaces, beside {maps:,} ConfigMaps",
             [
                 Row("CPU seconds", keelson.cpu_seconds()),
                 Row("Peak MiB", keelson.peak_mib(), at_most=40),
@@ -194,7 +194,8 @@ def run(bench: Bench) -> None:
         kubectl(plane, "create", "-f-", stdin=output_of(plane, [bench.keelson, "policy", "crds"]))
         kubectl(plane, "wait", "--for=condition=Established", "crd", "--all")
         if conformance := os.environ.get("KEELSON_CONFORMANCE"):
-            measure_reviews(bench, plane, find_policies(Path(conformance)), Path(folder))
+            policies = find_policies(Path(conformance, "kyverno/classic/policies/pod-security"))
+            measure_reviews(bench, plane, policies, Path(folder))
         else:
             print("\nSkipped reviews: KEELSON_CONFORMANCE is not set.", flush=True)
         measure_generation(bench, plane)

@@ -8,18 +8,19 @@ namespace {
 constexpr Duration kLookupPatience = 30s;
 constexpr Duration kDemandDelay = 100ms;
 
-Task<Result<Plan>> decide_with_lookups(Key key, View view, Client client, const Duty& duty) {
-  Facts facts{.globals = duty.globals.latest()};
+// The duty is its controller's, which outlives every run.
+Task<Result<Plan>> decide_with_lookups(Key key, View view, Client client, const Duty* duty) {
+  Facts facts{.globals = duty->globals.latest()};
   const Instant deadline = now() + kLookupPatience;
   while (true) {
-    const std::shared_ptr<const Agenda> agenda = duty.agenda.latest();
-    Sight sight(view, duty, *agenda, facts);
-    Result<Plan> plan = duty.decide(key, sight);
-    for (const Resource& resource : sight.demanded()) duty.demands.send(resource);
+    const std::shared_ptr<const Agenda> agenda = duty->agenda.latest();
+    Sight sight(view, *duty, *agenda, facts);
+    Result<Plan> plan = duty->decide(key, sight);
+    for (const Resource& resource : sight.demanded()) duty->demands.send(resource);
     if (!sight.demanded().empty()) co_return Plan().requeue_after(kDemandDelay);
     if (sight.is_waiting()) co_return not_loaded();
     if (sight.wanted().empty()) co_return plan;
-    co_await look_up(client, &duty.settings, sight.wanted(), deadline, &facts);
+    co_await look_up(client, &duty->settings, sight.wanted(), deadline, &facts);
   }
 }
 
@@ -94,7 +95,12 @@ Result<std::vector<Value>> Sight::list(std::string_view api_version, std::string
   return objects;
 }
 
-AsyncReconciler reconciler_for(Duty duty) { return {&decide_with_lookups, std::move(duty)}; }
+AsyncReconciler reconciler_for(Duty duty) {
+  const auto run = [](Key key, View view, Client client, const Duty& kept) {
+    return decide_with_lookups(std::move(key), std::move(view), std::move(client), &kept);
+  };
+  return {run, std::move(duty)};
+}
 
 Request request_about(const Object& object, const Resource& resource, Operation operation) {
   const Value kind = Value::map(

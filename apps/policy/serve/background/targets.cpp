@@ -21,8 +21,8 @@ std::vector<std::string> trigger_terms(const Object& object) {
 }
 
 Object slimmed(const Object& object) {
-  const Object slim = identity_of(object).with({"metadata", "creationTimestamp"},
-                                               object.metadata()["creationTimestamp"]);
+  Object slim = identity_of(object).with({"metadata", "creationTimestamp"},
+                                         object.metadata()["creationTimestamp"]);
   if (origin_label(object, "policy-name").empty()) return slim;
   return slim.with({"metadata", "labels"}, object.labels());
 }

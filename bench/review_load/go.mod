@@ -1,0 +1,3 @@
+module keelson.dev/bench/review_load
+
+go 1.19
