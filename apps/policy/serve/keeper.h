@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "keelson/async/signal.h"
 #include "keelson/controller/runtime.h"
 
 #include "apps/policy/serve/rulebook.h"

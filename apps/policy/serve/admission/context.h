@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "keelson/async/signal.h"
 #include "keelson/cache/cache.h"
 
 #include "apps/policy/engine/request.h"

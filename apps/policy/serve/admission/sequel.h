@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "keelson/async/signal.h"
 #include "keelson/controller/runtime.h"
 
 #include "apps/policy/serve/admission/review.h"

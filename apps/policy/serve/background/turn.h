@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "apps/policy/engine/evaluation.h"
 #include "apps/policy/serve/background/sight.h"
 
 namespace keelson::policy::serve {
