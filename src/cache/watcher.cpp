@@ -242,7 +242,7 @@ class Watcher {
   std::string version_;
   bool connected_ = false;
   bool told_absent_ = false;
-  Backoff backoff_{Backoff::Options()};
+  Backoff backoff_{{.longest = options_.longest_pause}};
   // When the last one ended.
   Instant last_pause_ = now();
   Backoff absence_backoff_{{.first = 500ms, .longest = 10s, .jitter = 0.1}};

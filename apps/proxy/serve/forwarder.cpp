@@ -6,6 +6,7 @@
 #include "keelson/base/file.h"
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
+#include "keelson/client/transport.h"
 
 namespace keelson::proxy {
 namespace {
@@ -92,7 +93,7 @@ http::Request stripped_request(const Call& call) {
   return request;
 }
 
-Result<std::unique_ptr<Forwarder>> Forwarder::make(const ClusterConfig& config, Client own) {
+Result<std::unique_ptr<Forwarder>> Forwarder::make(const ClusterConfig& config) {
   KEELSON_TRY(const http::Url url, http::Url::parse(config.connection.url));
   // Callers' tokens would travel in the clear, or callers would gain the URL's user.
   if (url.scheme != "https" || !url.user.empty()) {
@@ -104,10 +105,12 @@ Result<std::unique_ptr<Forwarder>> Forwarder::make(const ClusterConfig& config, 
     KEELSON_TRY(options.tls.authorities, read_file(config.authorities_file));
   }
   KEELSON_TRY(auto bare, http::Client::make(std::move(options)));
+  KEELSON_TRY(auto own, make_signed_transport(config));
   return std::unique_ptr<Forwarder>(new Forwarder(std::move(bare), std::move(own), config));
 }
 
-Forwarder::Forwarder(std::unique_ptr<http::Client> bare, Client own, const ClusterConfig& config)
+Forwarder::Forwarder(std::unique_ptr<http::Client> bare, std::shared_ptr<http::Transport> own,
+                     const ClusterConfig& config)
     : bare_(std::move(bare)),
       own_(std::move(own)),
       bare_tls_(without_identity(config.connection.tls)),
@@ -141,7 +144,7 @@ Task<http::Response> Forwarder::forward_as(const Call* call, UserInfo user) {
       request.headers.add("impersonate-extra-" + http::escape(extra.name()), text.as_string());
     }
   }
-  co_return pass_back(*call, co_await own_.send(std::move(request)));
+  co_return pass_back(*call, co_await own_->send(std::move(request)));
 }
 
 void Forwarder::end_watches() {

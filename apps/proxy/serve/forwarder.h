@@ -13,8 +13,7 @@ class Forwarder {
  public:
   using OneLoop = void;
 
-  // `own` has the proxy's credentials for the cluster of `config`.
-  static Result<std::unique_ptr<Forwarder>> make(const ClusterConfig& config, Client own);
+  static Result<std::unique_ptr<Forwarder>> make(const ClusterConfig& config);
 
   // To the cluster that authenticated the call. A token goes along as it came, and an anonymous
   // call with nothing, over connections that have no credentials. A certificate cannot go along,
@@ -29,12 +28,14 @@ class Forwarder {
   struct Closing;
   class WatchBody;
 
-  Forwarder(std::unique_ptr<http::Client> bare, Client own, const ClusterConfig& config);
+  Forwarder(std::unique_ptr<http::Client> bare, std::shared_ptr<http::Transport> own,
+            const ClusterConfig& config);
   void reread_authorities();
   http::Response pass_back(const Call& call, Result<http::Response> response);
 
   std::unique_ptr<http::Client> bare_;
-  Client own_;
+  // It has the proxy's credentials, so it carries only impersonations.
+  std::shared_ptr<http::Transport> own_;
   http::ClientTls bare_tls_;
   std::string authorities_file_;
   Instant authorities_read_ = now();

@@ -10,6 +10,9 @@
 namespace keelson::proxy {
 namespace {
 
+// Each is tried on every object, while the loop's other callers wait.
+constexpr std::size_t kMaxTerms = 64;
+
 Result<> check_path(const Attributes& asked, const Resource& resource, const Reading& reading) {
   std::string path = collection_path(resource, reading.ns);
   if (asked.is_name_in_path) path.append("/").append(asked.name);
@@ -86,6 +89,9 @@ bool offers_gzip(std::string_view encodings) {
 Result<> read_list_options(const http::Target& target, Reading& reading) {
   KEELSON_TRY(reading.labels, LabelSelector::parse(target.parameter("labelSelector")));
   KEELSON_TRY(reading.fields, FieldSelector::parse(target.parameter("fieldSelector")));
+  if (reading.labels.requirements().size() + reading.fields.requirements().size() > kMaxTerms) {
+    return fail("the selectors have more than {} terms", kMaxTerms);
+  }
   KEELSON_TRY(const std::int64_t limit, count_parameter(target, "limit"));
   reading.limit = reading.version == "0" ? 0 : static_cast<std::size_t>(limit);
   KEELSON_TRY(const std::int64_t seconds, count_parameter(target, "timeoutSeconds"));

@@ -40,7 +40,7 @@ class CountedBody final : public http::Body::Source {
 
 Result<std::shared_ptr<Upstream>> Upstream::make(ClusterHandle cluster) {
   KEELSON_TRY(Client client, Client::make(cluster.config, {.name = "keelson-proxy"}));
-  KEELSON_TRY(auto forwarder, Forwarder::make(cluster.config, client));
+  KEELSON_TRY(auto forwarder, Forwarder::make(cluster.config));
   return std::make_shared<Upstream>(std::move(cluster), std::move(client), std::move(forwarder));
 }
 

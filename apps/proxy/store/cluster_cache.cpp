@@ -45,8 +45,10 @@ Task<> ClusterCache::cache(std::string name, Wanted* wanted) {
   Store store(*layout);
   Barrier barrier(client_, &store);
   Mailbox<Reader> readers(kMaxNewReaders);
+  // Every watcher behind the proxy waits for this one watch to come back.
+  const WatchOptions options{.wire_json = true, .longest_pause = 3s};
   Scope tasks;
-  tasks.spawn(watch(client_, {.resource = (*layout)->resource()}, &store, {.wire_json = true}));
+  tasks.spawn(watch(client_, {.resource = (*layout)->resource()}, &store, options));
   tasks.spawn(barrier.run());
   wanted->feed =
       std::make_shared<const Feed>(*layout, store.published(), barrier.sender(), readers.sender());

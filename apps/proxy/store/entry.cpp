@@ -102,8 +102,12 @@ void Entry::unpack(std::string& out) const {
 }
 
 void Entry::append_to(std::string& out, const Layout& layout, const Rendering& rendering) const {
+  // The text's first brace becomes the opening's last comma.
+  const bool opens = is_bare_ && !rendering.is_item && !rendering.metadata_only;
+  if (opens) out.append(layout.opening(), 0, layout.opening().size() - 1);
   const std::size_t start = out.size();
   unpack(out);
+  if (opens) out[start] = ',';
   // Splices go from the back to the front, so that none moves the place of the next.
   if (rendering.metadata_only) out.replace(start + metadata_.end, std::string::npos, "}");
   const auto annotate = [&] {
@@ -129,8 +133,6 @@ void Entry::append_to(std::string& out, const Layout& layout, const Rendering& r
   if (rendering.metadata_only) {
     out.replace(start, metadata_.begin,
                 R"({"kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1","metadata":)");
-  } else if (is_bare_ && !rendering.is_item) {
-    out.replace(start, 1, layout.opening());
   }
 }
 

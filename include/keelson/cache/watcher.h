@@ -44,6 +44,8 @@ struct WatchOptions {
   bool managed_fields = false;
   // Attach a WireJson to each object, for a sink that serves them on.
   bool wire_json = false;
+  // Between attempts, before up to as much again of jitter.
+  Duration longest_pause = 30s;
 };
 
 // Lists, then follows the changes, through every failure. It ends only by being dropped, and the

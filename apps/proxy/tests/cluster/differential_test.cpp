@@ -1,5 +1,6 @@
 // The same request goes to the API server and to the proxy, and the answers must be the same.
 
+#include <algorithm>
 #include <future>
 
 #include "keelson/base/text.h"
@@ -56,7 +57,7 @@ const std::string& stocked_version() {
 // A list's version, also within its token, depends on the moment.
 Value timeless(const Value& body) {
   if (!body.contains("items") && !body.contains("rows")) return body;
-  const Value list = body.without({"metadata", "resourceVersion"});
+  Value list = body.without({"metadata", "resourceVersion"});
   std::string token(list.at({"metadata", "continue"}).as_string());
   if (token.empty()) return list;
   token.append((4 - (token.size() % 4)) % 4, '=');
@@ -231,6 +232,7 @@ std::vector<std::future<Answer>> ask_at_once(std::uint16_t port, const std::vect
 }
 
 TEST(Differential, WatchesBeginAlike) {
+  if (!testing::find_program("etcd-current")) GTEST_SKIP() << "streaming lists need a current etcd";
   const std::string& at = stocked_version();
   shared_proxy().ask({"/api/v1/pods"});
   const std::string watch = fmt::format("{}?watch=1&timeoutSeconds=4", kShopPods);
@@ -305,6 +307,18 @@ TEST(Differential, LiveAndResumedWatchesSeeEveryTransition) {
     EXPECT_EQ(resumed[i].get().json, expected) << askings[i].target;
   }
   change("DELETE", "/api/v1/namespaces/default/pods/last");
+}
+
+TEST(Differential, AWatchFromBeforeTheCacheBeganIsForwarded) {
+  const std::string since = version_of(plane().get("/api/v1/pods"));
+  create_pod("default", "early", "");
+  change("DELETE", "/api/v1/namespaces/default/pods/early");
+  const RunningProxy late;
+  const Asking asking{"/api/v1/pods?watch=1&timeoutSeconds=2&resourceVersion=" + since};
+  auto real = ask_at_once(plane().port(), {asking});
+  const Value events = late.ask(asking).json;
+  EXPECT_GE(events.size(), 2U);
+  EXPECT_EQ(events, real.front().get().json);
 }
 
 TEST(Differential, AReadWithoutAVersionIsNeverStale) {

@@ -74,6 +74,31 @@ TEST(Identity, AnAnonymousCallerIsForwardedEvenWhenAllowed) {
   change("DELETE", bindings + "/open");
 }
 
+TEST(Identity, ThePublishedRightsAreEnough) {
+  must(plane().kubectl({"create", "-f", "deploy/proxy/rbac.yaml"}));
+  const std::string token(
+      change("POST", "/api/v1/namespaces/kube-system/serviceaccounts/keelson-proxy/token", "{}")
+          .at({"status", "token"})
+          .as_string());
+  const Value config = must(parse_json(must(read_file(plane().kubeconfig()))));
+  const Value user = config["users"][0].with({"user", "token"}, token);
+  RunningProxy proxy(
+      {"--kubeconfig=" +
+       plane().folder().write("least", to_json(config.with("users", Value::array({user}))))},
+      "pods,secrets,configmaps,namespaces");
+  EXPECT_EQ(proxy.ask({"/api/v1/namespaces/shop/secrets", {}, "reader"}).reply.status, 200);
+  EXPECT_EQ(proxy.cache_hits(), 1);
+  EXPECT_EQ(proxy.ask(who_am_i("reader", {})).reply.status, 201);
+
+  const Asking certified = who_am_i("", {}, plane().authority().issue({.name = "kim"}));
+  EXPECT_EQ(proxy.ask(certified).reply.status, 403);
+  change("POST", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+         "{metadata: {name: impersonator}, roleRef: {kind: ClusterRole, name: "
+         "keelson-proxy-impersonator}, subjects: [{kind: ServiceAccount, name: keelson-proxy, "
+         "namespace: kube-system}]}");
+  EXPECT_TRUE(testing::eventually([&] { return proxy.ask(certified).reply.status == 201; }));
+}
+
 TEST(Outage, KnownCallersReadOnWithAWarningAndOthersAreRefused) {
   RunningProxy proxy({"--serving-threads=1", "--authentication-token-webhook-cache-ttl=1h",
                       "--authorization-webhook-cache-authorized-ttl=1h"});
@@ -177,7 +202,7 @@ TEST(Running, AuditsCacheHitsAndTheWatchesThatAStopEnds) {
 }
 
 TEST(Running, TakesUpANewCertificateAndAResourceThatComesLater) {
-  RunningProxy proxy({"--cache=gadgets.example.org"});
+  RunningProxy proxy({}, "gadgets.example.org");
   const std::string definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
   const Asking gadgets{"/apis/example.org/v1/gadgets?resourceVersion=0"};
   EXPECT_EQ(proxy.ask(gadgets).reply.status, 404);
@@ -202,6 +227,25 @@ spec:
   EXPECT_TRUE(testing::eventually([&] {
     return testing::HttpConnection({proxy.port, authority}).send({.target = "/livez"}).has_value();
   }));
+}
+
+// It comes last, since it disturbs the shared proxy too.
+TEST(Restart, SendsWatchersBackToTheirListWhenChangesWereLost) {
+  RunningProxy proxy({}, "secrets");
+  const std::string secrets = "/api/v1/namespaces/shop/secrets";
+  auto watch = std::async(std::launch::async, [&] {
+    return proxy.ask({secrets + "?watch=1&fieldSelector=metadata.name%3Dunseen"});
+  });
+  EXPECT_TRUE(testing::eventually([&] { return proxy.metric("keelson_proxy_watchers") == 1; }));
+  proxy.relay.refuse();
+  change("POST", secrets, "metadata: {name: unseen}");
+  must(plane().start_api_server());
+  proxy.relay.restore();
+  const Value events = watch.get().json;
+  ASSERT_EQ(events.size(), 1U) << events;
+  EXPECT_EQ(events[0]["type"], "ERROR");
+  EXPECT_EQ(events[0]["object"]["code"], 410);
+  EXPECT_EQ(proxy.ask({secrets + "/unseen?resourceVersion=0"}).reply.status, 200);
 }
 
 }  // namespace

@@ -105,7 +105,8 @@ Answer ask(std::uint16_t port, const Asking& asking) {
   return {*std::move(reply), Value::array(std::move(events))};
 }
 
-RunningProxy::RunningProxy(const std::vector<std::string>& flags) : relay(plane().port()) {
+RunningProxy::RunningProxy(const std::vector<std::string>& flags, std::string_view cached)
+    : relay(plane().port()) {
   const testing::KeyPair serving = plane().authority().issue();
   std::vector<std::string> command = {
       KEELSON_BINARY,
@@ -117,7 +118,7 @@ RunningProxy::RunningProxy(const std::vector<std::string>& flags) : relay(plane(
       "--tls-private-key-file=" + folder.write("tls.key", serving.key),
       "--client-ca-file=" + plane().authority_file(),
       "--serving-threads=2",
-      "--cache=pods,secrets,configmaps,namespaces,deployments,replicasets,widgets.example.com"};
+      fmt::format("--cache={}", cached)};
   command.insert(command.end(), flags.begin(), flags.end());
   process = std::make_unique<testing::Process>(must(testing::Process::start({command})));
   const auto is_ready = [&] { return ask({.target = "/readyz", .user = ""}).reply.status == 200; };

@@ -49,11 +49,15 @@ struct Answer {
 // Any thread.
 Answer ask(std::uint16_t port, const Asking& asking);
 
+inline constexpr std::string_view kCached =
+    "pods,secrets,configmaps,namespaces,deployments,replicasets,widgets.example.com";
+
 // A ready `keelson proxy` in front of plane(), by way of `relay`. It signs in with an
 // administrator's client certificate, the credential that a caller would gain most easily.
 class RunningProxy {
  public:
-  explicit RunningProxy(const std::vector<std::string>& flags = {});
+  explicit RunningProxy(const std::vector<std::string>& flags = {},
+                        std::string_view cached = kCached);
 
   Answer ask(const Asking& asking) const { return proxy::ask(port, asking); }
   double metric(std::string_view name, const std::vector<std::string>& labels = {}) const;
