@@ -147,6 +147,7 @@ std::int64_t version_of(const Object& object) {
 }
 
 std::int64_t birth_of(const Object& object) {
+  if (const Value* kept = object.metadata().find(kBirthField)) return kept->as_integer();
   return seconds_of(
       parse_timestamp(object.metadata()["creationTimestamp"].as_string()).value_or(Timestamp()));
 }

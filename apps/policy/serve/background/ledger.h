@@ -59,6 +59,8 @@ struct Ledger {
 
 inline std::string_view short_uid(const Object& object) { return object.uid().substr(0, 8); }
 std::int64_t version_of(const Object& object);
+// A slim cache keeps birth_of() under this key of `metadata`, which takes less room than the text.
+inline constexpr std::string_view kBirthField = "born";
 // In seconds.
 std::int64_t birth_of(const Object& object);
 std::int64_t seconds_of(Timestamp time);

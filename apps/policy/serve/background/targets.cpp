@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apps/policy/engine/generated.h"
+#include "apps/policy/serve/background/ledger.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -20,11 +21,29 @@ std::vector<std::string> trigger_terms(const Object& object) {
                       origin_label(object, "trigger-name"))};
 }
 
+// Those that are ever read. Every cached target shares these very strings.
+const std::vector<Value>& read_labels() {
+  static const std::vector<Value> kLabels = [] {
+    std::vector<Value> labels = {kManagedByLabel};
+    for (const std::string_view name :
+         {"policy-name", "policy-namespace", "rule-name", "trigger-group", "trigger-kind",
+          "trigger-namespace", "trigger-name", "trigger-uid", "clone-source", "source-namespace",
+          "source-name", "source-uid"}) {
+      labels.emplace_back(label_name(name));
+    }
+    return labels;
+  }();
+  return kLabels;
+}
+
 Object slimmed(const Object& object) {
-  Object slim = identity_of(object).with({"metadata", "creationTimestamp"},
-                                         object.metadata()["creationTimestamp"]);
+  Object slim = identity_of(object).with({"metadata", kBirthField}, birth_of(object));
   if (origin_label(object, "policy-name").empty()) return slim;
-  return slim.with({"metadata", "labels"}, object.labels());
+  std::vector<Member> labels;
+  for (const Value& name : read_labels()) {
+    if (const Value* text = object.labels().find(name.as_string())) labels.push_back({name, *text});
+  }
+  return slim.with({"metadata", "labels"}, Value::take_map(labels));
 }
 
 void add_recipes(std::vector<Recipe>& recipes, const Value& written) {
