@@ -7,12 +7,14 @@ JOBS ?= $(shell nproc)
 TEST_JOBS ?= 3
 # For ctest, the benchmarks or the linter, such as ARGS="-R replicate".
 ARGS ?=
+# How long each soak workload or fuzz target runs.
+DURATION ?= 30
 PREFIX ?= /usr/local
 
 BUILD := build/$(PRESET)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build install package test run bench lint clean configure everything test-programs
+.PHONY: build install package test run bench soak fuzz lint clean configure everything test-programs
 
 build: configure
 	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson
@@ -41,6 +43,15 @@ run: build
 bench: build
 	@scripts/setup.sh test bench
 	@python3 -m bench --keelson $(BUILD)/keelson $(ARGS)
+
+soak: build
+	@scripts/setup.sh test
+	@python3 -m soak --keelson $(BUILD)/keelson --seconds $(DURATION) $(ARGS)
+
+fuzz:
+	@$(MAKE) configure PRESET=fuzz
+	@cmake --build build/fuzz --parallel $(JOBS) --target fuzzer
+	@scripts/fuzz.sh build/fuzz/fuzzer $(DURATION) $(ARGS)
 
 lint:
 	@scripts/setup.sh build lint

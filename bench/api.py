@@ -17,6 +17,14 @@ Json = dict[str, Any]
 Item = TypeVar("Item")
 
 
+class RefusalError(RunError):
+    """The server answered with this status."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def for_all(action: Callable[[Item], object], items: Iterable[Item]) -> None:
     """Several at a time, as in `for_all(lambda name: api.create(...), names)`."""
     with ThreadPoolExecutor(8) as pool:
@@ -67,7 +75,8 @@ class Api:
             connection.close()
             raise RunError(f"{method} {path}: {error}") from error
         if response.status >= 300:
-            raise RunError(f"{method} {path}: {response.status} {reply[:500]!r}")
+            message = f"{method} {path}: {response.status} {reply[:500]!r}"
+            raise RefusalError(message, response.status)
         return reply
 
     def has(self, path: str) -> bool:

@@ -74,6 +74,12 @@ class Process:
         self._child.kill()
         self._child.wait()
 
+    def stop(self) -> int:
+        """Sends SIGTERM, and gives the exit code."""
+        self._child.terminate()
+        wait_until(f"{self.name} to stop", lambda: not self.is_running())
+        return self._child.returncode
+
     def is_running(self) -> bool:
         return self._child.poll() is None
 
@@ -102,6 +108,10 @@ class Process:
         self.check_running()
         # What clock_getcpuclockid(3) gives, which Python does not wrap.
         return time.clock_gettime(~self._child.pid << 3 | 2)
+
+    def descriptors(self) -> int:
+        self.check_running()
+        return len(os.listdir(f"/proc/{self._child.pid}/fd"))
 
     def resident_mib(self) -> float:
         return self._status_mib("VmRSS")

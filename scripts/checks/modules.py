@@ -10,6 +10,8 @@ from checks.project import Project, line_at
 PUBLIC = Path("include/keelson")
 # It runs every app's controllers in one process.
 SIMULATION = Path("tests/simulation")
+# It calls parsers wherever they are.
+FUZZ = Path("tests/fuzz")
 DECLARATION = re.compile(r"^\s*keelson_module\(\s*(\w+)([^)]*)\)", re.MULTILINE)
 USES = re.compile(r"\bUSES((?:\s+[a-z]\w*)*)")
 INCLUDE = re.compile(r'^#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
@@ -61,6 +63,8 @@ class Modules:
         is_test = "tests" in file.parts
         if file.is_relative_to(PUBLIC) and not header.is_relative_to(PUBLIC):
             return "a public header includes only public headers"
+        if file.is_relative_to(FUZZ):
+            return None
         if app_of(header) not in (None, app_of(file)) and not file.is_relative_to(SIMULATION):
             return f"only the app {app_of(header)} may include its headers"
         if "tests" in header.parts:

@@ -1,0 +1,1 @@
+"""The loads that crashed the programs which keelson replaces."""

@@ -1,0 +1,5 @@
+keelson_module(fuzz USES policy_engine server)
+keelson_tests(fuzz USES fuzz)
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES "fuzzer-no-link")
+  add_subdirectory(driver)
+endif()

@@ -1,0 +1,6 @@
+add_executable(fuzzer fuzzer.cpp)
+target_link_libraries(fuzzer PRIVATE keelson_fuzz)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+target_include_directories(fuzzer PRIVATE "${PROJECT_SOURCE_DIR}")
+set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+keelson_use_precompiled(fuzzer standard)

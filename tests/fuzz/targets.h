@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "keelson/base/result.h"
+
+namespace keelson::fuzz {
+
+// Whether the parser took the input, or else the invariant that it broke.
+using Verdict = Result<bool>;
+
+struct Target {
+  std::string_view name;
+  Verdict (*run)(std::string_view input);
+};
+
+std::span<const Target> targets();
+
+// From tests/fuzz/inputs/NAME.yaml, where bytes that are not text are written {base64: ...}.
+struct Inputs {
+  // The parser takes each of these.
+  std::vector<std::string> seeds;
+  // Each of these once broke it.
+  std::vector<std::string> findings;
+  // For the fuzzer to insert.
+  std::vector<std::string> words;
+};
+
+Result<Inputs> read_inputs(const Target& target);
+
+Verdict json(std::string_view input);
+Verdict yaml(std::string_view input);
+// YAML of {document, patch}.
+Verdict patch(std::string_view input);
+Verdict selector(std::string_view input);
+// Two, with a space between them.
+Verdict quantity(std::string_view input);
+// Durations, times, base64, addresses, versions and URLs.
+Verdict formats(std::string_view input);
+
+Verdict jmespath_expression(std::string_view input);
+Verdict cel_expression(std::string_view input);
+Verdict policy_document(std::string_view input);
+Verdict audit_policy(std::string_view input);
+
+Verdict kubeconfig(std::string_view input);
+// A method, a space and a path.
+Verdict request_path(std::string_view input);
+Verdict watch_framing(std::string_view input);
+Verdict http1(std::string_view input);
+
+}  // namespace keelson::fuzz
