@@ -16,6 +16,10 @@ namespace {
 
 constexpr Duration kLedgerPeriod = 5s;
 constexpr std::string_view kLedgerName = "keelson-policy-ledger";
+// An apply with this version can create an object, and cannot change one.
+constexpr std::string_view kNoObjectsVersion = "1";
+// A target may turn up this long after its rule has gone: from a slow write, or in a stale cache.
+constexpr Duration kDoomLasts = 5min;
 constexpr std::string_view kGenerate = "generate";
 constexpr std::string_view kMutate = "mutate-existing";
 
@@ -95,31 +99,45 @@ Task<> Background::stop() {
   co_await save_ledger();
 }
 
+Task<Result<>> Background::read_ledger() {
+  const Result<Object> stored =
+      co_await client_.get(resources::config_maps(), Key(common_.settings.ns, kLedgerName));
+  if (!stored && stored.error().code() != 404) co_return stored.error();
+  const std::string_view text = stored ? stored->at({"data", "ledger.json"}).as_string() : "";
+  saved_ = Ledger::from_value(parse_json(text).value_or(Value()));
+  saved_version_ = stored ? stored->resource_version() : kNoObjectsVersion;
+  co_return {};
+}
+
 Task<> Background::load_ledger() {
   while (true) {
-    const Result<Object> stored =
-        co_await client_.get(resources::config_maps(), Key(common_.settings.ns, kLedgerName));
-    if (stored) {
-      ledger_ = saved_ = Ledger::from_value(
-          parse_json(stored->at({"data", "ledger.json"}).as_string()).value_or(Value()));
-    }
-    if (stored || stored.error().code() == 404) co_return;
+    const Result<> read = co_await read_ledger();
+    if (read) break;
     log::warning("cannot read the ledger, so nothing is generated or scanned yet",
-                 {{"cause", stored.error().message()}});
+                 {{"cause", read.error().message()}});
     co_await sleep_for(kLedgerPeriod);
   }
+  ledger_ = saved_;
+}
+
+// It is guarded, so that a write which arrives late cannot put an older ledger back.
+Task<Result<>> Background::write_ledger() {
+  if (saved_version_.empty()) KEELSON_CO_CHECK(co_await read_ledger());
+  if (ledger_ == saved_) co_return {};
+  Ledger saving = ledger_;
+  const Object wanted =
+      Object::make(resources::config_maps(), common_.settings.ns, kLedgerName)
+          .with({"metadata", "resourceVersion"}, std::exchange(saved_version_, {}))
+          .with({"data", "ledger.json"}, to_json(saving.value()));
+  KEELSON_CO_TRY(const Object written, co_await client_.apply(resources::config_maps(), wanted));
+  saved_ = std::move(saving);
+  saved_version_ = written.resource_version();
+  co_return {};
 }
 
 Task<> Background::save_ledger() {
-  if (is_dry_run_ || ledger_ == saved_) co_return;
-  Ledger saving = ledger_;
-  const Result<Object> written = co_await client_.apply(
-      resources::config_maps(),
-      Object::make(resources::config_maps(), common_.settings.ns, kLedgerName)
-          .with({"data", "ledger.json"}, to_json(saving.value())));
-  if (written) {
-    saved_ = std::move(saving);
-  } else {
+  if (is_dry_run_) co_return;
+  if (const Result<> written = co_await write_ledger(); !written) {
     log::warning("cannot write the ledger", {{"cause", written.error().message()}});
   }
 }
@@ -164,7 +182,10 @@ Task<> Background::confirm_departures() {
     if (agenda->rules.contains(id) || doomed_.contains(id) || is_broken) continue;
     const Departure departure = co_await judge_departure(client_, book_, record);
     if (book_ != agenda->book) co_return;
-    if (departure == Departure::certain) doomed_.insert(id);
+    if (departure == Departure::certain) {
+      doomed_.insert(id);
+      doomed_at_.try_emplace(id, now());
+    }
     if (departure == Departure::harmless) ledger_.rules.erase(id);
   }
   if (doomed_ != agenda->doomed) arrange();
@@ -191,6 +212,9 @@ void Background::record_progress() {
 // Notes where targets are, and forgets the rules whose last target has gone.
 void Background::record_targets() {
   const std::shared_ptr<const Agenda> agenda = common_.agenda.latest();
+  std::erase_if(doomed_at_, [&](const auto& doom) {
+    return agenda->rules.contains(doom.first) || !ledger_.rules.contains(doom.first);
+  });
   std::set<std::string> owners;
   bool knows_all = true;
   for (const Resource& resource : agenda->targets) {
@@ -203,7 +227,7 @@ void Background::record_targets() {
       may_hold_any |= ledger_.rules.contains(owner);
       if (doomed_.contains(owner) && !is_clone(object)) owners.insert(owner);
     }
-    if (may_hold_any || !agenda->rules.empty()) {
+    if (may_hold_any || !ledger_.rules.empty()) {
       ledger_.targets.insert(resource);
     } else {
       ledger_.targets.erase(resource);
@@ -213,7 +237,10 @@ void Background::record_targets() {
   if (ledger_.rules.empty() && agenda->scanned.empty()) discovered_.clear();
   if (!knows_all) return;
   for (const std::string& id : agenda->doomed) {
-    if (!owners.contains(id) && doomed_.erase(id) > 0) ledger_.rules.erase(id);
+    if (!doomed_.contains(id) || owners.contains(id) || now() < doomed_at_[id] + kDoomLasts)
+      continue;
+    doomed_.erase(id);
+    ledger_.rules.erase(id);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 
@@ -27,6 +28,8 @@ class Background {
   Task<> stop();
 
  private:
+  Task<Result<>> read_ledger();
+  Task<Result<>> write_ledger();
   Task<> load_ledger();
   Task<> save_ledger();
   Task<> follow_rulebook();
@@ -56,7 +59,10 @@ class Background {
   std::shared_ptr<const Rulebook> book_;
   Ledger ledger_;
   Ledger saved_;
+  // Empty when a write has failed, and what is saved must be read again.
+  std::string saved_version_;
   std::set<std::string> doomed_;
+  std::map<std::string, Instant> doomed_at_;
   std::set<Resource> discovered_;
   // The caches that this started, and those that it has ever listened to.
   std::set<Resource> started_;

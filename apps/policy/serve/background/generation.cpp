@@ -98,7 +98,7 @@ class Generation {
       return ready.error().reason() == kNotLoaded ? ready : give_up_on(ready.error());
     }
     const std::optional<Object> present = sight_.view().get(target->resource, desired.key());
-    if (present) return synchronizes_ ? synchronize(desired, *present) : Result<>();
+    if (present) return synchronizes_ ? synchronize(desired, *present) : confirm(*present);
     // A random name would be new at every run.
     if (is_random_ && !owned_.empty() && !turn_.is_due()) return {};
     if (!desired.ns().empty()) {
@@ -106,6 +106,20 @@ class Generation {
       if (ns && ns->is_deleting()) return {};
     }
     write_target(plan_, *errand_.policy, desired, std::nullopt);
+    return {};
+  }
+
+  // A rule that does not synchronize gets no second chance, so a cache's word is not enough.
+  Result<> confirm(const Object& present) {
+    if (turn_.write != Operation::create ||
+        origin_label(present, "trigger-uid") == turn_.trigger.uid()) {
+      return {};
+    }
+    const Result<Value> live = sight_.KnownCluster::get(present.api_version(), present.kind(),
+                                                        present.ns(), present.name());
+    if (live) return {};
+    if (live.error().reason() == kNotLoaded) return live.error();
+    is_unfinished_ = true;
     return {};
   }
 
