@@ -38,6 +38,25 @@ struct Route {
 
 Error no_such_route() { return Error("the server could not find the resource", "NotFound", 404); }
 
+// With a group for each kind, which comes to the same.
+Value aggregated_discovery(bool of_core) {
+  std::vector<Value> groups;
+  for (const Kind& kind : served_kinds()) {
+    const Resource& resource = kind.resource;
+    if (resource.group.empty() != of_core) continue;
+    const Value entry = Value::map({{"resource", resource.plural},
+                                    {"responseKind", Value::map({{"kind", resource.kind}})},
+                                    {"scope", resource.namespaced ? "Namespaced" : "Cluster"},
+                                    {"verbs", Value::array({"watch"})}});
+    const Value version =
+        Value::map({{"resources", Value::array({entry})}, {"version", resource.version}});
+    groups.push_back(Value::map({{"metadata", Value::map({{"name", resource.group}})},
+                                 {"versions", Value::array({version})}}));
+  }
+  return Value::map(
+      {{"items", Value::array(std::move(groups))}, {"kind", "APIGroupDiscoveryList"}});
+}
+
 Result<Value> discovery(const Route& route) {
   std::vector<Value> groups;
   std::vector<Value> resources;
@@ -87,6 +106,11 @@ Result<http::Response> answer(Store& store, const http::Request& request,
                               const ServerOptions& options) {
   KEELSON_TRY(const http::Target target, http::Target::parse(request.target));
   const Route route(target.path);
+  if (request.headers.get("accept").contains("APIGroupDiscoveryList")) {
+    static const std::array kDocuments{to_json(aggregated_discovery(false)),
+                                       to_json(aggregated_discovery(true))};
+    return http::Response{.body = kDocuments[target.path == "/api" ? 1 : 0]};
+  }
   if (route.plural.empty()) {
     KEELSON_TRY(const Value document, discovery(route));
     return http::Response{.body = to_json(document)};

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "apps/endpoints/names.h"
+#include "apps/policy/serve/kinds.h"
 #include "examples/operator/site.h"
 
 namespace keelson::simulation {
@@ -34,6 +35,11 @@ std::string_view frozen_field(const Object& before, const Object& after) {
 
 }  // namespace
 
+const Resource& cluster_policies() {
+  static const Resource kResource{"kyverno.io", "v1", "clusterpolicies", "ClusterPolicy", false};
+  return kResource;
+}
+
 std::span<const Kind> served_kinds() {
   static const std::vector<Kind> kKinds = {
       {.resource = resources::namespaces(), .has_status = true},
@@ -46,6 +52,10 @@ std::span<const Kind> served_kinds() {
       {.resource = resources::services(), .has_status = true},
       {.resource = endpoints::endpoints_resource()},
       {.resource = endpoints::slices_resource()},
+      {.resource = resources::custom_resource_definitions()},
+      {.resource = cluster_policies(), .has_status = true, .has_generation = true},
+      {.resource = policy::serve::report_resource(false)},
+      {.resource = policy::serve::report_resource(true)},
       {.resource = kSites, .has_status = true, .has_generation = true}};
   return kKinds;
 }

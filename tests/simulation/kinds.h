@@ -15,6 +15,7 @@ struct Kind {
   bool has_generation = false;
 };
 
+const Resource& cluster_policies();
 std::span<const Kind> served_kinds();
 
 // With the server's defaults, and without the empty fields that it leaves out.

@@ -1,3 +1,5 @@
+#include "keelson/base/text.h"
+
 #include "apps/replicate/controller.h"
 #include "tests/simulation/replication_model.h"
 #include "tests/simulation/scenario.h"
@@ -15,7 +17,9 @@ class Replication final : public Scenario {
                   .overwrite_existing = dice_.percent(15)},
         model_(&users->store, settings_.resource, settings_.overwrite_existing) {
     users_.open_namespaces({"a", "b", "c", "d"});
-    users_.put(fresh_object().with_annotation(mark::kTo, any_list()));
+    const Object source = fresh_object().with_annotation(mark::kTo, any_list());
+    users_.put(source);
+    if (dice_.percent(25)) copy_as_peer(source);
     users_.put(with_wish(fresh_object()));
   }
 
@@ -109,6 +113,18 @@ class Replication final : public Scenario {
     if (roll < 92) return without_a_wish(object);
     if (roll < 97) return object.with_label("tier", users_.fresh_text());
     return object.with({"immutable"}, true);
+  }
+
+  // What kubernetes-replicator leaves, to be taken over.
+  void copy_as_peer(const Object& source) {
+    std::vector<std::string> keys;
+    for (const Member& key : source["data"].members()) keys.emplace_back(key.name());
+    const Object copy = source.without({"metadata", "annotations"})
+                            .with_annotation(mark::kVersion, std::to_string(users_.store.version()))
+                            .with_annotation(mark::kCopiedKeys, join(keys, ","));
+    for (const char* ns : {"a", "c"}) {
+      static_cast<void>(users_.store.create(Actor::user, copy.with({"metadata", "namespace"}, ns)));
+    }
   }
 
   // As `kubectl get | kubectl create` does, annotations and all.

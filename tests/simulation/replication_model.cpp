@@ -50,6 +50,10 @@ std::string_view source_named_by(const Object& object) {
   return object.annotation(mark::kSource).value_or("");
 }
 
+bool has_only_peer_marks(const Object& object) {
+  return object.annotation(mark::kVersion) && !object.annotation(mark::kRecord);
+}
+
 bool record_says(const Object& replica, std::string_view text) {
   return replica.annotation(mark::kRecord).value_or("").contains(text);
 }
@@ -170,8 +174,9 @@ void ReplicationModel::remember(const Commit& commit, Past& past) {
   if (object.annotations().size() > 0) versions_.push_back(object);
   if (object.annotation(mark::kFrom)) past.has_pulled = true;
   if (object.annotation(mark::kCleanup)) lenient_sources_.emplace(object.key().text());
-  if (commit.actor != Actor::program) {
-    past.may_be_kept = true;
+  const bool is_peers = !commit.before && has_only_peer_marks(object);
+  if (commit.actor != Actor::program) past.may_be_kept = true;
+  if (commit.actor != Actor::program && !is_peers) {
     if (commit.before || !object.annotation(mark::kRecord)) return;
     for (const Member& key : object["data"].members())
       shared_values_.emplace(key.value.as_string());
@@ -221,7 +226,7 @@ bool ReplicationModel::may_descend(const Object& source, const Key& target) cons
     std::vector<Object> upstream;
     if (const auto from = step.annotation(mark::kFrom)) {
       if (const Object* pulled = find(*from)) upstream.push_back(*pulled);
-    } else if (!source_named_by(step).empty()) {
+    } else if (!source_named_by(step).empty() || has_only_peer_marks(step)) {
       upstream = pushers_of(step.key());
     }
     for (const Object& next : upstream) {

@@ -24,6 +24,7 @@ inline constexpr std::string_view kKeys = "keelson.dev/replicate-keys";
 inline constexpr std::string_view kCleanup = "keelson.dev/replicate-cleanup";
 inline constexpr std::string_view kSource = "keelson.dev/replicated-from";
 inline constexpr std::string_view kRecord = "keelson.dev/replica";
+inline constexpr std::string_view kVersion = "replicator.v1.mittwald.de/replicated-from-version";
 inline constexpr std::string_view kCopiedKeys = "replicator.v1.mittwald.de/replicated-keys";
 }  // namespace mark
 
@@ -41,6 +42,7 @@ class ReplicationModel {
   using Names = std::set<std::string, std::less<>>;
   // What has happened to one object, whatever its annotations say.
   struct Past {
+    // Or by kubernetes-replicator before it.
     bool was_made_by_program = false;
     bool has_pulled = false;
     // A user changed it, or its source let it go.

@@ -62,6 +62,7 @@ class Scenario {
 };
 
 std::unique_ptr<Scenario> make_endpoints(Users* users);
+std::unique_ptr<Scenario> make_policies(Users* users);
 std::unique_ptr<Scenario> make_replication(Users* users);
 // The tutorial's operator.
 std::unique_ptr<Scenario> make_sites(Users* users);

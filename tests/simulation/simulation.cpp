@@ -142,7 +142,6 @@ class Run {
     process_->tamper = options_.tamper;
     scenario_->wire(*process_);
     for (const Kind& kind : served_kinds()) {
-      if (process_->runtime.cache(kind.resource) == nullptr) continue;
       process_->runtime.listen(kind.resource, [this](auto changes) { check_order(changes); });
     }
     process_->runtime.start();

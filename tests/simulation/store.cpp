@@ -154,8 +154,9 @@ Result<Object> Store::apply(Actor actor, const Object& object) {
     return Object(apply_merge_patch(without_dropped(current->value(), before, object.value()),
                                     object.value()));
   };
-  KEELSON_TRY(Object written, current != nullptr ? update(actor, merged()) : create(actor, object));
-  applied_by_uid_[std::string(written.uid())] = object.value();
+  const Object wanted = object.without({"metadata", "resourceVersion"});
+  KEELSON_TRY(Object written, current != nullptr ? update(actor, merged()) : create(actor, wanted));
+  applied_by_uid_[std::string(written.uid())] = wanted.value();
   return written;
 }
 

@@ -100,6 +100,11 @@ std::string overlook_exclusions(std::string reply) {
   return replaced(std::move(reply), mark::kNotTo, "example.com/overlooked");
 }
 
+std::string mistake_teams(std::string reply) {
+  return replaced(std::move(reply), R"("matchLabels":{"team":"blue"})",
+                  R"("matchLabels":{"team":"red"} )");
+}
+
 // The second write would mend the first, so only a fault between the two shows it.
 Plan record_after_creating(const Plan& plan, const Key& /*key*/, View& /*view*/) {
   const auto& writes = plan.writes();
@@ -133,6 +138,7 @@ std::vector<Planted> planted_bugs() {
       {"ReplicaPatchedUnguarded", tapped(make_replication, {patch_unguarded}), kTrespass},
       {"SlicePatchedUnguarded", tapped(make_endpoints, {patch_unguarded}), kTrespass},
       {"ExclusionsOverlooked", tapped(make_replication, {.in_reply = overlook_exclusions}), kLeak},
+      {"ClonedToTheWrongTeam", tapped(make_policies, {.in_reply = mistake_teams}), kLeak},
       {"WatchResumedFromNowhere", tapped(make_sites, {resume_from_nowhere}), kWrongCache},
       {"RecordWrittenSecond", altered(make_replication, record_after_creating), kWrongState},
       {"NothingRemoved", altered(make_endpoints, never_remove), kWrongState},

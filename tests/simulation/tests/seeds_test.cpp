@@ -37,7 +37,7 @@ class Simulation : public ::testing::TestWithParam<Program> {
 };
 
 TEST_P(Simulation, ConvergesThroughFaultsAndHarmsNothing) {
-  constexpr int kMostReports = 10;
+  constexpr int kMostReports = 25;
   const auto [first, count] = Seeds::chosen();
   ASSERT_TRUE(first >= 0 && count > 0) << "KEELSON_SEEDS is neither SEED nor FIRST+COUNT";
   std::size_t writes = 0;
@@ -89,6 +89,7 @@ TEST_P(Simulation, ASeedReplaysExactly) {
 
 INSTANTIATE_TEST_SUITE_P(Each, Simulation,
                          ::testing::Values(Program{"endpoints", make_endpoints},
+                                           Program{"policy", make_policies},
                                            Program{"replicate", make_replication},
                                            Program{"operator", make_sites}),
                          ::testing::PrintToStringParamName());

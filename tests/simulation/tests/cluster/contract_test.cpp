@@ -10,6 +10,7 @@
 #include "keelson/value/yaml.h"
 
 #include "apps/endpoints/names.h"
+#include "apps/policy/serve/catalog.h"
 #include "examples/operator/site.h"
 #include "tests/simulation/fake_server.h"
 
@@ -174,6 +175,17 @@ TEST_P(Contract, ApplyRemovesOnlyWhatItAppliedBefore) {
   EXPECT_EQ(apply("{data: {x: '1'}}").resource_version(), applied.resource_version());
 }
 
+TEST_P(Contract, AVersionGuardsAnApplyOnlyOnceTheObjectExists) {
+  const auto apply = [&](std::string_view version, std::string_view text) {
+    return run(client_.apply(
+        maps_, object(maps_, "a", text).with({"metadata", "resourceVersion"}, version)));
+  };
+  const Result<Object> made = apply("1", "{data: {x: '1'}}");
+  ASSERT_EQ(result_of(made), "ok");
+  EXPECT_EQ(result_of(apply("1", "{data: {x: '2'}}")), "409 Conflict");
+  EXPECT_EQ(result_of(apply(made->resource_version(), "{data: {x: '2'}}")), "ok");
+}
+
 TEST_P(Contract, StatusIsApartAndSpecCountsGenerations) {
   ASSERT_TRUE(serves_sites());
   EXPECT_FALSE(run(client_.find_kind("example.com/v1", "Missing")));
@@ -186,6 +198,12 @@ TEST_P(Contract, StatusIsApartAndSpecCountsGenerations) {
   const Object edited = patch(kSites, "a", "{spec: {title: c}, status: {k: 3}}").value();
   EXPECT_EQ(edited["status"], yaml("{k: 2}"));
   EXPECT_EQ(edited.metadata()["generation"], 2);
+}
+
+TEST_P(Contract, DiscoveryNamesEveryKindAtOnce) {
+  const auto catalog = run(policy::serve::discover(client_, {})).value();
+  EXPECT_EQ(catalog.require("v1", "Namespace").value(), resources::namespaces());
+  EXPECT_EQ(catalog.require("", "RoleBinding").value(), resources::role_bindings());
 }
 
 TEST_P(Contract, PagesShowOneVersionOfWhatIsSelected) {
