@@ -11,6 +11,7 @@
 
 #include "apps/policy/serve/admission/admitter.h"
 #include "apps/policy/serve/background/background.h"
+#include "apps/policy/serve/deleting/deleter.h"
 #include "apps/policy/serve/registrar.h"
 
 namespace keelson::policy::serve {
@@ -81,12 +82,18 @@ struct Parts {
   Parts(Manager* manager, Settings with_settings)
       : settings(std::move(with_settings)),
         keeper(manager->client(), &manager->runtime(), settings),
+        deleter(&manager->runtime(), &keeper,
+                {.settings = settings,
+                 .globals = globals,
+                 .book = Published<std::shared_ptr<const Rulebook>>(),
+                 .is_dry_run = manager->options().dry_run}),
         background(manager->client(), &manager->runtime(), &keeper, globals, settings,
                    manager->options().dry_run) {}
 
   Settings settings;
   Globals globals;
   Keeper keeper;
+  Deleter deleter;
   Background background;
   std::unique_ptr<Admitter> admitter;
   std::shared_ptr<WebhookServer> server;
@@ -138,6 +145,7 @@ Task<Result<>> set_up(Manager* manager, Options options) {
   parts->scope.spawn(
       keep_global_entries(manager->client(), &parts->keeper, &parts->settings, parts->globals));
   co_await parts->keeper.next(nullptr);
+  parts->scope.spawn(parts->deleter.start());
   if (options.manager.dry_run) {
     co_await parts->background.start();
     co_return {};

@@ -10,9 +10,24 @@ namespace {
 
 using Role = CustomKind::Role;
 
+constexpr std::string_view kCelGroup = "policies.kyverno.io";
+constexpr std::string_view kCelVersions = "v1beta1,v1,v1alpha1";
+
 constexpr auto kCustomKinds = std::to_array<CustomKind>({
     {Role::policy, "kyverno.io", "ClusterPolicy", "clusterpolicies", "cpol", "v1,v2beta1"},
     {Role::policy, "kyverno.io", "Policy", "policies", "pol", "v1,v2beta1", true},
+    {Role::policy, kCelGroup, "MutatingPolicy", "mutatingpolicies", "mpol", kCelVersions},
+    {Role::policy, kCelGroup, "NamespacedMutatingPolicy", "namespacedmutatingpolicies", "nmpol", kCelVersions, true},
+    {Role::policy, kCelGroup, "ValidatingPolicy", "validatingpolicies", "vpol", kCelVersions},
+    {Role::policy, kCelGroup, "NamespacedValidatingPolicy", "namespacedvalidatingpolicies", "nvpol", kCelVersions, true},
+    {Role::policy, kCelGroup, "GeneratingPolicy", "generatingpolicies", "gpol", kCelVersions},
+    {Role::policy, kCelGroup, "NamespacedGeneratingPolicy", "namespacedgeneratingpolicies", "ngpol", kCelVersions, true},
+    {Role::policy, kCelGroup, "DeletingPolicy", "deletingpolicies", "dpol", kCelVersions},
+    {Role::policy, kCelGroup, "NamespacedDeletingPolicy", "namespaceddeletingpolicies", "ndpol", kCelVersions, true},
+    // These are here to be refused, and not overlooked.
+    {Role::policy, kCelGroup, "ImageValidatingPolicy", "imagevalidatingpolicies", "ivpol", kCelVersions},
+    {Role::policy, kCelGroup, "NamespacedImageValidatingPolicy", "namespacedimagevalidatingpolicies", "nivpol", kCelVersions, true},
+    {Role::exception, kCelGroup, "PolicyException", "policyexceptions", "", kCelVersions, true},
     {Role::exception, "kyverno.io", "PolicyException", "policyexceptions", "polex", "v2,v2beta1",
      true},
     {Role::global_entry, "kyverno.io", "GlobalContextEntry", "globalcontextentries", "gctxentry",

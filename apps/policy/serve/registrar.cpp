@@ -27,13 +27,17 @@ Result<Plan> plan_readiness(const Object& policy, View& /*view*/,
   const std::shared_ptr<const InForce> in_force = published.latest();
   const Rulebook::Entry* entry = in_force->book->find(policy.uid());
   if (entry == nullptr || !has_same_content(entry->object, policy)) return Plan();
-  if (!entry->policy) {
-    return Plan()
-        .not_ready("Failed", entry->problem)
-        .warn(policy, "PolicyError", "the policy is not in force: " + entry->problem);
+  const std::string& problem = entry->policy ? in_force->problem : entry->problem;
+  Plan plan;
+  // Where Kyverno's CEL kinds say it.
+  if (policy.api_version().starts_with("policies.kyverno.io/")) {
+    plan.update_status(
+        policy, policy["status"].with("conditionStatus",
+                                      Value::map({{"ready", problem.empty()}, {"message", problem}})));
   }
-  if (!in_force->problem.empty()) return Plan().not_ready("Failed", in_force->problem);
-  return Plan().set_condition("Ready", true, "Succeeded", "Ready");
+  if (!entry->policy) plan.warn(policy, "PolicyError", "the policy is not in force: " + problem);
+  if (!problem.empty()) return plan.not_ready("Failed", problem);
+  return plan.set_condition("Ready", true, "Succeeded", "Ready");
 }
 
 Value outline_of(const std::vector<Webhook>& webhooks) {

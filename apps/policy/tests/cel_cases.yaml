@@ -259,7 +259,7 @@ documents:
   - {kind: DeletingPolicy, name: broken, spec: {schedule: "@daily", conditions: [{name: a, expression: object.nope == 1}]}}
   - {kind: DeletingPolicy, name: spared, spec: {schedule: "@daily"}}
   - {kind: DeletingPolicy, name: unsure, spec: {schedule: "@daily"}}
-  - {kind: PolicyException, name: a, spec: {policyRefs: [{name: spared, kind: DeletingPolicy}], reportResult: pass}}
+  - {kind: PolicyException, name: a, spec: {policyRefs: [{name: spared, kind: DeletingPolicy}], reportResult: pass, images: [a]}}
   - {kind: PolicyException, name: b, spec: {policyRefs: [{name: unsure, kind: DeletingPolicy}], matchConditions: [{name: a, expression: object.nope == 1}]}}
 want: [broken error, spared skip, unsure error]
 ---

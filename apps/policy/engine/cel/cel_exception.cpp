@@ -59,6 +59,7 @@ bool CelException::names(const Policy& policy, const Rule& /*rule*/) const {
 
 Result<bool> CelException::spare(CelScope& scope) {
   Evaluation& evaluation = scope.evaluation();
+  const bool deletes = evaluation.rule().type() == RuleType::remove;
   std::vector<const Exception*> whole;
   std::vector<Value> images;
   std::vector<Value> values;
@@ -68,10 +69,12 @@ Result<bool> CelException::spare(CelScope& scope) {
     evaluation.explain("  exception {}", exception->key());
     const Result<bool> holds = scope.all_hold(exception->conditions_);
     // One that cannot be evaluated spares nothing, but it does keep an object from being deleted.
-    if (!holds && evaluation.rule().type() == RuleType::remove) return holds;
+    if (!holds && deletes) return holds;
     if (!holds.value_or(false)) continue;
     const Value& spec = exception->source()["spec"];
-    if (spec["images"].size() + spec["allowedValues"].size() == 0) whole.push_back(exception);
+    if (deletes || spec["images"].size() + spec["allowedValues"].size() == 0) {
+      whole.push_back(exception);
+    }
     std::ranges::copy(spec["images"].items(), std::back_inserter(images));
     std::ranges::copy(spec["allowedValues"].items(), std::back_inserter(values));
   }

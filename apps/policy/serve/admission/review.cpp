@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "keelson/base/text.h"
 #include "keelson/value/yaml.h"
 
 namespace keelson::policy::serve {
@@ -37,27 +38,37 @@ std::string blocked_message(const Request& request, const Value& failures) {
                      to_yaml(failures));
 }
 
+// In Kyverno's words, which differ between the two generations.
+std::string line_about(const Policy& policy, const RuleResult& result) {
+  if (!policy.is_cel_kind()) {
+    return fmt::format("policy {}.{}: {}", policy.name, result.rule->name(), result.message);
+  }
+  return fmt::format("Policy {} {}: {}", policy.name,
+                     result.status == Status::error ? "error" : "failed", result.message);
+}
+
 AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult>& results) {
   AdmissionVerdict verdict;
   Value failures;
+  std::vector<std::string> refusals;
   for (const PolicyResult& outcome : results) {
     const Policy& policy = *outcome.policy;
     for (const RuleResult& result : outcome.rules) {
-      const std::string& rule = result.rule->name();
       const bool mutated = review.lane.mutating && result.status == Status::pass;
-      if (refuses(review, policy, result)) {
-        failures = rule.empty() ? failures.with(policy.name, result.message)
-                                : failures.with({policy.name, rule}, result.message);
+      const bool is_refused = refuses(review, policy, result);
+      if (is_refused && policy.is_cel_kind()) {
+        refusals.push_back(line_about(policy, result));
+      } else if (is_refused) {
+        failures = failures.with({policy.name, result.rule->name()}, result.message);
       } else if (result.status == Status::warn || (is_fault(result) && result.enforced) ||
                  (policy.emits_warnings && (is_fault(result) || mutated))) {
-        verdict.warnings.push_back(fmt::format("policy {}{}{}: {}", policy.name,
-                                               rule.empty() ? "" : ".", rule, result.message));
+        verdict.warnings.push_back(line_about(policy, result));
       }
     }
   }
-  if (failures.is_null()) return verdict;
-  verdict.allowed = false;
-  verdict.message = blocked_message(review.request, failures);
+  if (!failures.is_null()) refusals.push_back(blocked_message(review.request, failures));
+  verdict.allowed = refusals.empty();
+  verdict.message = join(refusals, "; ");
   return verdict;
 }
 

@@ -1,0 +1,137 @@
+#include "keelson/value/json.h"
+
+#include "apps/policy/serve/tests/cluster/cluster.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+// It matches the ConfigMaps that have its name as their label `for`.
+std::string cel_policy(std::string_view kind, std::string_view name, std::string_view spec,
+                       std::string_view ns = {}) {
+  return fmt::format(R"({{apiVersion: policies.kyverno.io/v1, kind: {0},
+    metadata: {{name: {1}, namespace: '{3}'}},
+    spec: {{matchConstraints: {{objectSelector: {{matchLabels: {{for: {1}}}}}, resourceRules: [
+        {{apiGroups: [''], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE]}}]}},
+      {2}}}}})",
+                     kind, name, spec, ns);
+}
+
+std::string map_for(std::string_view policy, std::string_view name, std::string_view value) {
+  return fmt::format(
+      "{{apiVersion: v1, kind: ConfigMap, metadata: {{namespace: {0}, name: {1}, labels: {{for: "
+      "{0}}}}}, data: {{v: {2}}}}}",
+      policy, name, value);
+}
+
+std::string cel_exception(std::string_view kind, std::string_view policy, std::string_view name) {
+  return fmt::format(R"({{apiVersion: policies.kyverno.io/v1alpha1, kind: PolicyException,
+    metadata: {{namespace: {1}, name: {2}}}, spec: {{policyRefs: [{{kind: {0}, name: {1}}}],
+      matchConditions: [{{name: a, expression: "object.metadata.name == '{2}'"}}]}}}})",
+                     kind, policy, name);
+}
+
+TEST_F(Serve, CelPoliciesMutateValidateAndReport) {
+  create_namespace("judged");
+  create_map("judged", "settings", "{v: allowed}");
+  create(map_for("judged", "old", "bad"));
+  install(cel_policy("MutatingPolicy", "judged", R"(mutations: [{patchType: ApplyConfiguration,
+    applyConfiguration: {expression: "Object{data: {'by': request.userInfo.username}}"}}])"));
+  install(cel_policy("ValidatingPolicy", "judged", R"(validations: [{message: not allowed,
+    expression: "object.data.v == resource.Get('v1', 'configmaps', 'judged', 'settings').data.v"}])"));
+  install(cel_policy("NamespacedValidatingPolicy", "judged",
+                     "validationActions: [Warn], validations: [{expression: 'false', message: hm}]",
+                     "judged"));
+  EXPECT_EQ(get("validatingpolicies/judged").at({"status", "conditionStatus", "ready"}), true);
+  const std::string bad = map_for("judged", "new", "bad");
+  EXPECT_SOON(message_of(try_create(bad, "?dryRun=All"))
+                  .ends_with("denied the request: Policy judged failed: not allowed"));
+  EXPECT_EQ(create(map_for("judged", "good", "allowed")).at({"data", "by"}), "admin");
+  const auto warned =
+      testing::run({.command = {testing::find_program("kubectl").value(), "create", "-f", "-",
+                                "--kubeconfig", cluster().kubeconfig()},
+                    .input = "---\n" + map_for("judged", "warned", "allowed")});
+  EXPECT_TRUE(warned->errors.contains("Warning: Policy judged failed: hm")) << warned->errors;
+  EXPECT_SOON(to_json(get("policyreports")).contains(R"("message":"not allowed")"));
+  EXPECT_TRUE(to_json(get("policyreports")).contains("KyvernoValidatingPolicy"));
+  create(cel_exception("ValidatingPolicy", "judged", "new"));
+  EXPECT_SOON(try_create(bad, "?dryRun=All").ok());
+}
+
+TEST_F(Serve, CelPoliciesThatCannotRunAreRefused) {
+  const auto refusal = [](std::string_view kind, std::string_view spec) {
+    return message_of(try_create(cel_policy(kind, "refused", spec)));
+  };
+  EXPECT_TRUE(refusal("ValidatingPolicy", "validations: [{expression: 'a +'}]").contains(" ^"));
+  EXPECT_TRUE(refusal("DeletingPolicy", "schedule: soon").contains("spec.schedule"));
+  EXPECT_TRUE(refusal("ImageValidatingPolicy", "").contains("ImageValidatingPolicy is not supported"));
+}
+
+TEST_F(Serve, CelPoliciesGenerateAndMutateWhatExists) {
+  create_namespace("made");
+  create_namespace("made-source");
+  create_map("made-source", "clone", "{v: one}");
+  create(map_for("made", "trigger", "first"));
+  install(cel_policy("GeneratingPolicy", "made", R"cel(
+    evaluation: {generateExisting: {enabled: true}, synchronize: {enabled: true}},
+    generate: [{expression: "generator.Apply('made', [
+      {'apiVersion': 'v1', 'kind': 'ConfigMap', 'metadata': {'name': 'data'}, 'data': object.data},
+      resource.Get('v1', 'configmaps', 'made-source', 'clone')])"}])cel"));
+  EXPECT_SOON(value_of("made", "data") == "first" && value_of("made", "clone") == "one");
+  patch("configmaps/made/trigger", "{data: {v: second}}");
+  patch("configmaps/made-source/clone", "{data: {v: two}}");
+  EXPECT_SOON(value_of("made", "data") == "second" && value_of("made", "clone") == "two");
+
+  install(cel_policy("MutatingPolicy", "made", R"(evaluation: {mutateExisting: {enabled: true}},
+    targetMatchConstraints: {resourceRules: [
+      {apiGroups: [''], apiVersions: [v1], resources: [configmaps], resourceNames: [clone]}],
+      namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: made-source}}},
+    mutations: [{patchType: JSONPatch,
+      jsonPatch: {expression: "[JSONPatch{op: 'replace', path: '/data/v', value: request.name}]"}}])"));
+  EXPECT_SOON(value_of("made", "clone") == "trigger");
+  remove("configmaps/made/trigger");
+  EXPECT_SOON(value_of("made", "data") == "absent" && value_of("made", "clone") == "absent");
+}
+
+TEST_F(Serve, ADeletingPolicyDeletesOnlyWhatItIsSureOfWhenItIsDue) {
+  create_namespace("swept");
+  create_namespace("unswept");
+  for (const char* name : {"old", "spared"}) create(map_for("swept", name, "old"));
+  create(map_for("swept", "fresh", "fresh"));
+  create_map("swept", "broken", "{}", "{for: swept}");
+  create_map("swept", "unlabelled", "{v: old}");
+  for (const char* ns : {"unswept", "kube-system"}) create_map(ns, "old", "{v: old}", "{for: swept}");
+  create(cel_exception("NamespacedDeletingPolicy", "swept", "spared"));
+  const std::string spec = R"(schedule: '0 0 29 2 *', deletionPropagationPolicy: Background,
+    conditions: [{name: old, expression: "object.data.v == 'old'"}])";
+  install(cel_policy("NamespacedDeletingPolicy", "swept", spec, "swept"));
+
+  const auto dry = testing::run({.command = {KEELSON_BINARY, "policy", "serve", "--dry-run", "--once",
+                                             "--status-addr=", "--namespace=keelson",
+                                             "--kubeconfig=" + cluster().kubeconfig()}});
+  EXPECT_TRUE(dry->output.contains("delete ConfigMap swept/old")) << dry->output << dry->errors;
+  EXPECT_FALSE(dry->output.contains("delete ConfigMap swept/spared")) << dry->output;
+  EXPECT_EQ(value_of("swept", "old"), "old");
+
+  const auto make_due = [](const std::string& path) {
+    const Value past = Value().with({"status", "lastExecutionTime"}, "2001-01-01T00:00:00Z");
+    const std::string full = "/apis/policies.kyverno.io/v1/" + path;
+    EXPECT_TRUE(cluster().request("PATCH", full + "/status", past).ok());
+    EXPECT_SOON(cluster().get(full).at({"status", "lastExecutionTime"}) != "2001-01-01T00:00:00Z");
+  };
+  make_due("namespaces/swept/namespaceddeletingpolicies/swept");
+  EXPECT_FALSE(exists("configmaps/swept/old"));
+  for (const std::string kept : {"swept/spared", "swept/fresh", "swept/broken", "swept/unlabelled",
+                                 "unswept/old"}) {
+    EXPECT_TRUE(exists("configmaps/" + kept)) << kept;
+  }
+  EXPECT_SOON(to_json(get("events")).contains("ConfigMap swept/broken is kept"));
+
+  install(cel_policy("DeletingPolicy", "swept", spec));
+  make_due("deletingpolicies/swept");
+  EXPECT_FALSE(exists("configmaps/unswept/old"));
+  EXPECT_TRUE(exists("configmaps/kube-system/old"));
+  EXPECT_EQ(metric("keelson_policy_deletions_total"), 3);
+}
+
+}  // namespace
+}  // namespace keelson::policy::serve
