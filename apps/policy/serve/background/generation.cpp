@@ -94,7 +94,7 @@ class Generation {
     if (!target) return give_up_on(target.error());
     const Object& desired = target->object;
     desired_.emplace(target->resource.qualified_name(), desired.key());
-    if (const Result<> ready = sight_.require(target->resource); !ready) {
+    if (const Result<> ready = sight_.require_target(target->resource); !ready) {
       return ready.error().reason() == kNotLoaded ? ready : give_up_on(ready.error());
     }
     const std::optional<Object> present = sight_.view().get(target->resource, desired.key());

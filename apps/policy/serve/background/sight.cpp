@@ -43,6 +43,13 @@ Result<> Sight::require(const Resource& resource) {
   return not_loaded();
 }
 
+Result<> Sight::require_target(const Resource& resource) {
+  KEELSON_CHECK(require(resource));
+  if (agenda_.targets.contains(resource)) return {};
+  demanded_.insert(resource);
+  return not_loaded();
+}
+
 Result<Object> Sight::whole(const Object& cached) {
   Result<Object> object = view_.whole(cached);
   if (object) return object;

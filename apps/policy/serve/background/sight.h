@@ -42,6 +42,8 @@ class Sight final : public KnownCluster {
 
   // Fails unless the resource's cache is complete. Return the error: the key runs again when it is.
   Result<> require(const Resource& resource);
+  // The same, and that it is swept: a cache that holds triggers need not be.
+  Result<> require_target(const Resource& resource);
   Result<Object> whole(const Object& cached);
 
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
