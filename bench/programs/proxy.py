@@ -14,7 +14,8 @@ from bench.report import Row
 from bench.watchers import Watchers
 
 ALL = "/api/v1/pods?resourceVersion=0"
-UPDATES = 100
+# Enough to span several of the API server's garbage collections.
+UPDATES = 400
 
 # Each measure, with how many times less keelson should take.
 TARGETS: dict[str, float | None] = {
@@ -90,11 +91,11 @@ class Storm:
         many = self.bench.scaled(2000)
         self.read(ALL)
         return [
-            self.cpu_ms(5, lambda _: self.read(ALL)),
-            self.cpu_ms(5, lambda _: self.read(ALL, **{"Accept-Encoding": "gzip"})),
+            self.cpu_ms(10, lambda _: self.read(ALL)),
+            self.cpu_ms(10, lambda _: self.read(ALL, **{"Accept-Encoding": "gzip"})),
             self.cpu_ms(1, lambda _: self.list_at_once(20)) / 20,
-            self.cpu_ms(5, lambda _: self.read(ALL, Accept=protobuf)),
-            self.cpu_ms(5, lambda _: self.read_after_other_write("/api/v1/pods")),
+            self.cpu_ms(10, lambda _: self.read(ALL, Accept=protobuf)),
+            self.cpu_ms(10, lambda _: self.read_after_other_write("/api/v1/pods")),
             self.cpu_ms(many // 2 + 1, lambda _: self.read(f"{node}&resourceVersion=0")),
             self.cpu_ms(50, lambda _: self.read_after_other_write(node)),
             self.cpu_ms(many * 2, lambda _: self.read(f"{path_of(0)}?resourceVersion=0")),
