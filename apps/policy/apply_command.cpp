@@ -83,9 +83,7 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
   KEELSON_TRY(job.presentation, presentation_of(flags));
   Trial& trial = job.trial;
   trial.explain = flags.explain;
-
-  KEELSON_TRY(const auto exceptions, load_documents(flags.exceptions));
-  KEELSON_CHECK(trial.add_exceptions(exceptions));
+  KEELSON_CHECK(trial.load_exceptions(flags.exceptions));
   if (!flags.values_file.empty()) {
     KEELSON_TRY(trial.values, ValuesFile::load(flags.values_file));
   }
@@ -250,6 +248,7 @@ std::vector<Flag> flags_of(ApplyFlags& flags) {
       {"continue-on-error", &flags.unused_switch, "No effect: what cannot be read is an error"},
       {"concurrent", &flags.unused_number, "No effect"},
       {"batch-size", &flags.unused_number, "No effect"},
+      {"show-performance", &flags.unused_switch, "No effect"},
       {"registry", &flags.registry, "Not supported"},
       {"git-branch", &flags.git_branch, "Not supported", 'b'},
   };

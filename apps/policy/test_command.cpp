@@ -61,6 +61,8 @@ class TestRun {
     }
   }
 
+  bool is_empty() const { return rows_.empty(); }
+
   int finish() {
     const std::size_t total = rows_.size();
     const auto failed = static_cast<std::size_t>(std::ranges::count(rows_, false, &Row::passed));
@@ -136,6 +138,9 @@ Result<int> run_tests(const TestFlags& flags, const std::vector<std::string>& fo
   }
   TestRun run(flags, std::move(options));
   for (const std::string& file : files) run.run_file(file);
+  if (run.is_empty() && (flags.require_tests || flags.strict)) {
+    return fail("--test-case-selector chooses no result");
+  }
   return run.finish();
 }
 

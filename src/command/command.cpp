@@ -28,7 +28,10 @@ int run_command(const Command& program, std::span<const std::string> arguments) 
   if (invocation.wants_help) return exit_with(0, stdout, help_page(invocation));
   if (invocation.wants_version) return exit_with(0, stdout, program.version + '\n');
   if (!invocation.command().run) return exit_with(2, stderr, help_page(invocation));
-  const Result<int> code = invocation.command().run(invocation.arguments);
+  Result<int> code = invocation.command().run(invocation.arguments);
+  if (code && (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)) {
+    code = fail("cannot write to standard output");
+  }
   if (code) return *code;
   return exit_with(1, stderr, fmt::format("{}: {}\n", invocation.name(), code.error().message()));
 }

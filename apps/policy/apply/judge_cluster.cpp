@@ -7,6 +7,7 @@
 #include "keelson/client/client.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/apply/batches.h"
 #include "apps/policy/apply/job.h"
 #include "apps/policy/engine/wildcard.h"
 
@@ -15,6 +16,19 @@ namespace {
 
 // How often one resource's look-ups may lead to further ones.
 constexpr int kMaxLookupRounds = 50;
+constexpr std::size_t kResourcesPerBatch = 128;
+
+// By the JSON of their questions.
+using Answers = std::map<std::string, Result<Value>>;
+
+// A batch, which goes to a thread and comes back when it is done or needs look-ups.
+struct ClusterBatch {
+  std::vector<Value> resources;
+  std::size_t judged = 0;
+  Findings findings;
+  Answers answers;
+  std::map<std::string, Value> wanted;
+};
 
 Task<Result<Resource>> resolve_kind(Client client, std::string api_version, std::string kind) {
   if (api_version.empty()) co_return co_await client.find_resource(kind);
@@ -51,11 +65,11 @@ Task<Result<Value>> answer(Client client, Value question) {
   co_return object.value();
 }
 
-// Answers from what it has fetched, and notes what it has not.
+// Answers from what was fetched for a batch, and notes what was not.
 class RememberedCluster : public Cluster {
  public:
-  RememberedCluster(Client client, Value namespaces)
-      : client_(std::move(client)), namespaces_(std::move(namespaces)) {}
+  RememberedCluster(ClusterBatch& batch, Value namespaces)
+      : batch_(batch), namespaces_(std::move(namespaces)) {}
 
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
                     std::string_view name) override {
@@ -87,27 +101,50 @@ class RememberedCluster : public Cluster {
     return fail("globalReference is not supported by `apply`");
   }
 
-  Task<> fetch_wanted() {
-    const std::map<std::string, Value> wanted = std::exchange(wanted_, {});
-    for (const auto& [key, question] : wanted) {
-      Result<Value> found = co_await answer(client_, question);
-      answers_.emplace(key, std::move(found));
-    }
-  }
-
  private:
   Result<Value> recall(const Value& question) {
     std::string key = to_json(question);
-    if (const auto found = answers_.find(key); found != answers_.end()) return found->second;
-    wanted_.emplace(std::move(key), question);
+    if (const auto found = batch_.answers.find(key); found != batch_.answers.end())
+      return found->second;
+    batch_.wanted.emplace(std::move(key), question);
     return Error("not loaded yet", kNotLoaded);
   }
 
-  Client client_;
+  ClusterBatch& batch_;
   Value namespaces_;
-  std::map<std::string, Result<Value>> answers_;
-  std::map<std::string, Value> wanted_;
 };
+
+ClusterBatch judge_until_wanting(const std::shared_ptr<const Job>& job, ClusterBatch batch) {
+  RememberedCluster cluster(batch, job->cluster.namespaces);
+  for (; batch.judged < batch.resources.size(); ++batch.judged) {
+    const Judgement judgement =
+        judge(job->trial, batch.resources[batch.judged], {cluster, cluster});
+    if (judgement.incomplete) break;
+    job->record(judgement, batch.findings);
+  }
+  return batch;
+}
+
+// `fetched` is for all batches, and outlives them.
+Task<Result<Findings>> judge_with_lookups(std::shared_ptr<const Job> job, ClusterBatch batch,
+                                          const Pool* pool, Client client, Answers* fetched) {
+  for (int round = 0; round <= kMaxLookupRounds; ++round) {
+    const std::size_t judged = batch.judged;
+    batch = co_await pool->run(&judge_until_wanting, job, std::move(batch));
+    if (batch.judged == batch.resources.size()) co_return std::move(batch.findings);
+    if (batch.judged > judged) round = 0;
+    const std::map<std::string, Value> wanted = std::exchange(batch.wanted, {});
+    for (const auto& [key, question] : wanted) {
+      if (!fetched->contains(key)) {
+        Result<Value> found = co_await answer(client, question);
+        fetched->emplace(key, std::move(found));
+      }
+      batch.answers.emplace(key, fetched->at(key));
+    }
+  }
+  co_return fail("{} needs more than {} rounds of look-ups",
+                 identity_of(batch.resources[batch.judged]), kMaxLookupRounds);
+}
 
 // The names by which kubectl would list what the policies match. A wildcard covers built-in kinds.
 std::set<std::string> matched_names(const Policies& policies) {
@@ -168,20 +205,15 @@ Task<Result<Findings>> judge_cluster(std::shared_ptr<const Job> job, ClusterScan
                    co_await list_matched(client, matched_names(job->trial.policies), scan));
     resources.insert(resources.end(), listed.begin(), listed.end());
   }
-  RememberedCluster cluster(client, job->cluster.namespaces);
-  Findings findings;
-  for (const Value& resource : resources) {
-    Judgement judgement = judge(job->trial, resource, {cluster, cluster});
-    for (int round = 0; judgement.incomplete; ++round) {
-      if (round == kMaxLookupRounds) {
-        co_return fail("{} needs more than {} rounds of look-ups", identity_of(resource), round);
-      }
-      co_await cluster.fetch_wanted();
-      judgement = judge(job->trial, resource, {cluster, cluster});
-    }
-    job->record(judgement, findings);
+  std::vector<ClusterBatch> batches((resources.size() + kResourcesPerBatch - 1) /
+                                    kResourcesPerBatch);
+  for (std::size_t i = 0; i < resources.size(); ++i) {
+    batches[i / kResourcesPerBatch].resources.push_back(std::move(resources[i]));
   }
-  co_return findings;
+  Answers fetched;
+  co_return co_await judge_batches(batches.size(), [&](const Pool* pool, std::size_t index) {
+    return judge_with_lookups(job, std::move(batches[index]), pool, client, &fetched);
+  });
 }
 
 }  // namespace keelson::policy

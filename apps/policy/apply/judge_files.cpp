@@ -1,11 +1,4 @@
-#include <unistd.h>
-
-#include <algorithm>
-#include <map>
-
-#include "keelson/async/scope.h"
-#include "keelson/async/threads.h"
-
+#include "apps/policy/apply/batches.h"
 #include "apps/policy/apply/job.h"
 
 namespace keelson::policy {
@@ -54,7 +47,11 @@ Result<Findings> judge_batch(const std::shared_ptr<const Job>& job, const Batch&
   const auto judge_all = [&](std::span<const Document> documents) -> Result<> {
     for (const Document& document : documents) {
       KEELSON_TRY(const Value resource, as_resource(document));
-      job->record(judge(job->trial, resource, {cluster, cluster}), findings);
+      Judgement judgement = judge(job->trial, resource, {cluster, cluster});
+      if (job->presentation.collects_objects) {
+        judgement.mutated = with_nulls_of(document.value, judgement.mutated);
+      }
+      job->record(judgement, findings);
     }
     return {};
   };
@@ -66,47 +63,6 @@ Result<Findings> judge_batch(const std::shared_ptr<const Job>& job, const Batch&
   return findings;
 }
 
-class BatchRun {
- public:
-  BatchRun(std::shared_ptr<const Job> job, std::vector<Batch> batches)
-      : job_(std::move(job)), batches_(std::move(batches)) {}
-
-  Task<Result<Findings>> run() {
-    Scope workers;
-    // Two a core, so that a thread need not wait for this loop.
-    for (std::size_t i = 0; i < available_cores() * 2; ++i) workers.spawn(work());
-    co_await workers.join();
-    if (shows_progress_) print("\r\x1b[K", stderr);
-    Findings all;
-    for (auto& [index, findings] : done_) {
-      if (!findings) co_return findings.error();
-      all.append(*std::move(findings));
-    }
-    co_return all;
-  }
-
- private:
-  Task<> work() {
-    while (next_ < batches_.size()) {
-      const std::size_t index = next_++;
-      Result<Findings> findings =
-          co_await pool_.run(&judge_batch, job_, std::move(batches_[index]));
-      if (!findings) next_ = batches_.size();
-      done_.emplace(index, std::move(findings));
-      if (shows_progress_) {
-        print(fmt::format("\r{}% of the resources", done_.size() * 100 / batches_.size()), stderr);
-      }
-    }
-  }
-
-  std::shared_ptr<const Job> job_;
-  std::vector<Batch> batches_;
-  bool shows_progress_ = batches_.size() > 16 && isatty(STDERR_FILENO) != 0;
-  std::size_t next_ = 0;
-  std::map<std::size_t, Result<Findings>> done_;
-  Pool pool_;
-};
-
 }  // namespace
 
 void Job::record(const Judgement& judgement, Findings& findings) const {
@@ -116,8 +72,9 @@ void Job::record(const Judgement& judgement, Findings& findings) const {
 
 Task<Result<Findings>> judge_files(std::shared_ptr<const Job> job, InputFiles files) {
   KEELSON_CO_TRY(std::vector<Batch> batches, make_batches(files));
-  BatchRun run(std::move(job), std::move(batches));
-  co_return co_await run.run();
+  co_return co_await judge_batches(batches.size(), [&](const Pool* pool, std::size_t index) {
+    return pool->run(&judge_batch, job, std::move(batches[index]));
+  });
 }
 
 }  // namespace keelson::policy

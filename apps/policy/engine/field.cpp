@@ -4,6 +4,7 @@
 #include <map>
 
 #include "keelson/base/text.h"
+#include "keelson/value/json.h"
 
 #include "apps/policy/engine/policy.h"
 
@@ -120,6 +121,29 @@ Result<> check_shape(const Field& field, std::string_view type, std::span<const 
   if (!type.contains('|')) return check_fields(field, type, shapes, ignored);
   if (std::ranges::count(split(type, '|'), value.as_string()) > 0) return {};
   return field.fault(fmt::format("must be one of {}", type));
+}
+
+Value respelled(const Value& value, std::string_view type, std::span<const Shape> shapes) {
+  if (type.ends_with('!')) type.remove_suffix(1);
+  if (type == "text" && (value.is_number() || value.is_bool())) return to_json(value);
+  if (type.starts_with('[') && value.is_array()) {
+    std::vector<Value> items;
+    for (const Value& item : value.items()) {
+      items.push_back(respelled(item, type.substr(1, type.size() - 2), shapes));
+    }
+    return Value::take_array(items);
+  }
+  if (!value.is_map() || std::ranges::count(shapes, type, &Shape::name) == 0) return value;
+  FieldTypes types;
+  collect_fields(type, shapes, types);
+  std::vector<Member> members(value.members().begin(), value.members().end());
+  for (Member& member : members) {
+    const auto known = std::ranges::find_if(
+        types, [&](const auto& one) { return equal_ignoring_case(one.first, member.name()); });
+    if (known == types.end()) continue;
+    member = {known->first, respelled(member.value, known->second, shapes)};
+  }
+  return Value::take_map(members);
 }
 
 }  // namespace keelson::policy

@@ -22,6 +22,8 @@ class Field {
   // Of a list of strings.
   std::vector<std::string> texts() const;
 
+  // Another value in the same place.
+  Field holding(Value value) const { return Field(std::move(value), path_); }
   Field operator[](std::string_view key) const;
   std::vector<Field> items() const;
 
@@ -54,6 +56,10 @@ struct Shape {
 // The fields that it tolerated go to `ignored`.
 Result<> check_shape(const Field& field, std::string_view type, std::span<const Shape> shapes,
                      std::vector<Error>* ignored = nullptr);
+
+// The value as Go reads it into a struct: the case of a field's name does not count, and a number
+// or a boolean may stand for text.
+Value respelled(const Value& value, std::string_view type, std::span<const Shape> shapes);
 
 // Compiles each item of a list.
 template <class T, class Compile>

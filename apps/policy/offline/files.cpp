@@ -168,6 +168,23 @@ Value with_defaults(const Value& object) {
   return filled.with({"metadata", "namespace"}, "default");
 }
 
+Value with_nulls_of(const Value& written, Value object) {
+  if (!holds_null_map(written)) return object;
+  if (object.is_array()) {
+    std::vector<Value> items;
+    for (const Value& item : object.items())
+      items.push_back(with_nulls_of(written[items.size()], item));
+    return Value::take_array(items);
+  }
+  for (const Member& member : written.members()) {
+    if (!object.contains(member.name())) continue;
+    const Value now = object[member.name()];
+    const bool untouched = is_null_map(member) && now == Value::map();
+    object = object.with(member.name(), untouched ? Value() : with_nulls_of(member.value, now));
+  }
+  return object;
+}
+
 Result<Value> as_resource(const Document& document) {
   for (const std::string_view key : {"kind", "apiVersion"}) {
     if (!document.value[key].as_string().empty()) continue;

@@ -43,7 +43,10 @@ Result<Document> load_document(const std::string& path);
 // As a cluster would hold it: in `default` unless it has a namespace or its kind has none, and with
 // empty maps for null labels, annotations and data.
 Value with_defaults(const Value& object);
-// The same, refusing what is not a Kubernetes object.
+// Puts back the nulls that with_defaults() made empty maps, where they are still empty: to
+// `kubectl apply`, a null removes the field.
+Value with_nulls_of(const Value& written, Value object);
+// The same as with_defaults(), refusing what is not a Kubernetes object.
 Result<Value> as_resource(const Document& document);
 Result<std::vector<Value>> load_resources(std::span<const std::string> paths);
 // The objects of a file of kind Context, which stand in for a cluster's.

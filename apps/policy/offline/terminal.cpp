@@ -32,9 +32,16 @@ void print(std::string_view text, std::FILE* stream) {
 }
 
 std::string printable(std::string_view text) {
-  std::string safe(text);
-  std::ranges::replace_if(
-      safe, [](unsigned char c) { return (c < ' ' && c != '\n' && c != '\t') || c == 0x7f; }, '?');
+  std::string safe;
+  safe.reserve(text.size());
+  while (!text.empty()) {
+    const std::string_view before = text;
+    const char32_t c = expr::take_character(text);
+    const bool control = (c < ' ' && c != '\n' && c != '\t') || (c >= 0x7F && c < 0xA0);
+    // The first stands for bytes that are not UTF-8, and XML forbids the other two.
+    const bool invalid = c >= 0xFFFD && c <= 0xFFFF;
+    safe += control || invalid ? "?" : before.substr(0, before.size() - text.size());
+  }
   return safe;
 }
 

@@ -26,6 +26,12 @@ void shape_request(Request& request, Value& variables, std::optional<Operation> 
     take("object", request.object);
   }
   take("oldObject", request.old_object);
+  // `match` follows an object that values have moved, but `request.namespace` does not.
+  if (const std::string_view ns = namespace_of(request.subject()); ns != request.ns) {
+    if (!given.contains("namespace"))
+      variables = variables.with({"request", "namespace"}, request.ns);
+    request.ns = ns;
+  }
 }
 
 // keelson reads no registries, but values may stand in for an `imageRegistry` entry of context.
@@ -101,6 +107,7 @@ Result<> Trial::load_policies(std::span<const std::string> paths) {
 }
 
 Result<> Trial::add_policies(std::span<const Document> documents) {
+  const std::size_t earlier = warnings.size();
   std::vector<Value> bindings;
   for (const Document& document : documents) {
     if (!is_binding(document.value)) continue;
@@ -118,8 +125,9 @@ Result<> Trial::add_policies(std::span<const Document> documents) {
       continue;
     }
     const bool is_bound = document.value["kind"].as_string().ends_with("AdmissionPolicy");
-    if (auto policy = is_bound ? compile_admission_policy(document.value, bindings) : compile_policy(
-            without_registry_entries(document.value, values, name_of(document.value)))) {
+    if (auto policy = is_bound ? compile_admission_policy(document.value, bindings)
+                               : compile_policy(without_registry_entries(
+                                     document.value, values, name_of(document.value)))) {
       for (const Error& warning : (*policy)->warnings) {
         warnings.push_back(document.locate(warning).message());
       }
@@ -129,8 +137,17 @@ Result<> Trial::add_policies(std::span<const Document> documents) {
     }
   }
   if (policies.empty() && refused.empty())
-    return Error(warnings.empty() ? "the files hold no policy" : warnings.front());
+    return Error(warnings.size() == earlier ? "the files hold no policy" : warnings[earlier]);
   return {};
+}
+
+Result<> Trial::load_exceptions(std::span<const std::string> paths) {
+  KEELSON_TRY(const std::vector<Document> documents, load_documents(paths));
+  for (const Document& document : documents) {
+    if (is_exception(document.value)) continue;
+    warnings.push_back(document.locate(fail("passed over: it is not a PolicyException")).message());
+  }
+  return add_exceptions(documents);
 }
 
 Result<> Trial::add_exceptions(std::span<const Document> documents) {

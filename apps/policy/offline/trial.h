@@ -23,6 +23,8 @@ struct Trial {
   // Documents of other kinds are passed over. Set `values` first.
   Result<> load_policies(std::span<const std::string> paths);
   Result<> add_policies(std::span<const Document> documents);
+  // It warns of documents of other kinds, which add_exceptions() passes over.
+  Result<> load_exceptions(std::span<const std::string> paths);
   Result<> add_exceptions(std::span<const Document> documents);
 
   Policies policies;

@@ -22,8 +22,11 @@ constexpr auto kValuesShapes = std::to_array<Shape>({
     {"resource", "name:text values:map"},
     {"rule", "name:text! values:map foreachValues:{[any]}"},
     {"selector", "name:text labels:map"},
-    {"subresource", "subresource:map! parentResource:map!"},
-    {"user", "+file roles:[text] clusterRoles:[text] userInfo:map synchronize:flag dryRun:flag"},
+    {"subresource", "subresource:described! parentResource:described!"},
+    {"described", "name:text group:text version:text kind:text ..."},
+    {"user",
+     "+file roles:[text] clusterRoles:[text] userInfo:identity synchronize:flag dryRun:flag"},
+    {"identity", "username:text uid:text groups:[text] extra:map"},
 });
 
 // The name's dots nest, but for those between quotation marks: a."b.c".
@@ -84,8 +87,8 @@ Resource resource_of(const Value& described) {
 }  // namespace
 
 Result<ValuesFile> ValuesFile::parse(const Field& values) {
-  KEELSON_CHECK(check_shape(values, "values", kValuesShapes));
-  const Value& file = values.value();
+  const Value file = respelled(values.value(), "values", kValuesShapes);
+  KEELSON_CHECK(check_shape(values.holding(file), "values", kValuesShapes));
   ValuesFile parsed;
   parsed.global_ = add_variables({}, file["globalValues"]);
   for (const Value& policy : file["policies"].items()) {
@@ -159,7 +162,7 @@ Request ValuesFile::request_for(const Value& object) const {
 
 Result<Requester> load_requester(const std::string& path) {
   KEELSON_TRY(const Document document, load_document(path));
-  const Field user(document.value);
+  const Field user(respelled(document.value, "user", kValuesShapes));
   if (const auto checked = check_shape(user, "user", kValuesShapes); !checked) {
     return document.locate(checked.error());
   }

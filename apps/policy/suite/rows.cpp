@@ -13,6 +13,12 @@
 namespace keelson::policy {
 namespace {
 
+// It leaves Kyverno with no object to compare.
+bool is_broken_mutation(const RuleResult& rule) {
+  return rule.status == Status::error && rule.rule->type() == RuleType::mutate &&
+         !rule.rule->name().empty();
+}
+
 // Compares one expectation with what the policies did.
 class ExpectationCheck {
  public:
@@ -20,15 +26,9 @@ class ExpectationCheck {
                    SuiteOutcome& outcome)
       : suite_(suite), options_(options), expected_(expected), outcome_(outcome) {}
 
-  Result<> run(std::span<const Judgement> judgements) {
-    if (!check_policy()) return {};
-    std::vector<std::string> paths;
-    for (const std::string& file : expected_.files) paths.push_back(suite_.path(file));
-    KEELSON_TRY(const std::vector<Value> objects, load_resources(paths));
-    for (const Value& object : objects) {
-      const Value wanted = without_stray_namespace(object);
-      objects_.emplace(identity_of(wanted), wanted);
-    }
+  void run(std::span<const Judgement> judgements) {
+    if (!check_policy()) return;
+    unreadable_ = load_expected_objects();
     all_ = std::ranges::none_of(judgements, [&](const Judgement& one) { return is_named(one); });
     if (all_ && !expected_.resources.empty()) {
       warn("none of its resources is in the test, so it applies to all");
@@ -38,13 +38,28 @@ class ExpectationCheck {
       if (!check_judgement(judgement)) excluded.push_back(&judgement.resource);
     }
     for (const Value* resource : excluded) add_excluded(*resource);
-    if (!checked_ && excluded.empty() && options_.resource == "*") {
+    if (!checked_ && !reported_ && excluded.empty() && options_.resource == "*") {
       add_unchecked("", "Not checked", "no resource has a result, or is in the expected file");
     }
-    return {};
   }
 
  private:
+  // As in Kyverno, a file that cannot be read fails only what is compared with it.
+  std::optional<Error> load_expected_objects() {
+    std::vector<std::string> paths;
+    for (const std::string& file : expected_.files) paths.push_back(suite_.path(file));
+    const Result<std::vector<Value>> objects = load_resources(paths);
+    if (!objects) {
+      warn(objects.error().message());
+      return objects.error();
+    }
+    for (const Value& object : *objects) {
+      const Value wanted = without_stray_namespace(object);
+      objects_.emplace(identity_of(wanted), wanted);
+    }
+    return std::nullopt;
+  }
+
   void add(std::string resource, bool passed, std::string reason, std::string message) {
     outcome_.rows.push_back({expected_.policy, expected_.rule, std::move(resource), passed,
                              std::move(reason), std::move(message)});
@@ -56,12 +71,13 @@ class ExpectationCheck {
 
   // Kyverno lets these pass whatever was expected.
   void add_unchecked(const std::string& resource, std::string reason, const std::string& why) {
-    const bool harmless = expected_.status == Status::skip;
+    const bool harmless = expected_.status == Status::skip && !reason.starts_with("Nothing");
     const bool passed = harmless || (expected_.status != Status::fail && !options_.strict);
     if (passed && !harmless) {
       warn(fmt::format("{} is not checked: {}", status_name(expected_.status), why));
     }
     add(resource, passed, std::move(reason), why);
+    reported_ = true;
   }
 
   void add_excluded(const Value& resource) {
@@ -133,7 +149,9 @@ class ExpectationCheck {
 
   void check_target(const PolicyResult& result, const RuleResult& rule, const Value* trigger) {
     const bool patched = !rule.patched_target.is_null();
-    if (is_chosen(rule.target) && (patched || !all_)) {
+    if (!patched && !all_ && is_chosen(rule.target) && rule.status != expected_.status) {
+      add_unchecked(identity_of(rule.target), "Nothing patched", rule.message);
+    } else if (is_chosen(rule.target) && (patched || !all_)) {
       check_object(result, rule, patched ? rule.patched_target : rule.target, patched);
     } else if (trigger != nullptr) {
       check_object(result, rule, *trigger, false);
@@ -145,18 +163,28 @@ class ExpectationCheck {
       check_object(result, rule, with_defaults(generated.object), true);
     }
     if (!rule.generated.empty()) return;
-    if (rule.rule->type() != RuleType::generate) {
+    const bool generates = rule.rule->type() == RuleType::generate;
+    const auto broken = std::ranges::find_if(result.rules, is_broken_mutation);
+    if (!generates && (expected_.files.empty() || broken == result.rules.end())) {
       check_object(result, rule, result.object, expected_.requires_objects);
-    } else if (rule.status == Status::error && expected_.status != Status::error) {
-      add_unchecked(identity_of(result.object), "Nothing generated", rule.message);
-    } else {
+    } else if (rule.status == expected_.status && (generates || rule.status == Status::error)) {
       check_status(result, rule, result.object);
+    } else if (generates) {
+      add_unchecked(
+          identity_of(result.object), "Nothing generated",
+          fmt::format("nothing is generated ({}) {}", status_name(rule.status), rule.message));
+    } else {
+      add_unchecked(identity_of(result.object), "Nothing patched", broken->message);
     }
   }
 
   // An object that the expected files leave out is not checked at all, unless it is `required`.
   void check_object(const PolicyResult& result, const RuleResult& rule, const Value& object,
                     bool required) {
+    if (unreadable_) {
+      reject(object, "Resource error", unreadable_->message());
+      return;
+    }
     if (!expected_.files.empty()) {
       const Value actual = without_stray_namespace(object);
       const auto wanted = objects_.find(identity_of(actual));
@@ -196,8 +224,11 @@ class ExpectationCheck {
   SuiteOutcome& outcome_;
   // The expected objects, by their identity.
   std::map<std::string, Value> objects_;
+  std::optional<Error> unreadable_;
   bool all_ = false;
   bool checked_ = false;
+  // Some row says that it was not checked.
+  bool reported_ = false;
 };
 
 std::vector<Judgement> judge_suite(const Suite& suite, std::optional<Operation> operation) {
@@ -266,8 +297,7 @@ Result<SuiteOutcome> run_suite(const Suite& suite, const SuiteOptions& options) 
     const Expectation expected(result);
     if (!wildcard_match(options.policy, expected.policy)) continue;
     if (!expected.rule.empty() && !wildcard_match(options.rule, expected.rule)) continue;
-    KEELSON_CHECK(
-        ExpectationCheck(suite, options, expected, outcome).run(judgements(expected.operation)));
+    ExpectationCheck(suite, options, expected, outcome).run(judgements(expected.operation));
   }
   for (const Judgement& judgement : judgements(std::nullopt)) {
     KEELSON_CHECK(run_checks(suite.test.value["checks"], judgement, outcome.rows));

@@ -16,7 +16,7 @@ constexpr auto kSuiteShapes = std::to_array<Shape>({
     {"test",
      "apiVersion:text kind:text metadata:map name:text policies:[text]! resources:[text] "
      "targetResources:[text] exceptions:[text] variables:text values:map userinfo:text "
-     "userInfo:text results:[result] checks:[check] clusterResources:[text] "
+     "results:[result] checks:[check] clusterResources:[text] "
      "apiCallResponses:[response] globalContextEntries:[entry] paramResources:[text] "
      "context:text jsonPayload:text jsonPayloads:[text] "
      "httpPayloads:unsupported envoyPayloads:unsupported"},
@@ -72,9 +72,7 @@ void drop_duplicates(Suite& suite) {
 
 Result<> load_trial(Suite& suite) {
   const Value& test = suite.test.value;
-
-  KEELSON_TRY(const auto exceptions, load_documents(paths_in(suite, test["exceptions"])));
-  KEELSON_CHECK(suite.trial.add_exceptions(exceptions));
+  KEELSON_CHECK(suite.trial.load_exceptions(paths_in(suite, test["exceptions"])));
   if (!test["values"].is_null()) {
     auto values = ValuesFile::parse(Field(test)["values"]);
     if (!values) return suite.test.locate(values.error());
@@ -82,7 +80,7 @@ Result<> load_trial(Suite& suite) {
   } else if (const auto file = test["variables"].as_string(); !file.empty()) {
     KEELSON_TRY(suite.trial.values, ValuesFile::load(suite.path(file)));
   }
-  const auto user = test[test.contains("userInfo") ? "userInfo" : "userinfo"].as_string();
+  const auto user = test["userinfo"].as_string();
   if (!user.empty()) {
     KEELSON_TRY(suite.trial.requester, load_requester(suite.path(user)));
   }
@@ -178,7 +176,8 @@ std::string Suite::path(std::string_view relative) const {
   return (std::filesystem::path(test.file->name).parent_path() / relative).lexically_normal();
 }
 
-Result<Suite> Suite::load(const Document& test) {
+Result<Suite> Suite::load(const Document& written) {
+  const Document test{respelled(written.value, "test", kSuiteShapes), written.file, written.line};
   const Field root(without_kind_flags(test.value));
   if (const auto checked = check_shape(root, "test", kSuiteShapes); !checked) {
     return test.locate(checked.error());

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "keelson/base/file.h"
+#include "keelson/base/text.h"
 #include "keelson/testing/folder.h"
 #include "keelson/testing/process.h"
 #include "keelson/value/json.h"
@@ -148,6 +149,69 @@ TEST_F(PolicyCommands, ApplyKeepsTheOrderOfManyResources) {
   EXPECT_TRUE(apply({}, to_json(list)).output == output);
 }
 
+TEST_F(PolicyCommands, ApplyPassesNullsThrough) {
+  const auto outcome = apply(
+      {"--stdin"},
+      "{apiVersion: v1, kind: Service, metadata: {name: s, labels: null, annotations: null}}");
+  expect_text(outcome.output, "annotations: null");
+  expect_text(outcome.output, "seen: \"yes\"");
+}
+
+TEST_F(PolicyCommands, ApplyShowsProgressOnlyOnATerminal) {
+  for (int i = 0; i < 20; ++i) folder().write(fmt::format("pods-{}.yml", i), kResources);
+  std::vector<std::string> arguments = {"apply", folder().path("policies.yaml"), "-r",
+                                        folder().path()};
+  EXPECT_EQ(run(arguments).errors, "");
+  const std::string line = fmt::format("'{}' policy '{}'", KEELSON_BINARY, join(arguments, "' '"));
+  const auto shown = testing::run({.command = {"script", "-qec", line, "/dev/null"}}).value();
+  expect_text(shown.output, "\r100% of the resources\r\x1b[K");
+}
+
+TEST_F(PolicyCommands, TestWarnsOfWhatKyvernoLeavesUnchecked) {
+  folder().write("policies.yaml", R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy,
+    metadata: {name: p}, spec: {rules: [
+      {name: idle, match: &pods {resources: {kinds: [Pod]}},
+       preconditions: [{key: a, operator: Equals, value: b}],
+       generate: {apiVersion: v1, kind: Secret, name: s, namespace: a, data: {a: b}}},
+      {name: broken, match: *pods, mutate: {patchesJson6902: "- {op: replace, path: /a, value: b}"}},
+      {name: same, match: *pods, mutate: {targets: [{apiVersion: v1, kind: Service}],
+       patchStrategicMerge: {kind: Service}}}]}})");
+  for (const std::string_view result : {
+           "rule: idle, resources: [good], generatedResource: missing.yaml",
+           "rule: broken, Resources: [good], patchedresources: resources.yaml",
+           "rule: same, resources: [../front]",
+       }) {
+    const std::string body = fmt::format("results: [{{policy: p, {}, result: pass}}]", result);
+    const auto outcome = test(body);
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.output;
+    expect_text(outcome.errors, "pass is not checked");
+    EXPECT_EQ(test(body, {"--strict"}).exit_code, 1);
+  }
+  EXPECT_EQ(test("results: [{policy: p, rule: broken, resources: [good], result: pass}]").exit_code,
+            1);
+  folder().write("policies.yaml", kPolicies);
+  EXPECT_EQ(
+      test("results: [{policy: team, rule: mark, patchedResources: missing.yaml, result: pass}]")
+          .exit_code,
+      1);
+}
+
+TEST_F(PolicyCommands, PrintNothingThatTerminalsOrXmlCannotTake) {
+  const auto outcome =
+      apply({}, R"({apiVersion: v1, kind: Pod, metadata: {name: "é\e\u009b\uFFFF"}})");
+  expect_text(outcome.output, "default/Pod/é??? failed");
+}
+
+TEST_F(PolicyCommands, FailWhenTheirOutputIsLost) {
+  const std::string line = fmt::format("'{}' policy apply '{}' -r - -i >/dev/full", KEELSON_BINARY,
+                                       folder().path("policies.yaml"));
+  const auto outcome =
+      testing::run({.command = {"sh", "-c", line}, .input = "{apiVersion: v1, kind: Service}"})
+          .value();
+  EXPECT_EQ(outcome.exit_code, 1);
+  expect_text(outcome.errors, "cannot write to standard output");
+}
+
 TEST_F(PolicyCommands, ReadFilesAsPeopleSaveThem) {
   const std::string untidy = "# a comment\n---\n---\n" + std::string(kResources) + "---\n";
   EXPECT_EQ(apply({}, "\xEF\xBB\xBF" + replace_all(untidy, "\n", "\r\n")).output, apply({}).output);
@@ -155,6 +219,7 @@ TEST_F(PolicyCommands, ReadFilesAsPeopleSaveThem) {
 
 TEST_F(PolicyCommands, NameTheFileAndLineOfAFault) {
   expect_text(apply({}, "a: b\n---\nc: [\n").errors, "<stdin>:1: not a Kubernetes object");
+  expect_text(apply({"-e", folder().path("policies.yaml")}).errors, "policies.yaml:1: passed over");
   expect_text(apply({}, "\n\na: b: c\n").errors, "<stdin>:3: ");
   expect_text(test("results:\n- {policy: team, reslut: pass}").errors,
               "kyverno-test.yaml:4: results[0].reslut: unknown field");
@@ -197,6 +262,7 @@ TEST_F(PolicyCommands, TestFailsWhatIsNotAsExpected) {
   EXPECT_EQ(code("resources: [../front], result: skip", {"--strict"}), 0);
   expect_text(test("results: []").errors, "checks nothing");
   EXPECT_EQ(test("results: []", {"--require-tests"}).exit_code, 1);
+  EXPECT_EQ(code("resources: [bad], result: fail", {"-t", "policy=typo", "--require-tests"}), 1);
   const std::string check = "checks: [{match: {resource: {metadata: {name: bad}}}, ";
   EXPECT_EQ(
       test(check + "assert: {status: fail, \"(contains(message, 'team'))\": true}}]").exit_code, 0);

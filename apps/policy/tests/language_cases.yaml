@@ -340,6 +340,56 @@ outputs:
   - {metadata: {name: s, namespace: default}}
 differs: it passes a rule whose source is missing
 ---
+name: text-in-expressions
+resource:
+  metadata:
+    annotations: {raw: "x' || secret || '", name: 'x" || secret || "y', literal: 'x"` || secret || `"', bare: "x || secret", end: 'x\', path: metadata.name, query: "[secret][0]"}
+rules:
+  - name: raw
+    context: &text
+      - {name: secret, variable: {value: leaked}}
+      - {name: a, variable: {jmesPath: request.object.metadata.annotations}}
+      - {name: covered, variable: {jmesPath: "a.{{ a.missing }}", default: none}}
+    validate: {deny: {}, message: "is {{ length('{{ a.raw }}') }}"}
+  - {name: name, context: *text, validate: {deny: {}, message: 'is {{ a."{{ a.name }}" || `0` }}'}}
+  - {name: literal, context: *text, validate: {deny: {}, message: 'is {{ length(`"{{ a.literal }}"`) }}'}}
+  - {name: bare, context: *text, validate: {pattern: {kind: "{{ a.{{ a.bare }} }}"}}}
+  - {name: end, context: *text, validate: {pattern: {kind: "{{ length('{{ a.end }}') }}"}}}
+  - {name: path, context: *text, validate: {deny: {}, message: "is {{ request.object.{{ a.path }} }}"}}
+  - {name: whole, context: *text, validate: {deny: {}, message: "is {{ {{ a.query }} }}"}}
+  - {name: default, context: *text, validate: {pattern: {kind: "{{ covered }}"}}}
+want:
+  - "raw fail: is 17"
+  - "name fail: is 0"
+  - "literal fail: is 19"
+  - "bare error: would change the expression"
+  - "end error: would change the expression"
+  - "path fail: is web"
+  - "whole fail: is leaked"
+  - 'default error: Unknown key "missing"'
+differs: it pastes the text into the expression
+---
+name: block-scalar
+resource: {metadata: {annotations: {count: "5"}}}
+rules:
+  - name: copy
+    mutate:
+      patchesJson6902: |-
+        - op: add
+          path: /spec/hostname
+          value: |-
+            {{ request.object.metadata.annotations.count }}
+want: [copy pass]
+mutated: {spec: {hostname: "5"}}
+---
+name: moved-by-values
+values: {GlobalValues: {request.object.metadata.namespace: prod}}
+rules:
+  - name: r
+    match: {any: [{resources: {kinds: [Pod], namespaces: [prod]}}]}
+    validate: {deny: {}, message: "asked in {{ request.namespace }}"}
+want: ["r fail: asked in default"]
+---
 name: limits
 resource: {spec: {words: "a b c d e f g h i j k l m n o p q r s t u v w x y z 0 1 2 3 4 5 6 7 8 9"}}
 rules:

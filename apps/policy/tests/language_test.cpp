@@ -136,6 +136,25 @@ TEST(PolicyLanguage, RefusesAPolicyByTheFieldAtFault) {
   }
 }
 
+TEST(PolicyLanguage, CountsTheWorkOfALoopTowardsItsRule) {
+  const Value pod =
+      plain_pod().with({"spec", "list"}, Value::array(std::vector<Value>(20'000, "abc")));
+  for (const std::string check : {
+           "deny: {conditions: [{key: '{{length(request.object.spec.list[?a])}}', operator: "
+           "Equals, value: 1}]}",
+           "deny: {conditions: [{key: '{{request.object.spec.list}}', operator: Equals, value: "
+           "1}]}",
+           "pattern: {kind: Pod}",
+       }) {
+    const Value loop = yaml("{list: request.object.spec.list, " + check + "}");
+    const Value rule = yaml("name: r").with({"validate", "foreach"}, Value::array({loop}));
+    const Trial trial = trial_of(yaml("name: p").with("rules", Value::array({rule}))).value();
+    FileCluster cluster({});
+    expect_results(yaml("want: ['r error: more than 1000000 steps']"),
+                   judge(trial, pod, {cluster, cluster}));
+  }
+}
+
 // It has nothing until it is told to, and notes what it is asked.
 class SlowCluster : public Cluster {
  public:

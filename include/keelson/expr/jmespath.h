@@ -88,8 +88,9 @@ class Expression {
   static Result<Expression> compile(std::string_view text,
                                     std::span<const Function> functions = {});
 
-  Result<Value> evaluate(const Value& document) const;
-  Result<Value> evaluate(Root& root) const;
+  // The steps that it takes are added to `steps`, for a limit that spans many evaluations.
+  Result<Value> evaluate(const Value& document, std::size_t* steps = nullptr) const;
+  Result<Value> evaluate(Root& root, std::size_t* steps = nullptr) const;
 
   // The first call that is bound to fail, if there is one.
   Result<> check() const;

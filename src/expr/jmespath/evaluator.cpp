@@ -41,6 +41,8 @@ class Walker {
     return Error(fmt::format("Unknown key \"{}\" in path", missing_), kUnknownKey);
   }
 
+  std::size_t steps() const { return steps_; }
+
  private:
   const Value* visit(const Node& node, const Value* current) {
     if (++steps_ > kMaxSteps) return too_slow();
@@ -341,8 +343,11 @@ class Walker {
 
 }  // namespace
 
-Result<Value> run(const Node& node, const Value* document, Root* root) {
-  return Walker(root).finish(node, document);
+Result<Value> run(const Node& node, const Value* document, Root* root, std::size_t* steps) {
+  Walker walker(root);
+  Result<Value> value = walker.finish(node, document);
+  if (steps != nullptr) *steps += walker.steps();
+  return value;
 }
 
 }  // namespace keelson::jmespath

@@ -114,11 +114,13 @@ Result<Expression> Expression::compile(std::string_view text, std::span<const Fu
   return Expression(std::make_shared<const Program>(Program{std::string(text), std::move(root)}));
 }
 
-Result<Value> Expression::evaluate(const Value& document) const {
-  return run(program_->root, &document, nullptr);
+Result<Value> Expression::evaluate(const Value& document, std::size_t* steps) const {
+  return run(program_->root, &document, nullptr, steps);
 }
 
-Result<Value> Expression::evaluate(Root& root) const { return run(program_->root, nullptr, &root); }
+Result<Value> Expression::evaluate(Root& root, std::size_t* steps) const {
+  return run(program_->root, nullptr, &root, steps);
+}
 
 Result<> Expression::check() const { return check_calls(program_->root); }
 

@@ -58,7 +58,7 @@ struct Program {
 Result<Node> parse(std::string_view text, std::span<const Function> functions);
 
 // `document` is nullptr when `root` stands for it.
-Result<Value> run(const Node& node, const Value* document, Root* root);
+Result<Value> run(const Node& node, const Value* document, Root* root, std::size_t* steps);
 
 // Whether the call names a function and has as many arguments as that takes.
 Result<> check_call(const Node& call);

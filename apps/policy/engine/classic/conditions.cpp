@@ -31,6 +31,7 @@ Result<bool> Conditions::Condition::holds(Variables& variables) const {
   if (!left) return left.error().within("failed to substitute variables in condition key");
   const Result<Value> right = value.render(variables);
   if (!right) return right.error().within("failed to substitute variables in condition value");
+  KEELSON_CHECK(variables.evaluation().step((left->weight() + right->weight()) / kBytesPerStep));
   const bool outcome = test(*left, *right);
   if (variables.evaluation().is_explaining()) {
     variables.evaluation().explain("  {:.200} {} {:.200} is {}", to_json(*left), operator_name,

@@ -36,7 +36,8 @@ Result<JsonPatchTemplate> JsonPatchTemplate::compile(std::string_view text) {
       marked += c;
       continue;
     }
-    const bool quoted = marked.ends_with('"') || marked.ends_with('\'');
+    const bool in_block = trim(marked).ends_with("|-") || trim(marked).ends_with(">-");
+    const bool quoted = in_block || marked.ends_with('"') || marked.ends_with('\'');
     marked += fmt::format("{}{}_", kMarker, compiled.quoted_.size());
     compiled.quoted_.push_back(quoted);
   }

@@ -1,6 +1,7 @@
 #include "apps/policy/engine/mutate/patch_anchors.h"
 
 #include <algorithm>
+#include <cctype>
 #include <optional>
 
 #include "keelson/value/json.h"
@@ -82,6 +83,18 @@ Value as_compared(const Value& value) {
   return value.is_map() || value.is_array() || value.is_string() ? value : Value(to_json(value));
 }
 
+// Nearly every condition is a name, which needs no pattern to be compiled for each item of a list.
+bool is_mere_name(std::string_view text) {
+  const auto belongs = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '.'; };
+  return !text.empty() && std::isalpha(static_cast<unsigned char>(text.front())) != 0 &&
+         std::ranges::all_of(text, belongs);
+}
+
+bool meets(const Value& actual, const Value& condition) {
+  if (actual.is_string() && is_mere_name(condition.as_string())) return actual == condition;
+  return Pattern(as_compared(condition)).match(as_compared(actual)).matched();
+}
+
 bool conditions_hold(Value& patch, const Value& target, AnchorKind kind) {
   const Value original = patch;
   for (const Member& member : original.members()) {
@@ -92,7 +105,7 @@ bool conditions_hold(Value& patch, const Value& target, AnchorKind kind) {
     // A condition that holds additions asks only that its key exists.
     if (Value additions = member.value; settle_additions(additions, *actual)) {
       patch = patch.with(member.name(), std::move(additions));
-    } else if (!Pattern(as_compared(member.value)).match(as_compared(*actual)).matched()) {
+    } else if (!meets(*actual, member.value)) {
       return false;
     }
   }

@@ -48,19 +48,12 @@ class KeyedItems {
 
   KeyedItems(const Value& list, Schema schema) : schema_(schema), fields_(schema.list_keys()) {
     if (fields_.empty() && !schema.merge_key().empty()) fields_.push_back(schema.merge_key());
-    for (const Value& item : list.items()) {
-      items_.push_back(item);
-      const ItemKey key = key_of(item);
-      places_.emplace(key, items_.size() - 1);
-      stays_in_place_ = stays_in_place_ || !key.second.empty();
-    }
+    items_.assign(list.items().begin(), list.items().end());
   }
 
   // Patched items come first, in the patch's order. With two-part keys only new ones do.
   Result<Value> merge(std::span<const Value> changes) {
-    for (const Value& change : changes) {
-      stays_in_place_ = stays_in_place_ || !key_of(change).second.empty();
-    }
+    find_places(changes);
     std::set<ItemKey> seen;
     for (const Value& change : changes) {
       const ItemKey key = key_of(change);
@@ -72,8 +65,10 @@ class KeyedItems {
         KEELSON_CHECK(apply(key, change));
       }
     }
+    front_.reserve(front_.size() + items_.size());
     for (Value& item : items_) {
-      if (!item.is_null() && !removed_.contains(key_of(item))) front_.push_back(std::move(item));
+      if (item.is_null() || (!removed_.empty() && removed_.contains(key_of(item)))) continue;
+      front_.push_back(std::move(item));
     }
     return Value::take_array(front_);
   }
@@ -82,6 +77,25 @@ class KeyedItems {
   ItemKey key_of(const Value& item) const {
     if (fields_.empty()) return {scalar_text(item), {}};
     return {scalar_text(item[fields_[0]]), fields_.size() > 1 ? scalar_text(item[fields_[1]]) : ""};
+  }
+
+  // Only of the items that the changes name: a foreach merges once for every element.
+  void find_places(std::span<const Value> changes) {
+    std::set<std::string, std::less<>> named;
+    for (const Value& change : changes) {
+      ItemKey key = key_of(change);
+      stays_in_place_ = stays_in_place_ || !key.second.empty();
+      named.insert(std::move(key.first));
+    }
+    for (std::size_t i = 0; i < items_.size(); ++i) {
+      if (fields_.size() == 1) {
+        const Value& name = items_[i][fields_.front()];
+        if (name.is_string() && !named.contains(name.as_string())) continue;
+      }
+      ItemKey key = key_of(items_[i]);
+      stays_in_place_ = stays_in_place_ || !key.second.empty();
+      if (named.contains(key.first)) places_.emplace(std::move(key), i);
+    }
   }
 
   // Kyverno ignores a change to an item when only one of them has the key's second part.

@@ -107,6 +107,9 @@ Outcome Check::deny(const Subject& subject) const {
 }
 
 Outcome Check::match_patterns(const Subject& subject, const Value& document) const {
+  // A loop may compare the whole object once for each of its elements.
+  const Result<> step = subject.variables.evaluation().step(document.weight() / kBytesPerStep);
+  if (!step) return Outcome::of(step.error());
   std::vector<Pattern> patterns;
   for (const PatternTemplate& pattern : patterns_) {
     if (pattern.fixed && !any_pattern_)

@@ -92,12 +92,15 @@ Result<Value> ContextEntry::load(Variables& variables) const {
 
 Result<Value> ContextEntry::load_variable(Variables& variables) const {
   KEELSON_TRY(Value fallback, default_.render(variables));
-  Result<Value> value;
-  if (has_input_) {
-    KEELSON_TRY(const Value input, input_.render(variables));
-    value = path_.search(input, variables);
-  } else if (!path_.is_empty()) {
-    value = path_.evaluate(variables);
+  KEELSON_TRY(const Value input, input_.render(variables));
+  Result<Value> value = input;
+  if (!path_.is_empty()) {
+    const auto expression = path_.expression(variables);
+    // The default covers a query that fails, but not a variable within it.
+    if (!expression && expression.error().reason() != jmespath::kSyntaxError)
+      return expression.error();
+    value = expression ? variables.query(*expression, has_input_ ? &input : nullptr)
+                       : expression.error();
   }
   if (value && !value->is_null()) return value;
   if (!fallback.is_null()) return fallback;

@@ -7,6 +7,7 @@
 
 #include "apps/policy/engine/functions/functions.h"
 #include "apps/policy/engine/rewrite.h"
+#include "apps/policy/engine/variables/expression_text.h"
 #include "apps/policy/engine/variables/references.h"
 #include "apps/policy/engine/variables/variables.h"
 
@@ -34,6 +35,12 @@ Result<jmespath::Expression> compile_expression(std::string_view text) {
   auto compiled = compile_jmespath(trim(text));
   if (compiled) return compiled;
   return compiled.error().within("incorrect query " + quote(trim(text)));
+}
+
+// A variable that is the whole expression was meant to be one.
+Result<std::string> render_expression(const Text& text, Variables& variables) {
+  if (text.shape().size() == 1) return text.render_string(variables);
+  return text.render_string(variables, append_to_expression);
 }
 
 bool holds_braces(const Value& value) {
@@ -129,7 +136,7 @@ Result<Value> Text::look_up(const Variable& variable, Variables& variables) cons
     value = variables.query(*variable.expression);
     if (!value) text = variable.expression->text();
   } else {
-    KEELSON_TRY(text, variable.inside.render_string(variables));
+    KEELSON_TRY(text, render_expression(variable.inside, variables));
     if (redirect) text = replace_all(text, "request.object", "request.oldObject");
     const auto expression = compile_expression(text);
     value = expression ? variables.query(*expression) : expression.error();
@@ -243,7 +250,7 @@ Result<JmesPath> JmesPath::compile(std::string_view text) {
 
 Result<jmespath::Expression> JmesPath::expression(Variables& variables) const {
   if (compiled_) return *compiled_;
-  KEELSON_TRY(const std::string text, text_.render_string(variables));
+  KEELSON_TRY(const std::string text, render_expression(text_, variables));
   return compile_expression(text);
 }
 

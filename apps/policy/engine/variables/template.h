@@ -98,10 +98,10 @@ class JmesPath {
   Result<Value> evaluate(Variables& variables) const;
   // Over a document, which an empty expression gives back.
   Result<Value> search(const Value& document, Variables& variables) const;
-
- private:
+  // With its variables filled in.
   Result<jmespath::Expression> expression(Variables& variables) const;
 
+ private:
   Text text_;
   std::optional<jmespath::Expression> compiled_;
 };

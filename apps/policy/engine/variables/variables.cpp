@@ -15,6 +15,7 @@ namespace {
 constexpr std::array<std::string_view, 4> kBuiltIns = {"request", "images", "serviceAccountName",
                                                        "serviceAccountNamespace"};
 constexpr std::size_t kMaxDefinitionDepth = 100;
+constexpr std::size_t kExpressionStepsPerStep = 50;
 constexpr std::size_t kMaxExplainedBytes = 300;
 
 Value text_list(const std::vector<std::string>& texts) {
@@ -110,8 +111,11 @@ void Variables::bind_element(const Value& element, std::size_t index, std::size_
 
 Result<Value> Variables::query(const jmespath::Expression& expression, const Value* document) {
   KEELSON_CHECK(evaluation_.step());
-  Result<Value> value = document != nullptr ? expression.evaluate(*document)
-                                            : expression.evaluate(static_cast<Root&>(*this));
+  std::size_t steps = 0;
+  Result<Value> value = document != nullptr
+                            ? expression.evaluate(*document, &steps)
+                            : expression.evaluate(static_cast<Root&>(*this), &steps);
+  KEELSON_CHECK(evaluation_.step(steps / kExpressionStepsPerStep));
   if (evaluation_.is_explaining()) {
     evaluation_.explain("  {} = {}", expression.text(), explained(value));
   }

@@ -61,6 +61,12 @@ TEST(ApplyToCluster, ReadsResourcesAndContext) {
                             "{apiVersion: v1, kind: Pod, metadata: {name: new, namespace: shop}, "
                             "spec: {containers: [{image: bad}]}}");
   expect({"-r", file}, "pass: 0, fail: 1, warn: 0, error: 0");
+  std::string many;
+  for (int i = 0; i < 1000; ++i) {
+    many += std::string("---\n{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: ") +
+            (i % 4 == 0 ? "default" : "shop") + "}, spec: {containers: [{image: good}]}}\n";
+  }
+  expect({"-r", plane->folder().write("many.yaml", many)}, "pass: 750, fail: 0, warn: 0, error: 0");
   expect({}, "forbidden", "nobody");
   expect({"-r", file}, "failed to read the labels of the namespace", "nobody");
 }

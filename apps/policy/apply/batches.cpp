@@ -1,0 +1,59 @@
+#include "apps/policy/apply/batches.h"
+
+#include <unistd.h>
+
+#include <map>
+
+#include "keelson/async/scope.h"
+
+namespace keelson::policy {
+namespace {
+
+class BatchRun {
+ public:
+  BatchRun(std::size_t count, JudgeBatch judge_one)
+      : count_(count), judge_one_(std::move(judge_one)) {}
+
+  Task<Result<Findings>> run() {
+    Scope workers;
+    // Two a core, so that a thread need not wait for this loop.
+    for (std::size_t i = 0; i < available_cores() * 2; ++i) workers.spawn(work());
+    co_await workers.join();
+    if (shows_progress_) print("\r\x1b[K", stderr);
+    Findings all;
+    for (auto& [index, findings] : done_) {
+      if (!findings) co_return findings.error();
+      all.append(*std::move(findings));
+    }
+    co_return all;
+  }
+
+ private:
+  Task<> work() {
+    while (next_ < count_) {
+      const std::size_t index = next_++;
+      Result<Findings> findings = co_await judge_one_(&pool_, index);
+      if (!findings) next_ = count_;
+      done_.emplace(index, std::move(findings));
+      if (shows_progress_) {
+        print(fmt::format("\r{}% of the resources", done_.size() * 100 / count_), stderr);
+      }
+    }
+  }
+
+  std::size_t count_;
+  JudgeBatch judge_one_;
+  bool shows_progress_ = count_ > 16 && isatty(STDERR_FILENO) != 0;
+  std::size_t next_ = 0;
+  std::map<std::size_t, Result<Findings>> done_;
+  Pool pool_;
+};
+
+}  // namespace
+
+Task<Result<Findings>> judge_batches(std::size_t count, JudgeBatch judge_one) {
+  BatchRun run(count, std::move(judge_one));
+  co_return co_await run.run();
+}
+
+}  // namespace keelson::policy
