@@ -8,6 +8,8 @@
 #include "keelson/manager/manager.h"
 #include "keelson/server/certificates.h"
 
+#include "apps/proxy/fleet/kubeconfig_command.h"
+#include "apps/proxy/fleet/members/karmada.h"
 #include "apps/proxy/serve/front.h"
 
 namespace keelson::proxy {
@@ -33,7 +35,8 @@ struct Options {
         {"shutdown-delay-duration", &shutdown_delay,
          "How long to serve on after SIGTERM, while /readyz fails"},
     };
-    for (const auto& more : {manager.process_flags(), chain.flags(), audit.flags()}) {
+    for (const auto& more :
+         {fleet.flags(), manager.process_flags(), chain.flags(), audit.flags()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
     return all;
@@ -42,6 +45,7 @@ struct Options {
   ManagerOptions manager{.name = "keelson-proxy"};
   ChainOptions chain;
   audit::Options audit;
+  fleet::FleetOptions fleet;
   std::string listen = ":6443";
   std::string certificate_file;
   std::string key_file;
@@ -67,8 +71,24 @@ Result<http::ServerTls> read_tls(const Options& options) {
 struct Running {
   std::unique_ptr<audit::Backends> audit;
   std::unique_ptr<ClusterCache> home;
+  std::unique_ptr<fleet::Enrolment> members;
+  Scope following_members;
   std::unique_ptr<Front> front;
 };
+
+Result<> enrol_members(const Manager& manager, const Options& options, Running& running) {
+  fleet::FleetOptions fleet = options.fleet;
+  if (fleet.resources.empty()) fleet.resources = options.resources;
+  KEELSON_TRY(const std::vector<fleet::Applicant> named, fleet.applicants());
+  running.members = std::make_unique<fleet::Enrolment>(manager.config().connection);
+  if (fleet.from_karmada) {
+    running.following_members.spawn(
+        fleet::follow_karmada(manager.client(), named, running.members.get()));
+  } else {
+    running.members->set(named);
+  }
+  return {};
+}
 
 // It owns `running`, which so lasts until the manager cancels it.
 Task<Result<>> follow_certificates(const Options* options, std::unique_ptr<Running> running,
@@ -102,10 +122,13 @@ Task<Result<>> set_up(Manager* manager, const Options* options, http::ServerTls 
   KEELSON_CO_TRY(running->audit, co_await audit::Backends::start(options->audit));
   running->home = std::make_unique<ClusterCache>(manager->config(), manager->client());
   running->home->set_resources(options->resources);
+  KEELSON_CO_CHECK(enrol_members(*manager, *options, *running));
   FrontOptions front{.server = {.tls = tls},
                      .chain = options->chain,
                      .audit = running->audit->sink(),
-                     .home = running->home->handle()};
+                     .home = running->home->handle(),
+                     .fleet = options->fleet,
+                     .members = running->members->roster()};
   KEELSON_CO_TRY(front.listener, http::Listener::bind(options->listen));
   const std::string port = std::to_string(front.listener.port());
   const std::size_t loops =
@@ -116,6 +139,8 @@ Task<Result<>> set_up(Manager* manager, const Options* options, http::ServerTls 
   manager->add_readiness("caches", [catalog = running->home->handle().catalog] {
     return catalog.latest()->is_ready();
   });
+  manager->add_readiness(
+      "members", [roster = running->members->roster()] { return roster.latest()->is_ready(); });
   manager->on_stop(stop(running.get(), options->shutdown_delay, options->manager.shutdown_timeout));
   manager->spawn(follow_certificates(options, std::move(running), std::move(tls)));
   co_return Result<>();
@@ -142,15 +167,16 @@ Result<int> run(const Options& options) {
 
 Command command() {
   const auto options = std::make_shared<Options>();
-  return {
-      .name = "proxy",
-      .summary = "Serve the Kubernetes API from a cache, with audit, in front of a cluster",
-      .examples =
-          "  keelson proxy --tls-cert-file tls.crt --tls-private-key-file tls.key \\\n"
-          "    --cache pods,secrets,configmaps,namespaces \\\n"
-          "    --audit-policy-file policy.yaml --audit-log-path audit.log\n",
-      .flags = options->flags(),
-      .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); }};
+  return {.name = "proxy",
+          .summary = "Serve the Kubernetes API from a cache, with audit, in front of a cluster",
+          .examples =
+              "  keelson proxy --tls-cert-file tls.crt --tls-private-key-file tls.key \\\n"
+              "    --cache pods,secrets,configmaps,namespaces \\\n"
+              "    --audit-policy-file policy.yaml --audit-log-path audit.log\n",
+          .flags = options->flags(),
+          .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); },
+          .subcommands = {
+              fleet::kubeconfig_command({options, &options->fleet}, {options, &options->manager})}};
 }
 
 }  // namespace keelson::proxy

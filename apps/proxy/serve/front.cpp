@@ -2,6 +2,7 @@
 
 #include "keelson/base/log.h"
 
+#include "apps/proxy/fleet/router.h"
 #include "apps/proxy/serve/upstream.h"
 
 namespace keelson::proxy {
@@ -23,8 +24,11 @@ class Front::Desk {
  public:
   Result<> open(const FrontOptions& options) {
     KEELSON_TRY(home_, Upstream::make(options.home));
-    KEELSON_TRY(Chain chain, Chain::make(home_->client(), options.chain, options.audit,
-                                         [this](Call* call) { return route(call); }));
+    seats_ = std::make_shared<fleet::Seats>(options.members, options.fleet, options.chain.access);
+    const Chain::PrefixLength prefix = options.fleet.is_on() ? fleet::prefix_length : nullptr;
+    KEELSON_TRY(Chain chain, Chain::make(
+                                 home_->client(), options.chain, options.audit,
+                                 [this](Call* call) { return route(call); }, prefix));
     KEELSON_TRY(server_, http::Server::start(options.listener, options.server, std::move(chain)));
     return {};
   }
@@ -43,15 +47,17 @@ class Front::Desk {
       if (std::holds_alternative<Drain>(order)) break;
     }
     home_->close();
+    seats_->close();
     co_await server_->drain();
   }
 
  private:
   Task<http::Response> route(Call* call) {
+    if (!call->prefix.empty()) return fleet::route(seats_, home_, call);
     const std::string& path = call->attributes.target.path;
     if (path == "/livez" || path == "/healthz") return ready_reply(health_reply(true, {}));
     if (path == "/readyz") {
-      return ready_reply(health_reply(!is_stopping_ && home_->is_ready(),
+      return ready_reply(health_reply(!is_stopping_ && home_->is_ready() && seats_->is_ready(),
                                       is_stopping_ ? "stopping\n" : "the caches are loading\n"));
     }
     return home_->answer(call);
@@ -59,6 +65,7 @@ class Front::Desk {
 
   bool is_stopping_ = false;
   std::shared_ptr<Upstream> home_;
+  std::shared_ptr<fleet::Seats> seats_;
   std::unique_ptr<http::Server> server_;
 };
 

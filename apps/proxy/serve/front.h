@@ -8,6 +8,7 @@
 #include "keelson/http/server.h"
 #include "keelson/server/chain.h"
 
+#include "apps/proxy/fleet/options.h"
 #include "apps/proxy/store/cluster_cache.h"
 
 namespace keelson::proxy {
@@ -21,6 +22,8 @@ struct FrontOptions {
   audit::Sink audit;
   // The cluster at the root paths, which also knows the callers.
   ClusterHandle home;
+  fleet::FleetOptions fleet;
+  Published<fleet::Roster> members;
 };
 
 // The serving loops, each on its own thread until this is dropped. One loop.

@@ -163,6 +163,11 @@ http::Response list_reply(const Reading& reading, const Layout& layout, const Li
                   to_json(is_partial ? "PartialObjectMetadataList" : layout.list_kind()),
                   to_json(is_partial ? "meta.k8s.io/v1" : layout.resource().api_version()),
                   list_metadata(head, layout.is_custom() && !is_partial));
+  if (!head.columns.empty()) {
+    start = fmt::format(R"({{"kind":"Table","apiVersion":"meta.k8s.io/v1","metadata":{},)"
+                        R"("columnDefinitions":{},"rows":)",
+                        list_metadata(head, false), head.columns);
+  }
   auto source =
       std::make_unique<ListSource>(std::move(start), is_partial ? "null" : "[]", std::move(items));
   if (source->is_whole()) return json_reply(source->take_whole(), false);

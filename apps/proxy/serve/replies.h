@@ -21,6 +21,8 @@ struct ListHead {
   std::string version;
   std::string continue_token;
   std::optional<std::size_t> remaining;
+  // As JSON. With them, the list is a Table and its items are rows.
+  std::string columns;
 };
 
 // Appends the next item, or gives false at the end. It is called as the caller takes the bytes.

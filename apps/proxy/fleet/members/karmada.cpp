@@ -1,0 +1,205 @@
+#include "apps/proxy/fleet/members/karmada.h"
+
+#include <algorithm>
+
+#include "keelson/base/log.h"
+#include "keelson/base/text.h"
+#include "keelson/cache/cache.h"
+
+#include "apps/proxy/fleet/options.h"
+
+namespace keelson::proxy::fleet {
+namespace {
+
+// They are read by name, so the proxy needs no right to list Secrets.
+constexpr Duration kRereadSecretsAfter = 15s;
+
+bool holds(const Value& list, const Value& item) {
+  return std::ranges::count(list.items(), item) > 0;
+}
+
+Result<bool> has_field(const Object& cluster, const Value& expression) {
+  const std::string_view key = expression["key"].as_string();
+  const Value& operation = expression["operator"];
+  if (key != "provider" && key != "region" && key != "zone") {
+    return fail("the field {} is not provider, region or zone", quote(key));
+  }
+  if (operation != "In" && operation != "NotIn") return fail("a field takes In or NotIn only");
+  const auto is_listed = [&](const Value& text) { return holds(expression["values"], text); };
+  const bool is_in =
+      is_listed(cluster["spec"][key]) ||
+      (key == "zone" && std::ranges::any_of(cluster["spec"]["zones"].items(), is_listed));
+  return is_in == (operation == "In");
+}
+
+Result<bool> is_targeted(const Object& cluster, const Value& target) {
+  if (holds(target["exclude"], cluster.name())) return false;
+  const Value& names = target["clusterNames"];
+  if (names.size() > 0 && !holds(names, cluster.name())) return false;
+  if (!target["labelSelector"].is_null()) {
+    KEELSON_TRY(const LabelSelector labels, LabelSelector::from_value(target["labelSelector"]));
+    if (!labels.matches(cluster.labels())) return false;
+  }
+  for (const Value& expression : target["fieldSelector"]["matchExpressions"].items()) {
+    KEELSON_TRY(const bool matches, has_field(cluster, expression));
+    if (!matches) return false;
+  }
+  return true;
+}
+
+Scopes scopes_of(const Object& cluster, const std::vector<Object>& registries) {
+  Scopes scopes;
+  for (const Object& registry : registries) {
+    if (!is_targeted(cluster, registry["spec"]["targetCluster"]).value_or(false)) continue;
+    for (const Value& selector : registry["spec"]["resourceSelectors"].items()) {
+      scopes[kind_name(selector["kind"].as_string(), selector["apiVersion"].as_string())].emplace(
+          selector["namespace"].as_string());
+    }
+  }
+  for (auto& [kind, namespaces] : scopes) {
+    if (namespaces.contains("")) namespaces.clear();
+  }
+  return scopes;
+}
+
+Key key_in(const Value& reference) {
+  return {reference["namespace"].as_string(), reference["name"].as_string()};
+}
+
+Result<ClusterConfig> config_of(const Value& spec, const Value& secret, const Value& signing) {
+  if (spec["apiEndpoint"].as_string().empty()) return fail("the Cluster has no apiEndpoint");
+  ClusterConfig config;
+  KEELSON_TRY(const std::string token, decode_base64(signing["token"].as_string()));
+  config.token = trim(token);
+  if (config.token.empty()) return fail("the Cluster's Secret is missing, or has no token");
+  http::ClientOptions& way = config.connection;
+  way.url = spec["apiEndpoint"].as_string();
+  if (!way.url.contains("://")) way.url.insert(0, "https://");
+  if (!way.url.starts_with("https://")) return fail("the Cluster's apiEndpoint is not https");
+  way.tls.skip_verification = spec["insecureSkipTLSVerification"].as_bool();
+  if (!way.tls.skip_verification) {
+    KEELSON_TRY(way.tls.authorities, decode_base64(secret["caBundle"].as_string()));
+  }
+  way.proxy_url = spec["proxyURL"].as_string();
+  for (const Member& header : spec["proxyHeader"].members()) {
+    way.proxy_headers.add(header.name(), header.value.as_string());
+  }
+  return config;
+}
+
+// A Cluster's status changes with every heartbeat.
+Object without_status(const Object& object) {
+  return identity_of(object)
+      .with({"metadata", "labels"}, object.labels())
+      .with({"spec"}, object["spec"]);
+}
+
+void report_faults(const Object& registry) {
+  const Value& spec = registry["spec"];
+  // With no names to miss, only the selectors can fail.
+  const Value selectors = spec["targetCluster"].without("clusterNames");
+  for (const Value& part :
+       {selectors.without("fieldSelector"), selectors.without("labelSelector")}) {
+    if (const Result<bool> tried = is_targeted(Object(Value::map()), part); !tried) {
+      log::error("a ResourceRegistry selects no cluster",
+                 {{"name", registry.name()}, {"cause", tried.error().message()}});
+    }
+  }
+  if (!spec["backendStore"]["openSearch"].is_null()) {
+    log::warning("backendStore.openSearch is not supported: nothing is written there",
+                 {{"name", registry.name()}});
+  }
+}
+
+// One that cannot be read just now stays as it was.
+Task<> read_secret(Client home, Key key, Value* data) {
+  const Result<Object> secret = co_await home.get(resources::secrets(), key);
+  if (secret || secret.error().reason() == "NotFound") {
+    *data = secret ? (*secret)["data"] : Value();
+  } else {
+    log::warning("cannot read a member's Secret",
+                 {{"secret", key.text()}, {"cause", secret.error().message()}});
+  }
+}
+
+Task<std::map<Key, Value>> read_secrets(Client home, std::vector<Object> clusters,
+                                        std::map<Key, Value> last) {
+  std::map<Key, Value> secrets;
+  Scope reading;
+  for (const Object& cluster : clusters) {
+    for (const std::string_view field : {"secretRef", "impersonatorSecretRef"}) {
+      const Key key = key_in(cluster["spec"][field]);
+      if (key.name().empty()) continue;
+      const auto [at, is_new] = secrets.try_emplace(key, last[key]);
+      if (is_new) reading.spawn(read_secret(home, key, &at->second));
+    }
+  }
+  co_await reading.join();
+  co_return secrets;
+}
+
+}  // namespace
+
+Resource karmada_clusters() {
+  return {"cluster.karmada.io", "v1alpha1", "clusters", "Cluster", false};
+}
+
+std::vector<Applicant> karmada_applicants(const std::vector<Object>& clusters,
+                                          const std::vector<Object>& registries,
+                                          const std::map<Key, Value>& secrets) {
+  const auto data_of = [&](const Value& reference) {
+    const auto found = secrets.find(key_in(reference));
+    return found != secrets.end() ? found->second : Value();
+  };
+  std::vector<Applicant> all;
+  for (const Object& cluster : clusters) {
+    if (!is_member_name(cluster.name())) continue;
+    const Value& spec = cluster["spec"];
+    const Value secret = data_of(spec["secretRef"]);
+    const Value impersonator = data_of(spec["impersonatorSecretRef"]);
+    Applicant applicant{std::string(cluster.name()), config_of(spec, secret, secret)};
+    if (auto config = config_of(spec, secret, impersonator)) applicant.impersonator = *config;
+    applicant.scopes = scopes_of(cluster, registries);
+    for (const auto& [kind, namespaces] : *applicant.scopes) applicant.resources.push_back(kind);
+    applicant.fingerprint =
+        Value::array({secret, impersonator, spec["apiEndpoint"], spec["proxyURL"],
+                      spec["proxyHeader"], spec["insecureSkipTLSVerification"]});
+    all.push_back(std::move(applicant));
+  }
+  return all;
+}
+
+Task<> follow_karmada(Client home, std::vector<Applicant> fixed, Enrolment* enrolment) {
+  Signal changed;
+  bool is_behind = false;
+  const auto listener = [&](std::span<const keelson::Change> changes) {
+    is_behind = is_behind || changes.empty();
+    for (const auto& [before, after] : changes) {
+      if (before && after && before->differs_only_in_version(*after)) continue;
+      is_behind = true;
+      if (after && after->kind() == "ResourceRegistry") report_faults(*after);
+    }
+    if (is_behind) changed.notify();
+  };
+  const Resource registry{"search.karmada.io", "v1alpha1", "resourceregistries", "ResourceRegistry",
+                          false};
+  const Cache clusters(home, {.query = {karmada_clusters()}, .projection = without_status},
+                       listener);
+  const Cache registries(home, {.query = {registry}, .projection = without_status}, listener);
+  std::map<Key, Value> secrets;
+  while (true) {
+    if (!is_behind) co_await changed.wait_until(now() + kRereadSecretsAfter);
+    is_behind = false;
+    if (clusters.state() == Cache::State::loading || registries.state() == Cache::State::loading) {
+      continue;
+    }
+    const std::vector<Object> known = clusters.snapshot().list();
+    secrets = co_await read_secrets(home, known, secrets);
+    std::vector<Applicant> all = fixed;
+    std::ranges::move(karmada_applicants(known, registries.snapshot().list(), secrets),
+                      std::back_inserter(all));
+    enrolment->set(all);
+  }
+}
+
+}  // namespace keelson::proxy::fleet

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "apps/proxy/store/entry.h"
+
+// How the merged view says where things are from, in Karmada's forms. Any thread.
+namespace keelson::proxy::fleet {
+
+inline constexpr std::string_view kOriginAnnotation = "resource.karmada.io/cached-from-cluster";
+
+// A version for each member.
+using VersionVector = std::map<std::string, Version, std::less<>>;
+
+Result<VersionVector> parse_vector(std::string_view text);
+std::string vector_text(const VersionVector& versions);
+
+// Where a merged list goes on. A plain value.
+struct PageToken {
+  static Result<PageToken> parse(std::string_view text);
+  std::string text() const;
+
+  VersionVector versions;
+  std::string cluster;
+  // That cluster's own token; empty for its beginning.
+  std::string within;
+};
+
+}  // namespace keelson::proxy::fleet

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "keelson/http/message.h"
+
+namespace keelson::proxy::fleet {
+
+// Where a request goes. It only refers to the name.
+struct Destination {
+  std::string_view cluster;
+  // The proxy chose it, so an object that says it is from another is refused.
+  bool is_inferred = false;
+};
+
+// Takes what the merged view added out of a request: the annotation goes, and a version vector
+// becomes the member's own version. A request with neither keeps its bytes. Any thread.
+Result<> unwrap(http::Request& request, const Destination& destination);
+
+}  // namespace keelson::proxy::fleet

@@ -1,0 +1,177 @@
+#include "apps/proxy/fleet/view/merged_list.h"
+
+#include <algorithm>
+
+#include "apps/proxy/fleet/field_path.h"
+#include "apps/proxy/serve/replies.h"
+
+namespace keelson::proxy::fleet {
+namespace {
+
+// A search lets the loop's other callers have a turn after this much work, of which a look at a key
+// is one and a look into a body is kBodyWork.
+constexpr std::size_t kWorkPerTurn = 32'768;
+constexpr std::size_t kBodyWork = 64;
+
+struct Hit {
+  const Share* share = nullptr;
+  const Entry* entry = nullptr;
+  // What it is ordered by.
+  Value rank = {};
+};
+
+// Numbers, then texts, then what is missing.
+bool ranks_before(const Value& left, const Value& right) {
+  if (left.is_number() && right.is_number()) return left.as_real() < right.as_real();
+  if (left.is_number() != right.is_number()) return left.is_number();
+  if (left.is_null() != right.is_null()) return right.is_null();
+  return left.as_string() < right.as_string();
+}
+
+// One list's objects. They are found as they are written, unless gather() has found them first.
+class Findings {
+ public:
+  Findings(Inquiry inquiry, Survey survey, std::optional<Table> table)
+      : inquiry_(std::move(inquiry)), survey_(std::move(survey)), table_(std::move(table)) {}
+
+  Task<ListHead> prepare() {
+    VersionVector versions = survey_.versions();
+    // A later page does not ask the members before it.
+    if (inquiry_.is_exact && inquiry_.versions) versions = *inquiry_.versions;
+    ListHead head{.version = vector_text(versions)};
+    if (table_) head.columns = inquiry_.search.counts ? Table::count_columns() : table_->columns();
+    const Search& search = inquiry_.search;
+    const std::size_t page = search.reshapes() ? 0 : inquiry_.reading.limit;
+    if (page == 0 && !search.reshapes() && !search.reads_bodies()) co_return head;
+
+    const bool needs_all = search.counts || !search.order_by.empty();
+    co_await gather(needs_all ? 0 : std::max(search.limit, page > 0 ? page + 1 : 0));
+    if (search.counts) {
+      head.remaining = hits_.size();
+    } else if (page > 0 && hits_.size() > page) {
+      hits_.pop_back();
+      const Share& last = *hits_.back().share;
+      const ContinueToken within{last.given().version, hits_.back().entry->key()};
+      head.continue_token =
+          PageToken{versions, last.seat->name(), within.text(inquiry_.reading.ns)}.text();
+    } else if (!search.order_by.empty()) {
+      put_in_order();
+    }
+    co_return head;
+  }
+
+  bool append_next(std::string& out) {
+    if (inquiry_.search.counts) return table_ && append_count(out);
+    const Hit hit = is_gathered_ ? next_gathered() : next_candidate();
+    if (hit.entry == nullptr) return false;
+    const Seat& seat = *hit.share->seat;
+    const Layout& layout = hit.share->given().contents.layout();
+    const Rendering rendering{.metadata_only = inquiry_.reading.metadata_only,
+                              .is_item = !inquiry_.items_have_kinds,
+                              .annotation = seat.annotation()};
+    if (table_) {
+      table_->append_row(out, *hit.entry, layout, seat.name(), rendering);
+    } else {
+      hit.entry->append_to(out, layout, rendering);
+    }
+    return true;
+  }
+
+ private:
+  Hit next_gathered() { return written_ < hits_.size() ? hits_[written_++] : Hit(); }
+
+  // The next that passes every test but those of its body.
+  Hit next_candidate() {
+    for (; place_ < survey_.shares.size(); ++place_, cursor_.reset()) {
+      const Share& share = survey_.shares[place_];
+      if (!share.is_given()) continue;
+      if (!cursor_) {
+        cursor_.emplace(
+            share.given().contents, inquiry_.selection,
+            share.seat->name() == inquiry_.first_cluster ? inquiry_.after : std::nullopt);
+      }
+      while (const Entry* entry = cursor_->next()) {
+        if (share.shows(entry->key(), inquiry_.search)) return {&share, entry};
+      }
+    }
+    return {};
+  }
+
+  // 0 gathers all.
+  Task<> gather(std::size_t most) {
+    is_gathered_ = true;
+    const Search& search = inquiry_.search;
+    std::size_t work = 0;
+    while (most == 0 || hits_.size() < most) {
+      Hit hit = next_candidate();
+      if (hit.entry == nullptr) break;
+      json_.clear();
+      if (!search.reads_bodies() || search.wants_body(json_of(hit))) {
+        if (!search.order_by.empty() && !search.counts) hit.rank = rank_of(hit);
+        hits_.push_back(std::move(hit));
+      }
+      work += json_.empty() ? 1 : kBodyWork;
+      if (work < kWorkPerTurn) continue;
+      work = 0;
+      co_await yield();
+    }
+  }
+
+  std::string_view json_of(const Hit& hit) {
+    if (json_.empty()) hit.entry->append_to(json_, hit.share->given().contents.layout(), {});
+    return json_;
+  }
+
+  Value rank_of(const Hit& hit) {
+    const std::string& path = inquiry_.search.order_by;
+    if (path == "cluster") return hit.share->seat->name();
+    if (path == "metadata.name") return hit.entry->key().name();
+    if (path == "metadata.namespace") return hit.entry->key().ns();
+    const std::vector<Value> found = values_at(json_of(hit), path);
+    if (found.empty() || found.front().is_map()) return {};
+    return found.front().is_bool() ? Value(text_of(found.front())) : found.front();
+  }
+
+  void put_in_order() {
+    const Search& search = inquiry_.search;
+    std::ranges::stable_sort(hits_, [&](const Hit& left, const Hit& right) {
+      const bool turns = search.is_descending && !left.rank.is_null() && !right.rank.is_null();
+      return turns ? ranks_before(right.rank, left.rank) : ranks_before(left.rank, right.rank);
+    });
+    if (search.limit > 0 && hits_.size() > search.limit) hits_.resize(search.limit);
+  }
+
+  bool append_count(std::string& out) {
+    while (written_ < survey_.shares.size()) {
+      const Share& share = survey_.shares[written_++];
+      if (!share.is_given()) continue;
+      const auto own = std::ranges::equal_range(hits_, &share, {}, &Hit::share);
+      Table::append_count(out, share.seat->name(), own.size());
+      return true;
+    }
+    return false;
+  }
+
+  Inquiry inquiry_;
+  Survey survey_;
+  std::optional<Table> table_;
+  std::size_t place_ = 0;
+  std::optional<Cursor> cursor_;
+  bool is_gathered_ = false;
+  std::vector<Hit> hits_;
+  std::size_t written_ = 0;
+  // Of the hit in hand, once it has been needed.
+  std::string json_;
+};
+
+}  // namespace
+
+Task<http::Response> merged_list(Inquiry inquiry, Survey survey) {
+  std::optional<Table> table = co_await survey.table(&inquiry);
+  const auto findings = std::make_shared<Findings>(inquiry, std::move(survey), std::move(table));
+  const ListHead head = co_await findings->prepare();
+  co_return list_reply(inquiry.reading, *inquiry.layout, head,
+                       [findings](std::string& out) { return findings->append_next(out); });
+}
+
+}  // namespace keelson::proxy::fleet
