@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.bench import Bench
 from bench.process import RunError, exit_on_signals, find_program, run_measured
-from bench.programs import endpoints, policy, policy_serve, proxy, replicate
+from bench.programs import endpoints, fleet, policy, policy_serve, proxy, replicate
 
 PROGRAMS: dict[str, Callable[[Bench], None]] = {
     "replicate": replicate.run,
@@ -16,6 +16,7 @@ PROGRAMS: dict[str, Callable[[Bench], None]] = {
     "policy-serve": policy_serve.run,
     "endpoints": endpoints.run,
     "proxy": proxy.run,
+    "fleet": fleet.run,
 }
 
 

@@ -46,11 +46,8 @@ Seat::Seat(Enrolled enrolled, const FleetOptions& options, const AccessOptions& 
 Result<> Seat::connect(const AccessOptions& access) {
   if (!enrolled_.cluster) return {};
   const ClusterConfig& config = enrolled_.cluster->config;
-  const ClientOptions options{.name = "keelson-proxy"};
-  KEELSON_TRY(const Client own, Client::make(config, options));
-  KEELSON_TRY(const Client impersonator,
-              enrolled_.impersonator ? Client::make(*enrolled_.impersonator, options) : own);
-  KEELSON_TRY(auto forwarder, Forwarder::make(config, impersonator));
+  KEELSON_TRY(const Client own, Client::make(config, {.name = "keelson-proxy"}));
+  KEELSON_TRY(auto forwarder, Forwarder::make(enrolled_.impersonator.value_or(config)));
   upstream_ = std::make_shared<Upstream>(*enrolled_.cluster, own, std::move(forwarder));
   access_.emplace(own, access);
   return {};

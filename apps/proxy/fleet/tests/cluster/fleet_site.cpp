@@ -135,7 +135,8 @@ std::string Gateway::kubectl(const std::vector<std::string>& arguments) const {
 }
 
 testing::Process Gateway::follow(const std::string& target) const {
-  return sure(testing::Process::start(kubectl_options({"get", "--raw", target})));
+  return sure(testing::Process::start(kubectl_options(
+      {fmt::format("--server=https://127.0.0.1:{}", port_), "get", "--raw", target})));
 }
 
 testing::Relay& way_to_b() {

@@ -56,7 +56,7 @@ TEST(Outage, AMergedWatchGivesWhatDirectWatchesSeeThroughARestart) {
   const std::string watch = path + "?watch=1&resourceVersion=";
   const testing::Process watcher = front.follow(watch + front.ask({path}).version());
   const auto has_events = [&](std::size_t count) {
-    return testing::eventually([&] { return events_in(watcher.output()).size() >= count; }, 2min);
+    return testing::eventually([&] { return events_in(watcher.output()).size() >= count; });
   };
   churn(home(), "before");
   churn(away(), "before");

@@ -121,7 +121,7 @@ TEST(Fleet, RoutesByNameAndSendsNoMarks) {
 TEST(Fleet, EachMemberDecides) {
   const Gateway& front = gateway();
   add_map(home(), "rights", "x");
-  add_map(away(), "rights", "y");
+  add_map(away(), "rights", "w");
   const std::string merged = "/clusters/-" + maps_in("rights");
   const std::string only_b = "/clusters/b" + maps_in("rights");
   const std::vector<std::pair<std::string, std::vector<std::string>>> refused = {
@@ -134,9 +134,9 @@ TEST(Fleet, EachMemberDecides) {
     EXPECT_EQ(seen.names(), "a/x") << user;
     EXPECT_TRUE(seen.warnings.contains("forbid this request: b")) << seen.warnings;
     EXPECT_EQ(front.ask({only_b + "?resourceVersion=0", user, headers}).status, 403) << user;
-    EXPECT_EQ(front.ask({merged + "/y", user, headers, "DELETE"}).status, 404) << user;
+    EXPECT_EQ(front.ask({merged + "/w", user, headers, "DELETE"}).status, 404) << user;
   }
-  EXPECT_EQ(front.ask({merged, "ann", {"Impersonate-User: ann"}}).names(), "a/x b/y");
+  EXPECT_EQ(front.ask({merged, "ann", {"Impersonate-User: ann"}}).names(), "a/x b/w");
   EXPECT_EQ(front.ask({merged, "ann", {"Impersonate-User: nobody"}}).status, 403);
   EXPECT_EQ(
       front.ask({"/clusters/-/api/v1/namespaces", "ann", {"Impersonate-User: nobody"}}).status,
