@@ -31,9 +31,9 @@ Result<Plan> plan_readiness(const Object& policy, View& /*view*/,
   Plan plan;
   // Where Kyverno's CEL kinds say it.
   if (policy.api_version().starts_with("policies.kyverno.io/")) {
-    plan.update_status(
-        policy, policy["status"].with("conditionStatus",
-                                      Value::map({{"ready", problem.empty()}, {"message", problem}})));
+    plan.update_status(policy, policy["status"].with(
+                                   "conditionStatus",
+                                   Value::map({{"ready", problem.empty()}, {"message", problem}})));
   }
   if (!entry->policy) plan.warn(policy, "PolicyError", "the policy is not in force: " + problem);
   if (!problem.empty()) return plan.not_ready("Failed", problem);

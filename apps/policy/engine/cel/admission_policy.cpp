@@ -53,7 +53,7 @@ class AdmissionRule : public Rule {
     if (!worst) return;
     worst->rule = this;
     if (worst->status == Status::pass) evaluation.set_object(scope.object());
-    evaluation.report(worst->status, {}) = *std::move(worst);
+    evaluation.report({}, {}) = *std::move(worst);
   }
 
  private:
@@ -126,7 +126,7 @@ Result<std::shared_ptr<const Policy>> compile_admission_policy(const Value& docu
   const RuleType type = mutates ? RuleType::mutate : RuleType::validate;
   KEELSON_CHECK(check_shape(root, mutates ? "MutatingAdmissionPolicy" : "ValidatingAdmissionPolicy",
                             cel_shapes()));
-  KEELSON_TRY(const std::shared_ptr<Policy> policy, policy_of(document, false));
+  KEELSON_TRY(std::shared_ptr<Policy> policy, policy_of(document, false));
   policy->ignores_errors = spec["failurePolicy"].text() == "Ignore";
   CelCompiler compiler(Dialect::kubernetes, type);
   AdmissionRule::Parts parts;

@@ -154,7 +154,7 @@ Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document) 
     return root["kind"].fault(root["kind"].text() + " is not supported", kUnsupported);
   }
   KEELSON_CHECK(check_shape(root, kind, cel_shapes()));
-  KEELSON_TRY(const std::shared_ptr<Policy> policy, policy_of(document, namespaced));
+  KEELSON_TRY(std::shared_ptr<Policy> policy, policy_of(document, namespaced));
   read_cel_settings(*policy, document["spec"]);
   KEELSON_CHECK(add_rules(*policy, kind, root["spec"]));
   return policy;

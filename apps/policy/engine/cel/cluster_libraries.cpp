@@ -59,8 +59,8 @@ Result<Datum> get_resource(const cel::Call& call) {
   KEELSON_CHECK(require_cluster(call));
   KEELSON_TRY(const ResourceCall asked, ResourceCall::read(call, 1));
   if (asked.name.empty()) return fail("{} needs a name", call.name);
-  KEELSON_TRY(const Value object, cluster_of(call).get(asked.resource.api_version(),
-                                                       asked.resource.kind, asked.ns, asked.name));
+  KEELSON_TRY(Value object, cluster_of(call).get(asked.resource.api_version(), asked.resource.kind,
+                                                 asked.ns, asked.name));
   return object;
 }
 
@@ -84,7 +84,7 @@ Result<Datum> post_resource(const cel::Call& call) {
   const std::string url =
       fmt::format("/{}/{}/{}{}", resource.group.empty() ? "api" : "apis", resource.api_version(),
                   asked.ns.empty() ? "" : fmt::format("namespaces/{}/", asked.ns), resource.plural);
-  KEELSON_TRY(const Value answer,
+  KEELSON_TRY(Value answer,
               cluster_of(call).call({.method = "POST", .url = url, .body = asked.data}));
   return answer;
 }
@@ -144,7 +144,7 @@ Result<Datum> call_service(const cel::Call& call) {
     }
     request.service = request.service.with("headers", Value::take_array(headers));
   }
-  KEELSON_TRY(const Value answer, cluster_of(call).call(request));
+  KEELSON_TRY(Value answer, cluster_of(call).call(request));
   return answer;
 }
 

@@ -70,7 +70,7 @@ void read_settings(Policy& policy, const Value& spec) {
 
 Result<std::shared_ptr<const Policy>> compile_classic_policy(const Value& document) {
   const Field root(document);
-  KEELSON_TRY(const auto policy, policy_of(document, root["kind"].text() == "Policy"));
+  KEELSON_TRY(auto policy, policy_of(document, root["kind"].text() == "Policy"));
   KEELSON_CHECK(check_shape(root, "policy", classic_shapes(), &policy->warnings));
   read_settings(*policy, document["spec"]);
   if (!policy->admission && !policy->background) {

@@ -53,7 +53,8 @@ class DeletionRun {
  private:
   // From the API server, since a cache may lack the one that was made to save an object.
   Task<Result<>> load_exceptions() {
-    const Resource* resource = book_->catalog->find("policies.kyverno.io/v1beta1", "PolicyException");
+    const Resource* resource =
+        book_->catalog->find("policies.kyverno.io/v1beta1", "PolicyException");
     if (resource == nullptr) co_return {};
     const std::vector<std::string>& allowed = duty_->settings.exception_namespaces;
     KEELSON_CO_TRY(const std::vector<Object> all, co_await client_.list({.resource = *resource}));
@@ -64,7 +65,8 @@ class DeletionRun {
       if (std::ranges::none_of(one.at({"spec", "policyRefs"}).items(), names_policy)) continue;
       if (!allowed.empty() && std::ranges::count(allowed, one.ns()) == 0) continue;
       const auto compiled = compile_exception(one.value());
-      if (!compiled) co_return compiled.error().within(fmt::format("exception {}", one.key().text()));
+      if (!compiled)
+        co_return compiled.error().within(fmt::format("exception {}", one.key().text()));
       exceptions_.push_back(*compiled);
     }
     co_return {};
@@ -81,7 +83,8 @@ class DeletionRun {
       const std::string_view ns = are_namespaces ? object.name() : object.ns();
       if (object.is_deleting() || (!ns.empty() && duty_->settings.is_exempt(ns))) continue;
       co_await yield();
-      const Result<bool> is_chosen = co_await judge(request_about(object, resource, Operation::create));
+      const Result<bool> is_chosen =
+          co_await judge(request_about(object, resource, Operation::create));
       if (!is_chosen) warn_about(object, is_chosen.error());
       if (!is_chosen.value_or(false)) continue;
       if (has_changed()) co_return fail("the policy or the exceptions changed during the run");
@@ -138,7 +141,8 @@ class DeletionRun {
       co_return;
     }
     const std::string policy = entry_.policy->key();
-    log::info("deleted", {{"kind", resource.kind}, {"object", object.key().text()}, {"policy", policy}});
+    log::info("deleted",
+              {{"kind", resource.kind}, {"object", object.key().text()}, {"policy", policy}});
     metrics::Counter("keelson_policy_deletions_total", "Objects that a DeletingPolicy deleted.",
                      {{"policy", policy}})
         .add();
@@ -162,7 +166,7 @@ class DeletionRun {
   Plan plan_;
 };
 
-Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, const DeletingDuty& duty) {
+Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingDuty duty) {
   const Resource& resource = duty.resource;
   const std::shared_ptr<const Rulebook> book = *duty.book.latest();
   const bool is_served = std::ranges::count(book->kinds, resource, &Rulebook::Kind::resource) > 0;
@@ -184,8 +188,8 @@ Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, const Dele
   DeletionRun run(client, &duty, book, *entry);
   KEELSON_CO_TRY(Plan plan, co_await run.run());
   if (duty.is_dry_run) co_return plan;
-  co_return plan.update_status(*stored,
-                               (*stored)["status"].with("lastExecutionTime", format_timestamp(time)));
+  co_return plan.update_status(
+      *stored, (*stored)["status"].with("lastExecutionTime", format_timestamp(time)));
 }
 
 }  // namespace

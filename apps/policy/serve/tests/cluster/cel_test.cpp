@@ -46,10 +46,9 @@ TEST_F(Serve, CelPoliciesMutateValidateAndReport) {
   EXPECT_SOON(message_of(try_create(bad, "?dryRun=All"))
                   .ends_with("denied the request: Policy judged failed: not allowed"));
   EXPECT_EQ(create(map_for("judged", "good", "allowed")).at({"data", "by"}), "admin");
-  const auto warned =
-      testing::run({.command = {testing::find_program("kubectl").value(), "create", "-f", "-",
-                                "--kubeconfig", cluster().kubeconfig()},
-                    .input = "---\n" + map_for("judged", "warned", "allowed")});
+  const auto warned = testing::run({.command = {testing::find_program("kubectl").value(), "create",
+                                                "-f", "-", "--kubeconfig", cluster().kubeconfig()},
+                                    .input = "---\n" + map_for("judged", "warned", "allowed")});
   EXPECT_TRUE(warned->errors.contains("Warning: Policy judged failed: hm")) << warned->errors;
   EXPECT_SOON(to_json(get("policyreports")).contains(R"("message":"not allowed")"));
   EXPECT_TRUE(to_json(get("policyreports")).contains("KyvernoValidatingPolicy"));
@@ -63,7 +62,8 @@ TEST_F(Serve, CelPoliciesThatCannotRunAreRefused) {
   };
   EXPECT_TRUE(refusal("ValidatingPolicy", "validations: [{expression: 'a +'}]").contains(" ^"));
   EXPECT_TRUE(refusal("DeletingPolicy", "schedule: soon").contains("spec.schedule"));
-  EXPECT_TRUE(refusal("ImageValidatingPolicy", "").contains("ImageValidatingPolicy is not supported"));
+  EXPECT_TRUE(
+      refusal("ImageValidatingPolicy", "").contains("ImageValidatingPolicy is not supported"));
 }
 
 TEST_F(Serve, CelPoliciesGenerateAndMutateWhatExists) {
@@ -99,14 +99,15 @@ TEST_F(Serve, ADeletingPolicyDeletesOnlyWhatItIsSureOfWhenItIsDue) {
   create(map_for("swept", "fresh", "fresh"));
   create_map("swept", "broken", "{}", "{for: swept}");
   create_map("swept", "unlabelled", "{v: old}");
-  for (const char* ns : {"unswept", "kube-system"}) create_map(ns, "old", "{v: old}", "{for: swept}");
+  for (const char* ns : {"unswept", "kube-system"})
+    create_map(ns, "old", "{v: old}", "{for: swept}");
   create(cel_exception("NamespacedDeletingPolicy", "swept", "spared"));
   const std::string spec = R"(schedule: '0 0 29 2 *', deletionPropagationPolicy: Background,
     conditions: [{name: old, expression: "object.data.v == 'old'"}])";
   install(cel_policy("NamespacedDeletingPolicy", "swept", spec, "swept"));
 
-  const auto dry = testing::run({.command = {KEELSON_BINARY, "policy", "serve", "--dry-run", "--once",
-                                             "--status-addr=", "--namespace=keelson",
+  const auto dry = testing::run({.command = {KEELSON_BINARY, "policy", "serve", "--dry-run",
+                                             "--once", "--status-addr=", "--namespace=keelson",
                                              "--kubeconfig=" + cluster().kubeconfig()}});
   EXPECT_TRUE(dry->output.contains("delete ConfigMap swept/old")) << dry->output << dry->errors;
   EXPECT_FALSE(dry->output.contains("delete ConfigMap swept/spared")) << dry->output;
@@ -120,8 +121,8 @@ TEST_F(Serve, ADeletingPolicyDeletesOnlyWhatItIsSureOfWhenItIsDue) {
   };
   make_due("namespaces/swept/namespaceddeletingpolicies/swept");
   EXPECT_FALSE(exists("configmaps/swept/old"));
-  for (const std::string kept : {"swept/spared", "swept/fresh", "swept/broken", "swept/unlabelled",
-                                 "unswept/old"}) {
+  for (const std::string kept :
+       {"swept/spared", "swept/fresh", "swept/broken", "swept/unlabelled", "unswept/old"}) {
     EXPECT_TRUE(exists("configmaps/" + kept)) << kept;
   }
   EXPECT_SOON(to_json(get("events")).contains("ConfigMap swept/broken is kept"));
