@@ -22,13 +22,14 @@ class KyvernoSuites : public ::testing::TestWithParam<const char*> {
     tests_ = *documents;
   }
 
-  // A line for each row that fails.
+  // A line for each row that fails, or passes only for want of an object to compare.
   static std::string failures(const Suite& suite) {
     const Result<SuiteOutcome> outcome = run_suite(suite, {});
     if (!outcome) return outcome.error().message();
     std::string text = outcome->rows.empty() ? "it checks nothing" : "";
     for (const Row& row : outcome->rows) {
-      if (!row.passed) text += fmt::format("{}: {}: {}\n", row.resource, row.reason, row.message);
+      if (row.passed && !row.reason.starts_with("Not")) continue;
+      text += fmt::format("{}: {}: {}\n", row.resource, row.reason, row.message);
     }
     return text;
   }
