@@ -4,7 +4,7 @@
 #   setup.sh build       the compiler and the libraries
 #   setup.sh sanitizers  their runtimes
 #   setup.sh cluster     etcd, kube-apiserver, kube-controller-manager and kubectl
-#   setup.sh test        the same, and an etcd that serves streaming lists
+#   setup.sh test        the same, an etcd that serves streaming lists, helm and the package tools
 #   setup.sh bench       what the benchmarks measure with
 #   setup.sh package     the tools that make Debian packages
 #   setup.sh lint        the formatters and linters
@@ -17,8 +17,10 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/keelson
 control_plane=(etcd kube-apiserver kube-controller-manager kubectl)
 kubernetes_version=1.34.3
 etcd_release=v3.6.4
+helm_version=4.2.0
 kubernetes_mirror=${KEELSON_KUBERNETES_MIRROR:-https://dl.k8s.io/release}
 etcd_mirror=${KEELSON_ETCD_MIRROR:-https://github.com/etcd-io/etcd/releases/download}
+helm_mirror=${KEELSON_HELM_MIRROR:-https://get.helm.sh}
 python_tools=(mypy==2.4.1 ruff==0.17.5)
 
 say() { echo "setup: $*" >&2; }
@@ -67,9 +69,9 @@ install_packages() {
 # Looks where the tests do.
 find_program() { PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$cache/bin:$PATH type -P "$1"; }
 
+# install_from_conda FOLDER PROGRAMS PACKAGE...
 install_from_conda() {
-  local conda program prefix=$cache/conda
-  local packages=("kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" etcd)
+  local conda program prefix=$cache/$1 packages=("${@:3}")
   conda=$(type -P micromamba || type -P mamba || type -P conda) || return
   say "installing from conda-forge into $prefix: ${packages[*]}"
   rm -rf "$prefix"
@@ -77,8 +79,7 @@ install_from_conda() {
     say "$conda failed; trying the official releases"
     return 1
   fi
-  # All of them, so that their versions match.
-  for program in "${control_plane[@]}"; do ln -sf "$prefix/bin/$program" "$cache/bin/$program"; done
+  for program in $2; do ln -sf "$prefix/bin/$program" "$cache/bin/$program"; done
 }
 
 # Downloads $1 into $3, and checks it against the sums at $2: one alone, or "<sum> <name>" lines.
@@ -100,6 +101,11 @@ install_release() {
     download "$url/$name.tar.gz" "$url/SHA256SUMS" "$file.tar.gz"
     tar -xzOf "$file.tar.gz" "$name/etcd" >"$file"
     rm "$file.tar.gz"
+  elif [[ $1 == helm ]]; then
+    url=$helm_mirror/helm-v$helm_version-linux-$architecture.tar.gz
+    download "$url" "$url.sha256sum" "$file.tar.gz"
+    tar -xzOf "$file.tar.gz" "linux-$architecture/helm" >"$file"
+    rm "$file.tar.gz"
   else
     url=$kubernetes_mirror/v$kubernetes_version/bin/linux/$architecture/$1
     download "$url" "$url.sha256" "$file"
@@ -114,7 +120,9 @@ install_control_plane() {
     find_program "$program" >/dev/null || missing+=("$program")
   done
   ((${#missing[@]})) || return 0
-  install_from_conda && return
+  # All of them, so that their versions match.
+  install_from_conda conda "${control_plane[*]}" \
+    "kubernetes-server=$kubernetes_version" "kubernetes-client=$kubernetes_version" etcd && return
   for program in "${missing[@]}"; do install_release "$program"; done
 }
 
@@ -130,6 +138,11 @@ install_current_etcd() {
       -o "$cache/bin/etcd-current" go.etcd.io/etcd/server/v3 && return
   fi
   say "building a newer etcd than $version needs Go 1.21 or newer; tests of streaming lists will skip"
+}
+
+install_helm() {
+  find_program helm >/dev/null ||
+    install_from_conda helm helm "kubernetes-helm=$helm_version" || install_release helm
 }
 
 install_python_tools() {
@@ -150,6 +163,8 @@ set_up() {
       ;;
     test)
       set_up cluster
+      set_up package
+      with_lock cluster install_helm
       with_lock etcd install_current_etcd
       ;;
     lint)

@@ -76,16 +76,17 @@ Value webhook_entry(const Webhook& webhook, const WebhookOptions& options,
 Task<Result<>> apply_configuration(Client client, std::string kind, std::string name,
                                    Value entries) {
   const Resource resource = guess_resource("admissionregistration.k8s.io/v1", kind);
-  if (entries.size() == 0) {
-    // A program that never had this kind of webhook needs no rights to it.
-    const Result<Object> existing = co_await client.get(resource, Key("", name));
-    if (!existing && existing.error().code() != 404 && existing.error().code() != 403) {
-      co_return existing.error().within(kind);
-    }
-    if (!existing || !is_managed(*existing)) co_return {};
+  const Result<Object> existing = co_await client.get(resource, Key("", name));
+  if (!existing && existing.error().code() != 404 && existing.error().code() != 403) {
+    co_return existing.error().within(kind);
   }
-  const Result<Object> applied = co_await client.apply(
-      resource, mark_as_managed(Object::make(resource, "", name)).with({"webhooks"}, entries));
+  // A chart makes it empty, so as to delete it again, and Helm knows its own by the label.
+  const bool is_charts = existing && is_managed(*existing, "Helm");
+  // A program that never had this kind of webhook needs no rights to it.
+  if (entries.size() == 0 && !is_charts && !(existing && is_managed(*existing))) co_return {};
+  const Object wanted = Object::make(resource, "", name).with({"webhooks"}, entries);
+  const Result<Object> applied =
+      co_await client.apply(resource, is_charts ? wanted : mark_as_managed(wanted));
   if (!applied) co_return applied.error().within(kind);
   co_return {};
 }

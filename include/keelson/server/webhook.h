@@ -58,8 +58,9 @@ class WebhookServer {
   ~WebhookServer();
 
   // Makes these the whole of its configurations, which carry the label
-  // app.kubernetes.io/managed-by=keelson. Even after an error it goes on trying, and it restores
-  // them within a minute when they are changed. A replica that never calls this writes none.
+  // app.kubernetes.io/managed-by=keelson unless Helm made them. Even after an error it goes on
+  // trying, and it restores them within a minute when they are changed. A replica that never calls
+  // this writes none.
   Task<Result<>> register_webhooks(std::vector<Webhook> webhooks);
   // The cluster has the webhooks that were last given.
   bool is_registered() const;

@@ -1,0 +1,93 @@
+image:
+  # Required: no image is published. docs/installing.md says how to build one.
+  repository: ""
+  # The chart's appVersion when empty. A digest takes precedence.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# For every program. Set any of these under a program's own key to replace it there.
+defaults:
+  replicas: 2
+  logLevel: info
+  logFormat: plain
+  # Of /healthz, /readyz and /metrics.
+  statusPort: 9102
+  # Empty for all of the Pod's addresses.
+  bindAddress: ""
+  # For control planes that cannot reach the Pod network. Give each program ports of its own.
+  hostNetwork: false
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+  # Flags, which come after the chart's.
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  # More rules for the program's ClusterRole.
+  extraRules: []
+
+# Below, a resource is its plural and then its group, if it has one: secrets, deployments.apps.
+
+replicate:
+  enabled: false
+  # It watches these, and has rights to no others.
+  kinds: [secrets, configmaps]
+  # Names or regular expressions. While this is empty, every namespace may push to every other.
+  sourceNamespaces: []
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+
+policy:
+  enabled: false
+  port: 9443
+  # Uninstalling keeps them, and those that exist already, such as Kyverno's, are left alone.
+  installCRDs: true
+  # Never reviewed, and nor is the release's namespace.
+  exemptNamespaces: [kube-system]
+  # What policies may scan and look up. Whoever may write a ClusterPolicy can use these rights.
+  readableKinds:
+    [pods, replicationcontrollers, services, serviceaccounts, persistentvolumeclaims, nodes,
+     "*.apps", "*.batch", "*.autoscaling", "*.policy", "*.networking.k8s.io"]
+  # What they may also generate, change in the background or delete.
+  writableKinds: [configmaps, limitranges, resourcequotas, networkpolicies.networking.k8s.io]
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+
+proxy:
+  enabled: false
+  port: 6443
+  serviceType: ClusterIP
+  # Required: a Secret with tls.crt and tls.key.
+  tlsSecret: ""
+  # A ConfigMap whose ca.crt signs callers' certificates, such as kube-root-ca.crt. Setting it gives
+  # the proxy the right to impersonate anyone. Callers with tokens do not need it.
+  clientCAConfigMap: ""
+  # Served from memory. All else is passed to the API server.
+  cache: [pods, services, namespaces]
+  # An audit.k8s.io/v1 Policy. Events go to standard output.
+  auditPolicy: {}
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+
+# First turn these controllers off in kube-controller-manager: see docs/endpoints.md.
+endpoints:
+  enabled: false
+  priorityClassName: system-cluster-critical
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+
+monitoring:
+  # These two need the Prometheus Operator.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # For all three, such as the label by which your Prometheus selects them.
+  labels: {}

@@ -1,0 +1,101 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "keelson/base/file.h"
+#include "keelson/value/json.h"
+
+#include "deploy/tests/tools.h"
+
+namespace keelson::deploy {
+namespace {
+
+class Rendering : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    if (!testing::find_program("helm")) GTEST_SKIP() << "helm is not installed";
+  }
+
+  static Result<std::string> render(std::string_view values, const std::string& ns = "keelson") {
+    return helm({"template", "keelson", "deploy/chart", "--namespace=" + ns,
+                 "--set=image.repository=keelson"},
+                values);
+  }
+};
+
+void add_rights(std::set<std::string>& rights, std::string_view ns, const Value& rule) {
+  const std::string names = rule.contains("resourceNames") ? to_json(rule["resourceNames"]) : "all";
+  for (const Value& group : rule["apiGroups"].items()) {
+    for (const Value& resource : rule["resources"].items()) {
+      for (const Value& verb : rule["verbs"].items()) {
+        rights.insert(fmt::format("{} {}.{} {} in {}", verb.as_string(), resource.as_string(),
+                                  group.as_string(), names, ns.empty() ? "all" : ns));
+      }
+    }
+  }
+}
+
+std::set<std::string> rights_in(std::string_view yaml) {
+  std::set<std::string> rights;
+  for (const Value& role : documents_in(yaml)) {
+    for (const Value& rule : role["rules"].items()) {
+      add_rights(rights, role["metadata"]["namespace"].as_string(), rule);
+    }
+  }
+  return rights;
+}
+
+TEST_F(Rendering, EachProgramComesAlone) {
+  for (const std::string program : {"replicate", "policy", "proxy", "endpoints"}) {
+    const std::string values = fmt::format("{}: {{enabled: true{}}}", program,
+                                           program == "proxy" ? ", tlsSecret: tls" : "");
+    std::set<std::string> kinds;
+    for (const Value& object : documents_in(must(render(values)))) {
+      kinds.emplace(object["kind"].as_string());
+      if (object["kind"] == Value("CustomResourceDefinition")) continue;
+      EXPECT_TRUE(object["metadata"]["name"].as_string().starts_with("keelson-" + program));
+    }
+    EXPECT_TRUE(kinds.contains("Deployment") && kinds.contains("PodDisruptionBudget")) << program;
+    EXPECT_EQ(kinds.contains("CustomResourceDefinition"), program == "policy");
+  }
+}
+
+TEST_F(Rendering, BadValuesAreRefusedByName) {
+  const std::vector<std::pair<std::string, std::string>> rows = {
+      {"{}", "enable a program"},
+      {"replicate: {enabled: true, sourceNamespace: [a]}", "sourceNamespace"},
+      {"replicate: {enabled: true, kinds: ['*']}", "kinds"},
+      {"proxy: {enabled: true}", "proxy.tlsSecret"},
+  };
+  for (const auto& [values, cause] : rows) {
+    const Result<std::string> rendered = render(values);
+    ASSERT_FALSE(rendered) << values;
+    EXPECT_TRUE(rendered.error().message().contains(cause)) << rendered.error().message();
+  }
+}
+
+// Each program's own tests run with the plain manifests.
+TEST_F(Rendering, RightsAreThoseOfThePlainManifests) {
+  EXPECT_EQ(rights_in(must(render("endpoints: {enabled: true}", "kube-system"))),
+            rights_in(must(read_file("deploy/endpoints/rbac.yaml"))));
+
+  std::set<std::string> plain = rights_in(must(read_file("deploy/policy/rbac.yaml")));
+  std::erase_if(plain, [](const std::string& right) {
+    return right.starts_with("create ") && right.contains("webhookconfigurations.");
+  });
+  std::set<std::string> charts = rights_in(must(render("policy: {enabled: true}")));
+  // The plain manifest allows these through a wildcard.
+  for (const std::string_view verb : {"get", "list", "watch"}) {
+    charts.erase(fmt::format("{} networkpolicies.networking.k8s.io all in all", verb));
+  }
+  EXPECT_EQ(charts, plain);
+}
+
+TEST(Definitions, TheChartHasThePrograms) {
+  EXPECT_TRUE(must(output_of({.command = {KEELSON_BINARY, "policy", "crds"}})) ==
+              must(read_file("deploy/chart/files/crds.yaml")))
+      << "run: " KEELSON_BINARY " policy crds > deploy/chart/files/crds.yaml";
+}
+
+}  // namespace
+}  // namespace keelson::deploy
