@@ -39,6 +39,10 @@ Command program() {
                       .run = print_man_page});
   return {.name = "keelson",
           .summary = "Kubernetes control-plane programs in one small binary",
+          .examples =
+              "keelson replicate --dry-run --once\n"
+              "keelson policy test .\n"
+              "keelson proxy --help",
           .subcommands = std::move(commands),
           .version = std::string(version())};
 }

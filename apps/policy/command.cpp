@@ -11,6 +11,10 @@ Command command() {
   return {
       .name = "policy",
       .summary = "Run Kyverno's policies",
+      .examples =
+          "keelson policy apply policy.yaml --resource pod.yaml\n"
+          "keelson policy test .\n"
+          "keelson policy serve --leader-elect",
       .subcommands = {apply_command(), test_command(), jp_command(), serve::serve_command(),
                       serve::crds_command()},
   };

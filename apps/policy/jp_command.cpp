@@ -134,6 +134,7 @@ Command jp_command() {
   const Command parse{
       .name = "parse",
       .summary = "Print the syntax trees of expressions",
+      .examples = "keelson policy jp parse 'spec.containers[].image'",
       .arguments = "[EXPRESSION]...",
       .flags = {{"file", &options->files, "Read an expression from this file", 'f', true}},
       .run = [options](std::vector<std::string> arguments) {
@@ -141,10 +142,12 @@ Command jp_command() {
       }};
   const Command function{.name = "function",
                          .summary = "Describe the functions that policies may call",
+                         .examples = "keelson policy jp function truncate",
                          .arguments = "[NAME]...",
                          .run = run_jp_function};
   return {.name = "jp",
           .summary = "Try JMESPath expressions, with Kyverno's functions",
+          .examples = "keelson policy jp query -i pod.yaml 'to_upper(metadata.name)'",
           .subcommands = {query, function, parse}};
 }
 

@@ -74,10 +74,13 @@ TEST_F(Rendering, BadValuesAreRefusedByName) {
   }
 }
 
-// Each program's own tests run with the plain manifests.
 TEST_F(Rendering, RightsAreThoseOfThePlainManifests) {
   EXPECT_EQ(rights_in(must(render("endpoints: {enabled: true}", "kube-system"))),
             rights_in(must(read_file("deploy/endpoints/rbac.yaml"))));
+
+  EXPECT_EQ(rights_in(must(render("proxy: {enabled: true, tlsSecret: a, clientCAConfigMap: b, "
+                                  "cache: [pods, secrets, configmaps, namespaces]}"))),
+            rights_in(must(read_file("deploy/proxy/rbac.yaml"))));
 
   std::set<std::string> plain = rights_in(must(read_file("deploy/policy/rbac.yaml")));
   std::erase_if(plain, [](const std::string& right) {

@@ -38,7 +38,7 @@ std::vector<Flag> flags_of(Options& options) {
        "The https URL that the API server calls, in place of a Service"},
       {"webhook-service", &webhook.service, "The Service's name; else keelson-policy"},
       {"tls-cert-file", &webhook.files.certificate, "A certificate to serve, in place of its own"},
-      {"tls-key-file", &webhook.files.key, "That certificate's key"},
+      {"tls-private-key-file", &webhook.files.key, "That certificate's key"},
       {"tls-ca-file", &webhook.files.authorities, "That certificate's authority"},
       list("exempt-namespaces", &settings.exempt_namespaces,
            "Never reviewed and never triggers, and nor is --namespace"),
