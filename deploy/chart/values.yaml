@@ -71,6 +71,8 @@ proxy:
   clientCAConfigMap: ""
   # Served from memory. All else is passed to the API server.
   cache: [pods, services, namespaces]
+  # For many clusters: a Secret whose key `kubeconfig` has a context for each. See docs/clusters.md.
+  membersSecret: ""
   # An audit.k8s.io/v1 Policy. Events go to standard output.
   auditPolicy: {}
   resources:

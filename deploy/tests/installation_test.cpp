@@ -35,8 +35,15 @@ proxy:
   statusPort: {4}
   port: {5}
   tlsSecret: proxy-tls
+  membersSecret: members
   clientCAConfigMap: clients
   auditPolicy: {{rules: [{{level: Metadata}}]}}
+)";
+
+constexpr std::string_view kMembers = R"(
+clusters: [{{name: a, cluster: {{server: "{}", certificate-authority-data: {}}}}}]
+users: [{{name: a, user: {{token: "{}"}}}}]
+contexts: [{{name: eu, context: {{cluster: a, user: a}}}}]
 )";
 
 constexpr std::string_view kOpenDefinition = R"(
@@ -131,6 +138,11 @@ class Installation : public ::testing::Test {
     create("/api/v1/namespaces/keelson/secrets",
            fmt::format("{{metadata: {{name: proxy-tls}}, data: {{tls.crt: {}, tls.key: {}}}}}",
                        encode_base64(tls.certificate), encode_base64(tls.key)));
+    const std::string members = fmt::format(
+        kMembers, plane().url(), encode_base64(plane().authority().certificate()), plane().token());
+    create("/api/v1/namespaces/keelson/secrets",
+           fmt::format("{{metadata: {{name: members}}, data: {{kubeconfig: {}}}}}",
+                       encode_base64(members)));
     create("/api/v1/namespaces/keelson/configmaps",
            fmt::format("{{metadata: {{name: clients}}, data: {{ca.crt: {}}}}}",
                        to_json(Value(plane().authority().certificate()))));
@@ -222,6 +234,9 @@ class Installation : public ::testing::Test {
     to.certificate_file = plane().folder().write("caller.crt", own.certificate);
     to.key_file = plane().folder().write("caller.key", own.key);
     EXPECT_EQ(must(testing::HttpConnection(to).send({.target = "/api/v1/secrets"})).status, 200);
+    const auto merged =
+        must(testing::HttpConnection(to).send({.target = "/clusters/-/api/v1/pods"}));
+    EXPECT_TRUE(merged.body.contains(R"(cached-from-cluster":"eu")")) << merged.body;
   }
 
   void check_metrics() {

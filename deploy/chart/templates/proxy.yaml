@@ -7,6 +7,9 @@ args:
   {{- with .cache }}
   - --cache={{ join "," . }}
   {{- end }}
+  {{- if .membersSecret }}
+  - --member-contexts=/etc/keelson/members/kubeconfig
+  {{- end }}
   {{- if .clientCAConfigMap }}
   - --client-ca-file=/etc/keelson/clients/ca.crt
   {{- end }}
@@ -34,6 +37,10 @@ clusterRules:
 volumes:
   - name: tls
     secret: {secretName: {{ required "set proxy.tlsSecret to a Secret with tls.crt and tls.key" .tlsSecret | quote }}}
+  {{- with .membersSecret }}
+  - name: members
+    secret: {secretName: {{ quote . }}}
+  {{- end }}
   {{- with .clientCAConfigMap }}
   - name: clients
     configMap: {name: {{ quote . }}}
@@ -44,6 +51,9 @@ volumes:
   {{- end }}
 volumeMounts:
   - {name: tls, mountPath: /etc/keelson/tls, readOnly: true}
+  {{- if .membersSecret }}
+  - {name: members, mountPath: /etc/keelson/members, readOnly: true}
+  {{- end }}
   {{- if .clientCAConfigMap }}
   - {name: clients, mountPath: /etc/keelson/clients, readOnly: true}
   {{- end }}
