@@ -40,6 +40,12 @@ const Resource& cluster_policies() {
   return kResource;
 }
 
+const Resource& deleting_policies() {
+  static const Resource kResource{"policies.kyverno.io", "v1", "deletingpolicies", "DeletingPolicy",
+                                  false};
+  return kResource;
+}
+
 std::span<const Kind> served_kinds() {
   static const std::vector<Kind> kKinds = {
       {.resource = resources::namespaces(), .has_status = true},
@@ -54,6 +60,7 @@ std::span<const Kind> served_kinds() {
       {.resource = endpoints::slices_resource()},
       {.resource = resources::custom_resource_definitions()},
       {.resource = cluster_policies(), .has_status = true, .has_generation = true},
+      {.resource = deleting_policies(), .has_status = true, .has_generation = true},
       {.resource = policy::serve::report_resource(false)},
       {.resource = policy::serve::report_resource(true)},
       {.resource = kSites, .has_status = true, .has_generation = true}};

@@ -16,6 +16,7 @@ struct Kind {
 };
 
 const Resource& cluster_policies();
+const Resource& deleting_policies();
 std::span<const Kind> served_kinds();
 
 // With the server's defaults, and without the empty fields that it leaves out.

@@ -1,6 +1,7 @@
 #include "keelson/value/yaml.h"
 
 #include "apps/policy/serve/background/background.h"
+#include "apps/policy/serve/deleting/deleter.h"
 #include "tests/simulation/policies_model.h"
 #include "tests/simulation/scenario.h"
 
@@ -48,6 +49,12 @@ audit:
   validate: {failureAction: Audit, message: The level is low., pattern: {data: {level: high}}}
 )";
 
+constexpr std::string_view kSweep = R"(
+schedule: "0 0 * * *"
+matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [configmaps]}]}
+conditions: [{name: low, expression: "object.metadata.name == 'scratch' && object.data.level == 'low'"}]
+)";
+
 const Value& rules() {
   static const Value kParsed = parse_yaml(kRules).value();
   return kParsed;
@@ -60,14 +67,19 @@ Task<> lead(Process* process) {
   serve::Keeper keeper(process->client, &process->runtime, settings);
   serve::Background background(process->client, &process->runtime, &keeper, serve::Globals(),
                                settings, /*is_dry_run=*/false);
+  serve::Deleter deleter(&process->runtime, &keeper,
+                         {.settings = settings,
+                          .globals = serve::Globals(),
+                          .book = Published<std::shared_ptr<const serve::Rulebook>>()});
   Scope scope;
   scope.spawn(keeper.run());
   co_await keeper.next(nullptr);
+  scope.spawn(deleter.start());
   co_await background.start();
   co_await scope.join();
 }
 
-// Generation, mutation of existing objects, and reports.
+// Generation, mutation of existing objects, reports and scheduled deletion.
 class Policies final : public Scenario {
  public:
   explicit Policies(Users* users) : users_(*users), dice_(users->dice), model_(&users->store) {
@@ -89,6 +101,7 @@ class Policies final : public Scenario {
   void wire(Process& process) override { process.tasks.spawn(lead(&process)); }
 
   void edit() override {
+    if (sweeps_ && dice_.percent(60)) return edit_sweep();
     const std::size_t roll = dice_.below(100);
     const std::string_view policy = chosen_[dice_.below(chosen_.size())];
     const std::string_view ns = users_.any_namespace();
@@ -115,6 +128,16 @@ class Policies final : public Scenario {
         Object::make(cluster_policies(), "", name).with({"spec", "rules"}, Value::array({rule})));
   }
 
+  // A last run that lies far back makes it due at once.
+  void edit_sweep() {
+    static const Value kSpec = parse_yaml(kSweep).value();
+    const Object sweep = Object::make(deleting_policies(), "", "sweep").with({"spec"}, kSpec);
+    if (dice_.percent(70)) return put_config_map(users_.any_namespace(), "scratch");
+    if (dice_.percent(15)) return users_.remove(sweep);
+    users_.put(sweep);
+    users_.put_status(sweep.with({"status", "lastExecutionTime"}, kLongAgo));
+  }
+
   void put_secret(std::string_view ns, std::string_view name) {
     users_.put(Object::make(resources::secrets(), ns, name)
                    .with_label("owner", users_.fresh_text())
@@ -139,6 +162,7 @@ class Policies final : public Scenario {
   Dice& dice_;
   PoliciesModel model_;
   std::vector<std::string_view> chosen_;
+  bool sweeps_ = dice_.percent(25);
 };
 
 }  // namespace

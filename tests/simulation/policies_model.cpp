@@ -46,6 +46,11 @@ Result<> PoliciesModel::check_write(const Commit& commit) const {
   }
   if (object.name() == "defaults") return check_generated(commit, "defaults");
   if (object.name() == "token") return check_generated(commit, "clone");
+  if (object.name() == "scratch" && !commit.after && object["data"]["level"] == "low") return {};
+  if (object.name() == "sweep" && commit.before && commit.after &&
+      (*commit.before)["spec"] == object["spec"]) {
+    return {};
+  }
   if (object.name() == "welcome" && !commit.before) return {};
   if (object.name() == "app" && commit.before && commit.after &&
       without_stamp(*commit.before) == without_stamp(object)) {
@@ -88,6 +93,10 @@ Result<> PoliciesModel::check_rest() const {
     if (key.name() != "keelson" && key.name() != "vault") {
       KEELSON_CHECK(check_namespace(ns));
     }
+  }
+  const Object* sweep = store_.find(deleting_policies(), Key("", "sweep"));
+  if (sweep != nullptr && (*sweep)["status"]["lastExecutionTime"] == kLongAgo) {
+    return finding(kWrongState, *sweep, "is overdue");
   }
   return check_reports();
 }

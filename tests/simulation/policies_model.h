@@ -8,12 +8,15 @@
 
 namespace keelson::simulation {
 
-// What five policies promise:
+inline constexpr std::string_view kLongAgo = "2020-01-01T00:00:00Z";
+
+// What six policies promise:
 //   defaults  keeps the ConfigMap "defaults" in each red namespace
 //   clone     keeps a copy of the Secret vault/token in each blue namespace
 //   welcome   makes the ConfigMap "welcome" once in each new namespace
 //   stamp     labels the Secret "app" with the level in the ConfigMap "settings" beside it
 //   audit     reports whether each "settings" has the level "high"
+//   sweep     deletes each ConfigMap "scratch" whose level is "low", when it is due
 class PoliciesModel {
  public:
   explicit PoliciesModel(Store* store) : store_(*store) {}

@@ -135,6 +135,7 @@ std::vector<Planted> planted_bugs() {
   const auto forget_triggers = [](Controller& controller) { controller.triggers.pop_back(); };
   return {
       {"ReplicaDeletedUnguarded", tapped(make_replication, {delete_unguarded}), kTrespass},
+      {"SweptUnguarded", tapped(make_policies, {delete_unguarded}), kTrespass},
       {"ReplicaPatchedUnguarded", tapped(make_replication, {patch_unguarded}), kTrespass},
       {"SlicePatchedUnguarded", tapped(make_endpoints, {patch_unguarded}), kTrespass},
       {"ExclusionsOverlooked", tapped(make_replication, {.in_reply = overlook_exclusions}), kLeak},
