@@ -105,7 +105,10 @@ def start_karmada(binary: Path, plane: ControlPlane) -> Server:
     process = plane.start(
         [
             binary,
-            *(f"--{use}kubeconfig={plane.kubeconfig}" for use in ("", "authentication-", "authorization-")),
+            *(
+                f"--{use}kubeconfig={plane.kubeconfig}"
+                for use in ("", "authentication-", "authorization-")
+            ),
             "--authentication-skip-lookup",
             f"--etcd-servers=http://127.0.0.1:{plane.etcd_port}",
             "--bind-address=127.0.0.1",

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apps/proxy/fleet/field_path.h"
+#include "apps/proxy/fleet/view/scan.h"
 #include "apps/proxy/serve/replies.h"
 
 namespace keelson::proxy::fleet {
@@ -82,15 +83,14 @@ class Findings {
 
   // The next that passes every test but those of its body.
   Hit next_candidate() {
-    for (; place_ < survey_.shares.size(); ++place_, cursor_.reset()) {
+    for (; place_ < survey_.shares.size(); ++place_, scan_.reset()) {
       const Share& share = survey_.shares[place_];
       if (!share.is_given()) continue;
-      if (!cursor_) {
-        cursor_.emplace(
-            share.given().contents, inquiry_.selection,
-            share.seat->name() == inquiry_.first_cluster ? inquiry_.after : std::nullopt);
+      if (!scan_) {
+        scan_.emplace(share.given().contents, inquiry_.selection,
+                      share.seat->name() == inquiry_.first_cluster ? inquiry_.after : std::nullopt);
       }
-      while (const Entry* entry = cursor_->next()) {
+      while (const Entry* entry = scan_->next()) {
         if (share.shows(entry->key(), inquiry_.search)) return {&share, entry};
       }
     }
@@ -156,7 +156,7 @@ class Findings {
   Survey survey_;
   std::optional<Table> table_;
   std::size_t place_ = 0;
-  std::optional<Cursor> cursor_;
+  std::optional<Scan> scan_;
   bool is_gathered_ = false;
   std::vector<Hit> hits_;
   std::size_t written_ = 0;

@@ -64,6 +64,11 @@ class MergedEvents final : public EventWriter {
 
  private:
   struct Lane {
+    Lane(Share given, const Selection& selection, std::optional<Contents> initial, Version after,
+         Signal* wake)
+        : share(std::move(given)),
+          subscription(share.replica, selection, std::move(initial), after, wake) {}
+
     bool has_expired() const { return subscription.ending() == Subscription::Ending::expired; }
 
     Share share;
@@ -81,10 +86,9 @@ class MergedEvents final : public EventWriter {
     // The lane must not hold these contents for as long as the watch lasts.
     const std::shared_ptr<const Edition> edition = std::exchange(share.edition, nullptr);
     const bool lists = awaited_.erase(name) == 0 && lists_newcomer;
-    lanes_.push_back(std::unique_ptr<Lane>(
-        new Lane{share, Subscription(share.replica, inquiry_.selection,
-                                     lists ? std::optional(edition->contents) : std::nullopt,
-                                     edition->version, &wake)}));
+    lanes_.push_back(std::make_unique<Lane>(std::move(share), inquiry_.selection,
+                                            lists ? std::optional(edition->contents) : std::nullopt,
+                                            edition->version, &wake));
   }
 
   Task<> look_for_members() {
