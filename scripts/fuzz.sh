@@ -21,7 +21,7 @@ for target in "${targets[@]}"; do
     echo "$target: nothing found in $KEELSON_FUZZ_SECONDS CPU-s, $inputs inputs, $edges edges"
   else
     echo "$target: FAILED; $folder/log has the rest"
-    grep -aE -m 4 'fatal|ERROR|runtime error|SUMMARY|^Base64|written to' "$folder/log" || true
+    grep -aE -m 4 'broken invariant|runtime error|SUMMARY|^Base64|written to' "$folder/log" || true
     failed=1
   fi
 done

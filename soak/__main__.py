@@ -8,10 +8,11 @@ from pathlib import Path
 from bench.control_plane import control_plane
 from bench.process import RunError, exit_on_signals
 from soak.soak import HEADING, Soak
-from soak.workloads import audit, endpoints, generate, replicate
+from soak.workloads import audit, endpoints, generate, merged, replicate
 
 WORKLOADS: dict[str, Callable[[Soak], None]] = {
     "audit": audit.run,
+    "merged": merged.run,
     "endpoints": endpoints.run,
     "replicate": replicate.run,
     # Last, since its webhooks outlive it.

@@ -18,16 +18,19 @@ constexpr std::size_t kMostPrinted = 1U << 16U;
 
 Result<> expect_value(std::string_view what, const Result<Value>& found, const Value& wanted) {
   if (!found) return found.error().within(what);
-  if (*found != wanted) return fail("{} gives {}, not {}", what, to_json(*found), to_json(wanted));
-  return {};
+  // A large real prints as the shortest digits that round to it, which read back as an integer.
+  if (*found == wanted || to_json(*found) == to_json(wanted)) return {};
+  return fail("{} gives {}, not {}", what, to_json(*found), to_json(wanted));
 }
 
 Result<> check_printing(const Value& value) {
   if (value.depth() > kMaxDepth) return fail("a value is {} levels deep", value.depth());
   if (value.weight() > kMostPrinted) return {};
+  KEELSON_CHECK(expect_value("its YAML", parse_yaml(to_yaml(value)), value));
+  // JSON cannot hold the bytes of !!binary.
+  if (to_json(value).contains("\uFFFD")) return {};
   KEELSON_CHECK(expect_value("its JSON", parse_json(to_json(value)), value));
-  KEELSON_CHECK(expect_value("its pretty JSON", parse_json(to_pretty_json(value)), value));
-  return expect_value("its YAML", parse_yaml(to_yaml(value)), value);
+  return expect_value("its pretty JSON", parse_json(to_pretty_json(value)), value);
 }
 
 // The scanner that skips parsing must see the members that the parser does.
