@@ -88,6 +88,8 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
     KEELSON_TRY(trial.values, ValuesFile::load(flags.values_file));
   }
   for (const std::string& one : flags.assignments) KEELSON_CHECK(trial.values.set(one));
+  KEELSON_TRY(const ContextFile context, load_context(flags.context_file));
+  trial.has_image_data = context.images.size() > 0;
   KEELSON_CHECK(trial.load_policies(policies));
   const auto mutates = [](const auto& policy) { return policy->has(RuleType::mutate); };
   job.presentation.collects_resources =
@@ -98,13 +100,11 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
   KEELSON_TRY(std::vector<Value> targets, load_resources(flags.targets));
   KEELSON_TRY(const std::vector<Value> parameters, load_resources(flags.parameters));
   std::ranges::copy(parameters, std::back_inserter(targets));
-  if (!flags.context_file.empty()) {
-    KEELSON_TRY(const std::vector<Value> context, load_context(flags.context_file));
-    std::ranges::copy(context, std::back_inserter(targets));
-  }
+  std::ranges::copy(context.objects, std::back_inserter(targets));
   job.cluster = {.objects = Value::take_array(targets),
                  .namespaces = trial.values.namespaces(),
-                 .is_whole = !flags.context_file.empty()};
+                 .is_whole = !flags.context_file.empty(),
+                 .images = context.images};
   return job;
 }
 

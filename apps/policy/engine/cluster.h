@@ -45,6 +45,10 @@ class Cluster {
   virtual Result<Value> call(const ApiCall& call) = 0;
   // The data of a GlobalContextEntry, named "entry" or "entry.projection".
   virtual Result<Value> global_entry(std::string_view name) = 0;
+  // What a registry would tell of an image.
+  virtual Result<Value> image_data(std::string_view /*image*/) const {
+    return fail("keelson reads no registries");
+  }
 };
 
 }  // namespace keelson::policy

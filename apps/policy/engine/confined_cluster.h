@@ -23,6 +23,9 @@ class ConfinedCluster : public Cluster {
                                   std::string_view ns) override;
   Result<Value> call(const ApiCall& call) override;
   Result<Value> global_entry(std::string_view name) override;
+  Result<Value> image_data(std::string_view image) const override {
+    return cluster_.image_data(image);
+  }
 
   // The Namespace object that a request is in, which every policy may see.
   Result<Value> get_namespace(std::string_view name);

@@ -69,13 +69,18 @@ Result<std::shared_ptr<const Policy>> compile_policy(const Value& document) {
   if (group_of(document) == "kyverno.io" && (kind == "ClusterPolicy" || kind == "Policy")) {
     return compile_classic_policy(document);
   }
-  if (group_of(document) == "policies.kyverno.io") return compile_cel_policy(document);
+  if (group_of(document) == "policies.kyverno.io") {
+    KEELSON_TRY(auto policy, compile_cel_policy(document));
+    KEELSON_CHECK(refuse_image_data(Field(document)["spec"]));
+    return policy;
+  }
   if (kind.ends_with("AdmissionPolicy")) return compile_admission_policy(document);
   return unsupported_kind(document);
 }
 
 Result<std::shared_ptr<const Exception>> compile_exception(const Value& document) {
   if (group_of(document) == "kyverno.io") return ClassicException::compile(document);
+  KEELSON_CHECK(refuse_image_data(Field(document)["spec"]));
   return CelException::compile(document);
 }
 

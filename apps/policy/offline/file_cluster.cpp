@@ -111,4 +111,9 @@ Result<Value> FileCluster::global_entry(std::string_view name) {
   return Error("globalContextEntries has no entry " + quote(name), "NotFound");
 }
 
+Result<Value> FileCluster::image_data(std::string_view image) const {
+  if (const Value* data = files_.images.find(image)) return *data;
+  return fail("the context file has no image {}", quote(image));
+}
+
 }  // namespace keelson::policy

@@ -18,6 +18,8 @@ struct ClusterFiles {
   Value responses;
   // The data of a test's globalContextEntries, by name.
   Value global_entries;
+  // A context file's images, by reference.
+  Value images;
 };
 
 class FileCluster : public Cluster {
@@ -31,6 +33,7 @@ class FileCluster : public Cluster {
                                   std::string_view ns) override;
   Result<Value> call(const ApiCall& call) override;
   Result<Value> global_entry(std::string_view name) override;
+  Result<Value> image_data(std::string_view image) const override;
 
  private:
   Result<Value> serve(std::string_view url) const;

@@ -203,17 +203,25 @@ Result<std::vector<Value>> load_resources(std::span<const std::string> paths) {
   return resources;
 }
 
-Result<std::vector<Value>> load_context(const std::string& path) {
+Result<ContextFile> load_context(const std::string& path) {
+  ContextFile loaded;
+  if (path.empty()) return loaded;
   KEELSON_TRY(const Document context, load_document(path));
   if (context.value["kind"].as_string() != "Context") {
     return context.locate(fail("kind: must be Context"));
   }
-  std::vector<Value> objects;
   for (const Value& item : context.value.at({"spec", "resources"}).items()) {
     KEELSON_TRY(Value object, as_resource({item, context.file, context.line}));
-    objects.push_back(std::move(object));
+    loaded.objects.push_back(std::move(object));
   }
-  return objects;
+  std::vector<Member> images;
+  for (const Value& image : context.value.at({"spec", "images"}).items()) {
+    if (!image["image"].is_string())
+      return context.locate(fail("spec.images: each needs an image"));
+    images.push_back({image["image"], image});
+  }
+  loaded.images = Value::take_map(images);
+  return loaded;
 }
 
 Result<Value> load_payload(const std::string& path) {

@@ -49,8 +49,14 @@ Value with_nulls_of(const Value& written, Value object);
 // The same as with_defaults(), refusing what is not a Kubernetes object.
 Result<Value> as_resource(const Document& document);
 Result<std::vector<Value>> load_resources(std::span<const std::string> paths);
-// The objects of a file of kind Context, which stand in for a cluster's.
-Result<std::vector<Value>> load_context(const std::string& path);
+// A file of kind Context, which stands in for a cluster and for registries.
+struct ContextFile {
+  std::vector<Value> objects;
+  // By reference.
+  Value images;
+};
+// An empty path gives an empty one.
+Result<ContextFile> load_context(const std::string& path);
 // A JSON or YAML document of any shape.
 Result<Value> load_payload(const std::string& path);
 

@@ -56,6 +56,18 @@ bool resembles_policy(const Value& document) {
   return document.at({"spec", "rules"})[std::size_t{0}].contains("match");
 }
 
+Result<std::shared_ptr<const Policy>> compile_for(const Trial& trial, const Value& document,
+                                                  std::span<const Value> bindings) {
+  if (document["kind"].as_string().ends_with("AdmissionPolicy")) {
+    return compile_admission_policy(document, bindings);
+  }
+  if (trial.has_image_data &&
+      document["apiVersion"].as_string().starts_with("policies.kyverno.io/")) {
+    return compile_cel_policy(document);
+  }
+  return compile_policy(without_registry_entries(document, trial.values, name_of(document)));
+}
+
 PolicyResult try_policy(const Trial& trial, const Policy& policy, RuleType type,
                         const Request& request, const Surroundings& surroundings) {
   Environment environment{
@@ -124,10 +136,7 @@ Result<> Trial::add_policies(std::span<const Document> documents) {
       }
       continue;
     }
-    const bool is_bound = document.value["kind"].as_string().ends_with("AdmissionPolicy");
-    if (auto policy = is_bound ? compile_admission_policy(document.value, bindings)
-                               : compile_policy(without_registry_entries(
-                                     document.value, values, name_of(document.value)))) {
+    if (auto policy = compile_for(*this, document.value, bindings)) {
       for (const Error& warning : (*policy)->warnings) {
         warnings.push_back(document.locate(warning).message());
       }

@@ -20,7 +20,7 @@ struct RefusedPolicy {
 
 // All that is the same for every resource. Any thread, once it is filled in.
 struct Trial {
-  // Documents of other kinds are passed over. Set `values` first.
+  // Documents of other kinds are passed over. Set `values` and `has_image_data` first.
   Result<> load_policies(std::span<const std::string> paths);
   Result<> add_policies(std::span<const Document> documents);
   // It warns of documents of other kinds, which add_exceptions() passes over.
@@ -34,6 +34,8 @@ struct Trial {
   ValuesFile values;
   Requester requester;
   bool explain = false;
+  // A context file stands in for registries.
+  bool has_image_data = false;
 };
 
 struct Judgement {

@@ -111,13 +111,12 @@ Result<> add_global_entry(Suite& suite, const Value& entry) {
   return {};
 }
 
-Result<> load_cluster(Suite& suite) {
+Result<> load_cluster(Suite& suite, const ContextFile& context) {
   const Value& test = suite.test.value;
-  const std::string_view context = test["context"].as_string();
+  const bool has_context = !test["context"].as_string().empty();
   // A test that says what the cluster holds does not mean its own resources too.
-  std::vector<Value> objects;
-  if (!context.empty()) {
-    KEELSON_TRY(objects, load_context(suite.path(context)));
+  std::vector<Value> objects = context.objects;
+  if (has_context) {
     suite.clone_sources = objects;
   } else if (test["paramResources"].size() == 0) {
     objects = suite.resources;
@@ -133,8 +132,9 @@ Result<> load_cluster(Suite& suite) {
   }
   suite.cluster = {.objects = Value::take_array(objects),
                    .namespaces = suite.trial.values.namespaces(),
-                   .is_whole = !holders.empty() || !context.empty(),
-                   .responses = test["apiCallResponses"]};
+                   .is_whole = !holders.empty() || has_context,
+                   .responses = test["apiCallResponses"],
+                   .images = context.images};
   for (const Value& entry : test["globalContextEntries"].items()) {
     KEELSON_CHECK(add_global_entry(suite, entry));
   }
@@ -186,11 +186,14 @@ Result<Suite> Suite::load(const Document& written) {
     if (!result["result"] && !result["status"]) return test.locate(result.fault("needs a result"));
   }
   Suite suite{.test = test, .name = (root["name"] ? root : root["metadata"])["name"].text()};
+  const std::string_view file = test.value["context"].as_string();
+  KEELSON_TRY(const ContextFile context, load_context(file.empty() ? "" : suite.path(file)));
+  suite.trial.has_image_data = context.images.size() > 0;
   KEELSON_CHECK(load_trial(suite));
   KEELSON_CHECK(add_resources(suite, test.value["resources"], suite.resources));
   drop_duplicates(suite);
   KEELSON_CHECK(load_payloads(suite));
-  KEELSON_CHECK(load_cluster(suite));
+  KEELSON_CHECK(load_cluster(suite, context));
   return suite;
 }
 

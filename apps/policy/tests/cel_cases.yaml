@@ -103,6 +103,7 @@ differs: Kyverno has no calls that name a namespace here
 objects:
   - {apiVersion: v1, kind: Secret, metadata: {name: a, namespace: default}}
   - {apiVersion: v1, kind: Secret, metadata: {name: b, namespace: other}}
+  - {apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: guard}}
 documents:
   - kind: NamespacedValidatingPolicy
     name: own
@@ -115,16 +116,24 @@ documents:
     name: targets
     spec:
       targetMatchConstraints: {expression: "{'apiVersion': 'v1', 'kind': 'Secret', 'metadata': {'name': 'b', 'namespace': 'other'}}"}
-      mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/type', value: 'x'}]"}}]
+      mutations: &patch [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/type', value: 'x'}]"}}]
+  - kind: NamespacedMutatingPolicy
+    name: made-up
+    spec:
+      targetMatchConstraints: {expression: "{'apiVersion': 'kyverno.io/v1', 'kind': 'ClusterPolicy', 'metadata': {'name': 'guard', 'namespace': 'default'}}"}
+      mutations: *patch
+  - {kind: NamespacedMutatingPolicy, name: own-target, spec: {targetMatchConstraints: {expression: "resource.Get('v1', 'secrets', 'a')"}, mutations: *patch}}
   - {kind: NamespacedGeneratingPolicy, name: writes, spec: {generate: [{expression: "generator.Apply('other', [resource.Get('v1', 'secrets', 'a')])"}]}}
 want:
   - "targets error: cannot reach"
+  - made-up error
+  - own-target pass
   - own pass
   - "reads error: cannot reach"
   - "posts error: cannot reach"
   - "calls error: cannot reach"
   - "writes error: cannot reach"
-outputs: []
+outputs: [{metadata: {name: a}, type: x}]
 ---
 name: exceptions
 documents:

@@ -301,5 +301,36 @@ results: [{policy: p, resources: [good], result: fail}])");
   EXPECT_EQ(outcome.exit_code, 0) << outcome.output << outcome.errors;
 }
 
+TEST_F(PolicyCommands, FilesAnswerWhatCelAsksOfServicesAndRegistries) {
+  folder().write("policies.yaml", R"cel(
+apiVersion: policies.kyverno.io/v1
+kind: ValidatingPolicy
+metadata: {name: p}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+  validations:
+    - expression: http.Get('http://127.0.0.1/a').v + http.post('http://127.0.0.1/a', {}).v == 'gp'
+    - expression: resource.Post('v1', 'configmaps', 'shop', {}).v == 'made'
+    - expression: globalContext.Get('g', 'first') == 'x' && globalContext.get('g').size() == 2
+    - expression: image.GetMetadata('nginx:1').config.os == 'linux'
+    - expression: object.metadata.name == 'good' || image.GetMetadata('other').tag == '1'
+)cel");
+  folder().write("context.yaml",
+                 "{kind: Context, spec: {images: [{image: 'nginx:1', config: {os: linux}}]}}");
+  const std::string body = R"(
+apiCallResponses:
+  - {url: "http://127.0.0.1/a", method: GET, response: {body: {v: g}}}
+  - {url: "http://127.0.0.1/a", method: POST, response: {body: {v: p}}}
+  - {urlPath: /api/v1/namespaces/shop/configmaps, method: POST, response: {body: {v: made}}}
+globalContextEntries: [{name: g, data: [x, z], projections: [{name: first, path: "[0]"}]}]
+results:
+  - {policy: p, resources: [good], result: pass}
+  - {policy: p, resources: [bad], result: error}
+)";
+  expect_text(test(body + "context: context.yaml").output, "2 tests passed and 0 tests failed");
+  expect_text(test(body).output, "validations[3].expression: image.GetMetadata is not supported");
+}
+
 }  // namespace
 }  // namespace keelson::policy

@@ -130,6 +130,22 @@ Result<> add_rules(Policy& policy, std::string_view kind, const Field& spec) {
   return add_autogen_rules(policy, spec.value(), RuleType::validate);
 }
 
+// Kyverno takes a rule that lacks a list, and then matches nothing by it.
+Result<> check_resource_rules(Policy& policy, const Field& constraints, bool deletes) {
+  for (const std::string_view key : {"resourceRules", "excludeResourceRules"}) {
+    for (const Field& rule : constraints[key].items()) {
+      for (const std::string_view list : {"apiGroups", "apiVersions", "resources", "operations"}) {
+        if (rule[list].value().size() > 0 || (deletes && list == "operations")) continue;
+        Error fault = rule.fault(fmt::format("has no {}, so it matches nothing", list));
+        // What it was meant to keep would be deleted.
+        if (deletes && key == "excludeResourceRules") return fault;
+        policy.warnings.push_back(std::move(fault));
+      }
+    }
+  }
+  return {};
+}
+
 void read_cel_settings(Policy& policy, const Value& spec) {
   const Value& evaluation = spec["evaluation"];
   policy.takes_payloads = evaluation["mode"].as_string() == "JSON";
@@ -157,7 +173,25 @@ Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document) 
   KEELSON_TRY(std::shared_ptr<Policy> policy, policy_of(document, namespaced));
   read_cel_settings(*policy, document["spec"]);
   KEELSON_CHECK(add_rules(*policy, kind, root["spec"]));
+  if (!policy->takes_payloads) {
+    KEELSON_CHECK(
+        check_resource_rules(*policy, root["spec"]["matchConstraints"], kind == "DeletingPolicy"));
+  }
   return policy;
+}
+
+Result<> refuse_image_data(const Field& part) {
+  for (const Field& item : part.items()) KEELSON_CHECK(refuse_image_data(item));
+  for (const Member& member : part.value().members()) {
+    const Field field = part[member.name()];
+    KEELSON_CHECK(refuse_image_data(field));
+    if (member.name() != "expression" && !member.name().ends_with("Expression")) continue;
+    for (const std::string_view name : {"image.GetMetadata", "image.getMetadata"}) {
+      if (!member.value.as_string().contains(name)) continue;
+      return field.fault(fmt::format("{} is not supported", name), kUnsupported);
+    }
+  }
+  return {};
 }
 
 }  // namespace keelson::policy

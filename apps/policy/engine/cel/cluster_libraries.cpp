@@ -105,6 +105,11 @@ Result<Datum> get_global_entry(const cel::Call& call) {
   return data.error();
 }
 
+Result<Datum> get_image_data(const cel::Call& call) {
+  KEELSON_TRY(Value data, cluster_of(call).image_data(call.text(0)));
+  return data;
+}
+
 // What http.Client() gives.
 class HttpClient : public cel::Opaque {
  public:
@@ -209,6 +214,7 @@ constexpr auto kClusterFunctions = std::to_array<TwoSpellings>({
      post_resource},
     {{"resource.ToGVR", "resource.toGVR"}, "string,string", resource_of_kind},
     {{"globalContext.Get", "globalContext.get"}, "string;string,string", get_global_entry},
+    {{"image.GetMetadata", "image.getMetadata"}, "string", get_image_data},
     {{"http.Client", "http.client"}, "string", make_http_client},
     {{"http.Get", "http.get"}, "string;string,map", call_service},
     {{"http.Post", "http.post"}, "string,dyn;string,dyn,map", call_service},

@@ -17,8 +17,8 @@ constexpr std::size_t kFirstVariable = std::to_underlying(Slot::count);
 
 // Names that Kubernetes or Kyverno have, and keelson has not.
 constexpr auto kUnsupportedNames = std::to_array<std::string_view>(
-    {"authorizer", "image.GetMetadata", "image.getMetadata", "verifyImageSignatures",
-     "verifyAttestationSignatures", "getImageData", "extractPayload"});
+    {"authorizer", "verifyImageSignatures", "verifyAttestationSignatures", "getImageData",
+     "extractPayload"});
 
 Error blame_expression(const Field& field, const Error& error) {
   for (const std::string_view name : kUnsupportedNames) {

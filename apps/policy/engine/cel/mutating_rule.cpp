@@ -51,9 +51,13 @@ class MutatingExistingRule : public CelRule {
   }
 
   Result<Value> mutate(CelScope& scope, const Value& target) const {
-    KEELSON_CHECK(scope.evaluation().cluster().check_reach(
-        target["apiVersion"].as_string(), target["kind"].as_string(),
-        target.at({"metadata", "namespace"}).as_string()));
+    // An expression can make an object up, and claim a namespace for a kind that has none.
+    if (targets_.program && !scope.evaluation().policy().ns.empty()) {
+      const Value& metadata = target["metadata"];
+      KEELSON_CHECK(scope.evaluation().cluster().get(
+          target["apiVersion"].as_string(), target["kind"].as_string(),
+          metadata["namespace"].as_string(), metadata["name"].as_string()));
+    }
     scope.set_object(target);
     KEELSON_TRY(const bool chosen, scope.all_hold(targets_.conditions));
     if (!chosen) return target;

@@ -51,6 +51,10 @@ TEST(CelPolicy, IsRefusedByTheFieldAtFault) {
       {"DeletingPolicy", "schedule: daily", "spec.schedule: \"daily\" is not a cron schedule"},
       {"DeletingPolicy", "schedule: '@daily', matchConstraints: {}",
        "spec.matchConstraints: needs at least one resource rule"},
+      {"DeletingPolicy",
+       "schedule: '@daily', matchConstraints: {resourceRules: [{resources: [pods]}], "
+       "excludeResourceRules: [{resourceNames: [keep]}]}",
+       "spec.matchConstraints.excludeResourceRules[0]: has no apiGroups"},
   };
   for (const Fault& fault : faults) {
     const Value document =
@@ -64,6 +68,15 @@ TEST(CelPolicy, IsRefusedByTheFieldAtFault) {
     EXPECT_TRUE(policy.error().message().starts_with(fault.message)) << policy.error().message();
     EXPECT_EQ(policy.error().reason(), fault.reason) << fault.spec;
   }
+}
+
+TEST(CelPolicy, WarnsOfARuleThatMatchesNothing) {
+  const auto policy = compile_policy(*parse_yaml(R"(
+      {apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: p}, spec: {
+       matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods]}]}}})"));
+  ASSERT_EQ(policy.value()->warnings.size(), 1U);
+  EXPECT_EQ(policy.value()->warnings[0].message(),
+            "spec.matchConstraints.resourceRules[0]: has no operations, so it matches nothing");
 }
 
 }  // namespace
