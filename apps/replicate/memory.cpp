@@ -21,13 +21,18 @@ Memory Memory::from_value(const Value& value) {
           .settled_versions = text(6),
           .written_version = text(7),
           .rewrites = value[8].as_integer(),
-          .written_at = Timestamp(Duration(value[9].as_integer()))};
+          .written_at = Timestamp(Duration(value[9].as_integer())), .cleanup_source = text(10)};
 }
 
 Value Memory::to_value() const {
   return Value::array({adopted_uid, adopted_from.ns(), adopted_from.name(), was_pulled, cleanup,
                        was_refused, settled_versions, written_version, rewrites,
-                       written_at.time_since_epoch().count()});
+                       written_at.time_since_epoch().count(), cleanup_source});
+}
+
+void Memory::note_cleanup(const Key& source, bool wants_cleanup) {
+  cleanup = wants_cleanup;
+  cleanup_source = cleanup ? "" : source.text();
 }
 
 Duration Memory::pause_before_write(std::string_view source_version, Timestamp now) const {

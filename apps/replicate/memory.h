@@ -30,6 +30,11 @@ struct Memory {
   std::int64_t rewrites = 0;
   Timestamp written_at;
 
+  // The source that turned `cleanup` off. Its wish does not pass to the next.
+  std::string cleanup_source;
+  void note_cleanup(const Key& source, bool wants_cleanup);
+  bool has_opted_out(const Key& source) const { return cleanup_source == source.text(); }
+
   static Memory from_value(const Value& value);
   Value to_value() const;
 

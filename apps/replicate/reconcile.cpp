@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 #include "keelson/base/text.h"
 
 #include "apps/replicate/annotations.h"
@@ -131,12 +133,12 @@ class Decision {
     const auto incumbent = link ? std::optional(link->source) : std::nullopt;
     const auto sources = pushers(key_, incumbent, view_, settings_);
     const auto former = link ? view_.get(settings_.resource, link->source) : std::nullopt;
-    if (former) memory_.cleanup = intent_of(*former).cleanup;
+    if (former) memory_.note_cleanup(former->key(), intent_of(*former).cleanup);
     if (link && (sources.empty() || sources.front().key() != link->source)) {
       if (former && is_held(target, *former, ns)) return {};
       if (!link->cleanup && sources.empty()) return {};
       // The source may have opted out too late for the record to say so.
-      if (!link->cleanup || !memory_.cleanup) return release(target);
+      if (!link->cleanup || memory_.has_opted_out(link->source)) return release(target);
       if (sources.empty()) return end_link(target, *link);
     }
     if (sources.empty()) {
@@ -149,6 +151,7 @@ class Decision {
                  fmt::format("is a source itself, so {} does not push to it", source.key().text()));
       return {};
     }
+    is_disputed_ = traits_of(target).peer_version && sources.size() > 1;
     KEELSON_CHECK(follow(target, link, source, Mode::push));
     warn_of_rivals(target, source.key(), sources);
     return {};
@@ -190,7 +193,7 @@ class Decision {
     // Comparing takes both bodies, which may cost two requests.
     std::string versions =
         fmt::format("{} {}", target.resource_version(), source.resource_version());
-    if (versions == memory_.settled_versions) return {};
+    if (versions == memory_.settled_versions && !is_disputed_) return {};
     KEELSON_CHECK(compare(target, link, source, mode));
     if (plan_.empty()) memory_.settled_versions = std::move(versions);
     return {};
@@ -225,8 +228,9 @@ class Decision {
       memory_.adopted_uid = target.uid();
       memory_.adopted_from = source.key();
       memory_.was_pulled = mode == Mode::pull;
-      memory_.cleanup = delivery.cleanup;
+      memory_.note_cleanup(source.key(), delivery.cleanup);
     }
+    existing.needs_record = is_disputed_;
     Plan writes;
     update_replica(writes, existing, delivery, settings_, view_.time());
     pace(std::move(writes), source, target);
@@ -298,6 +302,8 @@ class Decision {
   Memory memory_;
   const View& view_;
   const Settings& settings_;
+  // kubernetes-replicator's marks name no source, so a restart might choose another of several.
+  bool is_disputed_ = false;
   Plan plan_;
 };
 

@@ -80,7 +80,7 @@ Record starting_record(const Existing& target, Mode mode) {
 }
 
 bool is_up_to_date(const Existing& target, const Draft& draft) {
-  if (draft.object != target.object) return false;
+  if (draft.object != target.object || target.needs_record) return false;
   const Record& after = draft.record;
   if (!target.record) return after.content.managed.empty() && after.annotations.managed.empty();
   if (!has_only_peer_marks(target.object)) return after == *target.record;

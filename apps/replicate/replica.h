@@ -32,6 +32,8 @@ struct Existing {
   std::optional<Record> record;
   // Others copy from it, so it is never deleted.
   bool is_source = false;
+  // Even if nothing else differs.
+  bool needs_record = false;
 };
 
 void create_replica(Plan& plan, const Key& key, const Delivery& delivery, const Settings& settings,
