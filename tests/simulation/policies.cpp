@@ -98,7 +98,10 @@ class Policies final : public Scenario {
     }
   }
 
-  void wire(Process& process) override { process.tasks.spawn(lead(&process)); }
+  void wire(Process& process) override {
+    if (std::exchange(has_started_, true)) model_.note_restart();
+    process.tasks.spawn(lead(&process));
+  }
 
   void edit() override {
     if (sweeps_ && dice_.percent(60)) return edit_sweep();
@@ -162,6 +165,7 @@ class Policies final : public Scenario {
   Dice& dice_;
   PoliciesModel model_;
   std::vector<std::string_view> chosen_;
+  bool has_started_ = false;
   bool sweeps_ = dice_.percent(25);
 };
 

@@ -37,6 +37,15 @@ Result<> PoliciesModel::observe(const Commit& commit) {
   return {};
 }
 
+void PoliciesModel::note_restart() {
+  const Object* ledger =
+      store_.find(resources::config_maps(), Key("keelson", "keelson-policy-ledger"));
+  const std::string_view text =
+      ledger != nullptr ? (*ledger)["data"]["ledger.json"].as_string() : "";
+  may_have_orphans_ |= touch_of(cluster_policies(), Key("", "defaults")).version > 0 &&
+                       !text.contains("defaults/defaults");
+}
+
 Result<> PoliciesModel::check_write(const Commit& commit) const {
   const Object& object = commit.latest();
   if (object.ns() == "keelson") return {};
@@ -108,8 +117,10 @@ Result<> PoliciesModel::check_namespace(const Object& ns) const {
   const Object* defaults = policy("defaults");
   const Value data =
       defaults != nullptr ? (*defaults)["spec"]["rules"][0]["generate"]["data"]["data"] : Value();
-  KEELSON_CHECK(check_target(ns, config_map("defaults"),
-                             defaults != nullptr && ns.label("team") == "red", data));
+  if (defaults != nullptr || !may_have_orphans_) {
+    KEELSON_CHECK(check_target(ns, config_map("defaults"),
+                               defaults != nullptr && ns.label("team") == "red", data));
+  }
   // Clones outlive their policy.
   if (policy("clone") != nullptr) {
     const Object* source = store_.find(resources::secrets(), Key("vault", "token"));

@@ -22,6 +22,7 @@ class PoliciesModel {
   explicit PoliciesModel(Store* store) : store_(*store) {}
 
   Result<> observe(const Commit& commit);
+  void note_restart();
   Result<> check_rest() const;
 
  private:
@@ -41,6 +42,8 @@ class PoliciesModel {
   bool is_well_after(const Touch& touch, std::string_view policy) const;
 
   Store& store_;
+  // The program crashed before its ledger knew of the policy "defaults".
+  bool may_have_orphans_ = false;
   std::map<std::pair<std::string, Key>, Touch> touches_;
   // Each namespace with every team that it has been in.
   std::set<std::pair<std::string, std::string>> teams_;

@@ -20,6 +20,8 @@ constexpr std::string_view kLedgerName = "keelson-policy-ledger";
 constexpr std::string_view kNoObjectsVersion = "1";
 // A target may turn up this long after its rule has gone: from a slow write, or in a stale cache.
 constexpr Duration kDoomLasts = 5min;
+// How late a write may arrive that has failed, or that an earlier process sent.
+constexpr Duration kLedgerDoubt = 2min;
 constexpr std::string_view kGenerate = "generate";
 constexpr std::string_view kMutate = "mutate-existing";
 
@@ -118,11 +120,13 @@ Task<> Background::load_ledger() {
     co_await sleep_for(kLedgerPeriod);
   }
   ledger_ = saved_;
+  doubts_until_ = now() + kLedgerDoubt;
 }
 
 // It is guarded, so that a write which arrives late cannot put an older ledger back.
 Task<Result<>> Background::write_ledger() {
-  if (saved_version_.empty()) KEELSON_CO_CHECK(co_await read_ledger());
+  const bool is_in_doubt = ledger_ == saved_ && now() < doubts_until_;
+  if (saved_version_.empty() || is_in_doubt) KEELSON_CO_CHECK(co_await read_ledger());
   if (ledger_ == saved_) co_return {};
   Ledger saving = ledger_;
   const Object wanted =
@@ -138,6 +142,7 @@ Task<Result<>> Background::write_ledger() {
 Task<> Background::save_ledger() {
   if (is_dry_run_) co_return;
   if (const Result<> written = co_await write_ledger(); !written) {
+    doubts_until_ = now() + kLedgerDoubt;
     log::warning("cannot write the ledger", {{"cause", written.error().message()}});
   }
 }
@@ -248,6 +253,8 @@ void Background::arrange() {
   const std::shared_ptr<const Agenda> before = common_.agenda.latest();
   Agenda agenda = Agenda::of(book_, ledger_, discovered_, common_.settings);
   agenda.doomed = doomed_;
+  // A rule may come and go while the ledger is being written.
+  if (!agenda.rules.empty()) ledger_.targets.insert(agenda.targets.begin(), agenda.targets.end());
   adjust_watches(agenda);
   common_.agenda.publish(agenda);
   add_controllers(agenda);

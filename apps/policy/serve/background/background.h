@@ -61,6 +61,7 @@ class Background {
   Ledger saved_;
   // Empty when a write has failed, and what is saved must be read again.
   std::string saved_version_;
+  Instant doubts_until_;
   std::set<std::string> doomed_;
   std::map<std::string, Instant> doomed_at_;
   std::set<Resource> discovered_;
