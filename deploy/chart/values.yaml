@@ -51,6 +51,8 @@ policy:
   installCRDs: true
   # Never reviewed, and nor is the release's namespace.
   exemptNamespaces: [kube-system]
+  # PolicyExceptions count only in these, or with "*" in all. One can exempt any namespace's objects.
+  exceptionNamespaces: []
   # What policies may scan and look up. Whoever may write a ClusterPolicy can use these rights.
   readableKinds:
     [pods, replicationcontrollers, services, serviceaccounts, persistentvolumeclaims, nodes,

@@ -32,7 +32,21 @@ bool Expectation::is_met() const {
 }
 
 Task<Result<>> Executor::carry_out(Plan plan) {
-  for (const Write& write : plan.writes()) KEELSON_CO_CHECK(co_await perform(write));
+  std::vector<Error> refusals;
+  for (const Write& write : plan.writes()) {
+    const Result<> written = co_await perform(write);
+    if (written) continue;
+    if (plan.on_refusal() == Plan::OnRefusal::stop || !Plan::is_refusal(written.error()))
+      co_return written;
+    refusals.push_back(written.error());
+  }
+  if (!refusals.empty() &&
+      (plan.on_refusal() == Plan::OnRefusal::go_on || refusals.size() == plan.writes().size())) {
+    co_return refusals.front();
+  }
+  for (const Error& refusal : refusals) {
+    log::warning(refusal.message(), {{"controller", controller_->name}});
+  }
   work_->applied = std::move(applied_);
   const Plan conditions = conditions_of(plan);
   for (const Write& write : conditions.writes()) {

@@ -74,6 +74,16 @@ Plan& Plan::requeue_after(Duration delay) {
   return *this;
 }
 
+bool Plan::is_refusal(const Error& error) {
+  const int code = error.code();
+  return code == 400 || code == 403 || code == 404 || code == 413 || code == 422;
+}
+
+Plan& Plan::on_refusal(OnRefusal choice) {
+  on_refusal_ = choice;
+  return *this;
+}
+
 Plan& Plan::remember(Value memory) {
   memory_ = std::move(memory);
   return *this;

@@ -49,12 +49,12 @@ Value webhook_rules(const Webhook& webhook) {
 }
 
 // Added to any selector of the webhook's own.
-Value with_exemptions(const Value& entry, const WebhookOptions& options) {
+Value with_exemptions(const Value& entry, bool is_for_exempt, const WebhookOptions& options) {
   std::set<std::string> exempt(options.exempt_namespaces.begin(), options.exempt_namespaces.end());
   if (!options.ns.empty()) exempt.insert(options.ns);
   if (exempt.empty()) return entry;
   const Value exemption = Value::map({{"key", "kubernetes.io/metadata.name"},
-                                      {"operator", "NotIn"},
+                                      {"operator", is_for_exempt ? "In" : "NotIn"},
                                       {"values", array_of(exempt)}});
   return entry.with({"namespaceSelector", "matchExpressions"},
                     entry.at({"namespaceSelector", "matchExpressions"}).appended(exemption));
@@ -70,7 +70,7 @@ Value webhook_entry(const Webhook& webhook, const WebhookOptions& options,
                                   {"sideEffects", "NoneOnDryRun"},
                                   {"timeoutSeconds", webhook.timeout / 1s}});
   return with_exemptions(webhook.fields.is_map() ? apply_merge_patch(entry, webhook.fields) : entry,
-                         options);
+                         webhook.for_exempt_namespaces, options);
 }
 
 Task<Result<>> apply_configuration(Client client, std::string kind, std::string name,

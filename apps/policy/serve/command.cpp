@@ -9,7 +9,7 @@
 #include "keelson/manager/manager.h"
 #include "keelson/value/yaml.h"
 
-#include "apps/policy/serve/admission/admitter.h"
+#include "apps/policy/serve/admission/review_thread.h"
 #include "apps/policy/serve/background/background.h"
 #include "apps/policy/serve/deleting/deleter.h"
 #include "apps/policy/serve/registrar.h"
@@ -44,7 +44,7 @@ std::vector<Flag> flags_of(Options& options) {
            "Never reviewed and never triggers, and nor is --namespace"),
       list("exempt-groups", &settings.exempt_groups, "Their members' requests are never reviewed"),
       list("exception-namespaces", &settings.exception_namespaces,
-           "Only PolicyExceptions in these count; else all do"),
+           "PolicyExceptions count in these, or with * in all; else in none"),
       list("allow-service-hosts", &settings.service_hosts,
            "The hosts, as HOST or HOST:PORT, that apiCall.service may call; else none"),
       {"force-failure-policy-ignore", &settings.fail_open,
@@ -67,6 +67,11 @@ Result<> check_options(Options& options) {
   for (const std::string& ns : settings.exempt_namespaces) {
     if (!is_dns_label(ns)) return fail("--exempt-namespaces: {} is not a namespace", quote(ns));
   }
+  std::erase(settings.exception_namespaces, "");
+  for (const std::string& ns : settings.exception_namespaces) {
+    if (ns == "*" || is_dns_label(ns)) continue;
+    return fail("--exception-namespaces: {} is neither a namespace nor *", quote(ns));
+  }
   if (settings.scan_period < 1s) return fail("--background-scan-interval must be at least 1s");
   if (options.manager.once && !options.manager.dry_run) {
     return fail("--once needs --dry-run: webhooks that nobody serves would block the cluster");
@@ -88,44 +93,36 @@ struct Parts {
                  .book = Published<std::shared_ptr<const Rulebook>>(),
                  .is_dry_run = manager->options().dry_run}),
         background(manager->client(), &manager->runtime(), &keeper, globals, settings,
-                   manager->options().dry_run) {}
+                   manager->options().dry_run),
+        reviews(manager->client(), &manager->runtime()) {}
 
   Settings settings;
   Globals globals;
   Keeper keeper;
   Deleter deleter;
   Background background;
-  std::unique_ptr<Admitter> admitter;
-  std::shared_ptr<WebhookServer> server;
+  ReviewThread reviews;
   Scope scope;
 };
 
 Task<> lead(Manager* manager, Parts* parts) {
   co_await manager->leading();
   parts->scope.spawn(
-      keep_registered(parts->server.get(), &manager->runtime(), &parts->keeper, &parts->settings));
+      keep_registered(&parts->reviews, &manager->runtime(), &parts->keeper, &parts->settings));
   co_await parts->background.start();
 }
 
 Task<> wind_down(std::shared_ptr<Parts> parts) {
   parts->scope.cancel();
   co_await parts->background.stop();
-  if (!parts->server) co_return;
-  co_await parts->server->drain();
-  co_await with_deadline(now() + 5s, parts->admitter->drain());
+  co_await parts->reviews.drain(5s);
 }
 
 Task<Result<>> serve_reviews(Manager* manager, Parts* parts, WebhookOptions options) {
-  KEELSON_CO_TRY(Client client, Client::make(manager->config(), {.name = options.name}));
   options.ns = parts->settings.ns;
   options.exempt_namespaces = parts->settings.exempt_namespaces;
-  parts->admitter = std::make_unique<Admitter>(std::move(client), &manager->runtime(),
-                                               &parts->keeper, parts->globals, parts->settings);
-  const Reviewer reviewer = [admitter = parts->admitter.get()](AdmissionRequest request) {
-    return admitter->answer(std::move(request));
-  };
-  KEELSON_CO_TRY(parts->server,
-                 co_await WebhookServer::start(manager->client(), options, reviewer));
+  KEELSON_CO_CHECK(co_await parts->reviews.start(manager->config(), options, parts->settings,
+                                                 parts->keeper.feed(), parts->globals));
   log::info("serving reviews", {{"listen", options.listen}, {"namespace", options.ns}});
   co_return {};
 }
@@ -145,6 +142,7 @@ Task<Result<>> set_up(Manager* manager, Options options) {
   parts->scope.spawn(
       keep_global_entries(manager->client(), &parts->keeper, &parts->settings, parts->globals));
   co_await parts->keeper.next(nullptr);
+  co_await await_global_entries(&parts->keeper, parts->globals);
   parts->scope.spawn(parts->deleter.start());
   if (options.manager.dry_run) {
     co_await parts->background.start();

@@ -12,6 +12,7 @@ namespace keelson::policy::serve {
 namespace {
 
 constexpr Duration kRetryGlobalAfter = 5s;
+constexpr Duration kFirstLoadPatience = 15s;
 
 Result<Duration> refresh_interval(const Value& call) {
   if (!call.contains("refreshInterval")) return Duration(10min);
@@ -139,6 +140,16 @@ Task<> keep_global_entries(Client client, Keeper* keeper, const Settings* settin
                                                     : watch_entry(client, entry, globals));
     }
   }
+}
+
+Task<> await_global_entries(const Keeper* keeper, Globals globals) {
+  const auto is_loaded = [&] {
+    return std::ranges::all_of(keeper->rulebook()->global_entries.list(), [&](const Object& entry) {
+      return globals.latest()->contains(entry.name());
+    });
+  };
+  const Instant deadline = now() + kFirstLoadPatience;
+  while (!is_loaded() && now() < deadline) co_await sleep_for(50ms);
 }
 
 }  // namespace keelson::policy::serve

@@ -16,4 +16,8 @@ Result<> check_global_entry(const Value& document);
 Task<> keep_global_entries(Client client, Keeper* keeper, const Settings* settings,
                            Globals globals);
 
+// Ends once every entry has data or an error, or after some seconds: a replica that has just
+// started must not fail the rules that read them. The keeper has a rulebook, and outlives this.
+Task<> await_global_entries(const Keeper* keeper, Globals globals);
+
 }  // namespace keelson::policy::serve

@@ -40,6 +40,7 @@ Keeper::Keeper(Client client, Runtime* runtime, Settings settings)
           }) {
   runtime_->watch({.query = {.resource = resources::namespaces()}, .indexes = origin_indexes()});
   runtime_->listen(resources::namespaces(), [this](std::span<const Change> /*changes*/) {
+    feed_.namespaces.publish(runtime_->cache(resources::namespaces())->snapshot());
     if (!rulebook_) mark_stale();
   });
 }
@@ -51,6 +52,7 @@ Task<> Keeper::run() {
     while (!std::exchange(is_stale_, false)) co_await stale_.wait();
     if (!is_loaded()) continue;
     rulebook_ = std::make_shared<const Rulebook>(compile());
+    feed_.rulebook.publish(rulebook_);
     published_.notify();
     co_await sleep_for(20ms);
   }
@@ -161,9 +163,12 @@ void Keeper::add_policies(Rulebook& book, const Snapshot& policies) const {
 }
 
 void Keeper::add_exceptions(Rulebook& book, const Snapshot& exceptions) const {
-  const std::vector<std::string>& allowed = settings_.exception_namespaces;
+  std::size_t ignored = 0;
   for (const auto& [key, object] : exceptions.objects()) {
-    if (!allowed.empty() && std::ranges::count(allowed, key.ns()) == 0) continue;
+    if (!settings_.takes_exceptions_from(key.ns())) {
+      ++ignored;
+      continue;
+    }
     const auto compiled = compile_exception(object.value());
     if (!compiled) {
       log::warning("an exception is not in force",
@@ -174,6 +179,10 @@ void Keeper::add_exceptions(Rulebook& book, const Snapshot& exceptions) const {
     if (object.at({"spec", "background"}).as_bool(true)) book.scan_exceptions.push_back(*compiled);
     book.exceptions_revision = std::to_string(std::hash<std::string>{}(
         fmt::format("{} {}", book.exceptions_revision, object.resource_version())));
+  }
+  if (ignored > 0 && !rulebook_) {
+    log::warning("some PolicyExceptions do not count, being outside --exception-namespaces",
+                 {{"count", std::to_string(ignored)}});
   }
 }
 

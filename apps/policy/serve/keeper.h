@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "keelson/async/signal.h"
+#include "keelson/async/threads.h"
 #include "keelson/controller/runtime.h"
 
 #include "apps/policy/serve/rulebook.h"
@@ -16,12 +17,19 @@ class Keeper {
  public:
   using OneLoop = void;
 
+  // The latest of what it knows. Any thread.
+  struct Feed {
+    Published<std::shared_ptr<const Rulebook>> rulebook;
+    Published<Snapshot> namespaces;
+  };
+
   // The runtime must not run once this is dropped.
   Keeper(Client client, Runtime* runtime, Settings settings);
 
   Task<> run();
   // Null until every policy has been read.
   const std::shared_ptr<const Rulebook>& rulebook() const { return rulebook_; }
+  const Feed& feed() const { return feed_; }
   // The rulebook, once it is another than `known` or the deadline has passed.
   Task<std::shared_ptr<const Rulebook>> next(std::shared_ptr<const Rulebook> known,
                                              Instant deadline = Instant::max());
@@ -43,6 +51,7 @@ class Keeper {
   std::map<const CustomKind*, Resource> watched_;
   std::vector<Object> former_;
   std::shared_ptr<const Rulebook> rulebook_;
+  Feed feed_;
   bool is_stale_ = false;
   bool have_definitions_changed_ = false;
   Signal stale_;

@@ -76,7 +76,7 @@ void mark_policies(Runtime& runtime, const Published<InForce>& in_force,
 
 }  // namespace
 
-Task<> keep_registered(WebhookServer* server, Runtime* runtime, Keeper* keeper,
+Task<> keep_registered(ReviewThread* server, Runtime* runtime, Keeper* keeper,
                        const Settings* settings) {
   const Published<InForce> in_force;
   std::set<std::string> controllers;
@@ -94,8 +94,8 @@ Task<> keep_registered(WebhookServer* server, Runtime* runtime, Keeper* keeper,
       if (!written && cause != problem) log::warning(cause);
       problem = cause;
       registered = written ? outline : Value();
-      if (written) co_await sleep_for(kSpreadDelay);
     }
+    if (problem.empty()) co_await sleep_for(kSpreadDelay);
     count_policies(*book);
     in_force.publish({book, problem});
     mark_policies(*runtime, in_force, controllers);

@@ -1,15 +1,15 @@
 #pragma once
 
 #include "keelson/controller/runtime.h"
-#include "keelson/server/webhook.h"
 
+#include "apps/policy/serve/admission/review_thread.h"
 #include "apps/policy/serve/keeper.h"
 
 namespace keelson::policy::serve {
 
 // Registers the webhooks that the policies need, and then marks each policy as ready or not. It
 // ends only by being dropped, and the pointers must outlive it.
-Task<> keep_registered(WebhookServer* server, Runtime* runtime, Keeper* keeper,
+Task<> keep_registered(ReviewThread* server, Runtime* runtime, Keeper* keeper,
                        const Settings* settings);
 
 }  // namespace keelson::policy::serve

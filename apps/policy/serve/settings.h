@@ -18,7 +18,7 @@ struct Settings {
   std::string ns;
   std::vector<std::string> exempt_namespaces = {"kube-system"};
   std::vector<std::string> exempt_groups = {"system:nodes"};
-  // Empty for all.
+  // Empty for none; "*" is all.
   std::vector<std::string> exception_namespaces;
   // Each is "host" or "host:port".
   std::vector<std::string> service_hosts;
@@ -28,6 +28,10 @@ struct Settings {
 
   bool is_exempt(std::string_view name) const {
     return name == ns || std::ranges::count(exempt_namespaces, name) > 0;
+  }
+  bool takes_exceptions_from(std::string_view name) const {
+    return std::ranges::any_of(exception_namespaces,
+                               [&](std::string_view each) { return each == "*" || each == name; });
   }
 };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "keelson/api/object.h"
+#include "keelson/base/result.h"
 #include "keelson/base/time.h"
 
 namespace keelson {
@@ -36,9 +37,20 @@ struct Notice {
 };
 
 // What a reconciler wants done. A plain value. Writes happen in order and stop at the first that
-// fails, so any prefix of them must be safe. Nothing is deleted but by remove().
+// fails (but see on_refusal), so any prefix must be safe. Nothing is deleted but by remove().
 class Plan {
  public:
+  // What follows a write that the server refuses for what it is (400, 403, 404, 413 or 422).
+  enum class OnRefusal : std::uint8_t {
+    stop,
+    // The other writes are made, and then the run fails.
+    go_on,
+    // As go_on, but once another write has been made it is only logged: for writes that must not
+    // be made twice.
+    go_on_once,
+  };
+  static bool is_refusal(const Error& error);
+
   Plan& create(Object object);
   // Writes only what differs between the two, so `current` may be a cache's projection. It does
   // nothing when they are equal, and fails if the object has changed since it was read.
@@ -71,12 +83,15 @@ class Plan {
   // What View::remembered() gives this key's later runs, once the writes have succeeded. It is lost
   // when the process ends or the key is forgotten, so use it only to save work or to be careful.
   Plan& remember(Value memory);
+  // For writes that do not depend on one another.
+  Plan& on_refusal(OnRefusal choice);
 
   const std::vector<Write>& writes() const { return writes_; }
   const std::vector<Notice>& notices() const { return notices_; }
   const std::vector<Value>& conditions() const { return conditions_; }
   std::optional<Duration> requeue_delay() const { return requeue_delay_; }
   const std::optional<Value>& memory() const { return memory_; }
+  OnRefusal on_refusal() const { return on_refusal_; }
   // It asks for nothing, but perhaps to remember.
   bool empty() const;
 
@@ -88,6 +103,7 @@ class Plan {
   std::vector<Value> conditions_;
   std::optional<Duration> requeue_delay_;
   std::optional<Value> memory_;
+  OnRefusal on_refusal_ = OnRefusal::stop;
 };
 
 }  // namespace keelson

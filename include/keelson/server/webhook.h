@@ -22,6 +22,8 @@ struct Webhook {
   std::vector<std::string> operations = {"CREATE", "UPDATE"};
   // Whether requests pass when it gives no verdict.
   bool fail_open = false;
+  // It is asked about the exempt namespaces, in place of all the others. Set `fail_open` too.
+  bool for_exempt_namespaces = false;
   // Whole seconds, from 1 to 30.
   Duration timeout = 10s;
   // Merged over the entry, for any other field: `rules`, `matchConditions`, `objectSelector`...

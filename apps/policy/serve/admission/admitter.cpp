@@ -6,7 +6,6 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/serve/admission/policy_check.h"
-#include "apps/policy/serve/admission/sequel.h"
 #include "apps/policy/serve/background/reports.h"
 
 namespace keelson::policy::serve {
@@ -15,7 +14,6 @@ namespace {
 // Other threads cost more than a usual review does, so only heavy ones leave the loop.
 constexpr std::size_t kHeavyObjectBytes = 64U << 10U;
 constexpr Duration kSlowReview = 20ms;
-constexpr std::size_t kMaxSequels = 10'000;
 
 bool mentions_roles(const Value& value) {
   return value.as_string().contains("request.roles") ||
@@ -43,14 +41,8 @@ Instant lookup_deadline(const AdmissionRequest& admission) {
 
 }  // namespace
 
-Admitter::Admitter(Client client, Runtime* runtime, const Keeper* keeper, Globals globals,
-                   Settings settings)
-    : client_(std::move(client)),
-      runtime_(runtime),
-      keeper_(keeper),
-      globals_(std::move(globals)),
-      settings_(std::make_shared<const Settings>(std::move(settings))),
-      config_maps_(client_) {
+Admitter::Admitter(Client client, Links links)
+    : client_(std::move(client)), links_(std::move(links)), config_maps_(client_) {
   maintaining_.spawn(maintain());
 }
 
@@ -69,8 +61,12 @@ Task<> Admitter::maintain() {
 }
 
 void Admitter::prepare() {
-  if (prepared_.book == keeper_->rulebook()) return;
-  prepared_ = {.book = keeper_->rulebook(), .reads_roles = reads_roles(*keeper_->rulebook())};
+  const std::shared_ptr<const Rulebook> book = *links_.feed.rulebook.latest();
+  if (prepared_.book == book) return;
+  prepared_ = {.book = book, .reads_roles = reads_roles(*book)};
+  for (const Rulebook::Entry& entry : prepared_.book->entries) {
+    if (!entry.object.ns().empty()) prepared_.tenants.emplace(entry.object.ns());
+  }
   if (!prepared_.reads_roles) bindings_.reset();
   if (prepared_.reads_roles && !bindings_) bindings_ = std::make_shared<Bindings>(client_);
 }
@@ -82,48 +78,60 @@ Task<Result<AdmissionVerdict>> Admitter::answer(AdmissionRequest admission) {
   prepare();
   const Instant deadline = lookup_deadline(admission);
   Review review{.book = prepared_.book,
-                .settings = settings_,
+                .settings = links_.settings,
                 .lane = *lane,
                 .request = request_of(admission, *prepared_.book->catalog),
-                .facts = {.namespaces = runtime_->cache(resources::namespaces())->snapshot(),
+                .facts = {.namespaces = *links_.feed.namespaces.latest(),
                           .watched = config_maps_.answers(),
-                          .globals = globals_.latest()}};
+                          .globals = links_.globals.latest()}};
   if (const std::shared_ptr<Bindings> bindings = bindings_) {
     review.request.requester = co_await bindings->with_roles(review.request.requester);
   }
-  Decision decision = co_await decide_somewhere(&review);
-  while (!decision.wanted.empty()) {
+  Decision decision = co_await decide_somewhere(&review, admission.deadline);
+  while (!decision.wanted.empty() && !decision.is_cut_short) {
     for (const ApiCall& call : decision.wanted) config_maps_.follow(call);
-    co_await look_up(client_, settings_.get(), std::move(decision.wanted), deadline, &review.facts);
-    decision = co_await decide_somewhere(&review);
+    co_await look_up(client_, links_.settings.get(), std::move(decision.wanted), deadline,
+                     &review.facts);
+    decision = co_await decide_somewhere(&review, admission.deadline);
   }
+  if (decision.is_cut_short && decision.verdict.allowed)
+    co_return fail("the review ran out of time");
   record(review, decision);
-  AdmissionVerdict verdict = std::move(decision.verdict);
-  if (verdict.allowed && !lane->mutating && !admission.dry_run()) {
-    follow_up(std::move(review), std::move(decision));
+  if (decision.verdict.allowed && !lane->mutating && !admission.dry_run()) {
+    follow_up(review, decision);
   }
-  co_return verdict;
+  co_return std::move(decision.verdict);
 }
 
 Task<Result<AdmissionVerdict>> Admitter::answer_for_policy(AdmissionRequest admission) {
-  const std::shared_ptr<const Catalog> catalog = keeper_->rulebook()->catalog;
+  const std::shared_ptr<const Catalog> catalog = (*links_.feed.rulebook.latest())->catalog;
   const Instant deadline = lookup_deadline(admission);
   Facts facts;
   while (true) {
     KnownCluster cluster(*catalog, facts);
-    AdmissionVerdict verdict = check_policy(admission, *settings_, cluster);
+    AdmissionVerdict verdict = check_policy(admission, *links_.settings, cluster);
     if (cluster.wanted().empty()) co_return verdict;
-    co_await look_up(client_, settings_.get(), cluster.wanted(), deadline, &facts);
+    co_await look_up(client_, links_.settings.get(), cluster.wanted(), deadline, &facts);
   }
 }
 
-Task<Decision> Admitter::decide_somewhere(const Review* review) {
+Task<Decision> Admitter::decide_somewhere(Review* review, Instant deadline) {
   const Instant began = now();
-  if (began < use_pool_until_ || review->request.subject().weight() > kHeavyObjectBytes) {
-    co_return co_await pool_.run([](const Review& sent) { return decide(sent); }, *review);
+  const bool is_tenants = prepared_.tenants.contains(review->request.ns);
+  const bool is_heavy = review->request.subject().weight() > kHeavyObjectBytes;
+  const auto note_pace = [&] {
+    if (!is_tenants && !is_heavy && now() - began > kSlowReview) use_pool_until_ = now() + 10s;
+  };
+  if (!is_tenants && !is_heavy && began >= use_pool_until_) {
+    review->deadline = began + kSlowReview;
+    Decision decision = decide(*review);
+    note_pace();
+    if (!decision.is_cut_short) co_return decision;
   }
-  Decision decision = decide(*review);
-  if (now() - began > kSlowReview) use_pool_until_ = now() + 10s;
+  review->deadline = deadline;
+  Pool& pool = is_tenants ? tenant_pool_ : pool_;
+  Decision decision = co_await pool.run([](const Review& sent) { return decide(sent); }, *review);
+  note_pace();
   co_return decision;
 }
 
@@ -153,24 +161,22 @@ void Admitter::tell(const Review& review, const Policy& policy, const RuleResult
   told->second = now();
   const Request& request = review.request;
   const Key key(request.ns, request.admission["name"].as_string());
-  runtime_->tell({.about = Object(policy.source),
-                  .reason = result.status == Status::error ? "PolicyError" : "PolicyViolation",
-                  .message = fmt::format("{} {}: [{}] {}{}; {}", request.resource.kind, key.text(),
-                                         result.rule->name(), status_name(result.status),
-                                         refuses(review, policy, result) ? " (blocked)" : "",
-                                         public_message(request.resource.kind, result))});
+  links_.aftermath.send(
+      Notice{.about = Object(policy.source),
+             .reason = result.status == Status::error ? "PolicyError" : "PolicyViolation",
+             .message = fmt::format("{} {}: [{}] {}{}; {}", request.resource.kind, key.text(),
+                                    result.rule->name(), status_name(result.status),
+                                    refuses(review, policy, result) ? " (blocked)" : "",
+                                    public_message(request.resource.kind, result))});
 }
 
-void Admitter::follow_up(Review review, Decision decision) {
+void Admitter::follow_up(const Review& review, const Decision& decision) {
   const Request& request = review.request;
   const bool is_own = request.requester.user_info["username"].as_string() == username_ &&
                       request.admission.at({"options", "fieldManager"}).as_string() == kProgramName;
   for (Sequel& sequel : sequels_of(review, decision.results, is_own)) {
-    if (following_.size() < kMaxSequels) {
-      following_.spawn(carry_out(client_, runtime_, &following_turns_, std::move(sequel)));
-    } else {
-      count_dropped_sequel();
-    }
+    const std::size_t weight = sequel.weight();
+    if (!links_.aftermath.send(std::move(sequel), weight)) count_dropped_sequel();
   }
 }
 

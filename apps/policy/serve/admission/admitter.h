@@ -3,7 +3,9 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <set>
 #include <unordered_map>
+#include <variant>
 
 #include "keelson/async/scope.h"
 #include "keelson/async/threads.h"
@@ -12,29 +14,41 @@
 
 #include "apps/policy/serve/admission/context.h"
 #include "apps/policy/serve/admission/review.h"
+#include "apps/policy/serve/admission/sequel.h"
 #include "apps/policy/serve/global_entries.h"
 #include "apps/policy/serve/keeper.h"
 
 namespace keelson::policy::serve {
 
-// Answers reviews, and does what follows from them. One loop.
+// What a review leaves for the controllers' loop to do.
+using Aftermath = std::variant<Notice, Sequel>;
+
+// Answers reviews. One loop.
 class Admitter {
  public:
   using OneLoop = void;
 
-  // The client is its own, so that no review waits behind a controller. The keeper has a rulebook.
-  Admitter(Client client, Runtime* runtime, const Keeper* keeper, Globals globals,
-           Settings settings);
+  // Any thread.
+  struct Links {
+    std::shared_ptr<const Settings> settings;
+    // It has a rulebook.
+    Keeper::Feed feed;
+    Globals globals;
+    // Weighed in bytes.
+    Mailbox<Aftermath>::Sender aftermath;
+  };
+
+  Admitter(Client client, Links links);
 
   Task<Result<AdmissionVerdict>> answer(AdmissionRequest admission);
-  // Ends when what follows from the reviews so far is done.
-  Task<> drain() { return following_.join(); }
 
  private:
   // What is worked out once for each rulebook.
   struct Prepared {
     std::shared_ptr<const Rulebook> book;
     bool reads_roles = false;
+    // The namespaces that have policies of their own.
+    std::set<std::string, std::less<>> tenants;
     std::unordered_map<const Rule*, std::array<std::optional<metrics::Counter>, 5>> counters;
     std::unordered_map<const Policy*, Instant> told;
   };
@@ -42,25 +56,22 @@ class Admitter {
   Task<> maintain();
   void prepare();
   Task<Result<AdmissionVerdict>> answer_for_policy(AdmissionRequest admission);
-  Task<Decision> decide_somewhere(const Review* review);
+  Task<Decision> decide_somewhere(Review* review, Instant deadline);
   void record(const Review& review, const Decision& decision);
   void tell(const Review& review, const Policy& policy, const RuleResult& result);
-  void follow_up(Review review, Decision decision);
+  void follow_up(const Review& review, const Decision& decision);
 
   Client client_;
-  Runtime* runtime_;
-  const Keeper* keeper_;
-  Globals globals_;
-  std::shared_ptr<const Settings> settings_;
+  Links links_;
   Prepared prepared_;
   // Who keelson is to the API server.
   std::string username_;
   NamedConfigMaps config_maps_;
   std::shared_ptr<Bindings> bindings_;
   Pool pool_{std::max<std::size_t>(available_cores(), 2)};
+  // So that whoever writes a namespaced policy cannot hold up the other namespaces' reviews.
+  Pool tenant_pool_{std::max<std::size_t>(available_cores(), 2)};
   Instant use_pool_until_ = Instant::min();
-  Semaphore following_turns_{16};
-  Scope following_;
   Scope maintaining_;
 };
 

@@ -116,9 +116,10 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
                         KnownCluster& cluster, std::vector<std::string>& warnings) {
   const Value& document = request.object();
   if (is_exception(document)) {
-    const std::vector<std::string>& allowed = settings.exception_namespaces;
-    if (!allowed.empty() && std::ranges::count(allowed, request.ns()) == 0) {
-      warnings.push_back("exceptions count only in these namespaces: " + join(allowed, ", "));
+    if (!settings.takes_exceptions_from(request.ns())) {
+      warnings.push_back(fmt::format(
+          "this exception does not count: namespace {} is not in keelson's --exception-namespaces",
+          request.ns()));
     }
     KEELSON_CHECK(compile_exception(document));
     return {};
@@ -126,6 +127,10 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
   if (!is_policy(document)) return check_global_entry(document);
   KEELSON_TRY(const auto policy, compile_policy(document));
   for (const Error& warning : policy->warnings) warnings.push_back(warning.message());
+  if (!policy->ns.empty() && settings.is_exempt(policy->ns)) {
+    warnings.push_back(
+        fmt::format("namespace {} is exempt, so this policy sees no request", policy->ns));
+  }
   const auto before = compile_policy(request.old_object()).value_or(nullptr);
   for (const auto& rule : policy->rules) {
     const Result<> checked = check_rule(*policy, *rule, before.get(), cluster, warnings);
@@ -140,7 +145,10 @@ AdmissionVerdict check_policy(const AdmissionRequest& request, const Settings& s
                               KnownCluster& cluster) {
   AdmissionVerdict verdict;
   // A broken policy must still be able to lose its finalizer.
-  if (!request.old_object().is_null() && request.object()["spec"] == request.old_object()["spec"]) {
+  const Object is(request.object());
+  const Object was(request.old_object());
+  if (!request.old_object().is_null() && is["spec"] == was["spec"] &&
+      is.annotations() == was.annotations()) {
     return verdict;
   }
   const Result<> checked = check_document(request, settings, cluster, verdict.warnings);

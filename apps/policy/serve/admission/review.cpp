@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "keelson/async/loop.h"
 #include "keelson/base/text.h"
 #include "keelson/value/yaml.h"
+
+#include "apps/policy/serve/background/reports.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -104,7 +107,13 @@ Decision decide(const Review& review) {
     if (policy == nullptr || !policy->admission) continue;
     if (!policy->ns.empty() && policy->ns != request.ns) continue;
     if (Lane::of(*policy, type, *review.settings) != review.lane) continue;
+    decision.is_cut_short = now() >= review.deadline;
+    if (decision.is_cut_short) break;
     PolicyResult result = evaluate(*policy, type, request, environment);
+    for (RuleResult& each : result.rules) {
+      // The requester has the object, but perhaps not what the rule looked up.
+      if (each.status == Status::error) each.message = public_message("", each);
+    }
     if (review.lane.mutating) {
       if (result.incomplete) break;
       // Half of a policy's changes may be worse than none.
@@ -112,7 +121,9 @@ Decision decide(const Review& review) {
     }
     if (!result.rules.empty()) decision.results.push_back(std::move(result));
   }
-  if (!cluster.wanted().empty()) return {.wanted = cluster.wanted()};
+  if (!cluster.wanted().empty()) {
+    return {.wanted = cluster.wanted(), .is_cut_short = decision.is_cut_short};
+  }
   decision.verdict = verdict_on(review, decision.results);
   if (review.lane.mutating && !request.object.is_null()) decision.verdict.object = request.object;
   return decision;

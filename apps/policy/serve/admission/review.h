@@ -21,12 +21,16 @@ struct Review {
   Lane lane;
   Request request;
   Facts facts;
+  // No policy is begun after this.
+  Instant deadline = Instant::max();
 };
 
 // A plain value, which points into the review's rulebook.
 struct Decision {
   // When there are any, nothing is decided: look them up and decide again.
   std::vector<ApiCall> wanted;
+  // The deadline left some policies out, so only a refusal holds.
+  bool is_cut_short = false;
   AdmissionVerdict verdict;
   // Of each policy that some rule of matched.
   std::vector<PolicyResult> results;

@@ -34,7 +34,14 @@ std::vector<PolicyResult> unscanned(const std::vector<PolicyResult>& results) {
   return kept;
 }
 
-Task<Result<bool>> has_taken_effect(Client client, const Request* request) {
+Value judged_part(const Object& object) {
+  return object.value().without("status").with("metadata", object.labels());
+}
+
+// Another webhook may have refused an update, and a later one been stored. So a rule runs on what
+// is stored, and results are reported only if they are about that.
+Task<Result<bool>> has_taken_effect(Client client, Sequel* sequel) {
+  Request* request = &sequel->review.request;
   if (!request->subresource.empty()) co_return true;
   const Object subject(request->subject());
   const Result<Object> stored =
@@ -42,8 +49,11 @@ Task<Result<bool>> has_taken_effect(Client client, const Request* request) {
   if (!stored && stored.error().code() != 404) co_return stored.error();
   const bool exists = stored && stored->uid() == subject.uid();
   if (request->operation == Operation::remove) co_return !exists || stored->is_deleting();
-  co_return exists && stored->resource_version() !=
-                          request->old_object.at({"metadata", "resourceVersion"}).as_string();
+  if (!exists || request->operation != Operation::update) co_return exists;
+  if (stored->resource_version() == Object(request->old_object).resource_version()) co_return false;
+  if (sequel->rule == nullptr) co_return judged_part(*stored) == judged_part(subject);
+  request->object = stored->value();
+  co_return true;
 }
 
 Result<std::optional<Object>> stored_object(KnownCluster& cluster, const Resource& resource,
@@ -109,10 +119,20 @@ Task<Result<>> attempt(Client client, Runtime* runtime, const Sequel* sequel) {
     co_await look_up(client, sequel->review.settings.get(), cluster.wanted(), now() + 30s, &facts);
   }
   if (!plan) co_return plan.error();
+  std::vector<Error> failures;
   for (const Write& write : plan->writes()) {
     KEELSON_CO_TRY(const Resource resource,
                    catalog.require(write.object.api_version(), write.object.kind()));
-    KEELSON_CO_CHECK(co_await send_write(client, resource, write));
+    const Result<Object> written = co_await send_write(client, resource, write);
+    if (!written) failures.push_back(written.error());
+  }
+  // A patch that appends is not made twice for the sake of a target that will never take it.
+  const bool is_final =
+      sequel->rule != nullptr && sequel->rule->type() == RuleType::mutate_existing &&
+      failures.size() < plan->writes().size() && std::ranges::all_of(failures, &Plan::is_refusal);
+  for (const Error& failure : failures) {
+    if (!is_final) co_return failure;
+    plan->warn(Object(sequel->policy->source), "PolicyError", failure.message());
   }
   for (const Notice& notice : plan->notices()) runtime->tell(notice);
   co_return {};
@@ -164,8 +184,10 @@ Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, Sequel seque
     co_await sleep_for(pause);
     const Semaphore::Permit turn = co_await turns->acquire();
     if (!is_due) {
-      const Result<bool> effect = co_await has_taken_effect(client, &sequel.review.request);
+      const Result<bool> effect = co_await has_taken_effect(client, &sequel);
       if (!effect) outcome = effect.error();
+      // A policy of "*" meets kinds that keelson may not read, and waiting will not change that.
+      if (!effect && effect.error().code() == 403 && sequel.rule == nullptr) break;
       is_due = effect.value_or(false);
       if (effect && !is_due && now() - began > kEffectPatience) co_return;
       if (!is_due) continue;

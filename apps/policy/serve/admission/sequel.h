@@ -13,6 +13,11 @@ namespace keelson::policy::serve {
 
 // A rule to run, or results to report. A plain value, which points into the review's rulebook.
 struct Sequel {
+  // About the bytes that it keeps alive.
+  std::size_t weight() const {
+    return review.request.object.weight() + review.request.old_object.weight();
+  }
+
   Review review;
   const Policy* policy = nullptr;
   const Rule* rule = nullptr;

@@ -19,6 +19,9 @@ constexpr auto kVitalResources = std::to_array<std::string_view>(
      "authorization.k8s.io/selfsubjectaccessreviews", "authorization.k8s.io/subjectaccessreviews",
      "coordination.k8s.io/leases", "events.k8s.io/events"});
 
+// Well under what the API server takes in one expression.
+constexpr std::size_t kMaxConditionBytes = 64U << 10U;
+
 // Patterns and pod security have nothing to say of a deletion.
 bool judges_deletions(const Rule& rule) {
   const Value& validate = rule.traits().source["validate"];
@@ -50,10 +53,14 @@ class Coverage {
           std::max(timeout_seconds_,
                    policy.webhook_timeout_seconds > 0 ? policy.webhook_timeout_seconds : 10);
       if (names_every_kind(interest)) {
-        add_every_kind(interest, operations);
+        add_every_kind(policy, interest, operations);
         continue;
       }
-      for (const Catalog::Entry& entry : catalog.entries) add_entry(entry, interest, operations);
+      for (const Catalog::Entry& entry : catalog.entries) {
+        if (policy.ns.empty() || entry.resource.namespaced) {
+          add_entry(policy, entry, interest, operations);
+        }
+      }
     }
   }
 
@@ -79,34 +86,60 @@ class Coverage {
   }
 
  private:
-  void add_every_kind(const Interest& interest, const std::vector<Operation>& operations) {
+  void add_every_kind(const Policy& policy, const Interest& interest,
+                      const std::vector<Operation>& operations) {
+    // It matches nothing, and the API server would refuse every policy's webhooks for it.
+    if (interest.version.empty()) return;
     const auto widened = [](const std::string& name) { return has_wildcard(name) ? "*" : name; };
     has_every_kind_ = true;
-    include({widened(interest.group), widened(interest.version),
+    covers_whole_cluster_ |= policy.ns.empty();
+    include(policy,
+            {widened(interest.group), widened(interest.version),
              interest.subresource.empty() ? "*" : "*/" + widened(interest.subresource)},
             operations);
+    if (interest.covers(resources::pods(), "")) {
+      include(policy, {"", "v1", "pods/ephemeralcontainers"}, operations);
+    }
   }
 
-  void add_entry(const Catalog::Entry& entry, const Interest& interest,
+  void add_entry(const Policy& policy, const Catalog::Entry& entry, const Interest& interest,
                  const std::vector<Operation>& operations) {
     const Resource& resource = entry.resource;
     const bool covers_parent = interest.covers(resource, "");
-    if (covers_parent) include({resource.group, resource.version, resource.plural}, operations);
+    if (covers_parent) {
+      include(policy, {resource.group, resource.version, resource.plural}, operations);
+    }
     for (const std::string& name : entry.subresources) {
       if (interest.covers(resource, name) || (covers_parent && name == "ephemeralcontainers")) {
-        include({resource.group, resource.version, resource.plural + "/" + name}, operations);
+        include(policy, {resource.group, resource.version, resource.plural + "/" + name},
+                operations);
       }
     }
   }
 
-  void include(const std::array<std::string, 3>& what, const std::vector<Operation>& operations) {
-    for (const Operation operation : operations)
+  void include(const Policy& policy, const std::array<std::string, 3>& what,
+               const std::vector<Operation>& operations) {
+    for (const Operation operation : operations) {
       operations_[what].insert(operation_name(operation));
-    named_.insert(what[0] + "/" + what[2].substr(0, what[2].find('/')));
+      if (!policy.ns.empty()) continue;
+      cluster_wide_.insert(fmt::format("{} {}/{}", operation_name(operation), what[0], what[2]));
+    }
+    if (!policy.ns.empty()) tenants_.insert(policy.ns);
+    (policy.ns.empty() ? named_ : named_by_tenants_)
+        .insert(what[0] + "/" + what[2].substr(0, what[2].find('/')));
+  }
+
+  // Whether the request is in a namespace that has policies of its own.
+  std::string tenant_condition() const {
+    const std::string names = to_json(array_of_texts(tenants_));
+    return names.size() > kMaxConditionBytes
+               ? "has(request.namespace)"
+               : fmt::format("(has(request.namespace) && request.namespace in {})", names);
   }
 
   // The API server tests these itself, so they hold while keelson is down.
   Value conditions(const Settings& settings) const {
+    const std::string_view resource = "(request.resource.group + '/' + request.resource.resource)";
     std::vector<Value> all;
     const auto add = [&](std::string_view name, const std::string& expression) {
       all.push_back(Value::map({{"name", name}, {"expression", expression}}));
@@ -123,31 +156,50 @@ class Coverage {
         vital.insert(fmt::format("{}/{}", kind.group, kind.plural));
       }
       std::erase_if(vital, [&](const std::string& name) { return named_.contains(name); });
-      add("vital-resources",
-          fmt::format("!((request.resource.group + '/' + request.resource.resource) in {})",
-                      to_json(array_of_texts(vital))));
+      std::string passes = fmt::format("!({} in {})", resource, to_json(array_of_texts(vital)));
+      if (!tenants_.empty()) {
+        passes += fmt::format(" || ({} in {} && {})", resource,
+                              to_json(array_of_texts(named_by_tenants_)), tenant_condition());
+      }
+      add("vital-resources", passes);
+    }
+    // A namespaced policy must not make the other namespaces depend on keelson.
+    if (!tenants_.empty() && !covers_whole_cluster_) {
+      add("namespaced-policies",
+          fmt::format("{} || (request.operation + ' ' + {} + (has(request.subResource) && "
+                      "request.subResource != '' ? '/' + request.subResource : '')) in {}",
+                      tenant_condition(), resource, to_json(array_of_texts(cluster_wide_))));
     }
     return Value::take_array(all);
   }
 
   // By group, version and resource.
   std::map<std::array<std::string, 3>, std::set<std::string_view>> operations_;
+  // "group/resource", by cluster-wide policies and by namespaced ones.
   std::set<std::string> named_;
+  std::set<std::string> named_by_tenants_;
+  // "OPERATION group/resource[/subresource]".
+  std::set<std::string> cluster_wide_;
+  std::set<std::string> tenants_;
   bool has_every_kind_ = false;
+  bool covers_whole_cluster_ = false;
   std::int64_t timeout_seconds_ = 1;
 };
 
-// Deleting a policy is never reviewed.
-Webhook policy_check_webhook(const Settings& settings) {
+// Deleting a policy is never reviewed. Exceptions often live in keelson's own namespace, so the
+// exempt ones are checked too, but only while keelson is up.
+Webhook policy_check_webhook(const Settings& settings, bool is_for_exempt) {
   std::vector<Value> rules;
   for (const CustomKind& kind : custom_kinds()) {
-    if (kind.role == CustomKind::Role::report) continue;
+    if (kind.role == CustomKind::Role::report || (is_for_exempt && !kind.namespaced)) continue;
     rules.push_back(webhook_rule(kind.group, "*", kind.plural, Value::array({"CREATE", "UPDATE"})));
   }
-  return {.name = "validate-policy.kyverno.svc",
-          .path = std::string(kPolicyCheckPath),
-          .fail_open = settings.fail_open,
-          .fields = Value::map({{"rules", Value::take_array(rules)}})};
+  return {
+      .name = is_for_exempt ? "validate-policy.kyverno.svc-exempt" : "validate-policy.kyverno.svc",
+      .path = std::string(kPolicyCheckPath),
+      .fail_open = settings.fail_open || is_for_exempt,
+      .for_exempt_namespaces = is_for_exempt,
+      .fields = Value::map({{"rules", Value::take_array(rules)}})};
 }
 
 }  // namespace
@@ -199,7 +251,8 @@ std::vector<Webhook> webhooks_for(const Rulebook& book, const Settings& settings
                                                                  *rule);
     }
   }
-  std::vector<Webhook> webhooks = {policy_check_webhook(settings)};
+  std::vector<Webhook> webhooks = {policy_check_webhook(settings, false),
+                                   policy_check_webhook(settings, true)};
   for (const auto& [lane, coverage] : lanes) {
     if (!coverage.empty()) webhooks.push_back(coverage.webhook(lane, settings));
   }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "apps/policy/serve/background/targets.h"
-
 namespace keelson::policy::serve {
 namespace {
 
@@ -75,7 +73,15 @@ bool Errand::concerns(const Object& object, const Settings& settings) const {
   if (!is_watched || object.is_deleting() || (!ns.empty() && settings.is_exempt(ns))) return false;
   if (!policy->ns.empty() && policy->ns != object.ns()) return false;
   return rule->type() != RuleType::generate || !rule->traits().skips_background_requests ||
-         owner_of(object).empty();
+         !is_generated(object);
+}
+
+bool Errand::is_generated(const Object& object) const {
+  const auto maker = makers->find(owner_of(object));
+  return maker != makers->end() &&
+         (maker->second.empty() || std::ranges::any_of(maker->second, [&](const Recipe& recipe) {
+            return recipe.may_make(object);
+          }));
 }
 
 std::optional<Operation> Errand::unhandled_write(const Object& object) const {
@@ -108,6 +114,10 @@ Agenda Agenda::of(std::shared_ptr<const Rulebook> book, const Ledger& ledger,
     }
   }
   agenda.targets.insert(ledger.targets.begin(), ledger.targets.end());
+  const auto makers = std::make_shared<Makers>();
+  for (const auto& [id, rule] : agenda.rules) makers->emplace(id, recipes_of(*rule));
+  for (const auto& [id, record] : ledger.rules) makers->try_emplace(id);
+  for (auto& [id, errand] : agenda.errands) errand.makers = makers;
   return agenda;
 }
 

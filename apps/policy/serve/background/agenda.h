@@ -9,9 +9,13 @@
 #include "keelson/cache/cache.h"
 
 #include "apps/policy/serve/background/ledger.h"
+#include "apps/policy/serve/background/targets.h"
 #include "apps/policy/serve/settings.h"
 
 namespace keelson::policy::serve {
+
+// What each rule that the ledger knows may make, by rule_id(). Nothing listed means anything.
+using Makers = std::map<std::string, std::vector<Recipe>>;
 
 // A generate or mutate-existing rule, for the triggers of one resource. A plain value.
 struct Errand {
@@ -19,6 +23,8 @@ struct Errand {
   Key key_for(const Key& trigger) const;
   // Whether the object can be its trigger at all.
   bool concerns(const Object& object, const Settings& settings) const;
+  // Anyone can write labels, so they must name a rule that could have made the object.
+  bool is_generated(const Object& object) const;
   // Nothing when the ledger has the object's last write as handled, or from before the rule.
   std::optional<Operation> unhandled_write(const Object& object) const;
   // The ledger has yet to hear that the object exists.
@@ -35,6 +41,7 @@ struct Errand {
   std::string revision;
   Progress since;
   Progress progress;
+  std::shared_ptr<const Makers> makers;
 };
 
 // What the controllers are to do. It is shared as a constant: any thread.

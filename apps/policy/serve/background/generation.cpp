@@ -44,6 +44,7 @@ class Generation {
       for (const Generated& generated : result.generated) KEELSON_CHECK(make(generated));
     }
     if (!sight_.has_failed()) clean_up(results);
+    plan_.on_refusal(Plan::OnRefusal::go_on);
     plan_.remember(turn_.memory.with("checked", Value::take_array(checked_)));
     if (sight_.has_failed()) plan_.requeue_after(kRetryAfterLookup);
     if (has_error || is_unfinished_) return plan_.requeue_after(turn_.period);
@@ -132,17 +133,32 @@ class Generation {
     return {};
   }
 
-  // Of two rules or triggers that want one name, the last to have been written keeps it.
-  bool is_anothers(const Object& present) const {
-    const std::string owner = owner_of(present);
-    if (owner != errand_.rule_id) return sight_.agenda().rules.contains(owner);
+  // The errand that keeps the object in step for another rule or trigger, or nullptr. Labels that
+  // lead to none must not shield an edit.
+  const Errand* rival_for(const Object& present) const {
+    const Errand* rival = sight_.agenda().errand_behind(present);
     const std::string_view uid = origin_label(present, "trigger-uid");
-    return !uid.empty() && uid != turn_.trigger.uid();
+    if (rival == nullptr || !rival->rule->traits().synchronizes ||
+        (rival == &errand_ && uid == turn_.trigger.uid())) {
+      return nullptr;
+    }
+    if (!sight_.agenda().is_synced(rival->trigger)) return rival;
+    const std::vector<Object> triggers = sight_.view().find(rival->trigger, kUidIndex, uid);
+    return !triggers.empty() && rival->concerns(triggers.front(), sight_.duty().settings) ? rival
+                                                                                          : nullptr;
+  }
+
+  // Of two that want one name, a cluster-wide policy has it; else the last trigger to be written.
+  bool yields(const Object& present) const {
+    const Errand* rival = rival_for(present);
+    if (rival == nullptr) return false;
+    const bool is_cluster_wide = errand_.policy->ns.empty();
+    return rival->policy->ns.empty() == is_cluster_wide ? !turn_.write : !is_cluster_wide;
   }
 
   Result<> synchronize(const Object& desired, const Object& present) {
-    if (present.is_deleting()) return {};
-    if (!turn_.write && (is_anothers(present) || (is_random_ && !owned_.empty()))) return {};
+    if (present.is_deleting() || yields(present)) return {};
+    if (!turn_.write && is_random_ && !owned_.empty()) return {};
     // The server's defaults always differ, so a pair that has been compared is remembered.
     const Value pair = static_cast<std::int64_t>(std::hash<std::string>{}(
         std::string(present.resource_version()) + to_json(desired.value())));

@@ -35,8 +35,8 @@ bool may_trigger_mutation(const Object& object, const Rulebook& book) {
          });
 }
 
-bool is_own_write(const Object& trigger, Operation operation) {
-  if (operation == Operation::create && !owner_of(trigger).empty()) return true;
+bool is_own_write(const Errand& errand, const Object& trigger, Operation operation) {
+  if (operation == Operation::create && errand.is_generated(trigger)) return true;
   const std::optional<std::string_view> digest = trigger.annotation(kMutatedAnnotation);
   return operation == Operation::update && digest && *digest == content_digest(trigger);
 }
@@ -50,7 +50,7 @@ Result<Plan> plan_mutation(const Key& key, Sight& sight) {
   KEELSON_TRY(const Object trigger, sight.whole(turn->trigger));
   const bool skips_own = turn->errand->rule->traits().skips_background_requests;
   std::vector<RuleResult> results;
-  if (turn->write && !(skips_own && is_own_write(trigger, *turn->write))) {
+  if (turn->write && !(skips_own && is_own_write(*turn->errand, trigger, *turn->write))) {
     KEELSON_TRY(results, turn->run(sight, *turn->write));
   }
   if (turn->is_pass && is_mismatch(results)) {
@@ -62,6 +62,7 @@ Result<Plan> plan_mutation(const Key& key, Sight& sight) {
     KEELSON_CHECK(write_mutation(plan, result, *sight.agenda().book));
   }
   // A patch that appends must not be made twice, so only a run that made none is repeated.
+  plan.on_refusal(Plan::OnRefusal::go_on_once);
   if (has_error && sight.has_failed() && plan.writes().empty()) return plan.requeue_after(30s);
   return turn->finish(plan);
 }

@@ -58,10 +58,34 @@ std::vector<Value> still_reviewed(const Object& cached, const Rulebook& book) {
   return entries;
 }
 
+// By a URL, or by a resource's name in CEL.
+bool looks_up_secrets(const Value& source) {
+  const std::string_view text = source.as_string();
+  return text.contains("/secrets") || text.contains("'secrets'") || text.contains("\"secrets\"") ||
+         std::ranges::any_of(source.items(), looks_up_secrets) ||
+         std::ranges::any_of(source.members(), looks_up_secrets, &Member::value);
+}
+
+bool has_computed_message(const Value& source) {
+  return std::ranges::any_of(source.items(), has_computed_message) ||
+         std::ranges::any_of(source.members(), [](const Member& member) {
+           return member.name() == "messageExpression" ||
+                  (member.name() == "message" && member.value.as_string().contains("{{")) ||
+                  has_computed_message(member.value);
+         });
+}
+
 Value entry_for(const Object& subject, const Policy& policy, RuleResult result, Timestamp time,
                 std::string_view process) {
   // Whoever may read reports need not be allowed to read Secrets.
-  if (result.status == Status::error) result.message = public_message(subject.kind(), result);
+  if (subject.kind() == "Secret") {
+    const Value exceptions = result.properties["exceptions"];
+    result.properties = exceptions.is_null() ? Value() : Value::map({{"exceptions", exceptions}});
+  }
+  if (result.status == Status::error || result.status == Status::skip ||
+      (subject.kind() == "Secret" && has_computed_message(result.rule->traits().source))) {
+    result.message = public_message(subject.kind(), result);
+  }
   return report_entry(policy, result, time).with({"properties", "process"}, process);
 }
 
@@ -210,7 +234,10 @@ Plan report_review(const Object& subject, const std::vector<PolicyResult>& resul
 }
 
 std::string public_message(std::string_view kind, const RuleResult& result) {
-  return kind == "Secret" ? "the message is withheld, as it may quote a Secret" : result.message;
+  const bool may_quote = kind == "Secret" || (result.status == Status::error &&
+                                              (result.target["kind"].as_string() == "Secret" ||
+                                               looks_up_secrets(result.rule->traits().source)));
+  return may_quote ? "the message is withheld, as it may quote a Secret" : result.message;
 }
 
 metrics::Counter result_counter(const Policy& policy, const RuleResult& result,

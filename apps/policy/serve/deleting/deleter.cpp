@@ -56,14 +56,13 @@ class DeletionRun {
     const Resource* resource =
         book_->catalog->find("policies.kyverno.io/v1beta1", "PolicyException");
     if (resource == nullptr) co_return {};
-    const std::vector<std::string>& allowed = duty_->settings.exception_namespaces;
     KEELSON_CO_TRY(const std::vector<Object> all, co_await client_.list({.resource = *resource}));
     for (const Object& one : all) {
       const auto names_policy = [&](const Value& reference) {
         return reference["name"].as_string() == entry_.policy->name;
       };
       if (std::ranges::none_of(one.at({"spec", "policyRefs"}).items(), names_policy)) continue;
-      if (!allowed.empty() && std::ranges::count(allowed, one.ns()) == 0) continue;
+      if (!duty_->settings.takes_exceptions_from(one.ns())) continue;
       const auto compiled = compile_exception(one.value());
       if (!compiled)
         co_return compiled.error().within(fmt::format("exception {}", one.key().text()));

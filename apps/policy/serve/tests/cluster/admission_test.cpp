@@ -104,12 +104,8 @@ TEST_F(Serve, AnErrorFollowsTheFailurePolicy) {
   install(pod_policy("closed", kEnforce, rule));
   install(pod_policy("open", std::string(kEnforce) + "failurePolicy: Ignore,", rule));
   EXPECT_SOON(message_of(try_create(pod_in("closed", "web"))).contains("--allow-service-hosts"));
-  const auto created = testing::run(
-      {.command = {testing::find_program("kubectl").value(),
-                   "--kubeconfig=" + cluster().kubeconfig(), "--cache-dir=", "create", "-f", "-"},
-       .input = "---\n" + pod_in("open", "web")});
-  EXPECT_EQ(created->exit_code, 0) << created->errors;
-  EXPECT_TRUE(created->errors.contains("Warning: policy open.check: ")) << created->errors;
+  const std::string warnings = warnings_on(pod_in("open", "web"));
+  EXPECT_TRUE(warnings.contains("Warning: policy open.check: ")) << warnings;
 }
 
 TEST_F(Serve, CallsAnAllowedServiceUnderADeadline) {
@@ -127,6 +123,75 @@ TEST_F(Serve, CallsAnAllowedServiceUnderADeadline) {
   EXPECT_SOON(message_of(try_create(pod_in("calling", "web"), kDry)).contains("major 1"));
   relay.stall_all();
   EXPECT_SOON(message_of(try_create(pod_in("calling", "web"))).contains("no answer came in time"));
+  stop();
+}
+
+TEST_F(Serve, AnExceptionCountsOnlyWhereItIsAllowedAndItsAuthorIsTold) {
+  const auto exception = [](std::string_view ns, std::string_view pod) {
+    return fmt::format(
+        "{{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {{namespace: {0}, name: "
+        "{1}}}, spec: {{exceptions: [{{policyName: guarded, ruleNames: [check]}}], match: {{any: "
+        "[{{resources: {{kinds: [Pod], names: [{1}]}}}}]}}}}}}",
+        ns, pod);
+  };
+  stop();
+  start({"--reports=false"});
+  create_namespace("guarded");
+  EXPECT_TRUE(warnings_on(exception("guarded", "own")).contains("does not count"));
+  EXPECT_TRUE(warnings_on(exception("keelson", "granted")).contains("does not count"));
+  install(pod_policy("guarded", kEnforce, kNeedsTeam));
+  EXPECT_SOON(message_of(try_create(pod_in("guarded", "granted"), kDry)).contains("needs a team"));
+  stop();
+  start({"--exception-namespaces=keelson"});
+  EXPECT_SOON(try_create(pod_in("guarded", "granted"), kDry).ok());
+  EXPECT_TRUE(message_of(try_create(pod_in("guarded", "own"), kDry)).contains("needs a team"));
+  stop();
+}
+
+TEST_F(Serve, ANamespacedPolicyBlocksNothingOutsideItsNamespace) {
+  create_namespace("greedy");
+  create_namespace("wide");
+  install(R"({apiVersion: kyverno.io/v1, kind: Policy, metadata: {namespace: greedy, name: all},
+    spec: {validationFailureAction: Enforce, background: false, rules: [{name: all,
+      match: {resources: {kinds: ["*", "a//*", Lease, Node]}}, validate: {deny: {}}}]}})");
+  install(pod_policy("wide", kEnforce, kNeedsTeam));
+  const auto lease = [](std::string_view ns) {
+    return fmt::format(
+        "{{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {{namespace: {}, name: a}}}}",
+        ns);
+  };
+  EXPECT_SOON(message_of(try_create(pod_in("wide", "web"), kDry)).contains("needs a team"));
+  EXPECT_TRUE(message_of(try_create(lease("greedy"))).contains("blocked"));
+  stop();
+  create(lease("wide"));
+  create_map("wide", "free", "{}");
+  create_namespace("newcomer");
+  create("{apiVersion: v1, kind: Node, metadata: {name: spare}}");
+}
+
+TEST_F(Serve, QuotesNoSecretInReportsOrRefusals) {
+  create_namespace("hushed");
+  create(R"({apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
+    metadata: {namespace: hushed, name: reader},
+    subjects: [{kind: ServiceAccount, namespace: keelson, name: keelson-policy}],
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}})");
+  install(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: quoting},
+    spec: {background: false, rules: [{name: r, reportProperties: {v: "{{request.object.data.v}}"},
+      match: {resources: {kinds: [Secret], namespaces: [hushed]}},
+      validate: {message: "{{request.object.data.v}} is weak", deny: {}}}]}})");
+  install(pod_policy("hushed", kEnforce, R"x(
+    context: [{name: size, apiCall: {urlPath: /api/v1/namespaces/hushed/secrets/key, jmesPath: "abs(data)"}}],
+    validate: {deny: {conditions: {all: [{key: "{{size}}", operator: Equals, value: 1}]}}})x"));
+  const Value secret = create(
+      "{apiVersion: v1, kind: Secret, metadata: {namespace: hushed, name: key}, data: {v: "
+      "aHVudGVy}}");
+  const std::string report =
+      fmt::format("policyreports/hushed/{}", secret.at({"metadata", "uid"}).as_string());
+  EXPECT_SOON(exists(report));
+  const std::string refusal = message_of(try_create(pod_in("hushed", "web")));
+  EXPECT_TRUE(refusal.contains("blocked")) << refusal;
+  const std::string told = refusal + to_json(get(report));
+  EXPECT_FALSE(told.contains("aHVudGVy")) << told;
 }
 
 TEST_F(Serve, StaysReadyWhenAPolicyNamesAKindThatItMayNotWatch) {
@@ -160,6 +225,11 @@ TEST_F(Serve, RefusesABadPolicyWithTheReason) {
     const auto reply = try_create(policy, kDry);
     EXPECT_TRUE(message_of(reply).contains(reason)) << policy << "\n" << reply.body;
   }
+  EXPECT_TRUE(warnings_on(R"({apiVersion: kyverno.io/v1, kind: Policy,
+    metadata: {namespace: keelson, name: idle}, spec: {background: false,
+      rules: [{name: r, match: {resources: {kinds: [Pod]}}, validate: {deny: {}}}]}})")
+                  .contains("is exempt"));
+  remove("policies/keelson/idle");
   install(R"({apiVersion: kyverno.io/v1, kind: Policy, metadata: {namespace: tenant, name: nosy},
     spec: {rules: [{name: r, match: {resources: {kinds: [Pod]}},
       context: [{name: other, configMap: {namespace: keelson, name: keelson-policy-ledger}}],

@@ -106,9 +106,10 @@ TEST_F(Serve, ADeletingPolicyDeletesOnlyWhatItIsSureOfWhenItIsDue) {
     conditions: [{name: old, expression: "object.data.v == 'old'"}])";
   install(cel_policy("NamespacedDeletingPolicy", "swept", spec, "swept"));
 
-  const auto dry = testing::run({.command = {KEELSON_BINARY, "policy", "serve", "--dry-run",
-                                             "--once", "--status-addr=", "--namespace=keelson",
-                                             "--kubeconfig=" + cluster().kubeconfig()}});
+  const auto dry = testing::run(
+      {.command = {KEELSON_BINARY, "policy", "serve", "--dry-run", "--once",
+                   "--exception-namespaces=swept", "--status-addr=", "--namespace=keelson",
+                   "--kubeconfig=" + cluster().kubeconfig()}});
   EXPECT_TRUE(dry->output.contains("delete ConfigMap swept/old")) << dry->output << dry->errors;
   EXPECT_FALSE(dry->output.contains("delete ConfigMap swept/spared")) << dry->output;
   EXPECT_EQ(value_of("swept", "old"), "old");

@@ -113,6 +113,7 @@ Serve::Replica Serve::launch(const std::vector<std::string>& flags, std::uint16_
       fmt::format("--listen=127.0.0.1:{}", port),
       fmt::format("--webhook-url=https://127.0.0.1:{}", url_port != 0 ? url_port : port),
       fmt::format("--status-addr=127.0.0.1:{}", status_port)};
+  if (flags.empty()) words.emplace_back("--exception-namespaces=*");
   words.insert(words.end(), flags.begin(), flags.end());
   Replica replica{testing::Process::start({.command = words}).value(), port, status_port};
   const bool is_up = testing::eventually([&] {
@@ -156,6 +157,15 @@ Value Serve::create(std::string_view yaml) {
   const testing::ApiReply reply = try_create(yaml);
   EXPECT_TRUE(reply.ok()) << reply.body;
   return reply.body;
+}
+
+std::string Serve::warnings_on(std::string_view yaml) {
+  const auto created = testing::run(
+      {.command = {testing::find_program("kubectl").value(),
+                   "--kubeconfig=" + cluster().kubeconfig(), "--cache-dir=", "create", "-f", "-"},
+       .input = fmt::format("---\n{}", yaml)});
+  EXPECT_EQ(created.value().exit_code, 0) << created->errors;
+  return created->errors;
 }
 
 void Serve::create_namespace(std::string_view name, std::string_view labels) {

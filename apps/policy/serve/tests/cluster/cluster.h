@@ -33,6 +33,7 @@ class Serve : public ::testing::Test {
   static testing::ControlPlane& cluster();
   static Replica& keelson();
   // Returns once it is ready. A second replica registers `url_port` too, as behind a Service.
+  // With no flags, exceptions count everywhere.
   static Replica launch(const std::vector<std::string>& flags = {}, std::uint16_t url_port = 0);
   static void start(const std::vector<std::string>& flags = {});
   static void stop();
@@ -42,6 +43,8 @@ class Serve : public ::testing::Test {
   static testing::ApiReply try_create(std::string_view yaml, std::string_view query = {},
                                       std::string_view user = "admin");
   static Value create(std::string_view yaml);
+  // What kubectl prints on its standard error as it creates one.
+  static std::string warnings_on(std::string_view yaml);
   static void create_namespace(std::string_view name, std::string_view labels = "{}");
   static void create_map(std::string_view ns, std::string_view name, std::string_view data,
                          std::string_view labels = "{}");

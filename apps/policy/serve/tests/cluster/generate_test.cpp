@@ -379,6 +379,64 @@ spec:
   EXPECT_EQ(value_of("who", "by-dry"), "absent");
 }
 
+TEST_F(Serve, ARefusedUpdateGeneratesNothingWhenAnotherFollows) {
+  create_namespace("asking");
+  create_map("asking", "wish", "{v: first}");
+  install(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: granting},
+    spec: {background: false, failurePolicy: Ignore, rules: [{name: r,
+      match: {resources: {kinds: [ConfigMap], namespaces: [asking], names: [wish]}},
+      generate: {apiVersion: v1, kind: ConfigMap, namespace: asking,
+        name: "got-{{request.object.data.v}}", data: {data: {v: "{{request.userInfo.username}}"}}}}]}})");
+  install(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: refusing},
+    spec: {validationFailureAction: Enforce, rules: [{name: r,
+      match: {resources: {kinds: [ConfigMap], namespaces: [asking], names: [wish]}},
+      validate: {pattern: {data: {v: "!all"}}}}]}})");
+  EXPECT_FALSE(try_patch("configmaps/asking/wish", "{data: {v: all}}").ok());
+  patch("configmaps/asking/wish", "{data: {v: some}}");
+  EXPECT_SOON(value_of("asking", "got-some") == "admin");
+  EXPECT_TRUE(testing::consistently([] { return !exists("configmaps/asking/got-all"); }, 2s));
+}
+
+TEST_F(Serve, NeitherForgedLabelsNorANamespacedPolicyEscapeASynchronizedRule) {
+  install(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: limits},
+    spec: {rules: [{name: r, match: {resources: {kinds: [Namespace], names: [forger]}},
+      generate: {apiVersion: v1, kind: ConfigMap, namespace: forger, name: limits,
+        synchronize: true, data: {data: {v: strict}}}}]}})");
+  create_namespace("forger", R"({app.kubernetes.io/managed-by: kyverno,
+    generate.kyverno.io/policy-name: limits, generate.kyverno.io/rule-name: r})");
+  EXPECT_SOON(value_of("forger", "limits") == "strict");
+  patch("configmaps/forger/limits",
+        fmt::format("{{data: {{v: lax}}, metadata: {{labels: {{generate.kyverno.io/trigger-uid: "
+                    "'{}'}}}}}}",
+                    get("namespaces/kube-system").at({"metadata", "uid"}).as_string()));
+  EXPECT_SOON(value_of("forger", "limits") == "strict");
+  install(R"({apiVersion: kyverno.io/v1, kind: Policy, metadata: {namespace: forger, name: mine},
+    spec: {rules: [{name: r, match: {resources: {kinds: [ConfigMap], names: [lever]}},
+      generate: {apiVersion: v1, kind: ConfigMap, namespace: forger, name: limits,
+        synchronize: true, data: {data: {v: lax}}}}]}})");
+  create_map("forger", "lever", "{}");
+  settle();
+  EXPECT_EQ(value_of("forger", "limits"), "strict");
+}
+
+TEST_F(Serve, ARefusedTargetHoldsUpNoOtherAndRepeatsNoPatch) {
+  create_namespace("several");
+  for (const char* name : {"log-a", "log-c"}) create_map("several", name, "{v: x}");
+  create(R"({apiVersion: v1, kind: ConfigMap, metadata: {namespace: several, name: log-b},
+    immutable: true, data: {v: x}})");
+  install(R"x({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: several},
+    spec: {rules: [
+      {name: make, match: {resources: {kinds: [ConfigMap], namespaces: [several], names: [list]}},
+       generate: {foreach: [{list: "split(request.object.data.v, ',')", apiVersion: v1,
+         kind: ConfigMap, namespace: several, name: "{{element}}", data: {data: {v: made}}}]}},
+      {name: append, match: {resources: {kinds: [ConfigMap], namespaces: [several], names: [list]}},
+       mutate: {targets: [{apiVersion: v1, kind: ConfigMap, namespace: several, name: "log-*"}],
+         patchStrategicMerge: {data: {v: "{{target.data.v}}y"}}}}]}})x");
+  create_map("several", "list", "{v: 'first,NOT VALID,last'}");
+  EXPECT_SOON(value_of("several", "last") == "made" && value_of("several", "log-c") == "xy");
+  EXPECT_TRUE(testing::consistently([] { return value_of("several", "log-a") == "xy"; }, 1s));
+}
+
 TEST_F(Serve, MutatesExistingObjectsOnceForEachWrite) {
   create_namespace("tally");
   create_map("tally", "count", "{v: x}");
