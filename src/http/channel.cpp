@@ -169,6 +169,24 @@ void Channel::write(std::string_view bytes) {
   }
 }
 
+// Not inlined, to keep the buffer out of a coroutine's frame.
+[[gnu::noinline]] bool Channel::write_now(std::initializer_list<std::string_view> parts) {
+  std::size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  if (!tls_ || size > kRecordBytes || flusher_.size() > 0) {
+    for (const std::string_view part : parts) write(part);
+    return false;
+  }
+  std::array<char, kRecordBytes> record;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  char* end = record.data();
+  for (const std::string_view part : parts) end += part.copy(end, part.size());
+  skips_queue_ = true;
+  encrypt({record.data(), size});
+  skips_queue_ = false;
+  if (!wire_.empty()) flush_soon();
+  return wire_.empty() && !write_failure_;
+}
+
 void Channel::encrypt(std::string_view bytes) {
   if (write_failure_) return;
   if (SSL_write(tls_.get(), bytes.data(), static_cast<int>(bytes.size())) <= 0) {
@@ -182,7 +200,8 @@ void Channel::seal() {
 }
 
 void Channel::enqueue(std::string_view bytes) {
-  if (write_failure_) return;
+  if (skips_queue_ && wire_.empty()) bytes.remove_prefix(send(bytes));
+  if (write_failure_ || bytes.empty()) return;
   // A large write foretells more: grow once.
   if (wire_.empty() && bytes.size() >= kRecordBytes) wire_.reserve(kBatchBytes + kRecordBytes);
   wire_ += bytes;
@@ -191,15 +210,19 @@ void Channel::enqueue(std::string_view bytes) {
 
 bool Channel::congested() const { return wire_.size() >= kBatchBytes; }
 
-std::size_t Channel::transmit() {
-  if (wire_.empty()) return 0;
-  const ssize_t count = ::send(socket_.number(), wire_.data(), wire_.size(), MSG_NOSIGNAL);
+std::size_t Channel::send(std::string_view bytes) {
+  const ssize_t count = ::send(socket_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   if (count < 0 && errno != EAGAIN && errno != EINTR) {
     // Reading goes on: a server may have answered before it closed.
     write_failure_ = system_error("cannot write to the network");
     wire_.clear();
   }
-  const auto sent = static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  return static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+}
+
+std::size_t Channel::transmit() {
+  if (wire_.empty()) return 0;
+  const std::size_t sent = send(wire_);
   wire_.erase(0, sent);
   socket_full_ = !wire_.empty();
   if (!socket_full_) release(wire_);
@@ -214,7 +237,9 @@ Task<> Channel::flush() {
   const auto deadline = [this] {
     return write_timeout_ ? now() + *write_timeout_ : Instant::max();
   };
+  skips_queue_ = true;
   seal();
+  skips_queue_ = false;
   transmit();
   for (Instant limit = deadline(); !wire_.empty();) {
     const bool ready = co_await events_.writable(limit);

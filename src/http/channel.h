@@ -50,6 +50,9 @@ class Channel {
   bool congested() const;
   // Writes in pieces, and waits whenever it is congested.
   Task<Result<>> write_paced(std::string_view bytes);
+  // Sends these at once, with no task and no buffer when they fit one record and the kernel takes
+  // it. Otherwise it is write(), and gives false.
+  bool write_now(std::initializer_list<std::string_view> parts);
   // Ends when the kernel has all that was written.
   Task<Result<>> flushed();
 
@@ -68,6 +71,7 @@ class Channel {
   void encrypt(std::string_view bytes);
   void seal();
   void enqueue(std::string_view bytes);
+  std::size_t send(std::string_view bytes);
   std::size_t transmit();
   void say_goodbye();
   void flush_soon();
@@ -84,6 +88,7 @@ class Channel {
   std::size_t read_budget_ = kTurnBytes;
   bool starved_ = false;
   bool socket_full_ = false;
+  bool skips_queue_ = false;
   bool aborted_ = false;
   std::optional<Error> read_failure_;
   std::optional<Error> write_failure_;

@@ -138,7 +138,9 @@ Task<Result<Response>> Http1Pool::exchange(Lease connection, const Request* requ
   KEELSON_CO_TRY(Head head, co_await read_final_head(&connection->reader, expect));
   Response answer{.status = head.status, .headers = std::move(head.headers)};
   if (head.status != 101) {
-    std::weak_ptr<Http1Pool> home = sent ? weak_from_this() : std::weak_ptr<Http1Pool>();
+    // A server that refuses an upgrade may already have joined the connection to another's.
+    const bool may_keep = sent && !request->headers.contains("upgrade");
+    std::weak_ptr<Http1Pool> home = may_keep ? weak_from_this() : std::weak_ptr<Http1Pool>();
     answer.body =
         Body(std::make_unique<Http1Source>(std::move(connection), std::move(home)), head.length);
   } else if (request->headers.contains("upgrade")) {

@@ -159,9 +159,17 @@ Task<Http1Conversation::Next> Http1Conversation::send(Outgoing outgoing, bool ma
 Task<Result<>> Http1Conversation::send_body(Outgoing* outgoing, bool chunked) {
   while (true) {
     KEELSON_CO_TRY(const std::string_view piece, co_await outgoing->next());
-    if (chunked) channel_->write(fmt::format("{:x}\r\n", piece.size()));
-    KEELSON_CO_CHECK(co_await channel_->write_paced(piece));
-    if (chunked) channel_->write("\r\n");
+    const std::string size = chunked ? fmt::format("{:x}\r\n", piece.size()) : "";
+    // A short chunk is all that its source has for now, such as one event of a watch.
+    if (chunked && piece.size() < kRecordBytes) {
+      if (!channel_->write_now({size, piece, "\r\n"})) {
+        KEELSON_CO_CHECK(co_await channel_->flushed());
+      }
+    } else {
+      channel_->write(size);
+      KEELSON_CO_CHECK(co_await channel_->write_paced(piece));
+      if (chunked) channel_->write("\r\n");
+    }
     if (piece.empty()) co_return {};
   }
 }

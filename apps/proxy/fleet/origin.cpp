@@ -23,7 +23,7 @@ Result<VersionVector> parse_vector(std::string_view text) {
   VersionVector versions;
   for (const Member& entry : entries.members()) {
     const std::optional<Version> version = parse_version(entry.value.as_string());
-    if (!is_member_name(entry.name()) || !version) {
+    if ((!is_member_name(entry.name()) && entry.name() != kListingMark) || !version) {
       return fail("resourceVersion has no valid version for the cluster {}", quote(entry.name()));
     }
     // Karmada writes "0" where it knows no version.

@@ -11,6 +11,10 @@ namespace keelson::proxy::fleet {
 
 inline constexpr std::string_view kOriginAnnotation = "resource.karmada.io/cached-from-cluster";
 
+// An entry in the vector of a watch's event that lists an object. Resuming there would lose the
+// objects after it, so that gives 410. No member has such a name.
+inline constexpr std::string_view kListingMark = "_listing";
+
 // A version for each member.
 using VersionVector = std::map<std::string, Version, std::less<>>;
 

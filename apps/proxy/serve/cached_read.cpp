@@ -149,7 +149,8 @@ Task<Result<Edition>> choose_edition(std::shared_ptr<Replica> replica, Range ran
 Task<std::optional<http::Response>> read_from_cache(std::shared_ptr<Replica> replica,
                                                     Reading reading) {
   const std::optional<Version> version = parse_version(reading.version);
-  if (!version && !reading.version.empty()) co_return std::nullopt;
+  // The API server takes "00" now for "0", and now not.
+  if (reading.version != (version ? std::to_string(*version) : "")) co_return std::nullopt;
   if (reading.verb == Reading::Verb::get)
     co_return serve_get(*replica->snapshot(), reading, version);
   Result<Selection> selection =

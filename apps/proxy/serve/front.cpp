@@ -85,11 +85,6 @@ Task<> Front::serve(FrontOptions options, Reports::Sender reports) {
 }
 
 Task<Result<std::unique_ptr<Front>>> Front::start(FrontOptions options, std::size_t loops) {
-  const auto count = static_cast<std::int64_t>(loops);
-  for (std::int64_t* limit :
-       {&options.chain.max_reads_in_flight, &options.chain.max_writes_in_flight}) {
-    if (*limit > 0) *limit = ((*limit - 1) / count) + 1;
-  }
   std::unique_ptr<Front> front(new Front(loops));
   for (std::size_t loop = 0; loop < loops; ++loop) {
     front->threads_.push_back(

@@ -17,7 +17,6 @@ namespace keelson::proxy {
 struct FrontOptions {
   http::Listener listener;
   http::ServerOptions server;
-  // Its limits in flight are for all loops together.
   ChainOptions chain;
   audit::Sink audit;
   // The cluster at the root paths, which also knows the callers.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "keelson/async/headcount.h"
 #include "keelson/command/command.h"
 #include "keelson/http/server.h"
 #include "keelson/server/access.h"
@@ -24,7 +25,8 @@ struct Call {
     if (draft != nullptr) draft->annotate(name, text);
   }
 
-  // As it was sent, credentials included, but that the target has lost its `prefix`.
+  // As it was sent, credentials included, but that the target has lost its `prefix`, and a token
+  // among the WebSocket subprotocols has moved to the Authorization header.
   http::Request request;
   std::string prefix;
   Attributes attributes;
@@ -45,11 +47,14 @@ struct ChainOptions {
   std::vector<std::string> cors_allowed_origins;
   // A request without credentials is from system:anonymous, and not a 401.
   bool anonymous_auth = true;
-  // 0 is no limit. Each chain counts its own.
+  // 0 is no limit.
   std::int64_t max_reads_in_flight = 400;
   std::int64_t max_writes_in_flight = 200;
   std::size_t max_body_bytes = 3U << 20U;
   AccessOptions access;
+  // Chains that are made from copies of these options count their requests together.
+  Headcount reads_in_flight;
+  Headcount writes_in_flight;
 };
 
 // kube-apiserver's filters, in its order: audit id, timeout, CORS, authentication, audit,
@@ -63,6 +68,7 @@ class Chain {
   using Endpoint = std::function<Task<http::Response>(Call*)>;
   // How long a start of the target, such as "/clusters/a", lies outside the Kubernetes API.
   // The chain does not authorize a call with a prefix: its endpoint must, where the prefix leads.
+  // Such a call is never anonymous.
   using PrefixLength = std::function<std::size_t(std::string_view target)>;
 
   // `client` is of the cluster that knows the callers.

@@ -164,6 +164,14 @@ TEST_P(Exchange, WhatOutlivesTheClientFails) {
   EXPECT_TRUE(eventually([&] { return outcome.starts_with("error[]") && tally_.alive == 0; }));
 }
 
+TEST_P(Exchange, NeverUsesTheConnectionOfARefusedUpgradeAgain) {
+  start(GetParam());
+  const Request refused{.target = "/address", .headers = {{"upgrade", "echo"}}};
+  const std::string first = ask(refused);
+  EXPECT_TRUE(first.starts_with("200 "));
+  EXPECT_NE(ask(refused), first);
+}
+
 TEST_P(Exchange, RelaysATunnel) {
   start(GetParam());
   auto response = loop_.run(send({.target = "/tunnel", .headers = {{"upgrade", "echo"}}}));

@@ -5,6 +5,7 @@
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 
+#include "src/server/chain/bearer_token.h"
 #include "src/server/chain/chain_metrics.h"
 #include "src/server/chain/cors.h"
 #include "src/server/chain/impersonation.h"
@@ -29,12 +30,6 @@ std::string audit_id_for(const http::Headers& headers) {
                      0x8000U | bits(14), bits(48));
 }
 
-std::string_view bearer_token_in(const http::Headers& headers) {
-  const std::vector<std::string_view> words = split(trim(headers.get("authorization")), ' ');
-  return words.size() >= 2 && equal_ignoring_case(words[0], "bearer") ? words[1]
-                                                                      : std::string_view();
-}
-
 std::shared_ptr<const UserInfo> holder_of(const http::Peer::Certificate& certificate) {
   UserInfo user{.name = certificate.common_name, .groups = certificate.organizations};
   if (!user.is_in("system:authenticated")) user.groups.emplace_back("system:authenticated");
@@ -57,8 +52,6 @@ struct Chain::State {
   PrefixLength prefix_length;
   OwnerThread owner;
   server::ChainMetrics metrics;
-  std::shared_ptr<std::int64_t> reads = std::make_shared<std::int64_t>();
-  std::shared_ptr<std::int64_t> writes = std::make_shared<std::int64_t>();
   Instant quiet_until;
 };
 
@@ -94,11 +87,15 @@ class Chain::Passage {
     call_.request = {.method = std::move(incoming.method),
                      .target = std::move(incoming.target),
                      .headers = std::move(incoming.headers)};
+    server::move_websocket_token(call_.request.headers);
   }
 
   Task<http::Response> within_timeout() {
     const Result<Instant> deadline = read_target();
-    if (!deadline) co_return status_reply(400, "BadRequest", deadline.error().message());
+    if (!deadline) {
+      co_return co_await record_unknown_caller(
+          status_reply(400, "BadRequest", deadline.error().message()));
+    }
     const bool is_long_running = call_.attributes.is_long_running();
     // By the time this gives nothing, the filters and the endpoint are gone, so they cannot touch
     // the audit event any more.
@@ -135,11 +132,11 @@ class Chain::Passage {
 
   Task<http::Response> filter() {
     if (Refusal refusal = passed(Filter::authentication, co_await authenticate())) {
-      co_return co_await record_failed_authentication(*std::move(refusal));
+      co_return co_await record_unknown_caller(*std::move(refusal));
     }
     Refusal refusal = passed(Filter::audit, co_await begin_audit());
     if (!refusal) refusal = passed(Filter::impersonation, co_await impersonate());
-    if (!refusal) refusal = take_place();
+    if (!refusal && !call_.attributes.is_long_running()) refusal = take_place();
     if (!refusal) refusal = passed(Filter::authorization, co_await authorize());
     if (!refusal) refusal = co_await read_body();
     if (refusal) co_return *std::move(refusal);
@@ -154,7 +151,7 @@ class Chain::Passage {
   }
 
   Task<Refusal> authenticate() {
-    const std::string_view token = bearer_token_in(call_.request.headers);
+    const std::string_view token = server::bearer_token_in(call_.request.headers);
     const bool has_certificate = call_.peer && call_.peer->certificate;
     if (has_certificate && !call_.peer->certificate->common_name.empty() &&
         received_ <= call_.peer->certificate->not_after) {
@@ -165,7 +162,7 @@ class Chain::Passage {
       if (!user) co_return unanswered("authenticate", user.error());
       call_.credential = Call::Credential::token;
       call_.caller = *user;
-    } else if (is_open_to_all() || (chain_->options.anonymous_auth && !has_certificate)) {
+    } else if (is_open_to_all() || (takes_anonymous() && !has_certificate)) {
       call_.caller = std::make_shared<const UserInfo>(
           UserInfo{.name = "system:anonymous", .groups = {"system:unauthenticated"}});
     }
@@ -174,7 +171,7 @@ class Chain::Passage {
     co_return std::nullopt;
   }
 
-  Task<http::Response> record_failed_authentication(http::Response refusal) {
+  Task<http::Response> record_unknown_caller(http::Response refusal) {
     call_.caller = std::make_shared<const UserInfo>();
     const auto trail = server::Trail::begin(chain_->sink, call_, received_);
     if (!trail) co_return refusal;
@@ -214,15 +211,14 @@ class Chain::Passage {
   }
 
   Refusal take_place() {
-    if (call_.attributes.is_long_running() || is_open_to_all()) return std::nullopt;
+    if (is_open_to_all()) return std::nullopt;
     const bool reads = call_.attributes.is_read();
-    const std::shared_ptr<std::int64_t>& taken = reads ? chain_->reads : chain_->writes;
-    const std::int64_t limit =
-        reads ? chain_->options.max_reads_in_flight : chain_->options.max_writes_in_flight;
-    if (limit > 0 && *taken >= limit && !call_.user->is_in("system:masters"))
-      return too_many_requests();
-    place_ = server::Place(taken);
-    return std::nullopt;
+    const ChainOptions& options = chain_->options;
+    const Headcount& count = reads ? options.reads_in_flight : options.writes_in_flight;
+    const std::int64_t limit = reads ? options.max_reads_in_flight : options.max_writes_in_flight;
+    const bool is_exempt = limit <= 0 || call_.user->is_in("system:masters");
+    place_ = is_exempt ? count.try_enter() : count.try_enter(limit);
+    return place_ ? Refusal() : too_many_requests();
   }
 
   Task<Refusal> authorize() {
@@ -242,10 +238,13 @@ class Chain::Passage {
   }
 
   Task<Refusal> read_body() {
-    if (body_.length() == 0) co_return std::nullopt;
+    if (body_.length() == 0 || !takes_body()) co_return std::nullopt;
+    // A long-running request has no place or deadline of its own, but its body needs both.
+    const bool borrows_place = !place_;
+    if (Refusal refusal = borrows_place ? take_place() : Refusal()) co_return refusal;
     const std::size_t limit = chain_->options.max_body_bytes;
-    // A long-running request has no deadline of its own.
     auto bytes = co_await with_timeout(chain_->options.request_timeout, body_.read_all(limit));
+    if (borrows_place) place_.reset();
     if (!bytes && bytes.error().reason() == "TooLarge") {
       co_return status_reply(413, "RequestEntityTooLarge",
                              fmt::format("Request entity too large: limit is {}", limit));
@@ -255,6 +254,16 @@ class Chain::Passage {
     if (trail_) trail_->read_request(call_);
     co_return std::nullopt;
   }
+
+  // Else anyone who may read could hold a place, and megabytes, with a body that never ends.
+  bool takes_body() const {
+    const std::string& method = call_.request.method;
+    return !is_open_to_all() &&
+           ((method != "GET" && method != "HEAD") || call_.attributes.subresource == "proxy");
+  }
+
+  // With a prefix nothing is authorized here, so anyone could make it wait for a body.
+  bool takes_anonymous() const { return chain_->options.anonymous_auth && call_.prefix.empty(); }
 
   bool is_open_to_all() const {
     const std::string& path = call_.attributes.target.path;
@@ -278,7 +287,7 @@ class Chain::Passage {
   Timestamp received_ = std::chrono::system_clock::now();
   Instant since_ = now();
   Call call_;
-  server::Place place_;
+  Headcount::Place place_;
   std::unique_ptr<server::Trail> trail_;
 };
 

@@ -7,7 +7,8 @@ namespace {
 
 class FollowedBody final : public http::Body::Source {
  public:
-  FollowedBody(http::Body body, Place place, std::unique_ptr<Trail> trail, Instant deadline)
+  FollowedBody(http::Body body, Headcount::Place place, std::unique_ptr<Trail> trail,
+               Instant deadline)
       : body_(std::move(body)),
         place_(std::move(place)),
         trail_(std::move(trail)),
@@ -19,16 +20,18 @@ class FollowedBody final : public http::Body::Source {
     }
     KEELSON_CO_TRY(const std::string_view bytes, co_await body_.read());
     bytes_read_ += bytes.size();
-    if (!trail_) co_return bytes;
-    trail_->read_response_bytes(bytes);
-    // Before the last bytes go, so that a caller who has its reply is in the log.
-    if (bytes.empty() || bytes_read_ == body_.length()) co_await trail_->finish();
+    if (trail_) trail_->read_response_bytes(bytes);
+    if (!bytes.empty() && bytes_read_ != body_.length()) co_return bytes;
+    // Before the last bytes go, so that a caller who has its reply is in the log, and one who
+    // leaves a refusal unread keeps nobody out.
+    if (trail_) co_await trail_->finish();
+    place_.reset();
     co_return bytes;
   }
 
  private:
   http::Body body_;
-  Place place_;
+  Headcount::Place place_;
   std::unique_ptr<Trail> trail_;
   Instant deadline_;
   std::size_t bytes_read_ = 0;
@@ -49,8 +52,8 @@ class FollowedTunnel final : public http::Tunnel {
 
 }  // namespace
 
-void follow_to_the_end(http::Response& response, Place place, std::unique_ptr<Trail> trail,
-                       Instant deadline) {
+void follow_to_the_end(http::Response& response, Headcount::Place place,
+                       std::unique_ptr<Trail> trail, Instant deadline) {
   if (response.tunnel) {
     response.tunnel =
         std::make_unique<FollowedTunnel>(std::move(response.tunnel), std::move(trail));

@@ -14,6 +14,7 @@ namespace {
 constexpr Duration kSuspectPatience = 50ms;
 constexpr Duration kSuspicionLasts = 15s;
 constexpr Duration kRereadColumnsAfter = 1min;
+constexpr std::int64_t kMaxPatient = 8;
 constexpr std::size_t kMaxRemembered = 4096;
 constexpr std::size_t kMaxWordingBytes = 16U << 10U;
 
@@ -78,14 +79,18 @@ Task<Verdict> Seat::authorize(Petition petition) {
   if (!access_) co_return Verdict{.kind = Verdict::Kind::locked_out};
   const std::shared_ptr<Replica> replica = replica_for(petition.asked);
   const bool is_suspect = now() < suspect_until_ || (replica && replica->snapshot()->is_cut_off);
-  Duration patience = timeout_;
-  if (petition.takes_old_data) patience = is_suspect ? kSuspectPatience : timeout_ / 5;
+  const Instant began = now();
   // The review outlives the wait, so that a late answer still counts for the next request.
   const auto review = std::make_shared<Review>();
   reviews_.spawn(hold(petition, review));
-  co_await review->ended.wait_until(now() + patience);
+  co_await review->ended.wait_until(began + (is_suspect ? kSuspectPatience : timeout_ / 5));
+  if (!review->verdict && !is_suspect) suspect_until_ = now() + kSuspicionLasts;
+  if (!review->verdict && !petition.takes_old_data && !petition.is_optional) {
+    if (const Headcount::Place place = patient_.try_enter(kMaxPatient)) {
+      co_await review->ended.wait_until(began + timeout_);
+    }
+  }
   if (review->verdict && review->verdict->kind != Verdict::Kind::silent) co_return *review->verdict;
-  if (!is_suspect) suspect_until_ = now() + kSuspicionLasts;
 
   const auto before = allowed_.find(wording_of(petition));
   if (!petition.takes_old_data || before == allowed_.end() ||

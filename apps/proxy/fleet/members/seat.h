@@ -21,6 +21,8 @@ struct Petition {
   Attributes asked;
   // A read that old data may answer, and which so need not wait long.
   bool takes_old_data = false;
+  // Nor need one that can do without the member.
+  bool is_optional = false;
 };
 
 // A plain value.
@@ -90,6 +92,8 @@ class Seat {
   std::optional<Access> access_;
   // Until then, requests that take old data hardly wait for it.
   Instant suspect_until_;
+  // Those that wait the whole timeout for it. Each holds a place among the requests in flight.
+  Headcount patient_;
   Instant quiet_until_;
   // The reads that it allowed, and when.
   std::unordered_map<std::string, Instant> allowed_;

@@ -105,13 +105,18 @@ Result<Inquiry> Inquiry::of_read(const Call& call, std::shared_ptr<const Layout>
   }
   KEELSON_CHECK(read_position(inquiry));
   inquiry.petition.takes_old_data = !reading.version.empty() || inquiry.versions;
+  inquiry.petition.is_optional = inquiry.search.is_partial;
   return inquiry;
 }
 
 Result<Inquiry> Inquiry::of_whereabouts(const Call& call, std::shared_ptr<const Layout> layout) {
   const Attributes& asked = call.attributes;
   const std::string ns = layout->resource().namespaced ? asked.ns : "";
-  if (!is_path_segment(asked.name) || (layout->resource().namespaced && !is_path_segment(ns))) {
+  // Else a right in one namespace would tell which objects a cluster has outside any.
+  const bool suits_scope = layout->resource().namespaced
+                               ? is_path_segment(ns)
+                               : asked.ns == (asked.resource == "namespaces" ? asked.name : "");
+  if (!is_path_segment(asked.name) || !suits_scope) {
     return fail("the path does not name an object");
   }
   const Selection selection = Selection::of(*layout, {.ns = ns, .name = asked.name});

@@ -37,15 +37,22 @@ class MergedEvents final : public EventWriter {
         append(out, lane, *event);
         return Step::listing;
       }
+      has_listed_ = true;
     }
-    if (std::exchange(owes_end_mark_, false)) {
+    if (std::exchange(has_listed_, false) || owes_end_mark_) {
+      const bool is_end_mark = std::exchange(owes_end_mark_, false);
       // A lane that expired at birth has not listed.
       if (std::ranges::any_of(lanes_, [](const auto& lane) { return lane->has_expired(); })) {
         return expire(out);
       }
-      append_bookmark(out, *inquiry_.layout, inquiry_.reading.metadata_only, position(), true);
+      // No listed object's version can be resumed from.
+      if (inquiry_.reading.sends_bookmarks) {
+        append_bookmark(out, *inquiry_.layout, inquiry_.reading.metadata_only, position(),
+                        is_end_mark);
+      }
       return Step::wrote;
     }
+    if (has_lost_member_) return expire(out);
     // In turns, so that a busy member starves no other.
     for (std::size_t tried = 0; tried < lanes_.size(); ++tried) {
       Lane& lane = *lanes_[turn_++ % lanes_.size()];
@@ -56,7 +63,6 @@ class MergedEvents final : public EventWriter {
       if (lane.has_expired()) return expire(out);
       if (lane.subscription.ending() != Subscription::Ending::none) return Step::ended;
     }
-    if (has_lost_member_) return expire(out);
     return seats_->is_closed() ? Step::ended : Step::idle;
   }
 
@@ -110,6 +116,11 @@ class MergedEvents final : public EventWriter {
       });
       Scope asking;
       for (Share& share : shares) asking.spawn(invite(std::move(share)));
+      for (const auto& lane : lanes_) {
+        if (lane->share.verdict.kind == Verdict::Kind::allowed_before) {
+          asking.spawn(review_again(&lane->share));
+        }
+      }
       co_await asking.join();
       if (has_lost_member_) wake.notify();
     }
@@ -120,6 +131,13 @@ class MergedEvents final : public EventWriter {
     co_await consult(&share, &inquiry_, seats_->timeout());
     take_in(std::move(share), true);
     wake.notify();
+  }
+
+  // An old permission counts only for as long as the member is silent.
+  Task<> review_again(Share* share) {
+    const Verdict verdict = co_await share->seat->authorize(inquiry_.petition);
+    if (verdict.kind == Verdict::Kind::allowed) share->verdict = verdict;
+    if (verdict.kind == Verdict::Kind::refused) has_lost_member_ = true;
   }
 
   // It lacks the members that are still listing, so that a new watch would list them.
@@ -138,6 +156,7 @@ class MergedEvents final : public EventWriter {
     VersionVector all = versions();
     // The object's own, so that it can be written back.
     all[seat.name()] = event.version;
+    if (lane.subscription.is_listing()) all.emplace(kListingMark, 1);
     const std::string version = vector_text(all);
     const Layout& layout = lane.share.replica->layout();
     const Rendering rendering{.metadata_only = inquiry_.reading.metadata_only,
@@ -161,6 +180,7 @@ class MergedEvents final : public EventWriter {
   Inquiry inquiry_;
   std::optional<Table> table_;
   bool owes_end_mark_;
+  bool has_listed_ = false;
   // Where the members that have yet to join left off.
   VersionVector awaited_;
   // The members that have joined or refused.

@@ -58,6 +58,7 @@ std::string names_of(const std::vector<Share>& shares, Standing standing) {
 // Whether the request's version has objects of a member that this answer cannot have.
 bool has_lost_member(const Survey& survey, const Inquiry& inquiry) {
   return inquiry.versions && std::ranges::any_of(*inquiry.versions, [&](const auto& entry) {
+           if (entry.first == kListingMark) return true;
            if (!inquiry.search.wants_cluster(entry.first) || entry.first < inquiry.first_cluster)
              return false;
            return std::ranges::none_of(survey.shares, [&](const Share& share) {

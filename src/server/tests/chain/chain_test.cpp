@@ -85,7 +85,8 @@ Task<http::Response> test_endpoint(Call* call) {
     call->annotate(fmt::format("example.com/at-{}", now().time_since_epoch().count()), "busy");
     co_await sleep_for(1ms);
   }
-  co_return http::Response{.body = to_json(call->user->to_value())};
+  co_return http::Response{.headers = call->request.headers,
+                           .body = to_json(call->user->to_value())};
 }
 
 class ChainTest : public ::testing::Test {
@@ -190,7 +191,8 @@ TEST_F(ChainTest, PassesWhatIsAllowedAndNothingElse) {
   for (const char* odd :
        {"/api/v1/namespaces/a/secrets/hers/../his", "/api/v1/namespaces//secrets/hers",
         "//api/v1/secrets", "/api/v1/secrets?timeout=soon", "/%zz"}) {
-    EXPECT_EQ(begin("GET", odd).status, 400) << odd;
+    EXPECT_EQ(begin("GET", odd, {{"audit-id", odd}}).status, 400) << odd;
+    EXPECT_EQ(events_in(log_, odd).size(), 1U) << odd;
   }
   EXPECT_EQ(begin("POST", "/api/v1/namespaces/a/configmaps", {}, std::string((3U << 20U) + 1, ' '))
                 .status,
@@ -231,13 +233,37 @@ TEST_F(ChainTest, RecordsBodiesAtTheLevelAsked) {
   EXPECT_EQ(event["objectRef"]["name"], "made");
 }
 
-TEST_F(ChainTest, AReplyHoldsItsPlaceUntilItIsRead) {
-  make({.max_reads_in_flight = 1});
-  http::Response unread = begin("GET", kHers);
+TEST_F(ChainTest, AReplyHoldsItsPlaceInEveryChainUntilItsLastBytesAreHandedOver) {
+  const ChainOptions options{.max_reads_in_flight = 1};
+  make(options);
+  http::Response held = begin("GET", kHers);
+  make(options);
   EXPECT_EQ(begin("GET", kHers).headers.get("retry-after"), "1");
   EXPECT_EQ(begin("GET", "/api/v1/secrets?watch=1&fieldSelector=metadata.name=hers").status, 200);
-  finish(std::move(unread));
+  EXPECT_EQ(loop_.run(held.body.read()).value().size(), held.body.length());
   EXPECT_EQ(begin("GET", kHers).status, 200);
+}
+
+TEST_F(ChainTest, ReadsNoBodyOfAReadOrAHealthCheck) {
+  make({.max_body_bytes = 1});
+  EXPECT_EQ(begin("GET", kHers, {}, "large").status, 200);
+  EXPECT_EQ(begin("POST", "/healthz", {{"authorization", ""}}, "large").status, 200);
+}
+
+TEST_F(ChainTest, TakesATokenOutOfTheWebSocketProtocols) {
+  make();
+  const auto open = [&](std::string_view token, std::string authorization) {
+    std::string text = encode_base64(token);
+    std::erase(text, '=');
+    return begin("GET", kHers,
+                 {{"authorization", std::move(authorization)},
+                  {"upgrade", "websocket"},
+                  {"sec-websocket-protocol", "a, base64url.bearer.authorization.k8s.io." + text}});
+  };
+  const std::string token = real().cluster.token("alice");
+  EXPECT_EQ(finish(open(token, "")).body["username"], "alice");
+  EXPECT_EQ(open("wrong", "").status, 401);
+  EXPECT_EQ(open("wrong", "Bearer " + token).headers.get("sec-websocket-protocol"), "a");
 }
 
 TEST_F(ChainTest, AFullDiskRefusesRequestsOnlyWhenStrict) {

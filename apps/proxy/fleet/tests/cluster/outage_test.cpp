@@ -1,3 +1,5 @@
+#include <future>
+
 #include "keelson/base/file.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
@@ -103,7 +105,30 @@ TEST(Outage, AStalledMemberHoldsUpNoOther) {
   EXPECT_EQ(seen.names(), "a/kubernetes");
   EXPECT_TRUE(seen.warnings.contains("do not answer or are loading: b")) << seen.warnings;
   EXPECT_EQ(front.ask({"/clusters/a/api/v1/services"}).status, 200);
+  EXPECT_EQ(front.ask({"/clusters/-/api/v1/services?partial=true&timeout=8s", "eve"}).status, 200);
   way_to_b().restore();
+}
+
+TEST(Outage, AWatchOnAnOldPermissionEndsWhenTheMemberRefusesIt) {
+  testing::Relay way(away().port());
+  const Gateway front({"--member=b=" + away().kubeconfig("admin", way.port()),
+                       "--member-cache=services", "--serving-threads=1",
+                       "--authorization-webhook-cache-authorized-ttl=0s"});
+  const std::string path =
+      "/clusters/-/api/v1/namespaces/default/services?watch=1&resourceVersion=0";
+  const std::string bindings = "/apis/rbac.authorization.k8s.io/v1/namespaces/default/rolebindings";
+  write_to(away(), "POST", bindings,
+           "{metadata: {name: bob}, roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: "
+           "[{kind: User, name: bob}]}");
+  ASSERT_TRUE(testing::eventually(
+      [&] { return front.ask({path + "&timeoutSeconds=1", "bob"}).status == 200; }));
+  way.refuse();
+  write_to(away(), "DELETE", bindings + "/bob");
+  auto watch = std::async(std::launch::async, [&] { return front.ask({path, "bob"}).json; });
+  ASSERT_EQ(front.ask({path + "&timeoutSeconds=2", "bob"}).status, 200);
+  way.restore();
+  const Value events = watch.get();
+  EXPECT_EQ(events[events.size() - 1]["object"]["code"], 410) << events;
 }
 
 void join_karmada(std::string_view name, testing::ControlPlane& plane, const std::string& token) {

@@ -73,6 +73,34 @@ TEST(Fleet, ListsPagesAndSearches) {
   }
 }
 
+TEST(Fleet, AWatchCannotResumeAmongTheObjectsThatItLists) {
+  const Gateway& front = gateway();
+  for (const char* name : {"second", "first"}) add_map(away(), "joins", name);
+  const std::string path = "/clusters/-" + maps_in("joins");
+  const auto watch_from = [&](const Value& version) {
+    return front
+        .ask({fmt::format("{}?watch=1&allowWatchBookmarks=1&timeoutSeconds=1&resourceVersion={}",
+                          path, version.as_string())})
+        .json;
+  };
+  const Value events =
+      watch_from(front.ask({path + "?labelSelector=search.keelson.dev/cluster%3Da"}).version());
+  ASSERT_GE(events.size(), 3U) << events;
+  const Value& last = events[events.size() - 1];
+  EXPECT_EQ(last["type"], "BOOKMARK");
+  EXPECT_EQ(watch_from(last["object"]["metadata"]["resourceVersion"]), Value::array());
+  const Value& listed = events[0]["object"];
+  EXPECT_EQ(watch_from(listed["metadata"]["resourceVersion"])[0]["object"]["code"], 410);
+  EXPECT_EQ(front
+                .ask({fmt::format("{}/{}", path, listed["metadata"]["name"].as_string()),
+                      "ann",
+                      {"Content-Type: application/json"},
+                      "PUT",
+                      to_json(listed)})
+                .status,
+            200);
+}
+
 TEST(Fleet, RoutesByNameAndSendsNoMarks) {
   const Gateway& front = gateway();
   const std::string direct = maps_in("writes") + "/only";
@@ -142,6 +170,7 @@ TEST(Fleet, EachMemberDecides) {
       front.ask({"/clusters/-/api/v1/namespaces", "ann", {"Impersonate-User: nobody"}}).status,
       403);
   EXPECT_EQ(front.ask({merged, ""}).status, 401);
+  EXPECT_EQ(front.ask({"/clusters/-/api/v1/namespaces/rights/nodes/n/status"}).status, 400);
   EXPECT_EQ(front.ask({"/clusters/z/api"}).status, 404);
   // The member has no token for ann, so it knows her by impersonation.
   const Seen self = front.ask({"/clusters/b/apis/authentication.k8s.io/v1/selfsubjectreviews",
