@@ -136,10 +136,10 @@ Result<Object> Store::create(Actor actor, Object object) {
 
 Result<Object> Store::update(Actor actor, const Object& object, bool of_status) {
   Table& table = table_of(object);
-  KEELSON_TRY(const Object current, get(table.kind->resource, object.key()));
+  KEELSON_TRY(Object current, get(table.kind->resource, object.key()));
   const std::string_view version = object.resource_version();
   if (!version.empty() && version != current.resource_version()) return conflict(object.key());
-  const Object next = as_updated(*table.kind, current, object, of_status);
+  Object next = as_updated(*table.kind, current, object, of_status);
   KEELSON_CHECK(check_update(current, next));
   if (next == current) return current;
   if (!next.is_deleting() || is_held(next)) return commit(actor, table, next);
