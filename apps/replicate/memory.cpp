@@ -21,7 +21,8 @@ Memory Memory::from_value(const Value& value) {
           .settled_versions = text(6),
           .written_version = text(7),
           .rewrites = value[8].as_integer(),
-          .written_at = Timestamp(Duration(value[9].as_integer())), .cleanup_source = text(10)};
+          .written_at = Timestamp(Duration(value[9].as_integer())),
+          .cleanup_source = text(10)};
 }
 
 Value Memory::to_value() const {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <algorithm>
-
 #include "keelson/base/text.h"
 
 #include "apps/replicate/annotations.h"
