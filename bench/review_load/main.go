@@ -13,6 +13,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"sort"
 	"sync"
 	"sync/atomic"
@@ -48,6 +49,8 @@ func main() {
 	rate := flag.Int("rate", 2000, "reviews a second")
 	count := flag.Int("count", 20000, "how many to send")
 	flag.Parse()
+	// With so small a heap the driver would collect many times a second, and time its own pauses.
+	debug.SetGCPercent(2000)
 
 	const connections = 16
 	roots := x509.NewCertPool()
