@@ -80,7 +80,7 @@ void Evaluation::run_rule(const Rule& rule) {
   if (abandoned_) {
     result_.rules.resize(first);
     result_.object = before;
-    report(Status::error, abandoned_->message());
+    report(Status::error, abandoned_->message()).enforced = rule.enforces(*this);
   }
   for (const RuleResult& result : std::span(result_.rules).subspan(first)) {
     explain("  {}: {}", status_name(result.status), result.message);

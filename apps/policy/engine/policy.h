@@ -70,6 +70,8 @@ class Rule {
 
   // Reports its results to `evaluation`: none when it does not match.
   virtual void evaluate(Evaluation& evaluation) const = 0;
+  // Whether its failure or error would refuse this request.
+  virtual bool enforces(Evaluation& /*evaluation*/) const { return traits_.may_enforce; }
 
  private:
   RuleTraits traits_;

@@ -155,6 +155,28 @@ TEST(PolicyLanguage, CountsTheWorkOfALoopTowardsItsRule) {
   }
 }
 
+TEST(PolicyLanguage, EnforcesAnErrorWhereverItArises) {
+  const Value pod =
+      plain_pod().with({"spec", "list"}, Value::array(std::vector<Value>(20'000, "abc")));
+  const Value broken = yaml(R"(
+    - name: precondition
+      preconditions: [{key: '{{request.object.nope}}', operator: Equals, value: 1}]
+      validate: {deny: {}}
+    - name: limit
+      validate: {foreach: [{list: request.object.spec.list, pattern: {kind: Pod}}]})");
+  for (const std::string_view action : {"Enforce", "Audit"}) {
+    const Value brief = yaml("name: p").with({"spec", "validationFailureAction"}, action);
+    const auto policy = compile_policy(policy_document(brief.with("rules", broken))).value();
+    FileCluster cluster({});
+    const PolicyResult result = evaluate(*policy, RuleType::validate, creation_of(pod), {cluster});
+    ASSERT_EQ(result.rules.size(), 2U);
+    for (const RuleResult& rule : result.rules) {
+      EXPECT_EQ(rule.status, Status::error) << rule.rule->name();
+      EXPECT_EQ(rule.enforced, action == "Enforce") << rule.rule->name();
+    }
+  }
+}
+
 // It has nothing until it is told to, and notes what it is asked.
 class SlowCluster : public Cluster {
  public:

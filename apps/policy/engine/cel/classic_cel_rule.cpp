@@ -21,11 +21,13 @@ class ClassicCelRule : public ClassicRule {
   ClassicCelRule(Frame frame, Parts parts)
       : ClassicRule(std::move(frame)), parts_(std::move(parts)) {}
 
+  bool enforces(Evaluation& evaluation) const override {
+    return parts_.action.enforces(evaluation);
+  }
+
  private:
   void apply(Variables& variables, Excepted /*excepted*/) const override {
-    RuleResult& result = report(variables, examine(variables.evaluation()));
-    result.enforced = (result.status == Status::fail || result.status == Status::error) &&
-                      parts_.action.enforces(variables.evaluation());
+    report(variables, examine(variables.evaluation()));
   }
 
   Outcome examine(Evaluation& evaluation) const {

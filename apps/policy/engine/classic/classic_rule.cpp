@@ -74,6 +74,8 @@ RuleResult& ClassicRule::report(Variables& variables, Outcome outcome) const {
   }
   RuleResult& result = variables.evaluation().report(outcome.status, std::move(outcome.message));
   result.properties = std::move(properties);
+  result.enforced = (result.status == Status::fail || result.status == Status::error) &&
+                    enforces(variables.evaluation());
   return result;
 }
 

@@ -37,7 +37,7 @@ class ClassicRule : public Rule {
 
   bool matches(Evaluation& evaluation, const Request& request, const Value& object) const;
   const Guard& guard() const { return frame_.guard; }
-  // With the rule's reportProperties.
+  // With the rule's reportProperties, and whether it is enforced.
   RuleResult& report(Variables& variables, Outcome outcome) const;
 
  private:

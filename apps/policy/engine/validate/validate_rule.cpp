@@ -22,6 +22,10 @@ class ValidateRule : public ClassicRule {
   ValidateRule(Frame frame, Parts parts)
       : ClassicRule(std::move(frame)), parts_(std::move(parts)) {}
 
+  bool enforces(Evaluation& evaluation) const override {
+    return parts_.action.enforces(evaluation);
+  }
+
  private:
   struct Finding {
     std::optional<Outcome> outcome;
@@ -45,8 +49,6 @@ class ValidateRule : public ClassicRule {
       return;
     }
     RuleResult& result = report(variables, *std::move(finding.outcome));
-    result.enforced = result.status != Status::pass && result.status != Status::skip &&
-                      parts_.action.enforces(variables.evaluation());
     if (parts_.pod_security && !finding.controls.empty()) {
       result.properties = result.properties.with("standard", parts_.pod_security->level())
                               .with("version", parts_.pod_security->version())

@@ -108,6 +108,15 @@ TEST_F(Serve, AnErrorFollowsTheFailurePolicy) {
   EXPECT_TRUE(warnings.contains("Warning: policy open.check: ")) << warnings;
 }
 
+TEST_F(Serve, AnErrorInAPreconditionRefuses) {
+  create_namespace("unsure");
+  install(pod_policy("unsure", kEnforce,
+                     "preconditions: [{key: '{{request.object.nope}}', operator: Equals, value: "
+                     "1}], validate: {deny: {}}"));
+  EXPECT_SOON(message_of(try_create(pod_in("unsure", "web"), kDry))
+                  .contains("failed to evaluate preconditions"));
+}
+
 TEST_F(Serve, CallsAnAllowedServiceUnderADeadline) {
   testing::Relay relay(cluster().port());
   stop();
