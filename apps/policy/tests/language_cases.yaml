@@ -382,6 +382,26 @@ rules:
 want: [copy pass]
 mutated: {spec: {hostname: "5"}}
 ---
+name: match-conditions-met
+spec: {webhookConfiguration: {matchConditions: [{name: a, expression: "!has(object.spec.hostname)"}]}}
+rules:
+  - {name: first, mutate: {patchStrategicMerge: {spec: {hostname: a}}}}
+  - {name: second, mutate: {patchStrategicMerge: {spec: {subdomain: b}}}}
+want: [first pass, second pass]
+---
+name: match-conditions-unmet
+spec:
+  webhookConfiguration:
+    matchConditions: [{name: a, expression: object.nope == 1}, {name: b, expression: request.name != 'web'}]
+rules: [{name: r, validate: {deny: {}}}]
+want: []
+---
+name: match-conditions-broken
+spec: {webhookConfiguration: {matchConditions: [{name: a, expression: object.nope == 1}]}}
+rules: [{name: r, validate: {deny: {}}}]
+want: ['r error: condition "a"']
+differs: its CLI takes the error for a mismatch
+---
 name: moved-by-values
 values: {GlobalValues: {request.object.metadata.namespace: prod}}
 rules:

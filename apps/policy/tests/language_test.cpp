@@ -282,6 +282,24 @@ TEST(PolicyContext, ConfinesANamespacedPolicy) {
   EXPECT_TRUE(judge(trial, elsewhere, {cluster, cluster}).results.empty());
 }
 
+TEST(PolicyTraits, CountWhatMatchConditionsRead) {
+  const auto with_condition = [](const std::string& expression) {
+    return trial_of(
+        yaml("{name: p, rules: [{name: r, validate: {deny: {}}}], spec: {webhookConfiguration: "
+             "{matchConditions: [{name: a, expression: \"" +
+             expression + "\"}]}}}"));
+  };
+  const auto reads_requester = [&](const std::string& expression) {
+    return with_condition(expression).value().policies.at(0)->rules.at(0)->traits().reads_requester;
+  };
+  EXPECT_TRUE(reads_requester("request.userInfo.username != 'a'"));
+  EXPECT_FALSE(reads_requester("request.name != 'a'"));
+  const Result<Trial> refused = with_condition("authorizer.path('/').check('get').allowed()");
+  ASSERT_FALSE(refused);
+  EXPECT_EQ(refused.error().message(),
+            "spec.webhookConfiguration.matchConditions[0].expression: authorizer is not supported");
+}
+
 TEST(PolicyTraits, TellWhatARuleMatchesAndEnforces) {
   const Trial trial = trial_of(yaml(R"({name: p, rules: [{name: r,
     match: {any: [{resources: {kinds: [v1/Pod/exec], operations: [CONNECT]}, roles: [a]}]},

@@ -20,7 +20,7 @@ CompiledRule compile_rule(const Field& rule, const Field& spec, std::string orig
   if (has("validate") + has("mutate") + has("generate") != 1) {
     return rule.fault("needs exactly one of validate, mutate and generate");
   }
-  KEELSON_TRY(ClassicRule::Frame frame, ClassicRule::Frame::compile(rule, std::move(origin)));
+  KEELSON_TRY(ClassicRule::Frame frame, ClassicRule::Frame::compile(rule, spec, std::move(origin)));
   if (rule["validate"]["cel"]) return compile_cel_rule(std::move(frame), rule, spec);
   if (rule.value()["celPreconditions"].size() > 0) {
     return rule["celPreconditions"].fault("can only be used with validate.cel");

@@ -18,20 +18,28 @@ bool mentions_requester(const Value& rule) {
 
 }  // namespace
 
-Result<ClassicRule::Frame> ClassicRule::Frame::compile(const Field& rule, std::string origin) {
+Result<ClassicRule::Frame> ClassicRule::Frame::compile(const Field& rule, const Field& spec,
+                                                       std::string origin) {
   Frame frame;
   KEELSON_TRY(frame.match, Match::compile(rule["match"], Match::Role::match));
   KEELSON_TRY(frame.exclude, Match::compile(rule["exclude"], Match::Role::exclude));
+  Value source = rule.value();
+  if (const Field conditions = spec["webhookConfiguration"]["matchConditions"]) {
+    const CelCompiler compiler(Dialect::kubernetes, RuleType::validate);
+    KEELSON_TRY(frame.conditions, compiler.compile_conditions(conditions));
+    // What they read decides, as the rest of a rule does, whether a watch can stand for a review.
+    source = source.with("matchConditions", conditions.value());
+  }
   KEELSON_TRY(frame.guard, Guard::compile(rule));
   const Field properties = rule["reportProperties"];
   KEELSON_TRY(frame.properties, properties.blame(Template::compile(properties.value())));
   frame.traits = {
       .name = rule["name"].text(),
       .origin = std::move(origin),
-      .source = rule.value(),
+      .source = source,
       .interests = frame.match.interests(),
       .reads_requester = frame.match.reads_requester() || frame.exclude.reads_requester() ||
-                         mentions_requester(rule.value()),
+                         mentions_requester(source) || reads_user_info(source),
       .skips_background_requests = rule.value()["skipBackgroundRequests"].as_bool(true),
   };
   if (frame.traits.interests.empty()) return rule["match"].fault("needs at least one kind");
@@ -50,11 +58,29 @@ bool ClassicRule::matches(Evaluation& evaluation, const Request& request,
   return !excluded;
 }
 
+Result<bool> ClassicRule::meets_conditions(Evaluation& evaluation) const {
+  if (frame_.conditions.empty()) return true;
+  const NamedPrograms no_variables;
+  CelScope scope(evaluation, Dialect::kubernetes, no_variables);
+  // They hold for the whole policy, whatever its earlier rules have changed.
+  scope.set_object(evaluation.request().object);
+  return scope.all_hold(frame_.conditions);
+}
+
 void ClassicRule::evaluate(Evaluation& evaluation) const {
   const Request& request = evaluation.request();
   const Value& object = evaluation.object();
   if (!matches(evaluation, request, object.is_null() ? request.old_object : object)) return;
+  const Result<bool> met = meets_conditions(evaluation);
+  if (met && !*met) {
+    evaluation.explain("  no match: matchConditions");
+    return;
+  }
   Variables variables(evaluation, request, object);
+  if (!met) {
+    report(variables, Outcome::of(met.error()));
+    return;
+  }
   if (std::optional<Outcome> stop = frame_.guard.enter(variables)) {
     report(variables, *std::move(stop));
     return;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "apps/policy/engine/cel/expression.h"
 #include "apps/policy/engine/classic/classic_exception.h"
 #include "apps/policy/engine/classic/guard.h"
 #include "apps/policy/engine/classic/match.h"
@@ -15,11 +16,13 @@ class ClassicRule : public Rule {
  public:
   struct Frame {
     // `origin` is the rule's name before autogen.
-    static Result<Frame> compile(const Field& rule, std::string origin);
+    static Result<Frame> compile(const Field& rule, const Field& spec, std::string origin);
 
     RuleTraits traits;
     Match match;
     Match exclude;
+    // The policy's webhookConfiguration.matchConditions.
+    NamedPrograms conditions;
     Guard guard;
     Template properties;
   };
@@ -41,6 +44,8 @@ class ClassicRule : public Rule {
   RuleResult& report(Variables& variables, Outcome outcome) const;
 
  private:
+  Result<bool> meets_conditions(Evaluation& evaluation) const;
+
   Frame frame_;
 };
 

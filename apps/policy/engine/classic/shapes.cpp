@@ -14,7 +14,8 @@ constexpr auto kClassicShapes = std::to_array<Shape>({
      "validationFailureActionOverrides:[override] schemaValidation:flag "
      "webhookTimeoutSeconds:number webhookConfiguration:webhook useServerSideApply:flag "
      "mutateExistingOnPolicyUpdate:flag generateExistingOnPolicyUpdate:flag generateExisting:flag"},
-    {"webhook", "failurePolicy:Fail|Ignore timeoutSeconds:number matchConditions:unsupported"},
+    {"webhook", "failurePolicy:Fail|Ignore timeoutSeconds:number matchConditions:[named]"},
+    {"named", "name:text! expression:text!"},
     {"override", "action:Audit|Enforce|audit|enforce namespaces:[text] namespaceSelector:selector"},
     {"rule",
      "name:text! match:match! exclude:match +guard celPreconditions:any validate:validate "

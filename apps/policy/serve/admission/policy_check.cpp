@@ -65,8 +65,9 @@ Result<> check_edit(const Policy& policy, const Rule& rule, const Rule& before,
   if (!is.contains("generate") || !was.contains("generate")) return {};
   const bool synchronizes = std::ranges::any_of(
       policy.rules, [](const auto& each) { return each->traits().synchronizes; });
-  for (const std::string_view field : {"match", "exclude", "preconditions", "context"}) {
-    if (is[field] != was[field] && (field != "match" || synchronizes)) {
+  for (const std::string_view field :
+       {"match", "matchConditions", "exclude", "preconditions", "context"}) {
+    if (is[field] != was[field] && (!field.starts_with("match") || synchronizes)) {
       return fail("changes of immutable fields of a rule spec in a generate rule is disallowed: {}",
                   field);
     }

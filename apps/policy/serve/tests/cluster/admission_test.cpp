@@ -117,6 +117,25 @@ TEST_F(Serve, AnErrorInAPreconditionRefuses) {
                   .contains("failed to evaluate preconditions"));
 }
 
+TEST_F(Serve, MatchConditionsChooseAClassicPolicysRequests) {
+  create_namespace("chosen");
+  const auto only_for = [](std::string_view user) {
+    return fmt::format(
+        "webhookConfiguration: {{matchConditions: [{{name: a, expression: "
+        "\"request.userInfo.username == '{}' && request.name == 'web'\"}}]}},",
+        user);
+  };
+  install(pod_policy("chosen", std::string(kEnforce) + only_for("admin"), kNeedsTeam));
+  EXPECT_SOON(message_of(try_create(pod_in("chosen", "web"), kDry)).contains("needs a team"));
+  EXPECT_TRUE(try_create(pod_in("chosen", "other"), kDry).ok());
+
+  install(pod_policy("kept", only_for("admin"),
+                     "generate: {apiVersion: v1, kind: ConfigMap, namespace: chosen, name: a, "
+                     "synchronize: true, data: {data: {v: a}}}"));
+  EXPECT_TRUE(message_of(try_patch("clusterpolicies/kept", "spec: {" + only_for("ann") + "}"))
+                  .ends_with("disallowed: matchConditions"));
+}
+
 TEST_F(Serve, CallsAnAllowedServiceUnderADeadline) {
   testing::Relay relay(cluster().port());
   stop();
