@@ -18,6 +18,8 @@ void collect_choices(const Command& command, const Choices& parent, std::vector<
   for (const Flag& flag : command.flags) choices.flags.push_back("--" + flag.name);
   for (const Command& child : command.subcommands) choices.commands.push_back(child.name);
   all.push_back(choices);
+  // As in help, a command that runs by itself keeps its flags from its subcommands.
+  if (command.run) choices.flags = parent.flags;
   for (const Command& child : command.subcommands) collect_choices(child, choices, all);
 }
 

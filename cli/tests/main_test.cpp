@@ -44,6 +44,22 @@ TEST(Binary, CompletesCommandsAndFlagsInBash) {
   EXPECT_EQ(completions("keelson rep"), "replicate\n");
   EXPECT_EQ(completions("keelson policy ap"), "apply\n");
   EXPECT_EQ(completions("keelson replicate --dry-run --pull"), "--pull-only\n");
+  EXPECT_EQ(completions("keelson proxy kubeconfig --s"), "--server\n");
+}
+
+TEST(Binary, ProxyKubeconfigListsItsOwnFlagsAndAcceptsTheProxys) {
+  const std::string help =
+      testing::run({.command = {KEELSON_BINARY, "proxy", "kubeconfig", "--help"}}).value().output;
+  EXPECT_TRUE(help.contains("--member-contexts strings")) << help;
+  EXPECT_FALSE(help.contains("--listen")) << help;
+
+  const std::string printed =
+      testing::run({.command = {KEELSON_BINARY, "proxy", "--member=eu=/dev/null", "kubeconfig",
+                                "--member=us=/dev/null", "--listen=127.0.0.1:1",
+                                "--server=https://127.0.0.1:1", "--user=me"}})
+          .value()
+          .output;
+  EXPECT_TRUE(printed.contains("/clusters/eu") && printed.contains("/clusters/us")) << printed;
 }
 
 TEST(Binary, ItsManPageHasEachCommandsFlags) {

@@ -95,7 +95,7 @@ std::string help_page(const Invocation& invocation) {
   commands.reserve(command.subcommands.size());
   for (const Command& child : command.subcommands) commands.push_back({child.name, child.summary});
   std::vector<HelpRow> flags;
-  for (const Flag* flag : invocation.flags())
+  for (const Flag* flag : invocation.listed_flags())
     flags.push_back({flag->usage(), flag->help_with_default()});
   flags.push_back({"-h, --help", "Show this page"});
   if (!command.version.empty()) flags.push_back({"    --version", "Show the version"});

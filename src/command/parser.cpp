@@ -90,6 +90,12 @@ std::vector<const Flag*> Invocation::flags() const {
   return all;
 }
 
+std::vector<const Flag*> Invocation::listed_flags() const {
+  Invocation listed = *this;
+  std::erase_if(listed.path, [&](const Command* each) { return each != path.back() && each->run; });
+  return listed.flags();
+}
+
 Result<> CommandLineParser::parse() {
   bool flags_ended = false;
   while (!words_.empty()) {
@@ -171,7 +177,7 @@ Result<> CommandLineParser::read_value(const Flag& flag, std::string_view attach
     if (words_.empty()) return fail("--{} needs a value", flag.name);
     text = next_word();
   }
-  const bool first_use = seen_.insert(&flag).second;
+  const bool first_use = seen_.insert(flag.target).second;
   const Result<> assigned = std::visit(Assign{text, flag.split_at_commas, first_use}, flag.target);
   if (!assigned) return assigned.error().within("--" + flag.name);
   return {};

@@ -23,6 +23,8 @@ struct Invocation {
   std::string name() const;
   // The chosen command's first, then its ancestors'.
   std::vector<const Flag*> flags() const;
+  // Without those of an ancestor that runs by itself, which are for that job.
+  std::vector<const Flag*> listed_flags() const;
 };
 
 // Reads one command line, setting the variables of its flags. One owner.
@@ -47,7 +49,8 @@ class CommandLineParser {
 
   Invocation invocation_;
   std::span<const std::string> words_;
-  std::set<const Flag*> seen_;
+  // By variable, since a subcommand may repeat a flag of its parent.
+  std::set<Flag::Target> seen_;
 };
 
 }  // namespace keelson

@@ -161,9 +161,7 @@ Result<int> run(Options options) {
 Result<int> print_crds(const std::vector<std::string>& /*arguments*/) {
   std::string text;
   for (const CustomKind& kind : custom_kinds()) text += "---\n" + to_yaml(kind.definition());
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    return fail("cannot write to standard output");
-  }
+  std::fputs(text.c_str(), stdout);
   return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "apps/proxy/fleet/kubeconfig_command.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "keelson/async/loop.h"
@@ -65,33 +66,41 @@ Result<Value> kubeconfig_for(const KubeconfigOptions& options,
                      {"current-context", options.name}});
 }
 
+std::vector<Flag> flags_of(KubeconfigOptions& options, FleetOptions& fleet, ManagerOptions& home) {
+  std::vector<Flag> flags = {
+      {"server", &options.server, "The proxy's URL"},
+      {"certificate-authority", &options.authorities_file,
+       "The authorities of the proxy's certificate"},
+      {"user", &options.user, "The user in your own kubeconfig who signs in to the home cluster"},
+      {"name", &options.name, "The merged view's context, and the start of the others"},
+      {"kubeconfig", &home.kubeconfig,
+       "With --members-from-karmada, the home cluster's kubeconfig"},
+      {"context", &home.context, "With --members-from-karmada, that kubeconfig's context"},
+  };
+  std::ranges::move(fleet.member_flags(), std::back_inserter(flags));
+  return flags;
+}
+
 }  // namespace
 
-Command kubeconfig_command(std::shared_ptr<const FleetOptions> fleet,
-                           std::shared_ptr<const ManagerOptions> home) {
+Command kubeconfig_command(std::shared_ptr<FleetOptions> fleet,
+                           std::shared_ptr<ManagerOptions> home) {
   const auto options = std::make_shared<KubeconfigOptions>();
-  return {
-      .name = "kubeconfig",
-      .summary = "Print a kubeconfig for the merged view and each member, with no credentials",
-      .examples =
-          "  keelson proxy kubeconfig --member-contexts members.yaml \\\n"
-          "    --server https://proxy.example.com:6443 --user me >fleet.yaml\n"
-          "  KUBECONFIG=fleet.yaml:$HOME/.kube/config kubectl get pods -A\n",
-      .flags = {{"server", &options->server, "The proxy's URL"},
-                {"certificate-authority", &options->authorities_file,
-                 "The authorities of the proxy's certificate"},
-                {"user", &options->user,
-                 "The user in your own kubeconfig who signs in to the home cluster"},
-                {"name", &options->name, "The merged view's context, and the start of the others"}},
-      .run = [options, fleet = std::move(fleet), home = std::move(home)](
-                 const std::vector<std::string>& /*arguments*/) -> Result<int> {
-        KEELSON_TRY(const std::set<std::string> members, member_names(*fleet, *home));
-        KEELSON_TRY(const Value kubeconfig, kubeconfig_for(*options, members));
-        if (std::fputs(to_yaml(kubeconfig).c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
-          return system_error("write the kubeconfig");
-        }
-        return 0;
-      }};
+  std::vector<Flag> flags = flags_of(*options, *fleet, *home);
+  return {.name = "kubeconfig",
+          .summary = "Print a kubeconfig for the merged view and each member, with no credentials",
+          .examples =
+              "  keelson proxy kubeconfig --member-contexts members.yaml \\\n"
+              "    --server https://proxy.example.com:6443 --user me >fleet.yaml\n"
+              "  KUBECONFIG=fleet.yaml:$HOME/.kube/config kubectl get pods -A\n",
+          .flags = std::move(flags),
+          .run = [options, fleet = std::move(fleet), home = std::move(home)](
+                     const std::vector<std::string>& /*arguments*/) -> Result<int> {
+            KEELSON_TRY(const std::set<std::string> members, member_names(*fleet, *home));
+            KEELSON_TRY(const Value kubeconfig, kubeconfig_for(*options, members));
+            std::fputs(to_yaml(kubeconfig).c_str(), stdout);
+            return 0;
+          }};
 }
 
 }  // namespace keelson::proxy::fleet

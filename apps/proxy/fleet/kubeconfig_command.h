@@ -8,8 +8,8 @@
 
 namespace keelson::proxy::fleet {
 
-// `keelson proxy kubeconfig`. The two are read when it runs, once the parent's flags have set them.
-Command kubeconfig_command(std::shared_ptr<const FleetOptions> fleet,
-                           std::shared_ptr<const ManagerOptions> home);
+// `keelson proxy kubeconfig`. It shares the two with the proxy, whose command line it accepts.
+Command kubeconfig_command(std::shared_ptr<FleetOptions> fleet,
+                           std::shared_ptr<ManagerOptions> home);
 
 }  // namespace keelson::proxy::fleet

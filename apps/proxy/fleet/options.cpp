@@ -37,12 +37,18 @@ bool is_member_name(std::string_view text) {
          std::ranges::all_of(text, suits_a_name);
 }
 
-std::vector<Flag> FleetOptions::flags() {
+std::vector<Flag> FleetOptions::member_flags() {
   return {
       {"member", &members, "A member cluster, as NAME=KUBECONFIG"},
       {"member-contexts", &context_files, "A kubeconfig, each of whose contexts is a member"},
       {"members-from-karmada", &from_karmada,
        "Follow the home cluster's Cluster and ResourceRegistry objects"},
+  };
+}
+
+std::vector<Flag> FleetOptions::flags() {
+  std::vector<Flag> all = member_flags();
+  const std::vector<Flag> treatment = {
       {.name = "member-cache",
        .target = &resources,
        .help = "The resources to cache and merge of the members that flags name; else --cache",
@@ -56,6 +62,8 @@ std::vector<Flag> FleetOptions::flags() {
       {"member-outage-access", &outage_access,
        "How long after its last yes a silent member's cache may still be read; 0 for not at all"},
   };
+  all.insert(all.end(), treatment.begin(), treatment.end());
+  return all;
 }
 
 Result<std::vector<Applicant>> FleetOptions::applicants() const {
