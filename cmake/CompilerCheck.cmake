@@ -3,6 +3,6 @@
 if((CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
    OR (CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19))
   message(FATAL_ERROR
-    "keelson needs clang 19 or g++ 13 or newer, not ${CMAKE_CXX_COMPILER_ID} "
+    "keelson needs clang 19 or newer (or g++ 13, which is untested), not ${CMAKE_CXX_COMPILER_ID} "
     "${CMAKE_CXX_COMPILER_VERSION}. Set CXX=clang++-19 and use a new build folder.")
 endif()

@@ -71,7 +71,7 @@ package_library() {
   cp -r "$project/examples" "$usr/share/doc/keelson-dev"
   finish keelson-dev libdevel "$(development_packages)" \
     "C++ library for writing Kubernetes operators" \
-    "Headers, static libraries and the CMake package of keelson's runtime. It needs clang 19 or g++ 13."
+    "Headers, static libraries and the CMake package of keelson's runtime. It needs clang 19."
 }
 
 mkdir -p "$out"
