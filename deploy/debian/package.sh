@@ -40,9 +40,10 @@ shared_libraries_of() {
   (cd "$work" && dpkg-shlibdeps -O "$1") | sed -n 's/^shlibs:Depends=//p'
 }
 
-# The archives link against these. Boost is compiled in, and GoogleTest is the user's choice.
+# The archives link against these. Boost is compiled in, GoogleTest is the user's choice, and only
+# the proxy compresses with ISA-L and LZ4.
 development_packages() {
-  awk '$1 == "build" && $2 ~ /-dev$/ && $2 !~ /boost|gtest/ { printf "%s, ", $2 }' \
+  awk '$1 == "build" && $2 ~ /-dev$/ && $2 !~ /boost|gtest|isal|lz4/ { printf "%s, ", $2 }' \
     "$project/scripts/packages.txt"
   echo "pkgconf | pkg-config"
 }
