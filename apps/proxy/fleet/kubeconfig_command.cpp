@@ -29,8 +29,9 @@ Result<std::set<std::string>> member_names(const FleetOptions& fleet, const Mana
   Loop loop;
   KEELSON_TRY(const ClusterConfig config, ClusterConfig::load(home.kubeconfig, home.context));
   KEELSON_TRY(const Client client, Client::make(config));
-  KEELSON_TRY(const std::vector<Object> clusters, loop.run(client.list({karmada_clusters()})));
-  for (const Object& cluster : clusters) names.emplace(cluster.name());
+  const Result<std::vector<Object>> clusters = loop.run(client.list({karmada_clusters()}));
+  if (!clusters) return clusters.error().within("cannot list the home cluster's Karmada Clusters");
+  for (const Object& cluster : *clusters) names.emplace(cluster.name());
   return names;
 }
 
