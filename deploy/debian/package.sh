@@ -35,7 +35,8 @@ CONTROL
 }
 
 shared_libraries_of() {
-  mkdir -p "$work/debian"
+  # dpkg-shlibdeps wants a source package around it, and knows a package's root by DEBIAN.
+  mkdir -p "$work/debian" "$work/keelson/DEBIAN"
   touch "$work/debian/control"
   (cd "$work" && dpkg-shlibdeps -O "$1") | sed -n 's/^shlibs:Depends=//p'
 }
