@@ -85,7 +85,7 @@ class Answers {
     std::erase_if(known_, [&](const auto& entry) {
       return entry.second.expiry <= present || (is_full && entry.second.answer.is_refusal);
     });
-    while (known_.size() > kMaxKnown * 3 / 4) known_.erase(known_.begin());
+    while (is_full && known_.size() > kMaxKnown * 3 / 4) known_.erase(known_.begin());
     sweep_at_ = std::min(kMaxKnown, (known_.size() * 2) + 256);
   }
 
