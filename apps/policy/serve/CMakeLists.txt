@@ -1,2 +1,3 @@
 keelson_module(policy_serve USES policy_engine manager)
+keelson_tests(policy_serve USES policy_serve)
 keelson_tests(policy_serve_cluster FOLDER tests/cluster CLUSTER RUNS_KEELSON USES api testing)

@@ -12,6 +12,8 @@
 namespace keelson::policy::serve {
 namespace {
 
+constexpr std::size_t kLookupsAtOnce = 64;
+
 std::string name_of_call(const ApiCall& call) {
   if (call.method == "GET" && call.service.is_null()) return call.url;
   return to_json(Value::array({call.method, call.url, call.body, call.service}));
@@ -60,8 +62,16 @@ Task<Result<Value>> call_service(const Settings* settings, ApiCall call) {
   co_return parse_json(body);
 }
 
-Task<> add_answer(Client client, const Settings* settings, ApiCall call, Result<Value>* answer) {
-  *answer = co_await perform(std::move(client), settings, std::move(call));
+Task<> add_answer(Client client, const Settings* settings, ApiCall call, Semaphore* turns,
+                  std::size_t* bytes, Result<Value>* answer) {
+  const Semaphore::Permit turn = co_await turns->acquire();
+  if (*bytes <= kMaxLookedUpBytes) {
+    *answer = co_await perform(std::move(client), settings, std::move(call));
+    if (*answer) *bytes += (*answer)->weight();
+  }
+  if (*bytes > kMaxLookedUpBytes) {
+    *answer = fail("more than {} MiB are looked up", kMaxLookedUpBytes >> 20U);
+  }
 }
 
 }  // namespace
@@ -129,11 +139,16 @@ Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall cal
 Task<> look_up(Client client, const Settings* settings, std::vector<ApiCall> calls,
                Instant deadline, Facts* facts) {
   const Error late("no answer came in time", "Timeout");
+  // Apart, so that a silent service holds up no call to the API server.
+  Semaphore api_turns(kLookupsAtOnce);
+  Semaphore service_turns(kLookupsAtOnce);
   Scope scope;
   for (ApiCall& call : calls) {
     const auto [answer, is_new] = facts->looked_up.try_emplace(name_of_call(call), late);
     if (is_new && now() < deadline) {
-      scope.spawn(add_answer(client, settings, std::move(call), &answer->second));
+      Semaphore* turns = call.service.is_null() ? &api_turns : &service_turns;
+      scope.spawn(add_answer(client, settings, std::move(call), turns, &facts->looked_up_bytes,
+                             &answer->second));
     }
   }
   co_await with_deadline(deadline, scope.join());

@@ -17,6 +17,7 @@ namespace keelson::policy::serve {
 
 // The most that one review, or one run of a background rule, may look up.
 inline constexpr std::size_t kMaxLookups = 1000;
+inline constexpr std::size_t kMaxLookedUpBytes = 256U << 20U;
 inline constexpr std::size_t kMaxServiceAnswerBytes = 8U << 20U;
 
 // By the URL of a GET; see name_of_call().
@@ -30,6 +31,8 @@ struct Facts {
   // GlobalContextEntries, by "entry" and "entry.projection".
   std::shared_ptr<const Answers> globals;
   Answers looked_up;
+  // Of all those answers, kept or not.
+  std::size_t looked_up_bytes = 0;
 };
 
 // Answers from facts. One thread; both arguments must outlive it.
@@ -64,8 +67,8 @@ Error not_loaded();
 // One call to the API server, or to a service that the settings allow.
 Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall call);
 
-// Makes the calls at once and adds their answers, which are errors for those that miss the
-// deadline. Both pointers must outlive it.
+// Makes the calls side by side and adds their answers, which are errors for those that miss the
+// deadline or find no room. Both pointers must outlive it.
 Task<> look_up(Client client, const Settings* settings, std::vector<ApiCall> calls,
                Instant deadline, Facts* facts);
 

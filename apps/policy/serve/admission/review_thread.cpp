@@ -1,15 +1,9 @@
 #include "apps/policy/serve/admission/review_thread.h"
 
 namespace keelson::policy::serve {
-namespace {
-
-constexpr std::size_t kMaxSequels = 10'000;
-constexpr std::size_t kMaxSequelBytes = 128U << 20U;
-
-}  // namespace
 
 ReviewThread::ReviewThread(Client client, Runtime* runtime)
-    : client_(std::move(client)), runtime_(runtime), aftermath_(kMaxSequelBytes) {}
+    : runtime_(runtime), aftermath_(kMaxSequelBytes), sequels_(std::move(client), runtime) {}
 
 Task<Result<>> ReviewThread::start(ClusterConfig config, WebhookOptions options, Settings settings,
                                    Keeper::Feed feed, Globals globals) {
@@ -74,7 +68,7 @@ Task<Result<>> ReviewThread::register_webhooks(std::vector<Webhook> webhooks) {
 Task<> ReviewThread::drain(Duration patience) {
   if (!co_await order(std::nullopt)) co_return;
   while (aftermath_.has_item()) begin(co_await aftermath_.receive());
-  co_await with_deadline(now() + patience, following_.join());
+  co_await with_deadline(now() + patience, sequels_.join());
 }
 
 Task<> ReviewThread::take_aftermath() {
@@ -84,23 +78,9 @@ Task<> ReviewThread::take_aftermath() {
 void ReviewThread::begin(Aftermath aftermath) {
   if (const Notice* notice = std::get_if<Notice>(&aftermath)) {
     runtime_->tell(*notice);
-    return;
-  }
-  auto& sequel = std::get<Sequel>(aftermath);
-  const std::size_t weight = sequel.weight();
-  // Reports may fill only half, so that they never crowd out a rule.
-  const std::size_t share = sequel.rule != nullptr ? 1 : 2;
-  if (following_.size() < kMaxSequels / share && following_bytes_ < kMaxSequelBytes / share) {
-    following_.spawn(follow(std::move(sequel), weight));
-  } else {
+  } else if (!sequels_.add(std::get<Sequel>(std::move(aftermath)))) {
     count_dropped_sequel();
   }
-}
-
-Task<> ReviewThread::follow(Sequel sequel, std::size_t weight) {
-  following_bytes_ += weight;
-  co_await carry_out(client_, runtime_, &following_turns_, std::move(sequel));
-  following_bytes_ -= weight;
 }
 
 }  // namespace keelson::policy::serve

@@ -39,16 +39,12 @@ class ReviewThread {
   Task<Result<>> order(std::optional<std::vector<Webhook>> webhooks);
   Task<> take_aftermath();
   void begin(Aftermath aftermath);
-  Task<> follow(Sequel sequel, std::size_t weight);
 
-  Client client_;
   Runtime* runtime_;
   Mailbox<Aftermath> aftermath_;
   std::optional<Orders> orders_;
   std::unique_ptr<LoopThread> thread_;
-  Semaphore following_turns_{16};
-  std::size_t following_bytes_ = 0;
-  Scope following_;
+  Sequels sequels_;
   Scope taking_;
 };
 

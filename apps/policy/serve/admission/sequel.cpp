@@ -138,6 +138,34 @@ Task<Result<>> attempt(Client client, Runtime* runtime, const Sequel* sequel) {
   co_return {};
 }
 
+Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, Sequel sequel) {
+  const Instant began = now();
+  bool is_due = false;
+  Result<> outcome;
+  for (Duration pause = 50ms; now() - began < kSequelPatience;
+       pause = std::min<Duration>(pause * 2, 30s)) {
+    co_await sleep_for(pause);
+    const Semaphore::Permit turn = co_await turns->acquire();
+    if (!is_due) {
+      const Result<bool> effect = co_await has_taken_effect(client, &sequel);
+      if (!effect) outcome = effect.error();
+      // A policy of "*" meets kinds that keelson may not read, and waiting will not change that.
+      if (!effect && effect.error().code() == 403 && sequel.rule == nullptr) break;
+      is_due = effect.value_or(false);
+      if (effect && !is_due && now() - began > kEffectPatience) co_return;
+      if (!is_due) continue;
+    }
+    outcome = co_await attempt(client, runtime, &sequel);
+    if (outcome || outcome.error().reason() == "NamespaceTerminating") co_return;
+  }
+  count_dropped_sequel();
+  if (outcome) co_return;
+  const Policy* policy = sequel.policy != nullptr ? sequel.policy : sequel.results.front().policy;
+  runtime->tell({.about = Object(policy->source),
+                 .reason = "PolicyError",
+                 .message = "gave up: " + outcome.error().message()});
+}
+
 }  // namespace
 
 std::vector<Sequel> sequels_of(const Review& review, const std::vector<PolicyResult>& results,
@@ -175,32 +203,20 @@ void count_dropped_sequel() {
       .add();
 }
 
-Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, Sequel sequel) {
-  const Instant began = now();
-  bool is_due = false;
-  Result<> outcome;
-  for (Duration pause = 50ms; now() - began < kSequelPatience;
-       pause = std::min<Duration>(pause * 2, 30s)) {
-    co_await sleep_for(pause);
-    const Semaphore::Permit turn = co_await turns->acquire();
-    if (!is_due) {
-      const Result<bool> effect = co_await has_taken_effect(client, &sequel);
-      if (!effect) outcome = effect.error();
-      // A policy of "*" meets kinds that keelson may not read, and waiting will not change that.
-      if (!effect && effect.error().code() == 403 && sequel.rule == nullptr) break;
-      is_due = effect.value_or(false);
-      if (effect && !is_due && now() - began > kEffectPatience) co_return;
-      if (!is_due) continue;
-    }
-    outcome = co_await attempt(client, runtime, &sequel);
-    if (outcome || outcome.error().reason() == "NamespaceTerminating") co_return;
-  }
-  count_dropped_sequel();
-  if (outcome) co_return;
-  const Policy* policy = sequel.policy != nullptr ? sequel.policy : sequel.results.front().policy;
-  runtime->tell({.about = Object(policy->source),
-                 .reason = "PolicyError",
-                 .message = "gave up: " + outcome.error().message()});
+bool Sequels::add(Sequel sequel) {
+  // Reports may fill only half, so that they never crowd out a rule.
+  const std::size_t share = sequel.rule != nullptr ? 1 : 2;
+  if (following_.size() >= kMaxSequels / share || bytes_ >= kMaxSequelBytes / share) return false;
+  // Counted here, since a whole burst is added before its first task starts.
+  const std::size_t weight = sequel.weight();
+  bytes_ += weight;
+  following_.spawn(follow(std::move(sequel), weight));
+  return true;
+}
+
+Task<> Sequels::follow(Sequel sequel, std::size_t weight) {
+  co_await carry_out(client_, runtime_, &turns_, std::move(sequel));
+  bytes_ -= weight;
 }
 
 }  // namespace keelson::policy::serve

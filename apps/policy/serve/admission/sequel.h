@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "keelson/async/signal.h"
+#include "keelson/async/scope.h"
 #include "keelson/controller/runtime.h"
 
 #include "apps/policy/serve/admission/review.h"
@@ -10,6 +10,9 @@
 // The work that only a review can start, since no watch shows who asked, the old object, a deletion
 // or a subresource. The replica that answered does it, and keeps it only in memory.
 namespace keelson::policy::serve {
+
+inline constexpr std::size_t kMaxSequels = 10'000;
+inline constexpr std::size_t kMaxSequelBytes = 128U << 20U;
 
 // A rule to run, or results to report. A plain value, which points into the review's rulebook.
 struct Sequel {
@@ -30,8 +33,26 @@ std::vector<Sequel> sequels_of(const Review& review, const std::vector<PolicyRes
 
 void count_dropped_sequel();
 
-// Waits until the request has taken effect, and does nothing if it never does. The pointers must
-// outlive it.
-Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, Sequel sequel);
+// Carries out each sequel once its request has taken effect, and not if that never does. One loop.
+class Sequels {
+ public:
+  using OneLoop = void;
+
+  // The runtime must outlive it.
+  Sequels(Client client, Runtime* runtime) : client_(std::move(client)), runtime_(runtime) {}
+
+  // False when too many are waiting.
+  [[nodiscard]] bool add(Sequel sequel);
+  Task<> join() { return following_.join(); }
+
+ private:
+  Task<> follow(Sequel sequel, std::size_t weight);
+
+  Client client_;
+  Runtime* runtime_;
+  Semaphore turns_{16};
+  std::size_t bytes_ = 0;
+  Scope following_;
+};
 
 }  // namespace keelson::policy::serve

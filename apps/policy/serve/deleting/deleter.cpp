@@ -93,7 +93,11 @@ class DeletionRun {
   }
 
   Task<Result<bool>> judge(Request request) {
-    if (facts_.looked_up.size() > kMaxLookups / 2) facts_.looked_up.clear();
+    if (facts_.looked_up.size() > kMaxLookups / 2 ||
+        facts_.looked_up_bytes > kMaxLookedUpBytes / 2) {
+      facts_.looked_up.clear();
+      facts_.looked_up_bytes = 0;
+    }
     facts_.globals = duty_->globals.latest();
     const Instant deadline = now() + kDeletionLookupPatience;
     while (true) {
