@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "keelson/base/text.h"
 #include "keelson/expr/cel.h"
 #include "keelson/server/audit.h"
 #include "keelson/value/json.h"
@@ -129,6 +130,22 @@ Verdict audit_policy(std::string_view input) {
     }
   }
   return true;
+}
+
+Verdict certificate(std::string_view input) {
+  static const auto decode = policy::compile_jmespath("x509_decode(@)").value();
+  std::string lines;
+  for (std::size_t at = 0; at < input.size(); at += 48) {
+    lines += encode_base64(input.substr(at, 48)) + "\n";
+  }
+  bool is_decoded = false;
+  for (const char* type : {"CERTIFICATE", "CERTIFICATE REQUEST"}) {
+    const Result<Value> decoded = decode.evaluate(
+        Value(fmt::format("-----BEGIN {0}-----\n{1}-----END {0}-----\n", type, lines)));
+    if (decoded) KEELSON_CHECK(check_built(*decoded));
+    is_decoded |= decoded.has_value();
+  }
+  return is_decoded;
 }
 
 }  // namespace keelson::fuzz

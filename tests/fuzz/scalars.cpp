@@ -5,6 +5,8 @@
 #include "keelson/expr/formats.h"
 #include "keelson/http/url.h"
 
+#include "apps/policy/engine/cel/schedule.h"
+#include "apps/policy/engine/image_reference.h"
 #include "tests/fuzz/targets.h"
 
 namespace keelson::fuzz {
@@ -45,6 +47,17 @@ Verdict moment(std::string_view input) {
   return parsed.has_value();
 }
 
+Verdict cron_schedule(std::string_view input) {
+  const auto schedule = policy::Schedule::parse(input);
+  if (!schedule) return false;
+  const std::optional<Timestamp> due = schedule->next_after(Timestamp());
+  if (due && (*due <= Timestamp() || schedule->next_after(*due - 1s) != due)) {
+    return fail("{} is due at {}, which depends on when one asks", quote(input),
+                format_timestamp(*due));
+  }
+  return true;
+}
+
 }  // namespace
 
 Verdict selector(std::string_view input) {
@@ -82,6 +95,8 @@ Verdict formats(std::string_view input) {
       round_trip(input, decode_base64, encode_base64),
       round_trip(input, expr::IpAddress::parse, kAsText),
       moment(input),
+      cron_schedule(input),
+      policy::parse_image_reference(input).has_value(),
       expr::Version::parse(input).has_value(),
       expr::Url::parse(input).has_value(),
       http::Url::parse(input).has_value(),

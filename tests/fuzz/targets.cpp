@@ -10,8 +10,11 @@ namespace keelson::fuzz {
 namespace {
 
 constexpr auto kTargets = std::to_array<Target>({
+    {"annotations", replicate_annotations},
     {"audit", audit_policy},
+    {"bodies", member_bodies},
     {"cel", cel_expression},
+    {"fleet", fleet_query},
     {"formats", formats},
     {"http1", http1},
     {"jmespath", jmespath_expression},
@@ -23,6 +26,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"quantity", quantity},
     {"selector", selector},
     {"watch", watch_framing},
+    {"x509", certificate},
     {"yaml", yaml},
 });
 

@@ -38,18 +38,27 @@ Verdict patch(std::string_view input);
 Verdict selector(std::string_view input);
 // Two, with a space between them.
 Verdict quantity(std::string_view input);
-// Durations, times, base64, addresses, versions and URLs.
+// Durations, times, base64, addresses, versions, URLs, schedules and images.
 Verdict formats(std::string_view input);
 
 Verdict jmespath_expression(std::string_view input);
 Verdict cel_expression(std::string_view input);
 Verdict policy_document(std::string_view input);
 Verdict audit_policy(std::string_view input);
+// DER, of a certificate or a request for one.
+Verdict certificate(std::string_view input);
 
 Verdict kubeconfig(std::string_view input);
 // A method, a space and a path.
 Verdict request_path(std::string_view input);
 Verdict watch_framing(std::string_view input);
 Verdict http1(std::string_view input);
+
+// A search, a version or a continue token of the merged view, or a path into an object.
+Verdict fleet_query(std::string_view input);
+// What the proxy edits on its way to a member, or a list of metadata from one.
+Verdict member_bodies(std::string_view input);
+// YAML of a Secret's annotations.
+Verdict replicate_annotations(std::string_view input);
 
 }  // namespace keelson::fuzz

@@ -52,8 +52,8 @@ Result<PageToken> PageToken::parse(std::string_view text) {
 }
 
 std::string PageToken::text() const {
-  return encode_base64url(fmt::format(R"({{"rv":"{}","cluster":"{}","continue":"{}"}})",
-                                      vector_text(versions), cluster, within));
+  return encode_base64url(fmt::format(R"({{"rv":"{}","cluster":"{}","continue":{}}})",
+                                      vector_text(versions), cluster, to_json(within)));
 }
 
 }  // namespace keelson::proxy::fleet

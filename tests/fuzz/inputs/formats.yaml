@@ -7,6 +7,8 @@ seeds:
   - 1:0:0:2::f
   - 1.2.3-rc.1+build
   - https://u:p%20@[::1]:443/a%2Fb?c=d#e
+  - "*/15 1-5,23 29 jan-mar/2 sun"
+  - example.com:5000/team/a__b:v1@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
 words: >-
   2562047h47m16.854775808s 1678- 2261- 0000- 9999- January Monday Z07:00:00 -07 __2 .000 ,999 2006
-  GMT+3 ns ms %25 18446744073709551616
+  GMT+3 ns ms %25 18446744073709551616 @daily

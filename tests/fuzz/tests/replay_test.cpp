@@ -25,6 +25,19 @@ TEST(Fuzz, SeedsAreTakenAndEveryPartOfThemIsSafe) {
   }
 }
 
+TEST(Fuzz, SeedsAreSafeWithAnyByteChanged) {
+  for (const Target& target : targets()) {
+    const Inputs inputs = read_inputs(target).value();
+    for (const std::string& seed : inputs.seeds) {
+      for (std::size_t at = 0; at < seed.size(); ++at) {
+        std::string changed = seed;
+        changed[at] = static_cast<char>(changed[at] ^ (1U << (at % 8)));
+        takes(target, changed);
+      }
+    }
+  }
+}
+
 TEST(Fuzz, FindingsStayMended) {
   for (const Target& target : targets()) {
     const Inputs inputs = read_inputs(target).value();
