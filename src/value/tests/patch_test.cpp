@@ -79,7 +79,7 @@ TEST(JsonPatch, LimitsGrowthAndDepth) {
 }
 
 TEST(JsonPatch, ADiffTurnsOneValueIntoTheOther) {
-  RandomValues random(2);
+  RandomValues random(2 + GTEST_FLAG_GET(random_seed));
   for (int round = 0; round < 3000; ++round) {
     const Value from = random.value(4);
     const Value to = random.edited(from);
@@ -98,7 +98,7 @@ TEST(MergePatch, RemovesNullsAndReplacesLists) {
 }
 
 TEST(MergePatch, ADiffTurnsOneValueIntoTheOther) {
-  RandomValues random(3);
+  RandomValues random(3 + GTEST_FLAG_GET(random_seed));
   for (int round = 0; round < 3000; ++round) {
     const Value from = random.map(4, false);
     const Value to = random.edited(from, false);

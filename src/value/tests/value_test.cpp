@@ -28,7 +28,7 @@ TEST(Value, NumbersCompareExactly) {
 }
 
 TEST(Value, RandomEditsAgreeWithAModel) {
-  std::mt19937 random(::testing::UnitTest::GetInstance()->random_seed());
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));
   std::map<std::string, int> model;
   Value value = Value::map();
   for (int step = 0; step < 3000; ++step) {
@@ -74,7 +74,7 @@ TEST(Json, RefusesJunkAndDepth) {
 }
 
 TEST(PersistentMap, EveryOldVersionStillAgreesWithItsModel) {
-  std::mt19937 random(::testing::UnitTest::GetInstance()->random_seed());
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));
   std::vector<std::pair<PersistentMap<int, int>, std::map<int, int>>> versions;
   auto map = PersistentMap<int, int>::from_sorted({{1, 1}, {2, 2}, {5, 5}});
   std::map<int, int> model{{1, 1}, {2, 2}, {5, 5}};

@@ -118,6 +118,12 @@ TEST(Yaml, RefusesWhatPassesItsLimits) {
   EXPECT_TRUE(read_one(repeated("%TAG !a! b\n", 101) + "---\na").contains("%TAG directives"));
 }
 
+TEST(Yaml, AliasesMayAddTenTimesALargeFile) {
+  const std::string anchor = "[&a " + std::string(2U << 20U, 'x');
+  EXPECT_EQ(parse_yaml(anchor + repeated(", *a", 9) + "]").value().size(), 10U);
+  EXPECT_TRUE(read_one(anchor + repeated(", *a", 10'000) + "]").contains("more than 20 MiB"));
+}
+
 TEST(Yaml, SplitsAtDocumentMarkers) {
   const auto pieces = split_yaml({"a: |\n  ---\n---\nb: 1\n----: 2\n--- c\n", "f", 10});
   ASSERT_EQ(pieces.size(), 3U);
@@ -165,7 +171,7 @@ a10:
 }
 
 TEST(Yaml, WhatItPrintsReadsBackEqual) {
-  RandomValues random(1);
+  RandomValues random(1 + GTEST_FLAG_GET(random_seed));
   for (int round = 0; round < 3000; ++round) {
     const Value value = random.value(3);
     const auto read = parse_yaml(to_yaml(value));
