@@ -58,6 +58,23 @@ void write_certificate(Duration lifetime) {
   plane().folder().write("client.key", pair.key);
 }
 
+void trust(std::string_view authorities) { plane().folder().write("trusted.crt", authorities); }
+
+// The API server follows its files.
+bool serve_certificate_from(const testing::Authority& authority) {
+  const testing::KeyPair pair = authority.issue();
+  plane().folder().write("server.crt", pair.certificate);
+  plane().folder().write("server.key", pair.key);
+  const std::string file = plane().folder().write("serving-ca.crt", authority.certificate());
+  return eventually(
+      [&] {
+        return testing::HttpConnection({.port = plane().port(), .authority_file = file})
+            .send({.target = "/livez"})
+            .has_value();
+      },
+      3min);
+}
+
 Value copies() {
   return plane().get(
       "/api/v1/secrets?fieldSelector=metadata.name=shared,metadata.namespace!=default")["items"];
@@ -85,8 +102,9 @@ bool copies_are_current() {
 
 class Faults : public ::testing::Test {
  protected:
-  static void SetUpTestSuite() {
-    auto started = testing::ControlPlane::start();
+  static void SetUpTestSuite() { start_plane({}); }
+  static void start_plane(const testing::ControlPlaneOptions& options) {
+    auto started = testing::ControlPlane::start(options);
     if (!started) fatal(started.error().message());
     shared_plane() = std::make_unique<testing::ControlPlane>(*std::move(started));
     change("POST", "/api/v1/namespaces/default/serviceaccounts", "metadata: {name: keelson}");
@@ -102,11 +120,12 @@ class Faults : public ::testing::Test {
 
   // `user` is a kubeconfig's.
   void start(std::string_view user) {
+    trust(plane().authority().certificate());
     Value config = parse_yaml(R"({current-context: a, contexts: [
                                    {name: a, context: {cluster: a, user: a}}]})")
                        .value();
     const Value cluster = Value::map({{"server", fmt::format("https://127.0.0.1:{}", relay.port())},
-                                      {"certificate-authority", plane().authority_file()}});
+                                      {"certificate-authority", "trusted.crt"}});
     for (const auto& [kind, fields] :
          {Member{"cluster", cluster}, Member{"user", parse_yaml(user).value()}}) {
       config = config.with(fmt::format("{}s", kind.as_string()),
@@ -192,6 +211,19 @@ TEST_F(Faults, ItsCertificateExpiresOnALiveConnection) {
   write_certificate(1h);
 }
 
+TEST_F(Faults, TheServerChangesItsAuthority) {
+  start_with_certificate();
+  const testing::Authority next("the next authority");
+  ASSERT_TRUE(serve_certificate_from(next));
+  relay.cut();
+  edit_source();
+  EXPECT_TRUE(eventually([&] { return !is_ready(); }));
+  EXPECT_FALSE(copies_are_current());
+  trust(next.certificate() + plane().authority().certificate());
+  EXPECT_TRUE(eventually(copies_are_current, 3min));
+  EXPECT_TRUE(serve_certificate_from(plane().authority()));
+}
+
 TEST_F(Faults, ItsRightsAreRevokedAndRestored) {
   start_with_certificate();
   change("DELETE", fmt::format("{}/keelson", kBindings));
@@ -218,6 +250,22 @@ TEST_F(Faults, TheApiServerCrashesAndForgetsWhatItMissed) {
   plane().stop_api_server();
   relay.cut();
   ASSERT_TRUE(plane().start_api_server());
+}
+
+// On a server of its own, since other tests need their connection to last.
+class Rebalancing : public Faults {
+ protected:
+  static void SetUpTestSuite() { start_plane({.api_server_flags = {"--goaway-chance=0.02"}}); }
+};
+
+TEST_F(Rebalancing, TheServerSendsItAwayAmidWrites) {
+  start_with_certificate();
+  const std::size_t before = relay.connections();
+  for (int edits = 0; edits < 1000 && relay.connections() < before + 3; ++edits) {
+    edit_source();
+    ASSERT_TRUE(eventually(copies_are_current));
+  }
+  EXPECT_GE(relay.connections(), before + 3);
 }
 
 }  // namespace
