@@ -3,7 +3,7 @@ if(KEELSON_BUILD_PROGRAMS)
   add_subdirectory(simulation)
   keelson_tests(faults FOLDER faults CLUSTER RUNS_KEELSON USES testing)
   keelson_tests(limits FOLDER limits RUNS_KEELSON USES testing)
-  keelson_tests(limits_cluster FOLDER limits/cluster CLUSTER RUNS_KEELSON USES testing)
+  keelson_tests(limits_cluster FOLDER limits/cluster CLUSTER RUNS_KEELSON USES client testing)
   add_test(NAME soak COMMAND python3 -m soak --keelson $<TARGET_FILE:keelson> --seconds 4
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(soak PROPERTIES LABELS cluster COST 100 TIMEOUT 900)

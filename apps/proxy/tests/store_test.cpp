@@ -180,6 +180,31 @@ TEST_F(Stored, ASlowWatcherIsCutOffAndTheOthersGoOn) {
   EXPECT_FALSE(store.snapshot().at(version - 1001));
 }
 
+TEST_F(Stored, AWatcherMayBe64MiBBehindAndHistoryHolds256) {
+  const PodFacts large{.filler = std::string((1U << 20U) - 1000, 'x')};
+  Subscription slow(replica, {}, std::nullopt, version, &wake);
+  while (version <= 64) write(large);
+  EXPECT_EQ(slow.ending(), Ending::none);
+  write(large);
+  EXPECT_EQ(slow.ending(), Ending::too_slow);
+  while (version <= 256) write(large);
+  EXPECT_EQ(store.snapshot().oldest, 1);
+  while (version <= 512) write(large);
+  EXPECT_EQ(store.snapshot().oldest, version - 256);
+  EXPECT_EQ(store.snapshot().history.size(), 256U);
+}
+
+TEST_F(Stored, HistoryHolds102400ChangesAndAListGoesBack4096) {
+  while (version <= 102'400) write({});
+  EXPECT_EQ(store.snapshot().oldest, 1);
+  while (version <= 200'000) write({});
+  EXPECT_EQ(store.snapshot().oldest, version - 102'400);
+  EXPECT_EQ(store.snapshot().history.size(), 102'400U);
+  EXPECT_EQ(walk(store.snapshot().at(version - 4096).value().contents, {}),
+            (Versions{{Key("shop", "a"), version - 4096}}));
+  EXPECT_FALSE(store.snapshot().at(version - 4097));
+}
+
 TEST_F(Stored, ANewListEndsEveryWatch) {
   Subscription watch(replica, {}, std::nullopt, version, &wake);
   relist();

@@ -54,17 +54,21 @@ TEST(Patterns, AGlobMatchesWhatItDoesInThePeer) {
 }
 
 TEST(Patterns, OnlyExpressionsAreLimited) {
-  std::string names;
-  std::string expressions;
-  for (std::size_t i = 0; i <= Patterns::kMaxExpressions; ++i) {
-    names += "n" + std::to_string(i) + ",";
-    expressions += "n" + std::to_string(i) + ".,";
-  }
-  EXPECT_EQ(Patterns(names).problem(), "");
-  EXPECT_TRUE(Patterns(expressions).problem().contains("limit of 1000"));
-  std::string large;
-  for (int i = 0; i < 100; ++i) large += ".{900},";
-  EXPECT_TRUE(Patterns(large).problem().contains("compiled size"));
+  const auto numbered = [](int count, std::string_view ending) {
+    std::string list;
+    for (int i = 0; i < count; ++i) list.append("n" + std::to_string(i)).append(ending) += ',';
+    return Patterns(list);
+  };
+  EXPECT_EQ(numbered(30'000, "").problem(), "");
+  EXPECT_TRUE(numbered(1000, "-.").matches("n999-a"));
+  EXPECT_FALSE(numbered(30'000, "-.").matches("n1000-a"));
+  EXPECT_TRUE(numbered(1001, "-.").problem().contains("limit of 1000"));
+
+  // Each letter is an instruction.
+  EXPECT_EQ(numbered(99, "a{1000}").problem(), "");
+  EXPECT_TRUE(numbered(30'000, "a{1000}").problem().contains("compiled size"));
+  EXPECT_EQ(numbered(1, "(a{1000}b{1000}c{1000}d{1000}e{1000}f{1000})").problem(), "");
+  EXPECT_TRUE(numbered(1, std::string(100'000, '.')).problem().contains("too large"));
 }
 
 }  // namespace

@@ -95,7 +95,7 @@ TEST_F(SignedTest, NeverMixesItsIdentityIntoARequestsOwn) {
 
 class ExecTest : public SignedTest {
  public:
-  ExecTest() : SignedTest(Loop::Time::real) {}
+  explicit ExecTest(Loop::Time time = Loop::Time::real) : SignedTest(time) {}
 
   // The script finds the number of its run in $run, and `credential` prints a status.
   void use_plugin(const std::string& script) {
@@ -151,7 +151,7 @@ TEST_F(ExecTest, AFailureNamesItsCauseAndNotWhatWasPrinted) {
            {R"(credential '"token":"hunter2"' | sed s,/v1,/v2,)", "asks for"},
            {R"(credential '"clientKeyData":"hunter2"')", "only one of"},
            {"credential", "neither a token"},
-           {"head -c 2000000 /dev/zero", "more than the limit"}}) {
+           {"head -c 10000000000 /dev/zero", "more than the limit"}}) {
     use_plugin(script);
     const std::string failure = authorization();
     EXPECT_TRUE(failure.starts_with(R"(Unsent: exec plugin "sh")") && failure.contains(cause))
@@ -163,6 +163,14 @@ TEST_F(ExecTest, AFailureNamesItsCauseAndNotWhatWasPrinted) {
   EXPECT_TRUE(authorization().ends_with("No such file or directory. Get it."));
 }
 
+TEST_F(ExecTest, APluginMayPrint1MiB) {
+  const std::string padded = R"({ credential '"token":"t"'; yes ' '; } | head -c )";
+  use_plugin(padded + "1048576");
+  EXPECT_EQ(authorization(), "Bearer t");
+  use_plugin(padded + "1048577");
+  EXPECT_TRUE(authorization().contains("more than the limit"));
+}
+
 TEST_F(ExecTest, AHangingPluginBlocksNothingAndEndsWithItsClient) {
   use_plugin("echo $$ > draft; mv draft pid; exec sleep 100");
   for (int tries = 0; tries < 3000 && !read_file(folder.path("pid")); ++tries) {
@@ -172,6 +180,18 @@ TEST_F(ExecTest, AHangingPluginBlocksNothingAndEndsWithItsClient) {
   EXPECT_TRUE(read_file(process + "/stat"));
   transport.reset();
   EXPECT_FALSE(read_file(process + "/stat"));
+}
+
+class SlowExecTest : public ExecTest {
+ public:
+  SlowExecTest() : ExecTest(Loop::Time::simulated) {}
+};
+
+TEST_F(SlowExecTest, APluginHasAMinute) {
+  use_plugin("exec sleep 100");
+  const Instant start = now();
+  EXPECT_TRUE(authorization().starts_with("Unsent: exec plugin"));
+  EXPECT_EQ(now() - start, 1min);
 }
 
 }  // namespace

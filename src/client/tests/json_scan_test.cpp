@@ -45,10 +45,13 @@ TEST(JsonSplitter, RefusesWhatIsNotObjects) {
   EXPECT_FALSE(cut(splitter, "{}]", 3));
 }
 
-TEST(JsonSplitter, RefusesAnEndlessObject) {
+TEST(JsonSplitter, TakesAnObjectOf64MiBAndRefusesAnEndlessOne) {
   JsonSplitter splitter(JsonSplitter::Shape::watch);
-  const std::string text = R"({"a":")" + std::string(JsonSplitter::kMaxObjectBytes, 'x');
-  EXPECT_EQ(cut(splitter, text, 1U << 20U).error().message(),
+  std::string text = R"({"a":")";
+  text.resize((64U << 20U) - 2, 'x');
+  EXPECT_EQ(cut(splitter, text + R"("})", 1U << 20U).value().at(0).size(), 64U << 20U);
+  ASSERT_TRUE(cut(splitter, text, 1U << 20U));
+  EXPECT_EQ(cut(splitter, "xxx", 3).error().message(),
             "an object is larger than the limit of 64 MiB");
 }
 

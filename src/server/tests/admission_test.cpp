@@ -73,7 +73,15 @@ TEST_F(Admission, NamesTheFaultOfAMalformedReview) {
   }
   EXPECT_EQ(ask("/", "", "GET")["code"], 405);
   EXPECT_EQ(ask("/", "", "POST", "text/plain")["code"], 415);
-  EXPECT_EQ(ask("/", std::string(kMaxAdmissionReviewBytes + 1, ' '))["code"], 413);
+}
+
+TEST_F(Admission, TakesAReviewOf16MiBAndNoMore) {
+  std::string review(kReview);
+  review.resize(16U << 20U, ' ');
+  EXPECT_EQ(ask("/b", review).at({"response", "allowed"}), Value(true));
+  EXPECT_EQ(ask("/b", review + " ")["code"], 413);
+  review.resize(128U << 20U, ' ');
+  EXPECT_EQ(ask("/b", std::move(review))["code"], 413);
 }
 
 }  // namespace

@@ -24,6 +24,11 @@ Record record_of(std::size_t body_bytes) {
   return Draft(Value::map({{"requestObject", std::string(body_bytes, 'x')}})).seal();
 }
 
+double all_dropped_records() {
+  return testing::metric_sum(metrics::render(), "keelson_audit_events_total",
+                             {R"(result="dropped")"});
+}
+
 class AuditTest : public ::testing::Test {
  protected:
   std::unique_ptr<Backends> start(Options options) {
@@ -53,6 +58,9 @@ current-context: a)",
     co_return http::Response{};
   }
 
+  double dropped() const { return all_dropped_records() - dropped_before_; }
+
+  double dropped_before_ = all_dropped_records();
   testing::TemporaryFolder folder_;
   Loop loop_;
   std::vector<std::size_t> batches_;
@@ -128,9 +136,37 @@ TEST_F(AuditTest, ASlowWebhookLosesWhatIsPastItsBufferAndCountsIt) {
   for (int i = 0; i < 100; ++i) backends->sink().post(record_of(1));
   loop_.run(backends->flush());
   EXPECT_LE(batches_.size(), 9U);
-  EXPECT_EQ(
-      testing::metric_sum(metrics::render(), "keelson_audit_events_total", {R"(result="dropped")"}),
-      static_cast<double>(100 - batches_.size()));
+  EXPECT_EQ(dropped(), static_cast<double>(100 - batches_.size()));
+}
+
+// In these two, one batch may also be on its way.
+TEST_F(AuditTest, TenThousandRecordsMayWait) {
+  const auto backends = start({.webhook_config_file = listen()});
+  const Record record = record_of(1);
+  for (int i = 0; i < 10'000; ++i) backends->sink().post(record);
+  EXPECT_EQ(dropped(), 0);
+  for (int i = 0; i < 100'000; ++i) backends->sink().post(record);
+  EXPECT_GE(dropped(), 100'000 - 410);
+}
+
+TEST_F(AuditTest, SixtyFourMiBMayWait) {
+  const auto backends = start({.webhook_config_file = listen()});
+  const Record record = record_of((1U << 20U) - 1000);
+  for (int i = 0; i < 64; ++i) backends->sink().post(record);
+  EXPECT_EQ(dropped(), 0);
+  for (int i = 0; i < 1000; ++i) backends->sink().post(record);
+  EXPECT_GE(dropped(), 1000 - 10);
+}
+
+TEST_F(AuditTest, AWebhookIsTriedFiveTimes) {
+  const auto backends = start({.webhook_config_file = listen(), .webhook_initial_backoff = 1ms});
+  for (const int failures : {4, 100}) {
+    failures_left_ = failures;
+    backends->sink().post(record_of(1));
+    loop_.run(backends->flush());
+    EXPECT_EQ(failures_left_, failures - 5);
+    EXPECT_EQ(batches_.size(), 1U);
+  }
 }
 
 }  // namespace

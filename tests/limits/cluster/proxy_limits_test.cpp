@@ -1,7 +1,9 @@
-// The limits of one request to `keelson proxy`, just under and far over.
+// The limits of `keelson proxy`, just under and far over.
 
 #include <gtest/gtest.h>
 
+#include "keelson/async/loop.h"
+#include "keelson/client/client.h"
 #include "keelson/testing/control_plane.h"
 #include "keelson/testing/http.h"
 #include "keelson/testing/wait.h"
@@ -51,13 +53,34 @@ constexpr Limit kLimits[] = {
     {"impersonation headers", 512, 403, 2'500, 500, with_groups},
 };
 
+// The API server takes 64 at a time, and the rest are sent back to their list.
+void try_watches_from_before_the_cache(const std::string& kubeconfig, std::string_view version) {
+  Loop loop;
+  const Client client = Client::make(ClusterConfig::load(kubeconfig).value()).value();
+  const std::string target = fmt::format("{}?watch=1&resourceVersion={}", kMaps, version);
+  std::vector<http::Response> watches;
+  while (watches.size() < 200) {
+    watches.push_back(loop.run(client.send({.target = target})).value());
+    const std::string_view events = loop.run(watches.back().body.read()).value();
+    ASSERT_TRUE(events.contains(watches.size() <= 64 ? "ADDED" : R"("code":410)"))
+        << watches.size() << ": " << events;
+  }
+}
+
 TEST(ProxyLimits, CostLittleOnEitherSide) {
-  const testing::ControlPlane plane = testing::ControlPlane::start().value();
+  testing::ControlPlane plane = testing::ControlPlane::start().value();
+  const auto create = [&](std::string_view name) {
+    const Value map = Value::map({{"metadata", Value::map({{"name", name}})}});
+    return plane.request("POST", kMaps, map).body.at({"metadata", "resourceVersion"});
+  };
+  ASSERT_TRUE(testing::eventually([&] { return create("first").is_string(); }));
+  const Value early = create("early");
+  create("late");
   const testing::KeyPair pair = plane.authority().issue();
   const std::uint16_t port = testing::free_port();
   testing::Process proxy =
       testing::Process::start(
-          {.command = {KEELSON_BINARY, "proxy", "--cache=configmaps",
+          {.command = {KEELSON_BINARY, "proxy", "--cache=configmaps", "--serving-threads=1",
                        "--status-addr=", "--kubeconfig=" + plane.kubeconfig(),
                        fmt::format("--listen=127.0.0.1:{}", port),
                        "--tls-cert-file=" + plane.folder().write("tls.crt", pair.certificate),
@@ -84,6 +107,7 @@ TEST(ProxyLimits, CostLittleOnEitherSide) {
     EXPECT_LT(proxy.usage().cpu - before.cpu, 5s);
     EXPECT_EQ(status_of(limit.make(limit.just_under)), limit.accepted);
   }
+  try_watches_from_before_the_cache(plane.kubeconfig("admin", port), early.as_string());
   EXPECT_EQ(proxy.stop().value().exit_code, 0) << proxy.last_errors();
 }
 

@@ -2,6 +2,8 @@
 
 #include "keelson/async/loop.h"
 #include "keelson/base/log.h"
+#include "keelson/base/metrics.h"
+#include "keelson/testing/http.h"
 
 #include "tests/simulation/fake_server.h"
 #include "tests/simulation/network.h"
@@ -14,6 +16,8 @@ Result<Plan> copy_wish(const Object& copy, View& view) {
   const auto wish = view.get(resources::config_maps(), copy.ns(), "wish");
   return Plan().update(copy, copy.with({"data"}, (*wish)["data"]));
 }
+
+Result<Plan> always_fail(const Object& /*object*/, View& /*view*/) { return Error("it fails"); }
 
 // A controller keeps the ConfigMap "copy" equal to "wish", while a user edits one of the two.
 class Pace : public ::testing::Test {
@@ -29,6 +33,21 @@ class Pace : public ::testing::Test {
     return writes_;
   }
 
+  double retries_of_failing_keys(int keys, Duration time) {
+    const auto runs = [] {
+      return testing::metric_sum(metrics::render(), "keelson_reconciles_total");
+    };
+    log::configure(log::Level::error, log::Format::plain);
+    users_.open_namespaces({"a"});
+    for (int key = 0; key < keys; ++key) edit(fmt::format("key-{}", key));
+    const double before = runs();
+    Process process(Client(network_), {.clock = wall_time});
+    process.add({.name = "fail", .resource = resources::config_maps(), .reconcile = always_fail});
+    process.runtime.start();
+    loop_.run(wait_for(time));
+    return runs() - before - keys;
+  }
+
   static constexpr std::size_t kEdits = 300;
 
  private:
@@ -36,6 +55,8 @@ class Pace : public ::testing::Test {
     users_.put(Object::make(resources::config_maps(), "a", name)
                    .with({"data", "text"}, users_.fresh_text()));
   }
+
+  static Task<> wait_for(Duration time) { co_await sleep_for(time); }
 
   // Slowly enough for the controller to see its own write, and rest, in between.
   Task<> keep_editing(std::string name) {
@@ -63,6 +84,13 @@ TEST_F(Pace, AWriterThatIsUndoneSlowsToOnceASecond) {
 
 TEST_F(Pace, OneThatFollowsAnotherObjectOfItsKindDoesNot) {
   EXPECT_EQ(writes_in_a_minute_of_editing("wish"), kEdits);
+}
+
+// After 5, 15, 35, 75, 155, 315 and 635 ms.
+TEST_F(Pace, ABurstOfRetriesIsNotHeldBack) { EXPECT_EQ(retries_of_failing_keys(14, 1s), 14 * 7); }
+
+TEST_F(Pace, AllRetriesTogetherStayWithinFiftyASecond) {
+  EXPECT_NEAR(retries_of_failing_keys(1000, 20s), 100 + (20 * 50), 10);
 }
 
 }  // namespace

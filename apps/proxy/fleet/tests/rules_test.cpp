@@ -111,6 +111,23 @@ TEST(Search, NamesTheFaultyTerm) {
   }
 }
 
+TEST(Search, HasAtMost32TermsAnd32Fields) {
+  const auto with_terms = [](std::size_t count) {
+    return finds(join(std::vector<std::string>(count, "name=web"), ",search.keelson.dev/"));
+  };
+  const auto with_fields = [](std::size_t count) {
+    std::vector<std::string> fields;
+    while (fields.size() < count) fields.push_back(fmt::format("spec.f{}=", fields.size()));
+    return finds("partial", join(fields, ","));
+  };
+  EXPECT_TRUE(with_terms(32).value());
+  EXPECT_TRUE(with_fields(32).value());
+  for (const std::size_t count : {33, 2000}) {
+    EXPECT_EQ(with_terms(count).error().message(), "a search has at most 32 terms");
+    EXPECT_EQ(with_fields(count).error().message(), "a search has at most 32 fields");
+  }
+}
+
 TEST(Cells, ShortenDurationsAsKubectlDoes) {
   const std::vector<std::pair<Duration, std::string>> cases = {
       {-1s, "0s"},   {119s, "119s"}, {330s, "5m30s"},     {179min, "179m"},     {3h, "3h"},

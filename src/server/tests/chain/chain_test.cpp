@@ -85,6 +85,9 @@ Task<http::Response> test_endpoint(Call* call) {
     call->annotate(fmt::format("example.com/at-{}", now().time_since_epoch().count()), "busy");
     co_await sleep_for(1ms);
   }
+  if (const auto bytes = parse_integer(call->request.headers.get("reply-bytes"))) {
+    co_return http::Response{.body = to_json(std::string(*bytes - 2, 'x'))};
+  }
   co_return http::Response{.headers = call->request.headers,
                            .body = to_json(call->user->to_value())};
 }
@@ -231,6 +234,19 @@ TEST_F(ChainTest, RecordsBodiesAtTheLevelAsked) {
   EXPECT_EQ(to_json(event["requestObject"]), body);
   EXPECT_EQ(event["responseObject"]["username"], "alice");
   EXPECT_EQ(event["objectRef"]["name"], "made");
+}
+
+TEST_F(ChainTest, RecordsAResponseOf4MiBAndOnlyPassesALargerOne) {
+  make();
+  for (const std::size_t bytes : {4U << 20U, 40U << 20U}) {
+    const std::string id = std::to_string(bytes);
+    http::Response reply = begin("POST", "/api/v1/namespaces/a/configmaps",
+                                 {{"audit-id", id}, {"reply-bytes", id}}, "{}");
+    EXPECT_EQ(loop_.run(reply.body.read_all(bytes)).value().size(), bytes);
+    const Value event = events_in(log_, id).at(1);
+    EXPECT_EQ(event.contains("responseObject"), bytes == 4U << 20U);
+    EXPECT_EQ(event["annotations"].contains("audit.k8s.io/truncated"), bytes > 4U << 20U);
+  }
 }
 
 TEST_F(ChainTest, AReplyHoldsItsPlaceInEveryChainUntilItsLastBytesAreHandedOver) {
