@@ -61,9 +61,11 @@ TEST_F(RememberedAnswers, AreAllKeptUpToTheLimitAndNoMorePastIt) {
 }
 
 TEST_F(RememberedAnswers, OutlastAFloodOfRefusals) {
+  ask_in_rounds(12'288, true);
   ask_in_rounds(20'480);
   ask_in_rounds(70'000, true);
-  EXPECT_EQ(known_of_the_first(20'480), 20'480U);
+  EXPECT_EQ(known_of_the_first(12'288), 0U);
+  EXPECT_EQ(known_of_the_first(32'768), 20'480U);
   EXPECT_LE(known_of_the_first(asked_), 32'768U);
 }
 

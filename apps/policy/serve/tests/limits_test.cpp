@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "keelson/async/loop.h"
+#include "keelson/base/log.h"
 #include "keelson/http/server.h"
 #include "keelson/value/yaml.h"
 
@@ -112,6 +113,8 @@ TEST_F(Lookups, Take8MiBFromAService) {
 
 class WhatReviewsLeave : public ::testing::Test {
  protected:
+  WhatReviewsLeave() { log::configure(log::Level::error, log::Format::plain); }
+
   // Offers them in one burst. Gives how many were taken.
   std::size_t taken_of(std::size_t count, const Rule* rule, std::size_t bytes = 0) {
     const Value object = Object::make(resources::pods(), "a", "b")
