@@ -15,7 +15,8 @@ class FollowedBody final : public http::Body::Source {
         deadline_(deadline) {}
 
   Task<Result<std::string_view>> read() override {
-    if (deadline_ != Instant::max() && now() > deadline_) {
+    // To fail a whole reply would close a connection that may carry its caller's next request.
+    if (deadline_ != Instant::max() && bytes_read_ != body_.length() && now() > deadline_) {
       co_return Error("the reply was not taken within the request's timeout", "Timeout");
     }
     KEELSON_CO_TRY(const std::string_view bytes, co_await body_.read());

@@ -260,6 +260,18 @@ TEST_F(ChainTest, AReplyHoldsItsPlaceInEveryChainUntilItsLastBytesAreHandedOver)
   EXPECT_EQ(begin("GET", kHers).status, 200);
 }
 
+TEST_F(ChainTest, ATimeoutCutsOnlyAReplyThatHasBytesLeft) {
+  make();
+  finish(begin("GET", kHers));
+  const std::string target = std::string(kHers) + "?timeout=1s";
+  http::Response unread = begin("GET", target);
+  http::Response whole = begin("GET", target);
+  ASSERT_EQ(loop_.run(whole.body.read()).value().size(), whole.body.length());
+  loop_.run([]() -> Task<> { co_await sleep_for(1100ms); }());
+  EXPECT_TRUE(loop_.run(whole.body.read()).has_value());
+  EXPECT_FALSE(loop_.run(unread.body.read()).has_value());
+}
+
 TEST_F(ChainTest, ReadsNoBodyOfAReadOrAHealthCheck) {
   make({.max_body_bytes = 1});
   EXPECT_EQ(begin("GET", kHers, {}, "large").status, 200);
