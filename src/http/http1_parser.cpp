@@ -134,6 +134,7 @@ struct Http1Parser::State {
   Gathered gathered;
   std::size_t max_head_bytes;
   std::size_t scanned = 0;
+  std::size_t left_over = 0;
   bool has_head = false;
   bool keeps_alive = false;
   Parser parser;
@@ -146,9 +147,12 @@ Http1Parser::~Http1Parser() = default;
 Result<std::size_t> Http1Parser::feed(std::string_view input, std::string& body) {
   if (!has_head()) return state_->feed_head(input);
   if (input.empty() || done()) return 0;
+  // Once it has seen a lone last chunk, Beast asserts that it is next given five bytes.
+  if (state_->left_over >= 3 && input.size() < 5 && input.starts_with("0\r\n")) return 0;
   state_->gathered.body = &body;
   KEELSON_TRY(const std::size_t used, state_->put(input));
-  if (!done() && input.size() - used > state_->max_head_bytes) {
+  state_->left_over = input.size() - used;
+  if (!done() && state_->left_over > state_->max_head_bytes) {
     return malformed("a chunk's header or the trailer is too long");
   }
   return used;
