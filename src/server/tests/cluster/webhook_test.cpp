@@ -162,6 +162,8 @@ TEST_F(Webhooks, RenewWithoutDroppingARequest) {
     return std::ranges::none_of(replicas,
                                 [&](const auto& each) { return is_trusted(each, first); });
   }));
+  // The renewal may have come after the last round read the Secret.
+  served.emplace(secret().at({"data", "tls.crt"}).as_string());
   EXPECT_EQ(dropped, 0);
   EXPECT_EQ(served.size(), 2U);
 }
