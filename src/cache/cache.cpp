@@ -70,7 +70,9 @@ class Cache::Store final : public WatchSink {
   void list_ended(std::string_view version) override {
     doubting_.cancel();
     broken_since_.reset();
-    version_ = parse_integer(version).value_or(0);
+    const std::int64_t listed_at = parse_integer(version).value_or(0);
+    if (listed_at < std::exchange(version_, listed_at)) ++restores_;
+    ++lists_;
     replace(std::exchange(listed_, {}), State::synced);
   }
 
@@ -107,7 +109,9 @@ class Cache::Store final : public WatchSink {
     note_failure();
   }
   void connected() override {
-    if (state_ != State::loading) broken_since_.reset();
+    if (state_ == State::loading) return;
+    broken_since_.reset();
+    set_current(true);
   }
 
  private:
@@ -117,6 +121,11 @@ class Cache::Store final : public WatchSink {
 
   void note_failure() {
     if (!broken_since_) broken_since_ = now();
+    set_current(false);
+  }
+
+  void set_current(bool current) {
+    if (std::exchange(current_, current) != current && listener_) listener_({});
   }
 
   Task<> believe_absence_later() {
@@ -126,8 +135,11 @@ class Cache::Store final : public WatchSink {
 
   void become_absent() {
     broken_since_.reset();
-    if (state_ == State::absent) return;
-    replace({}, State::absent);
+    if (state_ == State::absent) {
+      set_current(true);
+    } else {
+      replace({}, State::absent);
+    }
   }
 
   void replace(std::vector<Object> objects, State state) {
@@ -140,8 +152,9 @@ class Cache::Store final : public WatchSink {
       const Object* known = snapshot_.get(key);
       if (!is_same_version(known, object)) add_change(changes, known, object);
     }
-    if (std::exchange(state_, state) != state || !changes.empty())
-      publish(std::move(next), changes);
+    state_ = state;
+    current_ = true;
+    publish(std::move(next), changes);
   }
 
   void publish(Snapshot next, std::span<const Change> changes) {
@@ -156,6 +169,9 @@ class Cache::Store final : public WatchSink {
   Listener listener_;
   Snapshot snapshot_;
   State state_ = State::loading;
+  bool current_ = false;
+  std::size_t restores_ = 0;
+  std::size_t lists_ = 0;
   std::int64_t version_ = 0;
   std::optional<Instant> broken_since_;
   std::vector<Object> listed_;
@@ -184,6 +200,21 @@ bool Cache::has_reached(std::string_view version) const {
   store_->owner_.check();
   // A server whose versions are not numbers gives nothing to wait for.
   return store_->version_ >= parse_integer(version).value_or(0);
+}
+
+bool Cache::is_current() const {
+  store_->owner_.check();
+  return store_->current_;
+}
+
+std::size_t Cache::restores() const {
+  store_->owner_.check();
+  return store_->restores_;
+}
+
+std::size_t Cache::lists() const {
+  store_->owner_.check();
+  return store_->lists_;
 }
 
 Duration Cache::broken_for() const {

@@ -50,6 +50,15 @@ class Cache {
   bool has_reached(std::string_view version) const;
   // How long the watch has been failing; zero while it works.
   Duration broken_for() const;
+  // Whether the cache has loaded, and its watch is known to continue the history that the snapshot
+  // shows. It is false from when a watch breaks until the cache has made sure again, because the
+  // cluster may have been restored from a backup meanwhile. The listener hears of each flip.
+  bool is_current() const;
+  // How often a list has shown that the cluster went back in time. It grows just before the call of
+  // the listener that delivers that list's changes.
+  std::size_t restores() const;
+  // How many whole lists it has taken in. The listener is called after each.
+  std::size_t lists() const;
 
  private:
   class Store;
