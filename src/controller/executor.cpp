@@ -61,7 +61,7 @@ Task<Result<>> Executor::carry_out(Plan plan) {
 void Executor::print(const Plan& plan) {
   std::string lines;
   for (const Write& write : plan.writes()) {
-    const Source* source = common_->sources.watching(write.object);
+    const Source* source = shared_->sources.watching(write.object);
     if (write.verb == Write::Verb::apply && source != nullptr) {
       const Object* cached = source->snapshot.get(write.object.key());
       const Value& present = cached != nullptr ? cached->value() : Value();
@@ -83,7 +83,7 @@ Plan Executor::conditions_of(const Plan& plan) const {
   const Object& latest = written != nullptr ? written->latest : *subject_;
   return Plan().update_status(
       latest,
-      status_with(latest, plan.conditions(), subject_->metadata()["generation"], common_->time()));
+      status_with(latest, plan.conditions(), subject_->metadata()["generation"], shared_->time()));
 }
 
 const Executor::Rewritten* Executor::rewritten(const Object& read) const {
@@ -96,9 +96,9 @@ const Executor::Rewritten* Executor::rewritten(const Object& read) const {
 
 Task<Result<>> Executor::perform(Write write) {
   const Object& object = write.object;
-  const Source* source = common_->sources.watching(object);
+  const Source* source = shared_->sources.watching(object);
   // Before the write, since its event may come sooner than its reply.
-  if (source != nullptr) common_->readers.read_object(*work_, *source, object.key(), false);
+  if (source != nullptr) shared_->dependencies.read_object(*work_, *source, object.key(), false);
 
   const bool applies = write.verb == Write::Verb::apply;
   const std::size_t hash = applies ? std::hash<std::string>{}(to_json(object.value())) : 0;
@@ -113,7 +113,7 @@ Task<Result<>> Executor::perform(Write write) {
 
   Result<Resource> resource = source != nullptr ? source->resource : Resource();
   if (source == nullptr) {
-    resource = co_await common_->client.find_kind(std::string(object.api_version()),
+    resource = co_await shared_->client.find_kind(std::string(object.api_version()),
                                                   std::string(object.kind()));
   }
   Result<std::optional<Object>> reply =
@@ -144,7 +144,7 @@ Task<Result<>> Executor::perform(Write write) {
 
 // Gives the object as the server now has it, or nothing after a delete.
 Task<Result<std::optional<Object>>> Executor::send(Resource resource, Write write, Object current) {
-  const RuntimeOptions& options = common_->options;
+  const RuntimeOptions& options = shared_->options;
   if (options.may_write && !options.may_write()) {
     co_return Error("this replica does not hold the lease", "Unsent");
   }
@@ -152,7 +152,7 @@ Task<Result<std::optional<Object>>> Executor::send(Resource resource, Write writ
   if (needs_version && (current.uid().empty() || current.resource_version().empty())) {
     co_return Error("it was not read from the cluster, so nothing guards the write", "Unsent");
   }
-  const Client& client = common_->client;
+  const Client& client = shared_->client;
   if (write.verb == Write::Verb::remove) {
     const DeleteOptions guarded{.uid = std::string(current.uid()),
                                 .resource_version = std::string(current.resource_version()),
@@ -189,8 +189,8 @@ void Executor::expect(const Source& source, const Object& before,
   if (!reply && before.is_deleting()) return;
   const bool is_cached = source.snapshot.get(object.key()) != nullptr;
   if (reply && !is_cached && !would_be_cached(source, *reply)) return;
-  if (reply && Bodies::are_needed_for(source)) common_->bodies.keep(source, *reply);
-  common_->readers.read_object(*work_, source, object.key(), true);
+  if (reply && WholeObjects::are_needed_for(source)) shared_->whole_objects.keep(source, *reply);
+  shared_->dependencies.read_object(*work_, source, object.key(), true);
   work_->expected.push_back({.source = &source, .object = identity_of(object), .is_gone = !reply});
   work_->sources_written |= source.bit();
   work_->objects_written |= source.mark_of(object.key());

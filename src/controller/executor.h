@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "src/controller/common.h"
+#include "src/controller/shared_state.h"
 
 namespace keelson::controller {
 
@@ -12,8 +12,9 @@ namespace keelson::controller {
 class Executor {
  public:
   // `subject` is the object that the key names, if there is one.
-  Executor(Common* common, const Controller* controller, Work* work, std::optional<Object> subject)
-      : common_(common), controller_(controller), work_(work), subject_(std::move(subject)) {}
+  Executor(SharedState* shared, const Controller* controller, Work* work,
+           std::optional<Object> subject)
+      : shared_(shared), controller_(controller), work_(work), subject_(std::move(subject)) {}
 
   Task<Result<>> carry_out(Plan plan);
   // In place of that, prints what would be written, unless it was the last thing printed.
@@ -36,7 +37,7 @@ class Executor {
   bool is_already_applied(const Source* source, std::size_t hash, const Key& key);
   void expect(const Source& source, const Object& before, const std::optional<Object>& reply);
 
-  Common* common_;
+  SharedState* shared_;
   const Controller* controller_;
   Work* work_;
   std::optional<Object> subject_;

@@ -58,14 +58,13 @@ Plan& Plan::set_condition(std::string_view type, bool holds, std::string_view re
 }
 
 Plan& Plan::warn(const Object& about, std::string_view reason, std::string message) {
-  notices_.push_back(
-      {.about = about, .reason = std::string(reason), .message = std::move(message)});
+  events_.push_back({.about = about, .reason = std::string(reason), .message = std::move(message)});
   return *this;
 }
 
 Plan& Plan::note(const Object& about, std::string_view reason, std::string message) {
   warn(about, reason, std::move(message));
-  notices_.back().is_warning = false;
+  events_.back().is_warning = false;
   return *this;
 }
 
@@ -90,7 +89,7 @@ Plan& Plan::remember(Value memory) {
 }
 
 bool Plan::empty() const {
-  return writes_.empty() && notices_.empty() && conditions_.empty() && !requeue_delay_;
+  return writes_.empty() && events_.empty() && conditions_.empty() && !requeue_delay_;
 }
 
 Plan& Plan::patch(const Object& current, Value patch, std::string_view subresource) {

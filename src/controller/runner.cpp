@@ -19,7 +19,7 @@ constexpr int kRetryBurst = 100;
 constexpr std::uint32_t kQuickRetries = 6;
 // From here on retries are ten seconds apart, and each is logged.
 constexpr std::uint32_t kSlowRetries = 12;
-constexpr Duration kCachePatience = 1min;
+constexpr Duration kCacheTimeout = 1min;
 // Two writers that undo each other slow down to this, after so many rounds.
 constexpr std::uint32_t kFreeStreak = 10;
 constexpr Duration kSlowestStreak = 1s;
@@ -49,12 +49,12 @@ metrics::Counter runs_of(const Controller& controller, std::string_view result) 
 
 }  // namespace
 
-Runner::Runner(Common* common, Controller controller)
-    : common_(common),
+Runner::Runner(SharedState* shared, Controller controller)
+    : shared_(shared),
       controller_(std::move(controller)),
-      source_(&common->sources.of(controller_.resource)),
+      source_(&shared->sources.of(controller_.resource)),
       queue_(controller_.batch_period),
-      triggers_(common, &queue_),
+      triggers_(shared, &queue_),
       successes_(runs_of(controller_, "ok")),
       errors_(runs_of(controller_, "error")),
       seconds_("keelson_reconcile_seconds", "Time to decide on one key, without its writes.",
@@ -95,7 +95,7 @@ void Runner::start() {
   }
   triggers_.catch_up();
   dispatching_.spawn(dispatch());
-  if (common_->options.resync_period > 0s) dispatching_.spawn(resync());
+  if (shared_->options.resync_period > 0s) dispatching_.spawn(resync());
 }
 
 std::optional<std::size_t> Runner::failed_when_settled() const {
@@ -104,7 +104,7 @@ std::optional<std::size_t> Runner::failed_when_settled() const {
   for (const auto& [key, work] : queue_.works()) {
     const bool has_given_up = work.failures > kQuickRetries;
     if (!has_given_up && (work.is_held || work.failures > 0)) return std::nullopt;
-    if (has_given_up || work.is_blind) ++failed;
+    if (has_given_up || work.is_incomplete) ++failed;
   }
   return failed;
 }
@@ -127,7 +127,7 @@ Task<> Runner::dispatch() {
 
 Task<> Runner::resync() {
   while (true) {
-    co_await sleep_for(jittered(common_->options.resync_period, 0.1));
+    co_await sleep_for(jittered(shared_->options.resync_period, 0.1));
     queue_.wake_all();
   }
 }
@@ -140,7 +140,7 @@ bool Runner::is_wanted(const Object* object) const {
 bool Runner::hold(Work& work) {
   std::erase_if(work.expected, [&](const Expectation& expected) {
     if (expected.is_met()) return true;
-    if (now() < work.wrote_at + kCachePatience) return false;
+    if (now() < work.wrote_at + kCacheTimeout) return false;
     work.is_in_doubt = true;
     return expected.source->cache->broken_for() == 0s;
   });
@@ -153,15 +153,15 @@ bool Runner::hold(Work& work) {
 }
 
 void Runner::run(Work& work) {
-  common_->readers.forget(work);
+  shared_->dependencies.forget(work);
   work.expected.shrink_to_fit();
   if (std::holds_alternative<AsyncReconciler>(controller_.reconcile)) {
     running_.spawn(run_async(&work));
     return;
   }
   const Instant began = now();
-  const auto reading = std::make_shared<Reading>(common_, &work);
-  View view(reading);
+  const auto tracked = std::make_shared<TrackedView>(shared_, &work);
+  View view(tracked);
   Result<Plan> plan;
   if (const auto* by_key = std::get_if<KeyReconciler>(&controller_.reconcile)) {
     plan = (*by_key)(work.key, view);
@@ -169,18 +169,18 @@ void Runner::run(Work& work) {
     plan = std::get<ObjectReconciler>(controller_.reconcile)(*object, view);
   }
   seconds_.observe(to_seconds(now() - began));
-  conclude(work, reading->close(), std::move(plan), subject_of(work));
+  conclude(work, tracked->close(), std::move(plan), subject_of(work));
 }
 
 Task<> Runner::run_async(Work* work) {
   const Instant began = now();
-  const auto reading = std::make_shared<Reading>(common_, work);
+  const auto tracked = std::make_shared<TrackedView>(shared_, work);
   // Conditions describe the generation that the reconciler started from.
   std::optional<Object> subject = subject_of(*work);
   Result<Plan> plan = co_await std::get<AsyncReconciler>(controller_.reconcile)(
-      work->key, View(reading), common_->client);
+      work->key, View(tracked), shared_->client);
   seconds_.observe(to_seconds(now() - began));
-  conclude(*work, reading->close(), std::move(plan), std::move(subject));
+  conclude(*work, tracked->close(), std::move(plan), std::move(subject));
 }
 
 std::optional<Object> Runner::subject_of(const Work& work) const {
@@ -188,11 +188,11 @@ std::optional<Object> Runner::subject_of(const Work& work) const {
   return subject != nullptr ? std::optional(*subject) : std::nullopt;
 }
 
-void Runner::conclude(Work& work, Reading::Outcome read, Result<Plan> plan,
+void Runner::conclude(Work& work, TrackedView::Outcome read, Result<Plan> plan,
                       std::optional<Object> subject) {
   work.pinned = {};
-  work.is_blind = read.is_blind;
-  if (read.is_blind) {
+  work.is_incomplete = read.is_incomplete;
+  if (read.is_incomplete) {
     set_failures(work, 0);
     queue_.done(work);
     return;
@@ -205,38 +205,38 @@ void Runner::conclude(Work& work, Reading::Outcome read, Result<Plan> plan,
     fail(work, plan.error());
     return;
   }
-  common_->notices.replace_warnings(work, plan->notices());
+  shared_->events.replace_warnings(work, plan->events());
   const bool has_writes = !plan->writes().empty() || !plan->conditions().empty();
-  if (has_writes && !common_->options.dry_run) {
+  if (has_writes && !shared_->options.dry_run) {
     running_.spawn(execute(&work, *std::move(plan), std::move(subject)));
     return;
   }
-  if (has_writes) Executor(common_, &controller_, &work, std::move(subject)).print(*plan);
+  if (has_writes) Executor(shared_, &controller_, &work, std::move(subject)).print(*plan);
   if (!has_writes) work.last_printed = 0;
   succeed(work, *plan);
 }
 
-Task<> Runner::fetch(Work* work, Reading::Outcome read) {
+Task<> Runner::fetch(Work* work, TrackedView::Outcome read) {
   for (const auto& [source, cached] : read.missing) {
-    const Result<Object> whole = co_await common_->bodies.fetch(source, cached.key());
+    const Result<Object> whole = co_await shared_->whole_objects.fetch(source, cached.key());
     if (!whole && whole.error().code() != 404) {
       fail(*work, whole.error());
       co_return;
     }
-    if (whole) read.bodies.push_back(*whole);
+    if (whole) read.whole_objects.push_back(*whole);
     if (!whole || whole->resource_version() != cached.resource_version()) {
       work->expected.push_back(
           {.source = source, .object = whole.value_or(cached), .is_gone = !whole});
     }
   }
-  work->pinned = std::move(read.bodies);
+  work->pinned = std::move(read.whole_objects);
   if (!work->expected.empty()) slow_down(*work);
   queue_.done(*work);
   queue_.wake(*work, Queue::Priority::first);
 }
 
 Task<> Runner::execute(Work* work, Plan plan, std::optional<Object> subject) {
-  Executor executor(common_, &controller_, work, std::move(subject));
+  Executor executor(shared_, &controller_, work, std::move(subject));
   const Result<> done = co_await executor.carry_out(plan);
   const bool has_changed_something = executor.has_changed_something();
   if (has_changed_something) {
@@ -268,11 +268,11 @@ void Runner::slow_down(Work& work) {
 void Runner::succeed(Work& work, const Plan& plan) {
   successes_.add();
   // A dry run's writes never happen.
-  const bool was_carried_out = !common_->options.dry_run || plan.writes().empty();
+  const bool was_carried_out = !shared_->options.dry_run || plan.writes().empty();
   if (const auto& memory = plan.memory(); memory && was_carried_out) work.memory = *memory;
   set_failures(work, 0);
-  for (const Notice& notice : plan.notices()) {
-    if (!notice.is_warning && !common_->options.dry_run) common_->notices.tell(notice);
+  for (const Event& event : plan.events()) {
+    if (!event.is_warning && !shared_->options.dry_run) shared_->events.record(event);
   }
   if (const auto delay = plan.requeue_delay()) {
     queue_.wake_at(work, now() + std::clamp<Duration>(*delay, 1ms, 24h * 365));
@@ -290,7 +290,7 @@ void Runner::retire(Work& work) {
     queue_.wake_at(work, work.wrote_at + kLongestDoubt);
     return;
   }
-  common_->readers.forget(work);
+  shared_->dependencies.forget(work);
   queue_.forget(work);
 }
 
@@ -317,7 +317,7 @@ void Runner::report(Work& work, const Error& error) {
   const auto subject = subject_of(work);
   // A server that does not answer takes no Event either.
   if (subject && (error.code() != 0 || error.reason().empty())) {
-    common_->notices.tell(
+    shared_->events.record(
         {.about = *subject, .reason = controller_.failure_reason, .message = error.message()});
   } else {
     log::warning(error.message(), {{"controller", name()}, {"key", work.key.text()}});

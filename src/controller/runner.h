@@ -5,9 +5,9 @@
 
 #include "keelson/async/scope.h"
 
-#include "src/controller/common.h"
 #include "src/controller/queue.h"
-#include "src/controller/reading.h"
+#include "src/controller/shared_state.h"
+#include "src/controller/tracked_view.h"
 #include "src/controller/triggers.h"
 
 namespace keelson::controller {
@@ -15,7 +15,7 @@ namespace keelson::controller {
 // Runs one controller: takes its keys in turn, reconciles each and sees to what follows.
 class Runner {
  public:
-  Runner(Common* common, Controller controller);
+  Runner(SharedState* shared, Controller controller);
   ~Runner();
 
   const std::string& name() const { return controller_.name; }
@@ -44,9 +44,9 @@ class Runner {
   void run(Work& work);
   Task<> run_async(Work* work);
   std::optional<Object> subject_of(const Work& work) const;
-  void conclude(Work& work, Reading::Outcome read, Result<Plan> plan,
+  void conclude(Work& work, TrackedView::Outcome read, Result<Plan> plan,
                 std::optional<Object> subject);
-  Task<> fetch(Work* work, Reading::Outcome read);
+  Task<> fetch(Work* work, TrackedView::Outcome read);
   Task<> execute(Work* work, Plan plan, std::optional<Object> subject);
   static void slow_down(Work& work);
   void succeed(Work& work, const Plan& plan);
@@ -55,7 +55,7 @@ class Runner {
   void report(Work& work, const Error& error);
   void set_failures(Work& work, std::uint32_t failures);
 
-  Common* common_;
+  SharedState* shared_;
   Controller controller_;
   const Source* source_;
   Queue queue_;

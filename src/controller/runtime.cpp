@@ -10,11 +10,11 @@
 namespace keelson {
 
 struct Runtime::State {
-  State(const Client& client, RuntimeOptions options) : common(client, std::move(options)) {}
+  State(const Client& client, RuntimeOptions options) : shared(client, std::move(options)) {}
 
   controller::Source& source_of(const Resource& resource) {
     owner.check();
-    return common.sources.of(resource);
+    return shared.sources.of(resource);
   }
 
   controller::Runner& runner_named(std::string_view name) {
@@ -43,8 +43,8 @@ struct Runtime::State {
     for (const Change& change : changes) {
       const bool is_material = !may_be_immaterial || !change.before || !change.after ||
                                !change.after->differs_only_in_version(*change.before);
-      common.bodies.changed(source, change);
-      if (!is_first_list) common.readers.wake(source, change, is_material);
+      shared.whole_objects.changed(source, change);
+      if (!is_first_list) shared.dependencies.wake(source, change, is_material);
       for (controller::Runner& runner : runners) {
         runner.changed(source, change, is_material, is_first_list);
       }
@@ -61,7 +61,7 @@ struct Runtime::State {
 
   std::optional<std::size_t> failed_when_settled() const {
     std::size_t failed = 0;
-    for (const controller::Source& source : common.sources.all()) {
+    for (const controller::Source& source : shared.sources.all()) {
       if (!source.cache || source.is_loaded()) continue;
       if (source.cache->broken_for() < 10s) return std::nullopt;
       ++failed;
@@ -75,7 +75,7 @@ struct Runtime::State {
   }
 
   OwnerThread owner;
-  controller::Common common;
+  controller::SharedState shared;
   std::deque<controller::Runner> runners;
   bool is_started = false;
   bool is_delivering = false;
@@ -90,7 +90,7 @@ void Runtime::watch(CacheOptions options) {
   state_->drop_cache(source);
   source.resource = options.query.resource;
   source.cache =
-      std::make_unique<Cache>(state_->common.client, std::move(options),
+      std::make_unique<Cache>(state_->shared.client, std::move(options),
                               [state = state_.get(), &source](std::span<const Change> changes) {
                                 state->deliver(source, changes);
                               });
@@ -112,7 +112,7 @@ void Runtime::add(Controller controller) {
   if (std::ranges::count(state_->runners, controller.name, &controller::Runner::name) > 0) {
     fatal(fmt::format("two controllers are named {}", controller.name));
   }
-  controller::Runner& runner = state_->runners.emplace_back(&state_->common, std::move(controller));
+  controller::Runner& runner = state_->runners.emplace_back(&state_->shared, std::move(controller));
   for (const Trigger& trigger : triggers) add_trigger(runner.name(), trigger);
   if (state_->is_started) runner.start();
 }
@@ -130,12 +130,12 @@ Value Runtime::remembered(std::string_view controller, const Key& key) const {
   return state_->runner_named(controller).remembered(key);
 }
 
-void Runtime::tell(const Notice& notice) {
+void Runtime::record(const Event& event) {
   state_->owner.check();
-  state_->common.notices.tell(notice);
+  state_->shared.events.record(event);
 }
 
-Timestamp Runtime::time() const { return state_->common.time(); }
+Timestamp Runtime::time() const { return state_->shared.time(); }
 
 void Runtime::start() {
   state_->owner.check();
@@ -155,14 +155,14 @@ Task<> Runtime::stop() {
   for (controller::Runner& runner : state_->runners) runner.stop();
   const std::size_t runners = state_->runners.size();
   for (std::size_t i = 0; i < runners; ++i) co_await state_->runners[i].join();
-  co_await with_deadline(now() + 2s, state_->common.notices.flush());
+  co_await with_deadline(now() + 2s, state_->shared.events.flush());
 }
 
-std::vector<std::string> Runtime::unready(Duration patience) const {
+std::vector<std::string> Runtime::unready(Duration timeout) const {
   std::vector<std::string> names;
-  for (const controller::Source& source : state_->common.sources.all()) {
+  for (const controller::Source& source : state_->shared.sources.all()) {
     if (!source.cache || !source.cache->options().gates_readiness) continue;
-    if (!source.is_loaded() || source.cache->broken_for() > patience) {
+    if (!source.is_loaded() || source.cache->broken_for() > timeout) {
       names.push_back(source.resource.qualified_name());
     }
   }

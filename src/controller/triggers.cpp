@@ -1,11 +1,11 @@
 #include "src/controller/triggers.h"
 
-#include "src/controller/reading.h"
+#include "src/controller/tracked_view.h"
 
 namespace keelson::controller {
 
 void Triggers::add(Trigger trigger) {
-  const Source* source = &common_->sources.of(trigger.resource);
+  const Source* source = &shared_->sources.of(trigger.resource);
   armed_.push_back({.source = source, .trigger = std::move(trigger)});
 }
 
@@ -33,11 +33,11 @@ void Triggers::retry() {
 }
 
 void Triggers::fire(Armed& armed, const Change& change, Queue::Priority priority) {
-  const auto reading = std::make_shared<Reading>(common_, nullptr);
-  View view(reading);
+  const auto tracked = std::make_shared<TrackedView>(shared_, nullptr);
+  View view(tracked);
   const std::vector<Key> keys = armed.trigger.keys(change, view);
   const Key& changed_key = change.latest().key();
-  if (reading->close().is_blind || armed.deferred.contains(changed_key)) {
+  if (tracked->close().is_incomplete || armed.deferred.contains(changed_key)) {
     // Changes to one object merge, from the first state to the last.
     Change& merged = armed.deferred.try_emplace(changed_key, change).first->second;
     merged.after = change.after;

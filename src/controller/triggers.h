@@ -3,15 +3,15 @@
 #include <deque>
 #include <map>
 
-#include "src/controller/common.h"
 #include "src/controller/queue.h"
+#include "src/controller/shared_state.h"
 
 namespace keelson::controller {
 
 // Runs one controller's triggers, and wakes the keys that they name.
 class Triggers {
  public:
-  Triggers(Common* common, Queue* queue) : common_(common), queue_(queue) {}
+  Triggers(SharedState* shared, Queue* queue) : shared_(shared), queue_(queue) {}
 
   void add(Trigger trigger);
   // Runs, for every cached object, those that have not yet.
@@ -30,7 +30,7 @@ class Triggers {
 
   void fire(Armed& armed, const Change& change, Queue::Priority priority);
 
-  Common* common_;
+  SharedState* shared_;
   Queue* queue_;
   std::deque<Armed> armed_;
 };

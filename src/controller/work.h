@@ -15,7 +15,7 @@ class Queue;
 struct Work;
 
 // A key that must run again when what it read changes.
-struct Reader {
+struct Dependency {
   Work* work;
   // Of a list, when it selects.
   std::shared_ptr<const LabelSelector> selector;
@@ -23,7 +23,7 @@ struct Reader {
   bool at_any_version = false;
 };
 // By a hash of what was read. A collision only costs a needless run.
-using ReaderTable = std::multimap<std::uint64_t, Reader>;
+using DependencyTable = std::multimap<std::uint64_t, Dependency>;
 
 // Something that the server has done and a cache may not show yet.
 struct Expectation {
@@ -57,7 +57,7 @@ struct Work {
   // Its turn came too early, so it goes first when it is next woken.
   bool is_held = false;
   // Its last run read something that was not known.
-  bool is_blind = false;
+  bool is_incomplete = false;
   // A write of its own may yet appear in a cache, though it waits for that no longer.
   bool is_in_doubt = false;
   std::uint32_t failures = 0;
@@ -70,7 +70,7 @@ struct Work {
   Instant wrote_at;
   std::vector<Expectation> expected;
 
-  std::vector<ReaderTable::iterator> reads;
+  std::vector<DependencyTable::iterator> reads;
   std::uint64_t sources_read = 0;
   // Whole objects, kept from being evicted until the run that needs them.
   std::vector<Object> pinned;

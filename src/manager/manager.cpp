@@ -95,7 +95,7 @@ struct Manager::State {
   }
 
   std::vector<std::string> unready() const {
-    std::vector<std::string> names = runtime.unready(options.watch_patience);
+    std::vector<std::string> names = runtime.unready(options.watch_failure_timeout);
     if (!is_set_up) names.emplace_back("starting");
     if (outcome) names.emplace_back("stopping");
     if (election && election->is_failing() && !election->is_leading()) names.emplace_back("lease");

@@ -54,7 +54,9 @@ std::vector<Flag> ManagerOptions::process_flags() {
        "Where to serve /healthz, /readyz and /metrics; empty for nowhere"},
       {"log-level", &log_level, "debug, info, warn or error"},
       {"log-format", &log_format, "plain or json"},
-      {"watch-patience", &watch_patience, "How long a watch may be broken before /readyz fails"},
+      {"watch-failure-timeout", &watch_failure_timeout,
+       "How long a watch may be broken before /readyz fails"},
+      {"watch-patience", &watch_failure_timeout, "An earlier name of --watch-failure-timeout"},
       {"shutdown-timeout", &shutdown_timeout, "How long work in hand may take after SIGTERM"},
   };
 }
@@ -84,9 +86,10 @@ std::vector<Flag> ManagerOptions::flags() {
 Result<> manager::adopt(const ManagerOptions& options) {
   KEELSON_TRY(const log::Level level, parse_level(options.log_level));
   KEELSON_TRY(const log::Format format, parse_format(options.log_format));
-  for (const auto& [flag, duration] : {std::pair("resync-period", options.resync_period),
-                                       std::pair("watch-patience", options.watch_patience),
-                                       std::pair("shutdown-timeout", options.shutdown_timeout)}) {
+  for (const auto& [flag, duration] :
+       {std::pair("resync-period", options.resync_period),
+        std::pair("watch-failure-timeout", options.watch_failure_timeout),
+        std::pair("shutdown-timeout", options.shutdown_timeout)}) {
     if (duration < 0s || duration > 24h * 365 * 100) {
       return fail("--{} {} is not between 0 and a hundred years", flag, format_duration(duration));
     }

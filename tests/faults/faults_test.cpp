@@ -133,7 +133,7 @@ class Faults : public ::testing::Test {
     }
     keelson_ = std::make_unique<testing::Process>(
         testing::Process::start(
-            {.command = {KEELSON_BINARY, "replicate", "--resync-period=0", "--watch-patience=1s",
+            {.command = {KEELSON_BINARY, "replicate", "--resync-period=0", "--watch-failure-timeout=1s",
                          "--kubeconfig=" + plane().folder().write("kubeconfig", to_json(config)),
                          fmt::format("--status-addr=127.0.0.1:{}", status_port_)}})
             .value());

@@ -64,16 +64,16 @@ const Value& rules() {
 Task<> lead(Process* process) {
   // A pass over everything would hide a missed change, as a resync does.
   const serve::Settings settings{.ns = "keelson", .scan_period = 24h};
-  serve::Keeper keeper(process->client, &process->runtime, settings);
-  serve::Background background(process->client, &process->runtime, &keeper, serve::Globals(),
+  serve::PolicyCache policy_cache(process->client, &process->runtime, settings);
+  serve::Background background(process->client, &process->runtime, &policy_cache, serve::Globals(),
                                settings, /*is_dry_run=*/false);
-  serve::Deleter deleter(&process->runtime, &keeper,
+  serve::Deleter deleter(&process->runtime, &policy_cache,
                          {.settings = settings,
                           .globals = serve::Globals(),
-                          .book = Published<std::shared_ptr<const serve::Rulebook>>()});
+                          .policy_set = Published<std::shared_ptr<const serve::PolicySet>>()});
   Scope scope;
-  scope.spawn(keeper.run());
-  co_await keeper.next(nullptr);
+  scope.spawn(policy_cache.run());
+  co_await policy_cache.next(nullptr);
   scope.spawn(deleter.start());
   co_await background.start();
   co_await scope.join();

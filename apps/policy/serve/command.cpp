@@ -86,19 +86,19 @@ Result<> check_options(Options& options) {
 struct Parts {
   Parts(Manager* manager, Settings with_settings)
       : settings(std::move(with_settings)),
-        keeper(manager->client(), &manager->runtime(), settings),
-        deleter(&manager->runtime(), &keeper,
+        policy_cache(manager->client(), &manager->runtime(), settings),
+        deleter(&manager->runtime(), &policy_cache,
                 {.settings = settings,
                  .globals = globals,
-                 .book = Published<std::shared_ptr<const Rulebook>>(),
+                 .policy_set = Published<std::shared_ptr<const PolicySet>>(),
                  .is_dry_run = manager->options().dry_run}),
-        background(manager->client(), &manager->runtime(), &keeper, globals, settings,
+        background(manager->client(), &manager->runtime(), &policy_cache, globals, settings,
                    manager->options().dry_run),
         reviews(manager->client(), &manager->runtime()) {}
 
   Settings settings;
   Globals globals;
-  Keeper keeper;
+  PolicyCache policy_cache;
   Deleter deleter;
   Background background;
   ReviewThread reviews;
@@ -107,8 +107,8 @@ struct Parts {
 
 Task<> lead(Manager* manager, Parts* parts) {
   co_await manager->leading();
-  parts->scope.spawn(
-      keep_registered(&parts->reviews, &manager->runtime(), &parts->keeper, &parts->settings));
+  parts->scope.spawn(keep_registered(&parts->reviews, &manager->runtime(), &parts->policy_cache,
+                                     &parts->settings));
   co_await parts->background.start();
 }
 
@@ -122,7 +122,7 @@ Task<Result<>> serve_reviews(Manager* manager, Parts* parts, WebhookOptions opti
   options.ns = parts->settings.ns;
   options.exempt_namespaces = parts->settings.exempt_namespaces;
   KEELSON_CO_CHECK(co_await parts->reviews.start(manager->config(), options, parts->settings,
-                                                 parts->keeper.feed(), parts->globals));
+                                                 parts->policy_cache.latest(), parts->globals));
   log::info("serving reviews", {{"listen", options.listen}, {"namespace", options.ns}});
   co_return {};
 }
@@ -138,11 +138,11 @@ Task<Result<>> set_up(Manager* manager, Options options) {
   const auto parts = std::make_shared<Parts>(manager, options.settings);
   manager->spawn(hold(parts));
   manager->on_stop(wind_down(parts));
-  parts->scope.spawn(parts->keeper.run());
-  parts->scope.spawn(
-      keep_global_entries(manager->client(), &parts->keeper, &parts->settings, parts->globals));
-  co_await parts->keeper.next(nullptr);
-  co_await await_global_entries(&parts->keeper, parts->globals);
+  parts->scope.spawn(parts->policy_cache.run());
+  parts->scope.spawn(keep_global_entries(manager->client(), &parts->policy_cache, &parts->settings,
+                                         parts->globals));
+  co_await parts->policy_cache.next(nullptr);
+  co_await await_global_entries(&parts->policy_cache, parts->globals);
   parts->scope.spawn(parts->deleter.start());
   if (options.manager.dry_run) {
     co_await parts->background.start();

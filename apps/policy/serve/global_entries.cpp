@@ -12,7 +12,7 @@ namespace keelson::policy::serve {
 namespace {
 
 constexpr Duration kRetryGlobalAfter = 5s;
-constexpr Duration kFirstLoadPatience = 15s;
+constexpr Duration kFirstLoadTimeout = 15s;
 
 Result<Duration> refresh_interval(const Value& call) {
   if (!call.contains("refreshInterval")) return Duration(10min);
@@ -114,21 +114,21 @@ Result<> check_global_entry(const Value& document) {
   return {};
 }
 
-Task<> keep_global_entries(Client client, Keeper* keeper, const Settings* settings,
+Task<> keep_global_entries(Client client, PolicyCache* policy_cache, const Settings* settings,
                            Globals globals) {
   struct Kept {
     Object entry;
     std::unique_ptr<Scope> keeping;
   };
   std::map<Key, Kept> kept;
-  for (std::shared_ptr<const Rulebook> book;;) {
-    book = co_await keeper->next(book);
+  for (std::shared_ptr<const PolicySet> policy_set;;) {
+    policy_set = co_await policy_cache->next(policy_set);
     std::erase_if(kept, [&](const auto& old) {
-      const Object* entry = book->global_entries.get(old.first);
+      const Object* entry = policy_set->global_entries.get(old.first);
       if (entry == nullptr) globals.publish(without_entry(globals, old.first.name()));
       return entry == nullptr || !has_same_content(*entry, old.second.entry);
     });
-    for (const auto& [key, entry] : book->global_entries.objects()) {
+    for (const auto& [key, entry] : policy_set->global_entries.objects()) {
       if (kept.contains(key)) continue;
       Scope& scope =
           *kept.emplace(key, Kept{entry, std::make_unique<Scope>()}).first->second.keeping;
@@ -142,13 +142,13 @@ Task<> keep_global_entries(Client client, Keeper* keeper, const Settings* settin
   }
 }
 
-Task<> await_global_entries(const Keeper* keeper, Globals globals) {
+Task<> await_global_entries(const PolicyCache* policy_cache, Globals globals) {
   const auto is_loaded = [&] {
-    return std::ranges::all_of(keeper->rulebook()->global_entries.list(), [&](const Object& entry) {
-      return globals.latest()->contains(entry.name());
-    });
+    return std::ranges::all_of(
+        policy_cache->policy_set()->global_entries.list(),
+        [&](const Object& entry) { return globals.latest()->contains(entry.name()); });
   };
-  const Instant deadline = now() + kFirstLoadPatience;
+  const Instant deadline = now() + kFirstLoadTimeout;
   while (!is_loaded() && now() < deadline) co_await sleep_for(50ms);
 }
 

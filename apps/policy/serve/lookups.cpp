@@ -78,11 +78,11 @@ Task<> add_answer(Client client, const Settings* settings, ApiCall call, Semapho
 
 Error not_loaded() { return Error("it has yet to be looked up", kNotLoaded); }
 
-Result<Value> KnownCluster::get(std::string_view api_version, std::string_view kind,
-                                std::string_view ns, std::string_view name) {
+Result<Value> LookupCluster::get(std::string_view api_version, std::string_view kind,
+                                 std::string_view ns, std::string_view name) {
   if (kind == "Namespace" && (api_version.empty() || api_version == "v1")) {
     // One that is missing may be newer than the cache.
-    if (const Object* cached = facts_.namespaces.get(Key("", name))) return cached->value();
+    if (const Object* cached = lookups_.namespaces.get(Key("", name))) return cached->value();
   }
   const Result<Resource> resource = catalog_.require(api_version, kind);
   if (!resource) return noting_failure(resource.error());
@@ -93,8 +93,8 @@ Result<Value> KnownCluster::get(std::string_view api_version, std::string_view k
   return call({.url = path_of(*resource, ns, name)});
 }
 
-Result<std::vector<Value>> KnownCluster::list(std::string_view api_version, std::string_view kind,
-                                              std::string_view ns) {
+Result<std::vector<Value>> LookupCluster::list(std::string_view api_version, std::string_view kind,
+                                               std::string_view ns) {
   const Result<Resource> resource = catalog_.require(api_version, kind);
   if (!resource) return noting_failure(resource.error()).error();
   std::vector<Value> items;
@@ -107,25 +107,25 @@ Result<std::vector<Value>> KnownCluster::list(std::string_view api_version, std:
   return items;
 }
 
-Result<Value> KnownCluster::call(const ApiCall& call) {
+Result<Value> LookupCluster::call(const ApiCall& call) {
   const std::string name = name_of_call(call);
-  for (const Answers* answers : {&facts_.looked_up, facts_.watched.get()}) {
+  for (const Answers* answers : {&lookups_.looked_up, lookups_.watched.get()}) {
     if (const Result<Value>* answer = find_answer(answers, name)) return noting_failure(*answer);
   }
-  if (facts_.looked_up.size() >= kMaxLookups) {
+  if (lookups_.looked_up.size() >= kMaxLookups) {
     return noting_failure(fail("more than {} things are looked up", kMaxLookups));
   }
-  if (facts_.looked_up.size() + wanted_.size() < kMaxLookups) wanted_.push_back(call);
+  if (lookups_.looked_up.size() + wanted_.size() < kMaxLookups) wanted_.push_back(call);
   return not_loaded();
 }
 
-Result<Value> KnownCluster::global_entry(std::string_view name) {
-  const Result<Value>* answer = find_answer(facts_.globals.get(), name);
+Result<Value> LookupCluster::global_entry(std::string_view name) {
+  const Result<Value>* answer = find_answer(lookups_.globals.get(), name);
   return noting_failure(answer != nullptr ? *answer
                                           : fail("no GlobalContextEntry gives {}", quote(name)));
 }
 
-Result<Value> KnownCluster::noting_failure(Result<Value> answer) {
+Result<Value> LookupCluster::noting_failure(Result<Value> answer) {
   if (!answer && answer.error().code() != 404) has_failed_ = true;
   return answer;
 }
@@ -137,17 +137,17 @@ Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall cal
 }
 
 Task<> look_up(Client client, const Settings* settings, std::vector<ApiCall> calls,
-               Instant deadline, Facts* facts) {
+               Instant deadline, LookupResults* lookups) {
   const Error late("no answer came in time", "Timeout");
   // Apart, so that a silent service holds up no call to the API server.
   Semaphore api_turns(kLookupsAtOnce);
   Semaphore service_turns(kLookupsAtOnce);
   Scope scope;
   for (ApiCall& call : calls) {
-    const auto [answer, is_new] = facts->looked_up.try_emplace(name_of_call(call), late);
+    const auto [answer, is_new] = lookups->looked_up.try_emplace(name_of_call(call), late);
     if (is_new && now() < deadline) {
       Semaphore* turns = call.service.is_null() ? &api_turns : &service_turns;
-      scope.spawn(add_answer(client, settings, std::move(call), turns, &facts->looked_up_bytes,
+      scope.spawn(add_answer(client, settings, std::move(call), turns, &lookups->looked_up_bytes,
                              &answer->second));
     }
   }

@@ -24,7 +24,7 @@ inline constexpr std::size_t kMaxServiceAnswerBytes = 8U << 20U;
 using Answers = std::map<std::string, Result<Value>, std::less<>>;
 
 // What is known beyond a request. A plain value.
-struct Facts {
+struct LookupResults {
   Snapshot namespaces;
   // What watches keep current.
   std::shared_ptr<const Answers> watched;
@@ -35,10 +35,11 @@ struct Facts {
   std::size_t looked_up_bytes = 0;
 };
 
-// Answers from facts. One thread; both arguments must outlive it.
-class KnownCluster : public Cluster {
+// Answers from lookups' results. One thread; both arguments must outlive it.
+class LookupCluster : public Cluster {
  public:
-  KnownCluster(const Catalog& catalog, const Facts& facts) : catalog_(catalog), facts_(facts) {}
+  LookupCluster(const Catalog& catalog, const LookupResults& lookups)
+      : catalog_(catalog), lookups_(lookups) {}
 
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
                     std::string_view name) override;
@@ -57,7 +58,7 @@ class KnownCluster : public Cluster {
 
  private:
   const Catalog& catalog_;
-  const Facts& facts_;
+  const LookupResults& lookups_;
   std::vector<ApiCall> wanted_;
   bool has_failed_ = false;
 };
@@ -70,6 +71,6 @@ Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall cal
 // Makes the calls side by side and adds their answers, which are errors for those that miss the
 // deadline or find no room. Both pointers must outlive it.
 Task<> look_up(Client client, const Settings* settings, std::vector<ApiCall> calls,
-               Instant deadline, Facts* facts);
+               Instant deadline, LookupResults* lookups);
 
 }  // namespace keelson::policy::serve

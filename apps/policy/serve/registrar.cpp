@@ -17,7 +17,7 @@ constexpr Duration kSpreadDelay = 500ms;
 constexpr Duration kRetryRegistrationAfter = 2s;
 
 struct InForce {
-  std::shared_ptr<const Rulebook> book = std::make_shared<const Rulebook>();
+  std::shared_ptr<const PolicySet> policy_set = std::make_shared<const PolicySet>();
   // Why the webhooks could not be registered.
   std::string problem;
 };
@@ -25,7 +25,7 @@ struct InForce {
 Result<Plan> plan_readiness(const Object& policy, View& /*view*/,
                             const Published<InForce>& published) {
   const std::shared_ptr<const InForce> in_force = published.latest();
-  const Rulebook::Entry* entry = in_force->book->find(policy.uid());
+  const PolicySet::Entry* entry = in_force->policy_set->find(policy.uid());
   if (entry == nullptr || !has_same_content(entry->object, policy)) return Plan();
   const std::string& problem = entry->policy ? in_force->problem : entry->problem;
   Plan plan;
@@ -48,19 +48,19 @@ Value outline_of(const std::vector<Webhook>& webhooks) {
   return outline;
 }
 
-void count_policies(const Rulebook& book) {
-  const auto broken = std::ranges::count(book.entries, nullptr, &Rulebook::Entry::policy);
+void count_policies(const PolicySet& policy_set) {
+  const auto broken = std::ranges::count(policy_set.entries, nullptr, &PolicySet::Entry::policy);
   const auto set = [](std::string_view state, std::ptrdiff_t count) {
     metrics::Gauge("keelson_policies", "Policies in the cluster.", {{"state", state}})
         .set(static_cast<double>(count));
   };
-  set("compiled", std::ssize(book.entries) - broken);
+  set("compiled", std::ssize(policy_set.entries) - broken);
   set("broken", broken);
 }
 
 void mark_policies(Runtime& runtime, const Published<InForce>& in_force,
                    std::set<std::string>& controllers) {
-  for (const Rulebook::Kind& kind : in_force.latest()->book->kinds) {
+  for (const PolicySet::Kind& kind : in_force.latest()->policy_set->kinds) {
     const Cache* cache = runtime.cache(kind.resource);
     if (kind.custom->role != CustomKind::Role::policy || cache == nullptr) continue;
     const std::string name =
@@ -76,17 +76,17 @@ void mark_policies(Runtime& runtime, const Published<InForce>& in_force,
 
 }  // namespace
 
-Task<> keep_registered(ReviewThread* server, Runtime* runtime, Keeper* keeper,
+Task<> keep_registered(ReviewThread* server, Runtime* runtime, PolicyCache* policy_cache,
                        const Settings* settings) {
   const Published<InForce> in_force;
   std::set<std::string> controllers;
-  std::shared_ptr<const Rulebook> book;
+  std::shared_ptr<const PolicySet> policy_set;
   Value registered;
   std::string problem;
   while (true) {
-    book = co_await keeper->next(
-        book, problem.empty() ? Instant::max() : now() + kRetryRegistrationAfter);
-    std::vector<Webhook> webhooks = webhooks_for(*book, *settings);
+    policy_set = co_await policy_cache->next(
+        policy_set, problem.empty() ? Instant::max() : now() + kRetryRegistrationAfter);
+    std::vector<Webhook> webhooks = webhooks_for(*policy_set, *settings);
     if (const Value outline = outline_of(webhooks); outline != registered) {
       const Result<> written = co_await server->register_webhooks(std::move(webhooks));
       const std::string cause =
@@ -96,8 +96,8 @@ Task<> keep_registered(ReviewThread* server, Runtime* runtime, Keeper* keeper,
       registered = written ? outline : Value();
     }
     if (problem.empty()) co_await sleep_for(kSpreadDelay);
-    count_policies(*book);
-    in_force.publish({book, problem});
+    count_policies(*policy_set);
+    in_force.publish({policy_set, problem});
     mark_policies(*runtime, in_force, controllers);
   }
 }

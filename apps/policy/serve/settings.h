@@ -9,7 +9,7 @@
 
 namespace keelson::policy::serve {
 
-// Of the webhook configurations, the Service, the Lease, the ledger and the field manager.
+// Of the webhook configurations, the Service, the Lease, the checkpoint and the field manager.
 inline constexpr std::string_view kProgramName = "keelson-policy";
 
 // What the flags say. A plain value.

@@ -28,13 +28,15 @@ struct Write {
   std::string describe() const;
 };
 
-// Something to tell about an object, in the log and as an Event. A plain value.
-struct Notice {
+// Something to report about an object, in the log and as a Kubernetes Event. A plain value.
+struct Event {
   Object about;
   std::string reason;
   std::string message;
   bool is_warning = true;
 };
+// An earlier name of Event.
+using Notice = Event;
 
 // What a reconciler wants done. A plain value. Writes happen in order and stop at the first that
 // fails (but see on_refusal), so any prefix must be safe. Nothing is deleted but by remove().
@@ -87,7 +89,9 @@ class Plan {
   Plan& on_refusal(OnRefusal choice);
 
   const std::vector<Write>& writes() const { return writes_; }
-  const std::vector<Notice>& notices() const { return notices_; }
+  const std::vector<Event>& events() const { return events_; }
+  // An earlier name of events().
+  const std::vector<Event>& notices() const { return events_; }
   const std::vector<Value>& conditions() const { return conditions_; }
   std::optional<Duration> requeue_delay() const { return requeue_delay_; }
   const std::optional<Value>& memory() const { return memory_; }
@@ -99,7 +103,7 @@ class Plan {
   Plan& patch(const Object& current, Value patch, std::string_view subresource);
 
   std::vector<Write> writes_;
-  std::vector<Notice> notices_;
+  std::vector<Event> events_;
   std::vector<Value> conditions_;
   std::optional<Duration> requeue_delay_;
   std::optional<Value> memory_;

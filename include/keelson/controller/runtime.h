@@ -51,7 +51,9 @@ class Runtime {
   // What the key's last plan to be carried out asked to remember, or null.
   Value remembered(std::string_view controller, const Key& key) const;
   // An Event that no plan asked for.
-  void tell(const Notice& notice);
+  void record(const Event& event);
+  // An earlier name of record().
+  void tell(const Event& event) { record(event); }
 
   // The wall clock, as reconcilers see it.
   Timestamp time() const;
@@ -63,8 +65,8 @@ class Runtime {
   Task<std::size_t> settled();
   // Starts no further key, and ends when those in hand and their Events are done.
   Task<> stop();
-  // The resources that are loading, or whose watch has failed for longer than `patience`.
-  std::vector<std::string> unready(Duration patience) const;
+  // The resources that are loading, or whose watch has failed for longer than `timeout`.
+  std::vector<std::string> unready(Duration timeout) const;
 
  private:
   struct State;

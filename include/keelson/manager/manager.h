@@ -20,8 +20,12 @@ struct ManagerOptions {
   std::string status_addr = ":9102";
   std::string log_level = "info";
   std::string log_format = "plain";
-  // /readyz fails once a watch has been broken this long.
-  Duration watch_patience = 60s;
+  union {
+    // /readyz fails once a watch has been broken this long.
+    Duration watch_failure_timeout = 60s;
+    // An earlier name of the same field.
+    Duration watch_patience;
+  };
   Duration shutdown_timeout = 20s;
 
   bool dry_run = false;

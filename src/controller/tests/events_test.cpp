@@ -1,17 +1,16 @@
-#include "src/controller/events.h"
-
 #include <gtest/gtest.h>
 
 #include "keelson/async/loop.h"
 
 #include "src/client/tests/scripted_server.h"
+#include "src/controller/event_writer.h"
 
 namespace keelson::controller {
 namespace {
 
 class EventLimits : public ::testing::Test {
  protected:
-  // How many are written of `count` notices, which are about so many objects in turn.
+  // How many are written of `count` Events, which are about so many objects in turn.
   std::size_t written_of(std::size_t count, std::size_t objects) {
     server_->received.clear();
     server_->replies.assign(count, {});
@@ -25,7 +24,7 @@ class EventLimits : public ::testing::Test {
 
   Loop loop_{Loop::Time::simulated};
   std::shared_ptr<scripted::Server> server_ = std::make_shared<scripted::Server>();
-  Events events_{Client(server_), "tester", [] { return Timestamp(); }};
+  EventWriter events_{Client(server_), "tester", [] { return Timestamp(); }};
 };
 
 TEST_F(EventLimits, AnObjectGetsABurstAndThenOneInFiveMinutes) {

@@ -4,7 +4,7 @@
 
 #include "keelson/async/loop.h"
 
-#include "src/controller/readers.h"
+#include "src/controller/dependencies.h"
 
 namespace keelson::controller {
 namespace {
@@ -72,16 +72,16 @@ TEST_F(QueueTest, AChangeWakesJustThoseWhoReadIt) {
                       }};
   Source pods{.snapshot = Snapshot({by_node})};
   const auto selector = [](const char* text) { return LabelSelector::parse(text).value(); };
-  Readers readers;
-  readers.read_object(work("a"), pods, Key("shop", "web"), false);
-  readers.read_object(work("b"), pods, Key("shop", "web"), true);
-  readers.read_list(work("c"), pods, "shop", selector("app=web,tier=front"));
-  readers.read_list(work("d"), pods, "", selector("app in (db,cache)"));
-  readers.read_list(work("e"), pods, "shop", selector("!app"));
-  readers.read_list(work("f"), pods, "bank", {});
-  readers.read_term(work("g"), pods, "node", "one");
+  Dependencies dependencies;
+  dependencies.read_object(work("a"), pods, Key("shop", "web"), false);
+  dependencies.read_object(work("b"), pods, Key("shop", "web"), true);
+  dependencies.read_list(work("c"), pods, "shop", selector("app=web,tier=front"));
+  dependencies.read_list(work("d"), pods, "", selector("app in (db,cache)"));
+  dependencies.read_list(work("e"), pods, "shop", selector("!app"));
+  dependencies.read_list(work("f"), pods, "bank", {});
+  dependencies.read_term(work("g"), pods, "node", "one");
   const auto woken_by = [&](const Change& change, bool is_material = true) {
-    readers.wake(pods, change, is_material);
+    dependencies.wake(pods, change, is_material);
     std::string names = drain(queue_);
     std::ranges::sort(names);
     return names;
@@ -95,7 +95,7 @@ TEST_F(QueueTest, AChangeWakesJustThoseWhoReadIt) {
   EXPECT_EQ(woken_by({.before = other, .after = other.with_label("app", "cache")}), "de");
   EXPECT_EQ(woken_by({.before = other.with({"node"}, "one")}), "eg");
   EXPECT_EQ(woken_by({.after = Object::make(resources::pods(), "bank", "web")}), "f");
-  readers.forget(work("a"));
+  dependencies.forget(work("a"));
   EXPECT_EQ(woken_by({.before = web}), "b");
 }
 

@@ -6,12 +6,12 @@
 
 #include "apps/policy/serve/background/targets.h"
 #include "apps/policy/serve/global_entries.h"
-#include "apps/policy/serve/rulebook.h"
+#include "apps/policy/serve/policy_set.h"
 
 namespace keelson::policy::serve {
 namespace {
 
-Result<> check_right(KnownCluster& cluster, const Resource& resource, std::string_view ns,
+Result<> check_right(LookupCluster& cluster, const Resource& resource, std::string_view ns,
                      std::string_view verb) {
   const Value attributes = Value::map({{"group", resource.group},
                                        {"resource", resource.plural},
@@ -28,20 +28,20 @@ Result<> check_right(KnownCluster& cluster, const Resource& resource, std::strin
   return fail("keelson may not {} {}: grant that to its account", verb, resource.qualified_name());
 }
 
-Result<> check_recipe(const Policy& policy, const Rule& rule, const Recipe& recipe,
-                      const Resource& resource, KnownCluster& cluster) {
-  if (resource.namespaced == recipe.ns.empty()) {
+Result<> check_spec(const Policy& policy, const Rule& rule, const TargetSpec& spec,
+                    const Resource& resource, LookupCluster& cluster) {
+  if (resource.namespaced == spec.ns.empty()) {
     return fail("a {} {} a namespace", resource.kind,
                 resource.namespaced ? "needs" : "cannot have");
   }
-  for (const std::string& ns : {recipe.ns, recipe.source_ns.value_or(policy.ns)}) {
+  for (const std::string& ns : {spec.ns, spec.source_ns.value_or(policy.ns)}) {
     if (!policy.ns.empty() && ns != policy.ns && !ns.contains("{{")) {
       return fail("a policy of namespace {} generates and clones only there", policy.ns);
     }
   }
   std::vector<std::string_view> verbs = {"list", "watch", "get", "create"};
   if (rule.traits().synchronizes) verbs.insert(verbs.end(), {"patch", "delete"});
-  const std::string_view ns = recipe.ns.contains("{{") ? policy.ns : recipe.ns;
+  const std::string_view ns = spec.ns.contains("{{") ? policy.ns : spec.ns;
   Result<> outcome;
   // All are asked, so that they are looked up together.
   for (const std::string_view verb : verbs) {
@@ -97,13 +97,13 @@ void warn_of_unknown_kinds(const Rule& rule, const Catalog& catalog,
 }
 
 Result<> check_rule(const Policy& policy, const Rule& rule, const Policy* before,
-                    KnownCluster& cluster, std::vector<std::string>& warnings) {
+                    LookupCluster& cluster, std::vector<std::string>& warnings) {
   warn_of_unknown_kinds(rule, cluster.catalog(), warnings);
-  for (const Recipe& recipe : recipes_of(rule)) {
-    if (recipe.kind.contains("{{") || recipe.api_version.contains("{{")) continue;
-    const Result<Resource> resource = cluster.catalog().require(recipe.api_version, recipe.kind);
+  for (const TargetSpec& spec : target_specs_of(rule)) {
+    if (spec.kind.contains("{{") || spec.api_version.contains("{{")) continue;
+    const Result<Resource> resource = cluster.catalog().require(spec.api_version, spec.kind);
     if (resource) {
-      KEELSON_CHECK(check_recipe(policy, rule, recipe, *resource, cluster));
+      KEELSON_CHECK(check_spec(policy, rule, spec, *resource, cluster));
     } else {
       warnings.push_back(resource.error().message());
     }
@@ -114,7 +114,7 @@ Result<> check_rule(const Policy& policy, const Rule& rule, const Policy* before
 }
 
 Result<> check_document(const AdmissionRequest& request, const Settings& settings,
-                        KnownCluster& cluster, std::vector<std::string>& warnings) {
+                        LookupCluster& cluster, std::vector<std::string>& warnings) {
   const Value& document = request.object();
   if (is_exception(document)) {
     if (!settings.takes_exceptions_from(request.ns())) {
@@ -143,7 +143,7 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
 }  // namespace
 
 AdmissionVerdict check_policy(const AdmissionRequest& request, const Settings& settings,
-                              KnownCluster& cluster) {
+                              LookupCluster& cluster) {
   AdmissionVerdict verdict;
   // A broken policy must still be able to lose its finalizer.
   const Object is(request.object());

@@ -10,6 +10,6 @@ namespace keelson::policy::serve {
 // Reviews a write of a policy, an exception or a GlobalContextEntry. The verdict is void when the
 // cluster was asked for something that it has yet to look up. Any thread.
 AdmissionVerdict check_policy(const AdmissionRequest& request, const Settings& settings,
-                              KnownCluster& cluster);
+                              LookupCluster& cluster);
 
 }  // namespace keelson::policy::serve

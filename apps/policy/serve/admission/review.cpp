@@ -57,7 +57,7 @@ AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult
   for (const PolicyResult& outcome : results) {
     const Policy& policy = *outcome.policy;
     for (const RuleResult& result : outcome.rules) {
-      const bool mutated = review.lane.mutating && result.status == Status::pass;
+      const bool mutated = review.route.mutating && result.status == Status::pass;
       const bool is_refused = refuses(review, policy, result);
       if (is_refused && policy.is_cel_kind()) {
         refusals.push_back(line_about(policy, result));
@@ -92,21 +92,21 @@ Request request_of(const AdmissionRequest& admission, const Catalog& catalog) {
 bool refuses(const Review& review, const Policy& policy, const RuleResult& result) {
   if (!is_fault(result)) return false;
   const bool forgives = policy.ignores_errors || review.settings->fail_open;
-  if (review.lane.mutating) return !forgives;
+  if (review.route.mutating) return !forgives;
   return result.enforced && (result.status == Status::fail || !forgives);
 }
 
 Decision decide(const Review& review) {
-  KnownCluster cluster(*review.book->catalog, review.facts);
-  const Environment environment{.cluster = cluster, .exceptions = review.book->exceptions};
-  const RuleType type = review.lane.mutating ? RuleType::mutate : RuleType::validate;
+  LookupCluster cluster(*review.policy_set->catalog, review.lookups);
+  const Environment environment{.cluster = cluster, .exceptions = review.policy_set->exceptions};
+  const RuleType type = review.route.mutating ? RuleType::mutate : RuleType::validate;
   Request request = review.request;
   Decision decision;
-  for (const Rulebook::Entry& entry : review.book->entries) {
+  for (const PolicySet::Entry& entry : review.policy_set->entries) {
     const Policy* policy = entry.policy.get();
     if (policy == nullptr || !policy->admission) continue;
     if (!policy->ns.empty() && policy->ns != request.ns) continue;
-    if (Lane::of(*policy, type, *review.settings) != review.lane) continue;
+    if (WebhookRoute::of(*policy, type, *review.settings) != review.route) continue;
     decision.is_cut_short = now() >= review.deadline;
     if (decision.is_cut_short) break;
     PolicyResult result = evaluate(*policy, type, request, environment);
@@ -114,7 +114,7 @@ Decision decide(const Review& review) {
       // The requester has the object, but perhaps not what the rule looked up.
       if (each.status == Status::error) each.message = public_message("", each);
     }
-    if (review.lane.mutating) {
+    if (review.route.mutating) {
       if (result.incomplete) break;
       // Half of a policy's changes may be worse than none.
       if (std::ranges::none_of(result.rules, is_fault)) request.object = result.object;
@@ -125,7 +125,7 @@ Decision decide(const Review& review) {
     return {.wanted = cluster.wanted(), .is_cut_short = decision.is_cut_short};
   }
   decision.verdict = verdict_on(review, decision.results);
-  if (review.lane.mutating && !request.object.is_null()) decision.verdict.object = request.object;
+  if (review.route.mutating && !request.object.is_null()) decision.verdict.object = request.object;
   return decision;
 }
 

@@ -16,16 +16,16 @@ Request request_of(const AdmissionRequest& admission, const Catalog& catalog);
 
 // A plain value.
 struct Review {
-  std::shared_ptr<const Rulebook> book;
+  std::shared_ptr<const PolicySet> policy_set;
   std::shared_ptr<const Settings> settings;
-  Lane lane;
+  WebhookRoute route;
   Request request;
-  Facts facts;
+  LookupResults lookups;
   // No policy is begun after this.
   Instant deadline = Instant::max();
 };
 
-// A plain value, which points into the review's rulebook.
+// A plain value, which points into the review's policy set.
 struct Decision {
   // When there are any, nothing is decided: look them up and decide again.
   std::vector<ApiCall> wanted;

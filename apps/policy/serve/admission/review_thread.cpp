@@ -3,33 +3,33 @@
 namespace keelson::policy::serve {
 
 ReviewThread::ReviewThread(Client client, Runtime* runtime)
-    : runtime_(runtime), aftermath_(kMaxSequelBytes), sequels_(std::move(client), runtime) {}
+    : runtime_(runtime), output_(kMaxFollowUpBytes), follow_ups_(std::move(client), runtime) {}
 
 Task<Result<>> ReviewThread::start(ClusterConfig config, WebhookOptions options, Settings settings,
-                                   Keeper::Feed feed, Globals globals) {
+                                   PolicyCache::Latest latest, Globals globals) {
   Mailbox<Result<Orders>> started(1);
   thread_ = std::make_unique<LoopThread>(
       &serve, std::move(config), std::move(options),
-      Admitter::Links{.settings = std::make_shared<const Settings>(std::move(settings)),
-                      .feed = std::move(feed),
-                      .globals = std::move(globals),
-                      .aftermath = aftermath_.sender()},
+      AdmissionHandler::Links{.settings = std::make_shared<const Settings>(std::move(settings)),
+                              .latest = std::move(latest),
+                              .globals = std::move(globals),
+                              .output = output_.sender()},
       started.sender());
   KEELSON_CO_TRY(orders_, co_await started.receive());
-  taking_.spawn(take_aftermath());
+  taking_.spawn(take_output());
   co_return {};
 }
 
-Task<> ReviewThread::serve(ClusterConfig config, WebhookOptions options, Admitter::Links links,
-                           Mailbox<Result<Orders>>::Sender started) {
+Task<> ReviewThread::serve(ClusterConfig config, WebhookOptions options,
+                           AdmissionHandler::Links links, Mailbox<Result<Orders>>::Sender started) {
   const Result<Client> client = Client::make(config, {.name = options.name});
   if (!client) {
     started.send(client.error());
     co_return;
   }
-  Admitter admitter(*client, std::move(links));
-  const Reviewer reviewer = [&admitter](AdmissionRequest request) {
-    return admitter.answer(std::move(request));
+  AdmissionHandler handler(*client, std::move(links));
+  const Reviewer reviewer = [&handler](AdmissionRequest request) {
+    return handler.answer(std::move(request));
   };
   const auto server = co_await WebhookServer::start(*client, options, reviewer);
   if (!server) {
@@ -65,21 +65,21 @@ Task<Result<>> ReviewThread::register_webhooks(std::vector<Webhook> webhooks) {
   return order(std::move(webhooks));
 }
 
-Task<> ReviewThread::drain(Duration patience) {
+Task<> ReviewThread::drain(Duration timeout) {
   if (!co_await order(std::nullopt)) co_return;
-  while (aftermath_.has_item()) begin(co_await aftermath_.receive());
-  co_await with_deadline(now() + patience, sequels_.join());
+  while (output_.has_item()) begin(co_await output_.receive());
+  co_await with_deadline(now() + timeout, follow_ups_.join());
 }
 
-Task<> ReviewThread::take_aftermath() {
-  while (true) begin(co_await aftermath_.receive());
+Task<> ReviewThread::take_output() {
+  while (true) begin(co_await output_.receive());
 }
 
-void ReviewThread::begin(Aftermath aftermath) {
-  if (const Notice* notice = std::get_if<Notice>(&aftermath)) {
-    runtime_->tell(*notice);
-  } else if (!sequels_.add(std::get<Sequel>(std::move(aftermath)))) {
-    count_dropped_sequel();
+void ReviewThread::begin(ReviewOutput output) {
+  if (const Event* event = std::get_if<Event>(&output)) {
+    runtime_->record(*event);
+  } else if (!follow_ups_.add(std::get<FollowUpWork>(std::move(output)))) {
+    count_dropped_follow_up();
   }
 }
 

@@ -6,7 +6,7 @@
 
 #include "keelson/server/webhook.h"
 
-#include "apps/policy/serve/admission/admitter.h"
+#include "apps/policy/serve/admission/admission_handler.h"
 
 namespace keelson::policy::serve {
 
@@ -18,12 +18,12 @@ class ReviewThread {
 
   ReviewThread(Client client, Runtime* runtime);
 
-  // The others need this to have succeeded. The keeper has a rulebook.
+  // The others need this to have succeeded. The policy cache has a policy set.
   Task<Result<>> start(ClusterConfig config, WebhookOptions options, Settings settings,
-                       Keeper::Feed feed, Globals globals);
+                       PolicyCache::Latest latest, Globals globals);
   Task<Result<>> register_webhooks(std::vector<Webhook> webhooks);
-  // Ends when the reviews in hand have, and what follows from them has or `patience` is over.
-  Task<> drain(Duration patience);
+  // Ends when the reviews in hand have, and what follows from them has or `timeout` is over.
+  Task<> drain(Duration timeout);
 
  private:
   struct Order {
@@ -33,18 +33,18 @@ class ReviewThread {
   };
   using Orders = Mailbox<Order>::Sender;
 
-  static Task<> serve(ClusterConfig config, WebhookOptions options, Admitter::Links links,
+  static Task<> serve(ClusterConfig config, WebhookOptions options, AdmissionHandler::Links links,
                       Mailbox<Result<Orders>>::Sender started);
   static Task<> obey(std::shared_ptr<WebhookServer> server, Order order);
   Task<Result<>> order(std::optional<std::vector<Webhook>> webhooks);
-  Task<> take_aftermath();
-  void begin(Aftermath aftermath);
+  Task<> take_output();
+  void begin(ReviewOutput output);
 
   Runtime* runtime_;
-  Mailbox<Aftermath> aftermath_;
+  Mailbox<ReviewOutput> output_;
   std::optional<Orders> orders_;
   std::unique_ptr<LoopThread> thread_;
-  Sequels sequels_;
+  FollowUpQueue follow_ups_;
   Scope taking_;
 };
 

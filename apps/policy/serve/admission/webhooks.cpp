@@ -42,7 +42,7 @@ Value webhook_rule(std::string_view group, std::string_view version, std::string
                      {"operations", std::move(operations)}});
 }
 
-// Gathers what one lane's rules are interested in.
+// Gathers what one route's rules are interested in.
 class Coverage {
  public:
   void add(const Catalog& catalog, const Policy& policy, const Rule& rule) {
@@ -66,7 +66,7 @@ class Coverage {
 
   bool empty() const { return operations_.empty(); }
 
-  Webhook webhook(Lane lane, const Settings& settings) const {
+  Webhook webhook(WebhookRoute route, const Settings& settings) const {
     std::vector<Value> rules;
     rules.reserve(operations_.size());
     for (const auto& [what, operations] : operations_) {
@@ -74,13 +74,13 @@ class Coverage {
     }
     Value fields = Value::map(
         {{"rules", Value::take_array(rules)}, {"matchConditions", conditions(settings)}});
-    if (lane.mutating) fields = fields.with("reinvocationPolicy", "IfNeeded");
+    if (route.mutating) fields = fields.with("reinvocationPolicy", "IfNeeded");
     // Denials quote the name, and people's scripts know Kyverno's.
-    return {.name = fmt::format("{}.kyverno.svc-{}", lane.mutating ? "mutate" : "validate",
-                                lane.fail_open ? "ignore" : "fail"),
-            .path = lane.path(),
-            .mutating = lane.mutating,
-            .fail_open = lane.fail_open,
+    return {.name = fmt::format("{}.kyverno.svc-{}", route.mutating ? "mutate" : "validate",
+                                route.fail_open ? "ignore" : "fail"),
+            .path = route.path(),
+            .mutating = route.mutating,
+            .fail_open = route.fail_open,
             .timeout = 1s * std::min<std::int64_t>(timeout_seconds_, 30),
             .fields = fields};
   }
@@ -204,14 +204,15 @@ Webhook policy_check_webhook(const Settings& settings, bool is_for_exempt) {
 
 }  // namespace
 
-std::optional<Lane> Lane::at(std::string_view path) {
-  for (const Lane lane : {Lane{false, false}, {false, true}, {true, false}, {true, true}}) {
-    if (path.ends_with(lane.path())) return lane;
+std::optional<WebhookRoute> WebhookRoute::at(std::string_view path) {
+  for (const WebhookRoute route :
+       {WebhookRoute{false, false}, {false, true}, {true, false}, {true, true}}) {
+    if (path.ends_with(route.path())) return route;
   }
   return std::nullopt;
 }
 
-Lane Lane::of(const Policy& policy, RuleType type, const Settings& settings) {
+WebhookRoute WebhookRoute::of(const Policy& policy, RuleType type, const Settings& settings) {
   const bool only_audits =
       type == RuleType::validate && std::ranges::none_of(policy.rules, [](const auto& rule) {
         return rule->traits().may_enforce;
@@ -220,7 +221,7 @@ Lane Lane::of(const Policy& policy, RuleType type, const Settings& settings) {
           .fail_open = only_audits || policy.ignores_errors || settings.fail_open};
 }
 
-std::string Lane::path() const {
+std::string WebhookRoute::path() const {
   return std::string(mutating ? "/mutate" : "/validate") + (fail_open ? "/ignore" : "/fail");
 }
 
@@ -242,19 +243,19 @@ std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& int
   return operations;
 }
 
-std::vector<Webhook> webhooks_for(const Rulebook& book, const Settings& settings) {
-  std::map<Lane, Coverage> lanes;
-  for (const Rulebook::Entry& entry : book.entries) {
+std::vector<Webhook> webhooks_for(const PolicySet& policy_set, const Settings& settings) {
+  std::map<WebhookRoute, Coverage> routes;
+  for (const PolicySet::Entry& entry : policy_set.entries) {
     if (!entry.policy || !entry.policy->admission) continue;
     for (const auto& rule : entry.policy->rules) {
-      lanes[Lane::of(*entry.policy, rule->type(), settings)].add(*book.catalog, *entry.policy,
-                                                                 *rule);
+      routes[WebhookRoute::of(*entry.policy, rule->type(), settings)].add(*policy_set.catalog,
+                                                                          *entry.policy, *rule);
     }
   }
   std::vector<Webhook> webhooks = {policy_check_webhook(settings, false),
                                    policy_check_webhook(settings, true)};
-  for (const auto& [lane, coverage] : lanes) {
-    if (!coverage.empty()) webhooks.push_back(coverage.webhook(lane, settings));
+  for (const auto& [route, coverage] : routes) {
+    if (!coverage.empty()) webhooks.push_back(coverage.webhook(route, settings));
   }
   return webhooks;
 }

@@ -6,21 +6,21 @@
 
 #include "keelson/server/webhook.h"
 
-#include "apps/policy/serve/rulebook.h"
+#include "apps/policy/serve/policy_set.h"
 #include "apps/policy/serve/settings.h"
 
 // Which requests the API server sends, and where. Any thread.
 namespace keelson::policy::serve {
 
 // One of the four webhooks that review resources.
-struct Lane {
-  static std::optional<Lane> at(std::string_view path);
+struct WebhookRoute {
+  static std::optional<WebhookRoute> at(std::string_view path);
   // Where the policy's rules of this type run. What refuses nothing never fails closed.
-  static Lane of(const Policy& policy, RuleType type, const Settings& settings);
+  static WebhookRoute of(const Policy& policy, RuleType type, const Settings& settings);
 
   std::string path() const;
 
-  friend auto operator<=>(const Lane&, const Lane&) = default;
+  friend auto operator<=>(const WebhookRoute&, const WebhookRoute&) = default;
 
   bool mutating = false;
   bool fail_open = false;
@@ -32,6 +32,6 @@ inline constexpr std::string_view kPolicyCheckPath = "/policies";
 // The operations on which the rule needs a review.
 std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& interest);
 
-std::vector<Webhook> webhooks_for(const Rulebook& book, const Settings& settings);
+std::vector<Webhook> webhooks_for(const PolicySet& policy_set, const Settings& settings);
 
 }  // namespace keelson::policy::serve

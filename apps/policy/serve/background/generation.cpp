@@ -4,8 +4,8 @@
 
 #include "keelson/value/json.h"
 
+#include "apps/policy/serve/background/rule_run.h"
 #include "apps/policy/serve/background/targets.h"
-#include "apps/policy/serve/background/turn.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -25,30 +25,30 @@ std::vector<Value> objects_of(const std::vector<RuleResult>& results) {
 // One run of one rule for one trigger.
 class Generation {
  public:
-  Generation(Turn turn, Sight& sight)
-      : turn_(std::move(turn)),
-        errand_(*turn_.errand),
-        sight_(sight),
-        synchronizes_(errand_.rule->traits().synchronizes) {}
+  Generation(RuleRun run, ReconcileContext& context)
+      : run_(std::move(run)),
+        binding_(*run_.binding),
+        context_(context),
+        synchronizes_(binding_.rule->traits().synchronizes) {}
 
   Result<Plan> plan() {
     if (synchronizes_) find_owned();
     const bool stands =
         synchronizes_ &&
-        (errand_.rule->traits().covers_existing || !owned_.empty() ||
-         (errand_.policy->admission && version_of(turn_.trigger) > errand_.since.version));
-    if (!turn_.is_due() && !stands) return turn_.rest();
+        (binding_.rule->traits().covers_existing || !owned_.empty() ||
+         (binding_.policy->admission && version_of(run_.trigger) > binding_.since.version));
+    if (!run_.is_due() && !stands) return run_.rest();
     KEELSON_TRY(const std::vector<RuleResult> results, evaluate_rule());
-    const bool has_error = turn_.warn_of_errors(plan_, results);
+    const bool has_error = run_.warn_of_errors(plan_, results);
     for (const RuleResult& result : results) {
       for (const Generated& generated : result.generated) KEELSON_CHECK(make(generated));
     }
-    if (!sight_.has_failed()) clean_up(results);
+    if (!context_.has_failed()) clean_up(results);
     plan_.on_refusal(Plan::OnRefusal::go_on);
-    plan_.remember(turn_.memory.with("checked", Value::take_array(checked_)));
-    if (sight_.has_failed()) plan_.requeue_after(kRetryAfterLookup);
-    if (has_error || is_unfinished_) return plan_.requeue_after(turn_.period);
-    return turn_.finish(plan_);
+    plan_.remember(run_.memory.with("checked", Value::take_array(checked_)));
+    if (context_.has_failed()) plan_.requeue_after(kRetryAfterLookup);
+    if (has_error || is_unfinished_) return plan_.requeue_after(run_.period);
+    return run_.finish(plan_);
   }
 
  private:
@@ -58,13 +58,13 @@ class Generation {
   };
 
   void find_owned() {
-    const Object& trigger = turn_.trigger;
-    for (const Resource& resource : sight_.agenda().targets) {
-      if (!sight_.agenda().is_synced(resource)) continue;
+    const Object& trigger = run_.trigger;
+    for (const Resource& resource : context_.background().targets) {
+      if (!context_.background().is_synced(resource)) continue;
       for (const std::string& term : {std::string(trigger.uid()),
                                       legacy_term(trigger.kind(), trigger.ns(), trigger.name())}) {
-        for (const Object& found : sight_.view().find(resource, kTriggerIndex, term)) {
-          if (owner_of(found) == errand_.rule_id) owned_.push_back({&resource, found});
+        for (const Object& found : context_.view().find(resource, kTriggerIndex, term)) {
+          if (owner_of(found) == binding_.rule_id) owned_.push_back({&resource, found});
         }
       }
     }
@@ -73,51 +73,50 @@ class Generation {
   // A stored object stands for its creation, if the rule saw that, and for its last update.
   Result<std::vector<RuleResult>> evaluate_rule() {
     const bool saw_creation =
-        turn_.is_pass ||
-        (synchronizes_ && (errand_.rule->traits().covers_existing || !owned_.empty() ||
-                           birth_of(turn_.trigger) >= errand_.since.second));
-    Operation operation =
-        turn_.write.value_or(saw_creation ? Operation::create : Operation::update);
-    KEELSON_TRY(std::vector<RuleResult> results, turn_.run(sight_, operation));
+        run_.is_pass ||
+        (synchronizes_ && (binding_.rule->traits().covers_existing || !owned_.empty() ||
+                           creation_second(run_.trigger) >= binding_.since.second));
+    Operation operation = run_.write.value_or(saw_creation ? Operation::create : Operation::update);
+    KEELSON_TRY(std::vector<RuleResult> results, run_.run(context_, operation));
     if (is_mismatch(results) && (operation == Operation::update ? saw_creation : !owned_.empty())) {
       operation = operation == Operation::update ? Operation::create : Operation::update;
-      KEELSON_TRY(results, turn_.run(sight_, operation));
+      KEELSON_TRY(results, run_.run(context_, operation));
     }
     if (synchronizes_ && !is_mismatch(results)) {
-      KEELSON_TRY(const std::vector<RuleResult> again, turn_.run(sight_, operation));
+      KEELSON_TRY(const std::vector<RuleResult> again, run_.run(context_, operation));
       is_random_ = objects_of(again) != objects_of(results);
     }
     return results;
   }
 
   Result<> make(const Generated& generated) {
-    const Result<Target> target = Target::of(generated, sight_.catalog());
+    const Result<Target> target = Target::of(generated, context_.catalog());
     if (!target) return give_up_on(target.error());
     const Object& desired = target->object;
     desired_.emplace(target->resource.qualified_name(), desired.key());
-    if (const Result<> ready = sight_.require_target(target->resource); !ready) {
+    if (const Result<> ready = context_.require_target(target->resource); !ready) {
       return ready.error().reason() == kNotLoaded ? ready : give_up_on(ready.error());
     }
-    const std::optional<Object> present = sight_.view().get(target->resource, desired.key());
+    const std::optional<Object> present = context_.view().get(target->resource, desired.key());
     if (present) return synchronizes_ ? synchronize(desired, *present) : confirm(*present);
     // A random name would be new at every run.
-    if (is_random_ && !owned_.empty() && !turn_.is_due()) return {};
+    if (is_random_ && !owned_.empty() && !run_.is_due()) return {};
     if (!desired.ns().empty()) {
-      const auto ns = sight_.view().get(resources::namespaces(), "", desired.ns());
+      const auto ns = context_.view().get(resources::namespaces(), "", desired.ns());
       if (ns && ns->is_deleting()) return {};
     }
-    write_target(plan_, *errand_.policy, desired, std::nullopt);
+    write_target(plan_, *binding_.policy, desired, std::nullopt);
     return {};
   }
 
   // A rule that does not synchronize gets no second chance, so a cache's word is not enough.
   Result<> confirm(const Object& present) {
-    if (turn_.write != Operation::create ||
-        origin_label(present, "trigger-uid") == turn_.trigger.uid()) {
+    if (run_.write != Operation::create ||
+        origin_label(present, "trigger-uid") == run_.trigger.uid()) {
       return {};
     }
-    const Result<Value> live = sight_.KnownCluster::get(present.api_version(), present.kind(),
-                                                        present.ns(), present.name());
+    const Result<Value> live = context_.LookupCluster::get(present.api_version(), present.kind(),
+                                                           present.ns(), present.name());
     if (live) return {};
     if (live.error().reason() == kNotLoaded) return live.error();
     is_unfinished_ = true;
@@ -127,45 +126,46 @@ class Generation {
   Result<> give_up_on(const Error& error) {
     is_unfinished_ = true;
     plan_.requeue_after(kRetryAfterLookup)
-        .warn(turn_.trigger, "PolicyError",
-              fmt::format("policy {}/{} error: {}", errand_.policy->key(), errand_.rule->name(),
+        .warn(run_.trigger, "PolicyError",
+              fmt::format("policy {}/{} error: {}", binding_.policy->key(), binding_.rule->name(),
                           error.message()));
     return {};
   }
 
-  // The errand that keeps the object in step for another rule or trigger, or nullptr. Labels that
+  // The binding that keeps the object in step for another rule or trigger, or nullptr. Labels that
   // lead to none must not shield an edit.
-  const Errand* rival_for(const Object& present) const {
-    const Errand* rival = sight_.agenda().errand_behind(present);
+  const RuleBinding* rival_for(const Object& present) const {
+    const RuleBinding* rival = context_.background().binding_behind(present);
     const std::string_view uid = origin_label(present, "trigger-uid");
     if (rival == nullptr || !rival->rule->traits().synchronizes ||
-        (rival == &errand_ && uid == turn_.trigger.uid())) {
+        (rival == &binding_ && uid == run_.trigger.uid())) {
       return nullptr;
     }
-    if (!sight_.agenda().is_synced(rival->trigger)) return rival;
-    const std::vector<Object> triggers = sight_.view().find(rival->trigger, kUidIndex, uid);
-    return !triggers.empty() && rival->concerns(triggers.front(), sight_.duty().settings) ? rival
-                                                                                          : nullptr;
+    if (!context_.background().is_synced(rival->trigger)) return rival;
+    const std::vector<Object> triggers = context_.view().find(rival->trigger, kUidIndex, uid);
+    return !triggers.empty() && rival->concerns(triggers.front(), context_.config().settings)
+               ? rival
+               : nullptr;
   }
 
   // Of two that want one name, a cluster-wide policy has it; else the last trigger to be written.
   bool yields(const Object& present) const {
-    const Errand* rival = rival_for(present);
+    const RuleBinding* rival = rival_for(present);
     if (rival == nullptr) return false;
-    const bool is_cluster_wide = errand_.policy->ns.empty();
-    return rival->policy->ns.empty() == is_cluster_wide ? !turn_.write : !is_cluster_wide;
+    const bool is_cluster_wide = binding_.policy->ns.empty();
+    return rival->policy->ns.empty() == is_cluster_wide ? !run_.write : !is_cluster_wide;
   }
 
   Result<> synchronize(const Object& desired, const Object& present) {
     if (present.is_deleting() || yields(present)) return {};
-    if (!turn_.write && is_random_ && !owned_.empty()) return {};
+    if (!run_.write && is_random_ && !owned_.empty()) return {};
     // The server's defaults always differ, so a pair that has been compared is remembered.
     const Value pair = static_cast<std::int64_t>(std::hash<std::string>{}(
         std::string(present.resource_version()) + to_json(desired.value())));
     checked_.push_back(pair);
-    if (std::ranges::count(turn_.memory["checked"].items(), pair) > 0) return {};
-    if (const Result<Object> whole = sight_.whole(present)) {
-      write_target(plan_, *errand_.policy, desired, *whole);
+    if (std::ranges::count(run_.memory["checked"].items(), pair) > 0) return {};
+    if (const Result<Object> whole = context_.whole(present)) {
+      write_target(plan_, *binding_.policy, desired, *whole);
     }
     return {};
   }
@@ -173,9 +173,9 @@ class Generation {
   bool has_lost_source(const Owned& owned, bool has_passed) const {
     const std::string_view uid = origin_label(owned.object, "source-uid");
     return !uid.empty() &&
-           (has_passed || sight_.has_missed(owned.object.kind(),
-                                            origin_label(owned.object, "source-namespace"))) &&
-           sight_.view().find(*owned.resource, kUidIndex, uid).empty();
+           (has_passed || context_.has_missed(owned.object.kind(),
+                                              origin_label(owned.object, "source-namespace"))) &&
+           context_.view().find(*owned.resource, kUidIndex, uid).empty();
   }
 
   void clean_up(const std::vector<RuleResult>& results) {
@@ -196,9 +196,9 @@ class Generation {
     }
   }
 
-  Turn turn_;
-  const Errand& errand_;
-  Sight& sight_;
+  RuleRun run_;
+  const RuleBinding& binding_;
+  ReconcileContext& context_;
   bool synchronizes_;
   // The rule gives other objects at each run, so it cannot tell whether a target was edited.
   bool is_random_ = false;
@@ -215,19 +215,19 @@ bool generates_on_deletion(const Rule& rule) {
   });
 }
 
-Result<Plan> sweep_by_trigger(const Object& target, Sight& sight) {
-  const Errand* errand = sight.agenda().errand_behind(target);
+Result<Plan> sweep_by_trigger(const Object& target, ReconcileContext& context) {
+  const RuleBinding* binding = context.background().binding_behind(target);
   const std::string_view uid = origin_label(target, "trigger-uid");
-  if (errand == nullptr || uid.empty() || !errand->rule->traits().synchronizes ||
-      generates_on_deletion(*errand->rule)) {
+  if (binding == nullptr || uid.empty() || !binding->rule->traits().synchronizes ||
+      generates_on_deletion(*binding->rule)) {
     return Plan();
   }
-  KEELSON_CHECK(sight.require(errand->trigger));
-  const std::vector<Object> triggers = sight.view().find(errand->trigger, kUidIndex, uid);
+  KEELSON_CHECK(context.require(binding->trigger));
+  const std::vector<Object> triggers = context.view().find(binding->trigger, kUidIndex, uid);
   if (!triggers.empty() && !triggers.front().is_deleting()) return Plan().remember(uid);
-  const bool has_seen_trigger = !triggers.empty() || sight.view().remembered() == Value(uid);
-  const Duration age = (seconds_of(sight.view().time()) - birth_of(target)) * 1s;
-  if (!errand->is_watched && !has_seen_trigger && age < kTriggerLag) {
+  const bool has_seen_trigger = !triggers.empty() || context.view().remembered() == Value(uid);
+  const Duration age = (seconds_of(context.view().time()) - creation_second(target)) * 1s;
+  if (!binding->is_watched && !has_seen_trigger && age < kTriggerLag) {
     return Plan().requeue_after(kTriggerLag - age);
   }
   return Plan().remove(target);
@@ -235,27 +235,28 @@ Result<Plan> sweep_by_trigger(const Object& target, Sight& sight) {
 
 }  // namespace
 
-Result<Plan> plan_generation(const Key& key, Sight& sight) {
-  KEELSON_TRY(std::optional<Turn> turn, Turn::of(key, sight));
-  if (!turn) return Plan();
-  return Generation(*std::move(turn), sight).plan();
+Result<Plan> plan_generation(const Key& key, ReconcileContext& context) {
+  KEELSON_TRY(std::optional<RuleRun> run, RuleRun::of(key, context));
+  if (!run) return Plan();
+  return Generation(*std::move(run), context).plan();
 }
 
-Result<Plan> plan_sweep(const Key& key, Sight& sight) {
-  const Agenda& agenda = sight.agenda();
-  if (!agenda.targets.contains(sight.duty().resource)) return Plan();
-  const std::optional<Object> target = sight.view().get(sight.duty().resource, key);
+Result<Plan> plan_sweep(const Key& key, ReconcileContext& context) {
+  const BackgroundRules& background = context.background();
+  if (!background.targets.contains(context.config().resource)) return Plan();
+  const std::optional<Object> target = context.view().get(context.config().resource, key);
   if (!target || target->is_deleting()) return Plan();
   const std::string owner = owner_of(*target);
-  if (agenda.doomed.contains(owner)) return is_clone(*target) ? Plan() : Plan().remove(*target);
-  const auto rule = agenda.rules.find(owner);
-  if (rule == agenda.rules.end()) return Plan();
-  const std::vector<Recipe> recipes = recipes_of(*rule->second);
-  if (!recipes.empty() &&
-      std::ranges::none_of(recipes, [&](const Recipe& each) { return each.may_make(*target); })) {
+  if (background.deleted_rules.contains(owner))
+    return is_clone(*target) ? Plan() : Plan().remove(*target);
+  const auto rule = background.rules.find(owner);
+  if (rule == background.rules.end()) return Plan();
+  const std::vector<TargetSpec> specs = target_specs_of(*rule->second);
+  if (!specs.empty() &&
+      std::ranges::none_of(specs, [&](const TargetSpec& each) { return each.may_make(*target); })) {
     return Plan().update(*target, released(*target));
   }
-  return sweep_by_trigger(*target, sight);
+  return sweep_by_trigger(*target, context);
 }
 
 }  // namespace keelson::policy::serve

@@ -5,8 +5,8 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/serve/background/rule_run.h"
 #include "apps/policy/serve/background/targets.h"
-#include "apps/policy/serve/background/turn.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -22,52 +22,52 @@ std::string content_digest(const Object& object) {
   return fmt::format("{:x}", std::hash<std::string>{}(to_json(content)));
 }
 
-bool may_trigger_mutation(const Object& object, const Rulebook& book) {
-  const Resource* resource = book.catalog->find(object.api_version(), object.kind());
+bool may_trigger_mutation(const Object& object, const PolicySet& policy_set) {
+  const Resource* resource = policy_set.catalog->find(object.api_version(), object.kind());
   const auto is_triggered = [&](const auto& rule) {
     return rule->type() == RuleType::mutate_existing && rule->traits().skips_background_requests &&
            std::ranges::any_of(rule->traits().interests, [&](const Interest& interest) {
              return interest.covers(*resource, "");
            });
   };
-  return resource != nullptr && std::ranges::any_of(book.entries, [&](const auto& entry) {
+  return resource != nullptr && std::ranges::any_of(policy_set.entries, [&](const auto& entry) {
            return entry.policy && std::ranges::any_of(entry.policy->rules, is_triggered);
          });
 }
 
-bool is_own_write(const Errand& errand, const Object& trigger, Operation operation) {
-  if (operation == Operation::create && errand.is_generated(trigger)) return true;
+bool is_own_write(const RuleBinding& binding, const Object& trigger, Operation operation) {
+  if (operation == Operation::create && binding.is_generated(trigger)) return true;
   const std::optional<std::string_view> digest = trigger.annotation(kMutatedAnnotation);
   return operation == Operation::update && digest && *digest == content_digest(trigger);
 }
 
 }  // namespace
 
-Result<Plan> plan_mutation(const Key& key, Sight& sight) {
-  KEELSON_TRY(const std::optional<Turn> turn, Turn::of(key, sight));
-  if (!turn) return Plan();
-  if (!turn->is_due()) return turn->rest();
-  KEELSON_TRY(const Object trigger, sight.whole(turn->trigger));
-  const bool skips_own = turn->errand->rule->traits().skips_background_requests;
+Result<Plan> plan_mutation(const Key& key, ReconcileContext& context) {
+  KEELSON_TRY(const std::optional<RuleRun> run, RuleRun::of(key, context));
+  if (!run) return Plan();
+  if (!run->is_due()) return run->rest();
+  KEELSON_TRY(const Object trigger, context.whole(run->trigger));
+  const bool skips_own = run->binding->rule->traits().skips_background_requests;
   std::vector<RuleResult> results;
-  if (turn->write && !(skips_own && is_own_write(*turn->errand, trigger, *turn->write))) {
-    KEELSON_TRY(results, turn->run(sight, *turn->write));
+  if (run->write && !(skips_own && is_own_write(*run->binding, trigger, *run->write))) {
+    KEELSON_TRY(results, run->run(context, *run->write));
   }
-  if (turn->is_pass && is_mismatch(results)) {
-    KEELSON_TRY(results, turn->run(sight, Operation::create));
+  if (run->is_pass && is_mismatch(results)) {
+    KEELSON_TRY(results, run->run(context, Operation::create));
   }
   Plan plan;
-  const bool has_error = turn->warn_of_errors(plan, results);
+  const bool has_error = run->warn_of_errors(plan, results);
   for (const RuleResult& result : results) {
-    KEELSON_CHECK(write_mutation(plan, result, *sight.agenda().book));
+    KEELSON_CHECK(write_mutation(plan, result, *context.background().policy_set));
   }
   // A patch that appends must not be made twice, so only a run that made none is repeated.
   plan.on_refusal(Plan::OnRefusal::go_on_once);
-  if (has_error && sight.has_failed() && plan.writes().empty()) return plan.requeue_after(30s);
-  return turn->finish(plan);
+  if (has_error && context.has_failed() && plan.writes().empty()) return plan.requeue_after(30s);
+  return run->finish(plan);
 }
 
-Result<> write_mutation(Plan& plan, const RuleResult& result, const Rulebook& book) {
+Result<> write_mutation(Plan& plan, const RuleResult& result, const PolicySet& policy_set) {
   if (result.status != Status::pass || result.patched_target.is_null()) return {};
   const Object target(result.target);
   Object patched(result.patched_target);
@@ -78,7 +78,7 @@ Result<> write_mutation(Plan& plan, const RuleResult& result, const Rulebook& bo
   if (!result.target_subresource.empty()) {
     return fail("the subresource {} cannot be a target", quote(result.target_subresource));
   }
-  if (may_trigger_mutation(target, book)) {
+  if (may_trigger_mutation(target, policy_set)) {
     patched = patched.with_annotation(kMutatedAnnotation, content_digest(patched));
   }
   plan.update(target, patched);

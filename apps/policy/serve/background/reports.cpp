@@ -44,10 +44,10 @@ Object digested(const Object& report) {
   return identity_of(report).with({"scope"}, scope).with_attachment(std::move(contents));
 }
 
-std::vector<Value> still_reviewed(const Object& cached, const Rulebook& book) {
+std::vector<Value> still_reviewed(const Object& cached, const PolicySet& policy_set) {
   std::vector<Value> entries = cached.attachment<Contents>()->reviewed;
   std::erase_if(entries, [&](const Value& entry) {
-    return std::ranges::none_of(book.entries, [&](const Rulebook::Entry& listed) {
+    return std::ranges::none_of(policy_set.entries, [&](const PolicySet::Entry& listed) {
       return listed.policy && listed.object.key().text() == entry["policy"].as_string() &&
              std::ranges::any_of(listed.policy->rules, [&](const auto& rule) {
                return rule->name() == entry["rule"].as_string() &&
@@ -123,15 +123,15 @@ void tell_violations(Plan& plan, const Object& subject, const std::vector<Policy
   }
 }
 
-Result<std::vector<PolicyResult>> scan(const Object& subject, Sight& sight) {
-  const Rulebook& book = *sight.agenda().book;
-  const Request request = request_about(subject, sight.duty().resource, Operation::create);
+Result<std::vector<PolicyResult>> scan(const Object& subject, ReconcileContext& context) {
+  const PolicySet& policy_set = *context.background().policy_set;
+  const Request request = request_about(subject, context.config().resource, Operation::create);
   std::vector<PolicyResult> results;
   bool is_incomplete = false;
-  for (const Rulebook::Entry& entry : book.entries) {
+  for (const PolicySet::Entry& entry : policy_set.entries) {
     if (!entry.policy || !entry.policy->background) continue;
     PolicyResult outcome = evaluate(*entry.policy, RuleType::validate, request,
-                                    {.cluster = sight, .exceptions = book.scan_exceptions});
+                                    {.cluster = context, .exceptions = policy_set.scan_exceptions});
     is_incomplete |= outcome.incomplete;
     std::erase_if(outcome.rules, [&](const RuleResult& result) {
       return !is_scanned(*entry.policy, *result.rule);
@@ -161,22 +161,22 @@ bool is_reportable(const Value& object, const Catalog& catalog) {
          catalog.find(report.api_version(), report.kind) != nullptr;
 }
 
-Result<Plan> plan_scan(const Key& key, Sight& sight) {
-  const Resource& resource = sight.duty().resource;
-  if (!sight.agenda().scanned.contains(resource)) return Plan();
-  const std::optional<Object> cached = sight.view().get(resource, key);
+Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
+  const Resource& resource = context.config().resource;
+  if (!context.background().scanned.contains(resource)) return Plan();
+  const std::optional<Object> cached = context.view().get(resource, key);
   if (!cached || cached->is_deleting()) return Plan();
   const std::optional<Object> report =
-      sight.view().get(report_resource(resource.namespaced), report_key(*cached));
-  KEELSON_TRY(const Object subject, sight.whole(*cached));
-  KEELSON_TRY(const std::vector<PolicyResult> results, scan(subject, sight));
+      context.view().get(report_resource(resource.namespaced), report_key(*cached));
+  KEELSON_TRY(const Object subject, context.whole(*cached));
+  KEELSON_TRY(const std::vector<PolicyResult> results, scan(subject, context));
 
   std::vector<Value> entries;
-  if (report) entries = still_reviewed(*report, *sight.agenda().book);
+  if (report) entries = still_reviewed(*report, *context.background().policy_set);
   for (const PolicyResult& outcome : results) {
     for (const RuleResult& result : outcome.rules) {
       entries.push_back(
-          entry_for(subject, *outcome.policy, result, sight.view().time(), kFromScan));
+          entry_for(subject, *outcome.policy, result, context.view().time(), kFromScan));
     }
   }
   Plan plan;
@@ -193,23 +193,23 @@ Result<Plan> plan_scan(const Key& key, Sight& sight) {
       }
     }
   }
-  const Duration period = sight.duty().settings.scan_period;
+  const Duration period = context.config().settings.scan_period;
   return plan.requeue_after(
-      jittered(sight.has_failed() ? std::min<Duration>(period, 5min) : period, 0.1));
+      jittered(context.has_failed() ? std::min<Duration>(period, 5min) : period, 0.1));
 }
 
-Result<Plan> plan_pruning(const Key& key, Sight& sight) {
-  const std::optional<Object> report = sight.view().get(sight.duty().resource, key);
+Result<Plan> plan_pruning(const Key& key, ReconcileContext& context) {
+  const std::optional<Object> report = context.view().get(context.config().resource, key);
   if (!report) return Plan();
   const std::string_view kind = (*report)["scope"]["kind"].as_string();
   const std::string_view api_version = (*report)["scope"]["apiVersion"].as_string();
   const std::string_view group =
       api_version.contains('/') ? api_version.substr(0, api_version.find('/')) : "";
-  const bool is_scanned_kind = std::ranges::any_of(sight.agenda().scanned, [&](const auto& each) {
-    return each.first.kind == kind && each.first.group == group;
-  });
+  const bool is_scanned_kind = std::ranges::any_of(
+      context.background().scanned,
+      [&](const auto& each) { return each.first.kind == kind && each.first.group == group; });
   if (kind.empty() || is_scanned_kind) return Plan();
-  return rewrite_report(*report, still_reviewed(*report, *sight.agenda().book));
+  return rewrite_report(*report, still_reviewed(*report, *context.background().policy_set));
 }
 
 Plan report_review(const Object& subject, const std::vector<PolicyResult>& results,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "apps/policy/engine/generated.h"
-#include "apps/policy/serve/background/ledger.h"
+#include "apps/policy/serve/background/checkpoint.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -37,7 +37,8 @@ const std::vector<Value>& read_labels() {
 }
 
 Object slimmed(const Object& object) {
-  Object slim = identity_of(object).with({"metadata", kBirthField}, birth_of(object));
+  Object slim =
+      identity_of(object).with({"metadata", kCreationSecondField}, creation_second(object));
   if (origin_label(object, "policy-name").empty()) return slim;
   std::vector<Member> labels;
   for (const Value& name : read_labels()) {
@@ -46,24 +47,24 @@ Object slimmed(const Object& object) {
   return slim.with({"metadata", "labels"}, Value::take_map(labels));
 }
 
-void add_recipes(std::vector<Recipe>& recipes, const Value& written) {
+void add_specs(std::vector<TargetSpec>& specs, const Value& written) {
   const auto text = [](const Value& value) { return std::string(value.as_string()); };
   const Value& list = written["cloneList"];
   for (const Value& item : list["kinds"].items()) {
     const std::string kind = text(item);
     const std::size_t slash = kind.rfind('/');
-    recipes.push_back({.api_version = kind.contains('/') ? kind.substr(0, slash) : "",
-                       .kind = kind.substr(slash + 1),
-                       .ns = text(written["namespace"]),
-                       .source_ns = text(list["namespace"])});
+    specs.push_back({.api_version = kind.contains('/') ? kind.substr(0, slash) : "",
+                     .kind = kind.substr(slash + 1),
+                     .ns = text(written["namespace"]),
+                     .source_ns = text(list["namespace"])});
   }
   if (list["kinds"].size() > 0 || !written.contains("kind")) return;
   const Value& kind = written["data"].contains("kind") ? written["data"]["kind"] : written["kind"];
-  recipes.push_back({.api_version = text(written["apiVersion"]),
-                     .kind = text(kind),
-                     .ns = text(written["namespace"]),
-                     .name = text(written["name"])});
-  if (written["clone"].size() > 0) recipes.back().source_ns = text(written["clone"]["namespace"]);
+  specs.push_back({.api_version = text(written["apiVersion"]),
+                   .kind = text(kind),
+                   .ns = text(written["namespace"]),
+                   .name = text(written["name"])});
+  if (written["clone"].size() > 0) specs.back().source_ns = text(written["clone"]["namespace"]);
 }
 
 // Kubernetes' controllers would put theirs back for ever.
@@ -140,7 +141,7 @@ Object released(const Object& target) {
   return bare;
 }
 
-bool Recipe::may_make(const Object& target) const {
+bool TargetSpec::may_make(const Object& target) const {
   const auto fits = [](const std::string& written, std::string_view actual) {
     return written == actual || written.contains("{{") || written.contains("$(");
   };
@@ -148,12 +149,12 @@ bool Recipe::may_make(const Object& target) const {
          (name.empty() || fits(name, target.name()));
 }
 
-std::vector<Recipe> recipes_of(const Rule& rule) {
+std::vector<TargetSpec> target_specs_of(const Rule& rule) {
   const Value& generate = rule.traits().source["generate"];
-  std::vector<Recipe> recipes;
-  if (generate["foreach"].size() == 0) add_recipes(recipes, generate);
-  for (const Value& each : generate["foreach"].items()) add_recipes(recipes, each);
-  return recipes;
+  std::vector<TargetSpec> specs;
+  if (generate["foreach"].size() == 0) add_specs(specs, generate);
+  for (const Value& each : generate["foreach"].items()) add_specs(specs, each);
+  return specs;
 }
 
 Result<Target> Target::of(const Generated& generated, const Catalog& catalog) {
@@ -184,11 +185,11 @@ void write_target(Plan& plan, const Policy& policy, const Object& desired,
 }
 
 Result<std::vector<RuleResult>> run_rule(const Policy& policy, const Rule& rule,
-                                         const Request& request, const Rulebook& book,
+                                         const Request& request, const PolicySet& policy_set,
                                          Cluster& cluster) {
   PolicyResult outcome = evaluate(policy, rule.type(), request,
                                   {.cluster = cluster,
-                                   .exceptions = book.exceptions,
+                                   .exceptions = policy_set.exceptions,
                                    .only_rule = policy.stops_at_first_rule ? nullptr : &rule});
   if (outcome.incomplete) return Error("it has yet to be looked up", kNotLoaded);
   std::erase_if(outcome.rules, [&](const RuleResult& result) { return result.rule != &rule; });

@@ -8,7 +8,7 @@
 #include "keelson/controller/plan.h"
 
 #include "apps/policy/engine/evaluation.h"
-#include "apps/policy/serve/rulebook.h"
+#include "apps/policy/serve/policy_set.h"
 
 // The objects that generate rules make, and what their labels say. Any thread.
 namespace keelson::policy::serve {
@@ -34,7 +34,7 @@ std::string owner_of(const Object& object);
 Object released(const Object& target);
 
 // What a rule says of its targets before any variable is substituted. A plain value.
-struct Recipe {
+struct TargetSpec {
   bool may_make(const Object& target) const;
 
   std::string api_version;
@@ -46,7 +46,7 @@ struct Recipe {
 };
 
 // None for a rule that tells only by running.
-std::vector<Recipe> recipes_of(const Rule& rule);
+std::vector<TargetSpec> target_specs_of(const Rule& rule);
 
 // A generated object, fit to be written. A plain value.
 struct Target {
@@ -62,7 +62,7 @@ void write_target(Plan& plan, const Policy& policy, const Object& desired,
 
 // The results of one rule. It fails when the cluster has yet to load something.
 Result<std::vector<RuleResult>> run_rule(const Policy& policy, const Rule& rule,
-                                         const Request& request, const Rulebook& book,
+                                         const Request& request, const PolicySet& policy_set,
                                          Cluster& cluster);
 // The rule does not match, or its preconditions do not hold. An exception does not count.
 bool is_mismatch(const std::vector<RuleResult>& results);

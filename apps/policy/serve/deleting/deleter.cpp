@@ -8,13 +8,13 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/cel/schedule.h"
+#include "apps/policy/serve/background/reconcile_context.h"
 #include "apps/policy/serve/background/reports.h"
-#include "apps/policy/serve/background/sight.h"
 
 namespace keelson::policy::serve {
 namespace {
 
-constexpr Duration kDeletionLookupPatience = 30s;
+constexpr Duration kDeletionLookupTimeout = 30s;
 // Timers do not follow the wall clock, so a long wait is checked now and then.
 constexpr Duration kLongestScheduleWait = 10min;
 constexpr std::size_t kMaxDeletionWarnings = 10;
@@ -31,15 +31,18 @@ std::optional<Timestamp> next_run_of(const Object& policy) {
 // cannot be deleted does not shield the rest.
 class DeletionRun {
  public:
-  DeletionRun(Client client, const DeletingDuty* duty, std::shared_ptr<const Rulebook> book,
-              Rulebook::Entry entry)
-      : client_(std::move(client)), duty_(duty), book_(std::move(book)), entry_(std::move(entry)) {}
+  DeletionRun(Client client, const DeletingConfig* config,
+              std::shared_ptr<const PolicySet> policy_set, PolicySet::Entry entry)
+      : client_(std::move(client)),
+        config_(config),
+        policy_set_(std::move(policy_set)),
+        entry_(std::move(entry)) {}
 
   Task<Result<Plan>> run() {
     KEELSON_CO_CHECK(co_await load_exceptions());
     std::set<std::string> listed;
     for (const Interest& interest : entry_.policy->rules.front()->traits().interests) {
-      const std::vector<Resource> resources = book_->catalog->watchable(interest);
+      const std::vector<Resource> resources = policy_set_->catalog->watchable(interest);
       if (resources.empty()) warn(fmt::format("nothing is deleted for {}", quote(interest.plural)));
       for (const Resource& resource : resources) {
         const bool is_in_reach = resource.namespaced || entry_.policy->ns.empty();
@@ -54,7 +57,7 @@ class DeletionRun {
   // From the API server, since a cache may lack the one that was made to save an object.
   Task<Result<>> load_exceptions() {
     const Resource* resource =
-        book_->catalog->find("policies.kyverno.io/v1beta1", "PolicyException");
+        policy_set_->catalog->find("policies.kyverno.io/v1beta1", "PolicyException");
     if (resource == nullptr) co_return {};
     KEELSON_CO_TRY(const std::vector<Object> all, co_await client_.list({.resource = *resource}));
     for (const Object& one : all) {
@@ -62,7 +65,7 @@ class DeletionRun {
         return reference["name"].as_string() == entry_.policy->name;
       };
       if (std::ranges::none_of(one.at({"spec", "policyRefs"}).items(), names_policy)) continue;
-      if (!duty_->settings.takes_exceptions_from(one.ns())) continue;
+      if (!config_->settings.takes_exceptions_from(one.ns())) continue;
       const auto compiled = compile_exception(one.value());
       if (!compiled)
         co_return compiled.error().within(fmt::format("exception {}", one.key().text()));
@@ -80,7 +83,7 @@ class DeletionRun {
     const bool are_namespaces = resource == resources::namespaces();
     for (const Object& object : *objects) {
       const std::string_view ns = are_namespaces ? object.name() : object.ns();
-      if (object.is_deleting() || (!ns.empty() && duty_->settings.is_exempt(ns))) continue;
+      if (object.is_deleting() || (!ns.empty() && config_->settings.is_exempt(ns))) continue;
       co_await yield();
       const Result<bool> is_chosen =
           co_await judge(request_about(object, resource, Operation::create));
@@ -93,19 +96,19 @@ class DeletionRun {
   }
 
   Task<Result<bool>> judge(Request request) {
-    if (facts_.looked_up.size() > kMaxLookups / 2 ||
-        facts_.looked_up_bytes > kMaxLookedUpBytes / 2) {
-      facts_.looked_up.clear();
-      facts_.looked_up_bytes = 0;
+    if (lookups_.looked_up.size() > kMaxLookups / 2 ||
+        lookups_.looked_up_bytes > kMaxLookedUpBytes / 2) {
+      lookups_.looked_up.clear();
+      lookups_.looked_up_bytes = 0;
     }
-    facts_.globals = duty_->globals.latest();
-    const Instant deadline = now() + kDeletionLookupPatience;
+    lookups_.globals = config_->globals.latest();
+    const Instant deadline = now() + kDeletionLookupTimeout;
     while (true) {
-      KnownCluster cluster(*book_->catalog, facts_);
+      LookupCluster cluster(*policy_set_->catalog, lookups_);
       const PolicyResult outcome =
           evaluate(*entry_.policy, RuleType::remove, request, {cluster, exceptions_});
       if (!cluster.wanted().empty()) {
-        co_await look_up(client_, &duty_->settings, cluster.wanted(), deadline, &facts_);
+        co_await look_up(client_, &config_->settings, cluster.wanted(), deadline, &lookups_);
         continue;
       }
       if (outcome.rules.empty()) co_return false;
@@ -120,15 +123,15 @@ class DeletionRun {
   }
 
   bool has_changed() const {
-    const std::shared_ptr<const Rulebook> latest = *duty_->book.latest();
-    const Rulebook::Entry* entry = latest->find(entry_.object.uid());
+    const std::shared_ptr<const PolicySet> latest = *config_->policy_set.latest();
+    const PolicySet::Entry* entry = latest->find(entry_.object.uid());
     return entry == nullptr || entry->policy != entry_.policy ||
-           latest->exceptions_revision != book_->exceptions_revision;
+           latest->exceptions_revision != policy_set_->exceptions_revision;
   }
 
   // Only the very version that was judged. One that has changed waits for the next run.
   Task<> remove(Resource resource, Object object) {
-    if (duty_->is_dry_run) {
+    if (config_->is_dry_run) {
       plan_.remove(object);
       co_return;
     }
@@ -156,41 +159,42 @@ class DeletionRun {
   }
 
   void warn(std::string message) {
-    if (plan_.notices().size() >= kMaxDeletionWarnings) return;
+    if (plan_.events().size() >= kMaxDeletionWarnings) return;
     plan_.warn(entry_.object, "PolicyError", std::move(message));
   }
 
   Client client_;
-  const DeletingDuty* duty_;
-  std::shared_ptr<const Rulebook> book_;
-  Rulebook::Entry entry_;
+  const DeletingConfig* config_;
+  std::shared_ptr<const PolicySet> policy_set_;
+  PolicySet::Entry entry_;
   Exceptions exceptions_;
-  Facts facts_;
+  LookupResults lookups_;
   Plan plan_;
 };
 
-Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingDuty duty) {
-  const Resource& resource = duty.resource;
-  const std::shared_ptr<const Rulebook> book = *duty.book.latest();
-  const bool is_served = std::ranges::count(book->kinds, resource, &Rulebook::Kind::resource) > 0;
+Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingConfig config) {
+  const Resource& resource = config.resource;
+  const std::shared_ptr<const PolicySet> policy_set = *config.policy_set.latest();
+  const bool is_served =
+      std::ranges::count(policy_set->kinds, resource, &PolicySet::Kind::resource) > 0;
   const std::optional<Object> cached = is_served ? view.get(resource, key) : std::nullopt;
   const std::optional<Timestamp> due = cached ? next_run_of(*cached) : std::nullopt;
   if (!due) co_return Plan();
   const Timestamp time = view.time();
-  if (time < *due && !duty.is_dry_run) {
+  if (time < *due && !config.is_dry_run) {
     co_return Plan().requeue_after(std::min(*due - time, kLongestScheduleWait));
   }
   const Result<Object> stored = co_await client.get(resource, key);
   if (!stored) co_return stored.error().code() == 404 ? Result<Plan>(Plan()) : stored.error();
   // Whatever is behind here wakes the key once it has caught up.
-  const Rulebook::Entry* entry = book->find(stored->uid());
+  const PolicySet::Entry* entry = policy_set->find(stored->uid());
   if (entry == nullptr || !entry->policy || !has_same_content(entry->object, *stored) ||
       stored->is_deleting() || next_run_of(*stored) != due) {
     co_return Plan();
   }
-  DeletionRun run(client, &duty, book, *entry);
+  DeletionRun run(client, &config, policy_set, *entry);
   KEELSON_CO_TRY(Plan plan, co_await run.run());
-  if (duty.is_dry_run) co_return plan;
+  if (config.is_dry_run) co_return plan;
   co_return plan.update_status(
       *stored, (*stored)["status"].with("lastExecutionTime", format_timestamp(time)));
 }
@@ -198,27 +202,27 @@ Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingDu
 }  // namespace
 
 Task<> Deleter::start() {
-  adopt(keeper_->rulebook());
+  adopt(policy_cache_->policy_set());
   return follow();
 }
 
 Task<> Deleter::follow() {
-  while (true) adopt(co_await keeper_->next(*duty_.book.latest()));
+  while (true) adopt(co_await policy_cache_->next(*config_.policy_set.latest()));
 }
 
-void Deleter::adopt(const std::shared_ptr<const Rulebook>& book) {
-  duty_.book.publish(book);
-  for (const Rulebook::Kind& kind : book->kinds) {
+void Deleter::adopt(const std::shared_ptr<const PolicySet>& policy_set) {
+  config_.policy_set.publish(policy_set);
+  for (const PolicySet::Kind& kind : policy_set->kinds) {
     const Cache* cache = runtime_->cache(kind.resource);
     if (!kind.resource.kind.ends_with("DeletingPolicy") || cache == nullptr) continue;
     const std::string name =
         fmt::format("delete {}/{}", kind.resource.qualified_name(), kind.resource.version);
     if (controlled_.insert(kind.resource).second) {
-      DeletingDuty duty = duty_;
-      duty.resource = kind.resource;
+      DeletingConfig config = config_;
+      config.resource = kind.resource;
       runtime_->add({.name = name,
                      .resource = kind.resource,
-                     .reconcile = AsyncReconciler(&run_on_schedule, std::move(duty)),
+                     .reconcile = AsyncReconciler(&run_on_schedule, std::move(config)),
                      .concurrency = 4,
                      .failure_reason = "PolicyError",
                      .quiet = true});

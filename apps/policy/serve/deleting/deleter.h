@@ -6,15 +6,15 @@
 #include "keelson/controller/runtime.h"
 
 #include "apps/policy/serve/global_entries.h"
-#include "apps/policy/serve/keeper.h"
+#include "apps/policy/serve/policy_cache.h"
 
 namespace keelson::policy::serve {
 
 // What the controllers of DeletingPolicies go by. Immutable: any thread.
-struct DeletingDuty {
+struct DeletingConfig {
   Settings settings;
   Globals globals;
-  Published<std::shared_ptr<const Rulebook>> book;
+  Published<std::shared_ptr<const PolicySet>> policy_set;
   // Each policy then runs at once, and only plans.
   bool is_dry_run = false;
   // The controller's own.
@@ -27,19 +27,19 @@ class Deleter {
   using OneLoop = void;
 
   // Both pointers must outlive it.
-  Deleter(Runtime* runtime, Keeper* keeper, DeletingDuty duty)
-      : runtime_(runtime), keeper_(keeper), duty_(std::move(duty)) {}
+  Deleter(Runtime* runtime, PolicyCache* policy_cache, DeletingConfig config)
+      : runtime_(runtime), policy_cache_(policy_cache), config_(std::move(config)) {}
 
-  // Once the keeper has a rulebook. The task follows the later ones.
+  // Once the policy cache has a policy set. The task follows the later ones.
   Task<> start();
 
  private:
-  void adopt(const std::shared_ptr<const Rulebook>& book);
+  void adopt(const std::shared_ptr<const PolicySet>& policy_set);
   Task<> follow();
 
   Runtime* runtime_;
-  Keeper* keeper_;
-  DeletingDuty duty_;
+  PolicyCache* policy_cache_;
+  DeletingConfig config_;
   std::set<Resource> controlled_;
 };
 

@@ -10,7 +10,7 @@
 #include "keelson/value/yaml.h"
 
 #include "apps/policy/serve/admission/context.h"
-#include "apps/policy/serve/admission/sequel.h"
+#include "apps/policy/serve/admission/follow_up.h"
 #include "src/client/tests/scripted_server.h"
 
 namespace keelson::policy::serve {
@@ -44,10 +44,10 @@ class Lookups : public ::testing::Test {
   // Decides as a review does, until nothing is lacking. Gives how many calls had data.
   std::size_t answered_of(std::size_t count, const Value& service = {}) {
     const Catalog catalog;
-    Facts facts;
+    LookupResults lookups;
     talker_->requests = 0;
     for (int round = 0; round < 3; ++round) {
-      KnownCluster cluster(catalog, facts);
+      LookupCluster cluster(catalog, lookups);
       std::size_t answered = 0;
       for (std::size_t i = 0; i < count; ++i) {
         const Result<Value> answer = cluster.call(
@@ -59,7 +59,7 @@ class Lookups : public ::testing::Test {
         EXPECT_EQ(cluster.has_failed(), answered < count);
         return answered;
       }
-      loop_.run(look_up(Client(talker_), &settings_, cluster.wanted(), now() + 5min, &facts));
+      loop_.run(look_up(Client(talker_), &settings_, cluster.wanted(), now() + 5min, &lookups));
     }
     ADD_FAILURE() << "it keeps wanting more";
     return 0;
@@ -121,10 +121,10 @@ class WhatReviewsLeave : public ::testing::Test {
                              .with({"metadata", "uid"}, "1")
                              .with({"spec"}, std::string(bytes, 'x'))
                              .value();
-    const Sequel sequel{
+    const FollowUpWork work{
         .review = {.request = creation_of(object)}, .policy = policy_.get(), .rule = rule};
     std::size_t taken = 0;
-    for (std::size_t i = 0; i < count; ++i) taken += sequels_.add(sequel) ? 1 : 0;
+    for (std::size_t i = 0; i < count; ++i) taken += follow_ups_.add(work) ? 1 : 0;
     return taken;
   }
 
@@ -138,29 +138,29 @@ class WhatReviewsLeave : public ::testing::Test {
                                               .value();
   const Rule* rule_ = policy_->rules.front().get();
   const Rule* report_ = nullptr;
-  Sequels sequels_{Client(server_), &runtime_};
+  FollowUpQueue follow_ups_{Client(server_), &runtime_};
 };
 
-TEST_F(WhatReviewsLeave, TenThousandSequelsWaitAndOnlyHalfAreReports) {
+TEST_F(WhatReviewsLeave, TenThousandFollowUpsWaitAndOnlyHalfAreReports) {
   EXPECT_EQ(taken_of(50'000, report_), 5000U);
   EXPECT_EQ(taken_of(50'000, rule_), 5000U);
 }
 
-TEST_F(WhatReviewsLeave, SequelsOf128MiBWaitAndGiveTheirRoomBack) {
+TEST_F(WhatReviewsLeave, FollowUpsOf128MiBWaitAndGiveTheirRoomBack) {
   for (int round = 0; round < 2; ++round) {
     EXPECT_EQ(taken_of(1000, report_, kMiB), 64U);
     ASSERT_EQ(taken_of(1000, rule_, kMiB), 64U);
     // The object that they wait for is never the one that is stored.
     server_->replies.assign(128 * 20, scripted::ok(R"({"metadata":{"name":"b","uid":"2"}})"));
-    loop_.run(sequels_.join());
+    loop_.run(follow_ups_.join());
   }
 }
 
-TEST_F(WhatReviewsLeave, ASequelIsRetriedForTenMinutes) {
+TEST_F(WhatReviewsLeave, AFollowUpIsRetriedForTenMinutes) {
   server_->replies.assign(1000, scripted::refused(500, "InternalError"));
   const Instant start = now();
   ASSERT_EQ(taken_of(1, rule_), 1U);
-  loop_.run(sequels_.join());
+  loop_.run(follow_ups_.join());
   EXPECT_GE(now() - start, 10min);
   EXPECT_LE(now() - start, 10min + 30s);
 }

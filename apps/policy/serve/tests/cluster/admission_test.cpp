@@ -76,19 +76,19 @@ TEST_F(Serve, MutatesFromConfigMapsCallsGlobalsAndRoles) {
               {name: all, globalReference: {name: maps.names}}],
     mutate: {patchStrategicMerge: {metadata: {annotations: {facts:
       "{{map.data.v}} {{tier}} {{all[0]}} {{contains(request.clusterRoles, 'cluster-admin')}}"}}}})"));
-  const auto facts = [] {
+  const auto lookups = [] {
     const auto reply = try_create(pod_in("shaped", "web"), kDry, "alice");
     return std::string(reply.body.at({"metadata", "annotations", "facts"}).as_string());
   };
-  EXPECT_SOON(facts() == "first gold settings true") << facts();
+  EXPECT_SOON(lookups() == "first gold settings true") << lookups();
   patch("configmaps/shaped/settings", "{data: {v: second}}");
-  EXPECT_SOON(facts() == "second gold settings true");
+  EXPECT_SOON(lookups() == "second gold settings true");
   const auto gets = [] {
     return cluster().request_count({R"(verb="GET")", R"(resource="configmaps")"});
   };
   EXPECT_TRUE(testing::eventually([&] {
     const auto before = gets();
-    return facts() == facts() && gets() == before;
+    return lookups() == lookups() && gets() == before;
   })) << "the ConfigMap is not read from a watch";
 }
 
@@ -274,7 +274,7 @@ TEST_F(Serve, ReportsScansAndReviewsOnlyWhenTheyChange) {
     spec: {background: false, rules: [{name: who,
       match: {resources: {kinds: [Pod], namespaces: [audited], names: [new]}},
       validate: {message: "by {{request.userInfo.username}}", deny: {}}}]}})");
-  const Value young = create(pod_in("audited", "new", "{team: a}"));
+  const Value recent = create(pod_in("audited", "new", "{team: a}"));
   const auto report = [](const Value& pod) {
     return get(fmt::format("policyreports/audited/{}", pod.at({"metadata", "uid"}).as_string()));
   };
@@ -282,24 +282,24 @@ TEST_F(Serve, ReportsScansAndReviewsOnlyWhenTheyChange) {
     const Value counts = report(pod)["summary"];
     return fmt::format("{} pass {} fail", counts["pass"].as_integer(), counts["fail"].as_integer());
   };
-  EXPECT_SOON(summary(old) == "0 pass 1 fail" && summary(young) == "1 pass 1 fail");
+  EXPECT_SOON(summary(old) == "0 pass 1 fail" && summary(recent) == "1 pass 1 fail");
   EXPECT_EQ(report(old).at({"scope", "name"}), Value("old"));
-  EXPECT_TRUE(to_json(report(young)).contains("by admin"));
+  EXPECT_TRUE(to_json(report(recent)).contains("by admin"));
   EXPECT_SOON(to_json(get("events")).contains("policy audited/check fail"));
 
-  const Value before = report(young);
+  const Value before = report(recent);
   stop();
   EXPECT_TRUE(try_create(pod_in("audited", "meanwhile")).ok()) << "auditing must not block";
   patch("pods/audited/old", "{metadata: {labels: {team: b}}}");
   start();
   EXPECT_SOON(summary(old) == "1 pass 0 fail");
   settle();
-  EXPECT_EQ(report(young), before);
+  EXPECT_EQ(report(recent), before);
 
   remove("clusterpolicies/audited");
-  EXPECT_SOON(report(old).is_null() && summary(young) == "0 pass 1 fail");
+  EXPECT_SOON(report(old).is_null() && summary(recent) == "0 pass 1 fail");
   remove("clusterpolicies/asked");
-  EXPECT_SOON(report(young).is_null());
+  EXPECT_SOON(report(recent).is_null());
 }
 
 TEST_F(Serve, LocksNobodyOutWhileItIsDown) {

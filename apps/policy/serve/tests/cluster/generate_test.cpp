@@ -88,8 +88,8 @@ struct Scenes : Serve {
   static void expect_values(const std::string& ns, const Values& values) {
     const std::string expected =
         fmt::format("{} {} {} {} ", values[0], values[1], values[2], values[3]);
-    const Duration patience = HasFailure() ? 1s : 40s;
-    EXPECT_TRUE(testing::eventually([&] { return values_in(ns) == expected; }, patience))
+    const Duration timeout = HasFailure() ? 1s : 40s;
+    EXPECT_TRUE(testing::eventually([&] { return values_in(ns) == expected; }, timeout))
         << ns << " has " << values_in(ns) << "and not " << expected;
   }
 

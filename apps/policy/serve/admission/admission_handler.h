@@ -13,39 +13,39 @@
 #include "keelson/controller/runtime.h"
 
 #include "apps/policy/serve/admission/context.h"
+#include "apps/policy/serve/admission/follow_up.h"
 #include "apps/policy/serve/admission/review.h"
-#include "apps/policy/serve/admission/sequel.h"
 #include "apps/policy/serve/global_entries.h"
-#include "apps/policy/serve/keeper.h"
+#include "apps/policy/serve/policy_cache.h"
 
 namespace keelson::policy::serve {
 
 // What a review leaves for the controllers' loop to do.
-using Aftermath = std::variant<Notice, Sequel>;
+using ReviewOutput = std::variant<Event, FollowUpWork>;
 
 // Answers reviews. One loop.
-class Admitter {
+class AdmissionHandler {
  public:
   using OneLoop = void;
 
   // Any thread.
   struct Links {
     std::shared_ptr<const Settings> settings;
-    // It has a rulebook.
-    Keeper::Feed feed;
+    // It has a policy set.
+    PolicyCache::Latest latest;
     Globals globals;
     // Weighed in bytes.
-    Mailbox<Aftermath>::Sender aftermath;
+    Mailbox<ReviewOutput>::Sender output;
   };
 
-  Admitter(Client client, Links links);
+  AdmissionHandler(Client client, Links links);
 
   Task<Result<AdmissionVerdict>> answer(AdmissionRequest admission);
 
  private:
-  // What is worked out once for each rulebook.
+  // What is worked out once for each policy set.
   struct Prepared {
-    std::shared_ptr<const Rulebook> book;
+    std::shared_ptr<const PolicySet> policy_set;
     bool reads_roles = false;
     // The namespaces that have policies of their own.
     std::set<std::string, std::less<>> tenants;

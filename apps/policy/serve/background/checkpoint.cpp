@@ -1,4 +1,4 @@
-#include "apps/policy/serve/background/ledger.h"
+#include "apps/policy/serve/background/checkpoint.h"
 
 #include <algorithm>
 
@@ -14,9 +14,9 @@ Value stored_progress(const Progress& progress) {
   pending.reserve(progress.pending.size());
   for (const auto& [key, is_new] : progress.pending) pending.push_back({key, is_new});
   Value stored = Value::map({{"version", progress.version}, {"second", progress.second}});
-  if (!progress.young.empty()) {
+  if (!progress.recent.empty()) {
     stored = stored.with(
-        "young", Value::array(std::vector<Value>(progress.young.begin(), progress.young.end())));
+        "young", Value::array(std::vector<Value>(progress.recent.begin(), progress.recent.end())));
   }
   return pending.empty() ? stored : stored.with("pending", Value::take_map(pending));
 }
@@ -24,14 +24,14 @@ Value stored_progress(const Progress& progress) {
 Progress read_progress(const Value& stored) {
   Progress progress{.version = stored["version"].as_integer(),
                     .second = stored["second"].as_integer()};
-  for (const Value& uid : stored["young"].items()) progress.young.emplace(uid.as_string());
+  for (const Value& uid : stored["young"].items()) progress.recent.emplace(uid.as_string());
   for (const Member& key : stored["pending"].members()) {
     progress.pending.emplace(key.name(), key.value.as_bool());
   }
   return progress;
 }
 
-Value stored_record(const Ledger::Record& record) {
+Value stored_record(const Checkpoint::Record& record) {
   Value progress = Value::map();
   for (const auto& [name, each] : record.progress) {
     progress = progress.with(name, stored_progress(each));
@@ -52,11 +52,11 @@ bool deletes_targets(const Rule& rule) {
 }
 
 // By the last version that had the rule, which may have stood for only an instant.
-bool deleted_targets_at_last(const Rulebook& book, const std::string& id,
-                             const Ledger::Record& record) {
-  for (auto former = book.former.rbegin(); former != book.former.rend(); ++former) {
+bool deleted_targets_at_last(const PolicySet& policy_set, const std::string& id,
+                             const Checkpoint::Record& record) {
+  for (auto former = policy_set.former.rbegin(); former != policy_set.former.rend(); ++former) {
     if (former->uid() != record.policy_uid) continue;
-    const Rulebook::Entry entry = compile_entry(*former);
+    const PolicySet::Entry entry = compile_entry(*former);
     if (!entry.policy) return false;
     for (const auto& rule : entry.policy->rules) {
       if (acts_later(*rule) && rule_id(*entry.policy, *rule) == id) return deletes_targets(*rule);
@@ -65,24 +65,25 @@ bool deleted_targets_at_last(const Rulebook& book, const std::string& id,
   return record.deletes_targets;
 }
 
-Ledger::Record first_record(const Object& policy, Timestamp time) {
+Checkpoint::Record first_record(const Object& policy, Timestamp time) {
   const bool is_unedited = policy.metadata()["generation"].as_integer() == 1;
   return {.policy_uid = std::string(policy.uid()),
           .since = {.version = version_of(policy),
-                    .second = is_unedited ? birth_of(policy) : seconds_of(time)}};
+                    .second = is_unedited ? creation_second(policy) : seconds_of(time)}};
 }
 
-const Rulebook::Kind* kind_of_policy(const Rulebook& book, const Object& policy) {
-  const auto found = std::ranges::find_if(
-      book.kinds, [&](const Rulebook::Kind& kind) { return kind.resource.kind == policy.kind(); });
-  return found != book.kinds.end() ? &*found : nullptr;
+const PolicySet::Kind* kind_of_policy(const PolicySet& policy_set, const Object& policy) {
+  const auto found = std::ranges::find_if(policy_set.kinds, [&](const PolicySet::Kind& kind) {
+    return kind.resource.kind == policy.kind();
+  });
+  return found != policy_set.kinds.end() ? &*found : nullptr;
 }
 
 }  // namespace
 
-Ledger Ledger::from_value(const Value& stored) {
+Checkpoint Checkpoint::from_value(const Value& stored) {
   const auto text = [](const Value& value) { return std::string(value.as_string()); };
-  Ledger ledger;
+  Checkpoint checkpoint;
   for (const Member& rule : stored["rules"].members()) {
     Record record{.policy_uid = text(rule.value["uid"]),
                   .policy_path = text(rule.value["path"]),
@@ -93,18 +94,18 @@ Ledger Ledger::from_value(const Value& stored) {
     for (const Member& each : rule.value["progress"].members()) {
       record.progress.emplace(each.name(), read_progress(each.value));
     }
-    if (record.since.version > 0) ledger.rules.emplace(rule.name(), std::move(record));
+    if (record.since.version > 0) checkpoint.rules.emplace(rule.name(), std::move(record));
   }
   for (const Value& target : stored["targets"].items()) {
     if (target.size() != 5) continue;
     const auto parts = target.items();
-    ledger.targets.insert(
+    checkpoint.targets.insert(
         {text(parts[0]), text(parts[1]), text(parts[2]), text(parts[3]), parts[4].as_bool()});
   }
-  return ledger;
+  return checkpoint;
 }
 
-Value Ledger::value() const {
+Value Checkpoint::value() const {
   std::vector<Member> records;
   records.reserve(rules.size());
   for (const auto& [id, record] : rules) records.push_back({id, stored_record(record)});
@@ -118,10 +119,10 @@ Value Ledger::value() const {
       {{"rules", Value::take_map(records)}, {"targets", Value::take_array(resources)}});
 }
 
-void Ledger::follow(const Rulebook& book, Timestamp time) {
+void Checkpoint::follow(const PolicySet& policy_set, Timestamp time) {
   std::set<std::string> live;
-  for (const Rulebook::Entry& entry : book.entries) {
-    const Rulebook::Kind* kind = kind_of_policy(book, entry.object);
+  for (const PolicySet::Entry& entry : policy_set.entries) {
+    const PolicySet::Kind* kind = kind_of_policy(policy_set, entry.object);
     if (!entry.policy || kind == nullptr) continue;
     for (const auto& rule : entry.policy->rules) {
       if (!acts_later(*rule)) continue;
@@ -135,9 +136,10 @@ void Ledger::follow(const Rulebook& book, Timestamp time) {
   }
   for (auto at = rules.begin(); at != rules.end();) {
     auto& [id, record] = *at;
-    const Rulebook::Entry* entry = live.contains(id) ? nullptr : book.find(record.policy_uid);
+    const PolicySet::Entry* entry =
+        live.contains(id) ? nullptr : policy_set.find(record.policy_uid);
     const bool stays = live.contains(id) || (entry != nullptr && !entry->policy);
-    if (!stays) record.deletes_targets = deleted_targets_at_last(book, id, record);
+    if (!stays) record.deletes_targets = deleted_targets_at_last(policy_set, id, record);
     at = stays || record.deletes_targets ? std::next(at) : rules.erase(at);
   }
 }
@@ -146,8 +148,8 @@ std::int64_t version_of(const Object& object) {
   return parse_integer(object.resource_version()).value_or(0);
 }
 
-std::int64_t birth_of(const Object& object) {
-  if (const Value* kept = object.metadata().find(kBirthField)) return kept->as_integer();
+std::int64_t creation_second(const Object& object) {
+  if (const Value* kept = object.metadata().find(kCreationSecondField)) return kept->as_integer();
   return seconds_of(
       parse_timestamp(object.metadata()["creationTimestamp"].as_string()).value_or(Timestamp()));
 }

@@ -1,4 +1,4 @@
-#include "src/controller/bodies.h"
+#include "src/controller/whole_objects.h"
 
 namespace keelson::controller {
 namespace {
@@ -8,12 +8,12 @@ std::size_t memory_of(const Object& object) { return object.value().weight() + 1
 
 }  // namespace
 
-bool Bodies::are_needed_for(const Source& source) {
+bool WholeObjects::are_needed_for(const Source& source) {
   const CacheOptions& options = source.cache->options();
   return options.query.metadata_only || options.projection;
 }
 
-std::optional<Object> Bodies::find(const Source& source, const Object& cached) {
+std::optional<Object> WholeObjects::find(const Source& source, const Object& cached) {
   const auto at = by_id_.find({source.id, cached.key()});
   if (at == by_id_.end()) return std::nullopt;
   const Object& whole = at->second->second;
@@ -22,7 +22,7 @@ std::optional<Object> Bodies::find(const Source& source, const Object& cached) {
   return whole;
 }
 
-Task<Result<Object>> Bodies::fetch(const Source* source, Key key) {
+Task<Result<Object>> WholeObjects::fetch(const Source* source, Key key) {
   const Id id(source->id, key);
   const auto [at, is_first] = flights_.try_emplace(id, std::make_shared<Flight>());
   const std::shared_ptr<Flight> flight = at->second;
@@ -36,7 +36,7 @@ Task<Result<Object>> Bodies::fetch(const Source* source, Key key) {
   co_return *flight->reply;
 }
 
-Object Bodies::keep(const Source& source, const Object& whole) {
+Object WholeObjects::keep(const Source& source, const Object& whole) {
   const Id id(source.id, whole.key());
   Object kept = CacheOptions().project(whole);
   drop(id);
@@ -46,7 +46,7 @@ Object Bodies::keep(const Source& source, const Object& whole) {
   return kept;
 }
 
-void Bodies::changed(const Source& source, const Change& change) {
+void WholeObjects::changed(const Source& source, const Change& change) {
   if (!change.before) return;
   const Id id(source.id, change.before->key());
   const auto at = by_id_.find(id);
@@ -56,7 +56,7 @@ void Bodies::changed(const Source& source, const Change& change) {
   }
 }
 
-void Bodies::drop(const Id& id) {
+void WholeObjects::drop(const Id& id) {
   const auto at = by_id_.find(id);
   if (at == by_id_.end()) return;
   bytes_ -= memory_of(at->second->second);

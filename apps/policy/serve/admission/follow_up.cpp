@@ -1,4 +1,4 @@
-#include "apps/policy/serve/admission/sequel.h"
+#include "apps/policy/serve/admission/follow_up.h"
 
 #include <algorithm>
 
@@ -12,8 +12,8 @@ namespace keelson::policy::serve {
 namespace {
 
 // Other webhooks may take this long to let the request through.
-constexpr Duration kEffectPatience = 40s;
-constexpr Duration kSequelPatience = 10min;
+constexpr Duration kEffectTimeout = 40s;
+constexpr Duration kFollowUpTimeout = 10min;
 
 bool awaits_review(const Rule& rule, const Request& request) {
   return std::ranges::any_of(rule.traits().interests, [&](const Interest& interest) {
@@ -40,8 +40,8 @@ Value judged_part(const Object& object) {
 
 // Another webhook may have refused an update, and a later one been stored. So a rule runs on what
 // is stored, and results are reported only if they are about that.
-Task<Result<bool>> has_taken_effect(Client client, Sequel* sequel) {
-  Request* request = &sequel->review.request;
+Task<Result<bool>> has_taken_effect(Client client, FollowUpWork* work) {
+  Request* request = &work->review.request;
   if (!request->subresource.empty()) co_return true;
   const Object subject(request->subject());
   const Result<Object> stored =
@@ -51,12 +51,12 @@ Task<Result<bool>> has_taken_effect(Client client, Sequel* sequel) {
   if (request->operation == Operation::remove) co_return !exists || stored->is_deleting();
   if (!exists || request->operation != Operation::update) co_return exists;
   if (stored->resource_version() == Object(request->old_object).resource_version()) co_return false;
-  if (sequel->rule == nullptr) co_return judged_part(*stored) == judged_part(subject);
+  if (work->rule == nullptr) co_return judged_part(*stored) == judged_part(subject);
   request->object = stored->value();
   co_return true;
 }
 
-Result<std::optional<Object>> stored_object(KnownCluster& cluster, const Resource& resource,
+Result<std::optional<Object>> stored_object(LookupCluster& cluster, const Resource& resource,
                                             const Key& key) {
   const Result<Value> found =
       cluster.get(resource.api_version(), resource.kind, key.ns(), key.name());
@@ -65,36 +65,36 @@ Result<std::optional<Object>> stored_object(KnownCluster& cluster, const Resourc
   return found.error();
 }
 
-Result<> add_targets(Plan& plan, const Sequel& sequel, const RuleResult& result,
-                     KnownCluster& cluster) {
+Result<> add_targets(Plan& plan, const FollowUpWork& work, const RuleResult& result,
+                     LookupCluster& cluster) {
   for (const Generated& generated : result.generated) {
     KEELSON_TRY(const Target target, Target::of(generated, cluster.catalog()));
     KEELSON_TRY(const auto present, stored_object(cluster, target.resource, target.object.key()));
-    if (!present || sequel.rule->traits().synchronizes) {
-      write_target(plan, *sequel.policy, target.object, present);
+    if (!present || work.rule->traits().synchronizes) {
+      write_target(plan, *work.policy, target.object, present);
     }
   }
   return {};
 }
 
-Result<Plan> plan_sequel(const Sequel& sequel, KnownCluster& cluster, Timestamp time) {
-  const Review& review = sequel.review;
-  if (sequel.rule == nullptr) {
+Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Timestamp time) {
+  const Review& review = work.review;
+  if (work.rule == nullptr) {
     const Object subject(review.request.object);
     KEELSON_TRY(const auto report, stored_object(cluster, report_resource(!subject.ns().empty()),
                                                  report_key(subject)));
-    return report_review(subject, sequel.results, report, time);
+    return report_review(subject, work.results, report, time);
   }
   KEELSON_TRY(const auto results,
-              run_rule(*sequel.policy, *sequel.rule, review.request, *review.book, cluster));
+              run_rule(*work.policy, *work.rule, review.request, *review.policy_set, cluster));
   Plan plan;
   for (const RuleResult& result : results) {
-    KEELSON_CHECK(add_targets(plan, sequel, result, cluster));
-    KEELSON_CHECK(write_mutation(plan, result, *review.book));
+    KEELSON_CHECK(add_targets(plan, work, result, cluster));
+    KEELSON_CHECK(write_mutation(plan, result, *review.policy_set));
     if (result.status != Status::error) continue;
     const std::string message = public_message(review.request.resource.kind, result);
     if (cluster.has_failed()) return Error(message);
-    plan.warn(Object(sequel.policy->source), "PolicyError", message);
+    plan.warn(Object(work.policy->source), "PolicyError", message);
   }
   return plan;
 }
@@ -108,15 +108,15 @@ Task<Result<Object>> send_write(Client client, Resource resource, Write write) {
       {.subresource = write.subresource});
 }
 
-Task<Result<>> attempt(Client client, Runtime* runtime, const Sequel* sequel) {
-  const Catalog& catalog = *sequel->review.book->catalog;
-  Facts facts{.globals = sequel->review.facts.globals};
+Task<Result<>> attempt(Client client, Runtime* runtime, const FollowUpWork* work) {
+  const Catalog& catalog = *work->review.policy_set->catalog;
+  LookupResults lookups{.globals = work->review.lookups.globals};
   Result<Plan> plan;
   while (true) {
-    KnownCluster cluster(catalog, facts);
-    plan = plan_sequel(*sequel, cluster, runtime->time());
+    LookupCluster cluster(catalog, lookups);
+    plan = plan_follow_up(*work, cluster, runtime->time());
     if (cluster.wanted().empty()) break;
-    co_await look_up(client, sequel->review.settings.get(), cluster.wanted(), now() + 30s, &facts);
+    co_await look_up(client, work->review.settings.get(), cluster.wanted(), now() + 30s, &lookups);
   }
   if (!plan) co_return plan.error();
   std::vector<Error> failures;
@@ -127,63 +127,63 @@ Task<Result<>> attempt(Client client, Runtime* runtime, const Sequel* sequel) {
     if (!written) failures.push_back(written.error());
   }
   // A patch that appends is not made twice for the sake of a target that will never take it.
-  const bool is_final =
-      sequel->rule != nullptr && sequel->rule->type() == RuleType::mutate_existing &&
-      failures.size() < plan->writes().size() && std::ranges::all_of(failures, &Plan::is_refusal);
+  const bool is_final = work->rule != nullptr && work->rule->type() == RuleType::mutate_existing &&
+                        failures.size() < plan->writes().size() &&
+                        std::ranges::all_of(failures, &Plan::is_refusal);
   for (const Error& failure : failures) {
     if (!is_final) co_return failure;
-    plan->warn(Object(sequel->policy->source), "PolicyError", failure.message());
+    plan->warn(Object(work->policy->source), "PolicyError", failure.message());
   }
-  for (const Notice& notice : plan->notices()) runtime->tell(notice);
+  for (const Event& event : plan->events()) runtime->record(event);
   co_return {};
 }
 
-Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, Sequel sequel) {
+Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, FollowUpWork work) {
   const Instant began = now();
   bool is_due = false;
   Result<> outcome;
-  for (Duration pause = 50ms; now() - began < kSequelPatience;
+  for (Duration pause = 50ms; now() - began < kFollowUpTimeout;
        pause = std::min<Duration>(pause * 2, 30s)) {
     co_await sleep_for(pause);
     const Semaphore::Permit turn = co_await turns->acquire();
     if (!is_due) {
-      const Result<bool> effect = co_await has_taken_effect(client, &sequel);
+      const Result<bool> effect = co_await has_taken_effect(client, &work);
       if (!effect) outcome = effect.error();
       // A policy of "*" meets kinds that keelson may not read, and waiting will not change that.
-      if (!effect && effect.error().code() == 403 && sequel.rule == nullptr) break;
+      if (!effect && effect.error().code() == 403 && work.rule == nullptr) break;
       is_due = effect.value_or(false);
-      if (effect && !is_due && now() - began > kEffectPatience) co_return;
+      if (effect && !is_due && now() - began > kEffectTimeout) co_return;
       if (!is_due) continue;
     }
-    outcome = co_await attempt(client, runtime, &sequel);
+    outcome = co_await attempt(client, runtime, &work);
     if (outcome || outcome.error().reason() == "NamespaceTerminating") co_return;
   }
-  count_dropped_sequel();
+  count_dropped_follow_up();
   if (outcome) co_return;
-  const Policy* policy = sequel.policy != nullptr ? sequel.policy : sequel.results.front().policy;
-  runtime->tell({.about = Object(policy->source),
-                 .reason = "PolicyError",
-                 .message = "gave up: " + outcome.error().message()});
+  const Policy* policy = work.policy != nullptr ? work.policy : work.results.front().policy;
+  runtime->record({.about = Object(policy->source),
+                   .reason = "PolicyError",
+                   .message = "gave up: " + outcome.error().message()});
 }
 
 }  // namespace
 
-std::vector<Sequel> sequels_of(const Review& review, const std::vector<PolicyResult>& results,
-                               bool is_own) {
+std::vector<FollowUpWork> follow_ups_of(const Review& review,
+                                        const std::vector<PolicyResult>& results, bool is_own) {
   const Request& request = review.request;
-  std::vector<Sequel> sequels;
-  const auto add = [&](Sequel sequel) {
-    sequel.review = review;
-    sequel.review.facts = {.globals = review.facts.globals};
-    sequels.push_back(std::move(sequel));
+  std::vector<FollowUpWork> follow_ups;
+  const auto add = [&](FollowUpWork work) {
+    work.review = review;
+    work.review.lookups = {.globals = review.lookups.globals};
+    follow_ups.push_back(std::move(work));
   };
-  for (const Rulebook::Entry& entry : review.book->entries) {
+  for (const PolicySet::Entry& entry : review.policy_set->entries) {
     const Policy* policy = entry.policy.get();
     if (policy == nullptr || !policy->admission) continue;
     if (!policy->ns.empty() && policy->ns != request.ns) continue;
     for (const auto& rule : policy->rules) {
       if (acts_later(*rule) && !(is_own && rule->traits().skips_background_requests) &&
-          Lane::of(*policy, rule->type(), *review.settings) == review.lane &&
+          WebhookRoute::of(*policy, rule->type(), *review.settings) == review.route &&
           awaits_review(*rule, request)) {
         add({.policy = policy, .rule = rule.get()});
       }
@@ -191,31 +191,32 @@ std::vector<Sequel> sequels_of(const Review& review, const std::vector<PolicyRes
   }
   std::vector<PolicyResult> reported = unscanned(results);
   if (!reported.empty() && review.settings->reports && request.subresource.empty() &&
-      is_reportable(request.object, *review.book->catalog)) {
+      is_reportable(request.object, *review.policy_set->catalog)) {
     add({.results = std::move(reported)});
   }
-  return sequels;
+  return follow_ups;
 }
 
-void count_dropped_sequel() {
+void count_dropped_follow_up() {
   metrics::Counter("keelson_policy_sequels_dropped_total",
                    "Work that followed from a review and was given up.")
       .add();
 }
 
-bool Sequels::add(Sequel sequel) {
+bool FollowUpQueue::add(FollowUpWork work) {
   // Reports may fill only half, so that they never crowd out a rule.
-  const std::size_t share = sequel.rule != nullptr ? 1 : 2;
-  if (following_.size() >= kMaxSequels / share || bytes_ >= kMaxSequelBytes / share) return false;
+  const std::size_t share = work.rule != nullptr ? 1 : 2;
+  if (following_.size() >= kMaxFollowUps / share || bytes_ >= kMaxFollowUpBytes / share)
+    return false;
   // Counted here, since a whole burst is added before its first task starts.
-  const std::size_t weight = sequel.weight();
+  const std::size_t weight = work.weight();
   bytes_ += weight;
-  following_.spawn(follow(std::move(sequel), weight));
+  following_.spawn(follow(std::move(work), weight));
   return true;
 }
 
-Task<> Sequels::follow(Sequel sequel, std::size_t weight) {
-  co_await carry_out(client_, runtime_, &turns_, std::move(sequel));
+Task<> FollowUpQueue::follow(FollowUpWork work, std::size_t weight) {
+  co_await carry_out(client_, runtime_, &turns_, std::move(work));
   bytes_ -= weight;
 }
 

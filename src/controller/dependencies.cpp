@@ -1,4 +1,4 @@
-#include "src/controller/readers.h"
+#include "src/controller/dependencies.h"
 
 #include <limits>
 
@@ -28,19 +28,21 @@ bool may_have_written(const Work& work, const Source& source, const Key& key) {
 
 }  // namespace
 
-void Readers::read_object(Work& work, const Source& source, const Key& key, bool at_any_version) {
+void Dependencies::read_object(Work& work, const Source& source, const Key& key,
+                               bool at_any_version) {
   add(topic_of(source, Topic::object, {key.text()}),
       {.work = &work, .at_any_version = at_any_version});
 }
 
-void Readers::read_term(Work& work, Source& source, std::string_view index, std::string_view term) {
+void Dependencies::read_term(Work& work, Source& source, std::string_view index,
+                             std::string_view term) {
   source.is_searched = true;
   add(topic_of(source, Topic::term, {index, term}), {.work = &work});
 }
 
 // A selector is filed under one label that it requires, the one that fewest others are under.
-void Readers::read_list(Work& work, Source& source, std::string_view ns,
-                        const LabelSelector& selector) {
+void Dependencies::read_list(Work& work, Source& source, std::string_view ns,
+                             const LabelSelector& selector) {
   source.is_listed = true;
   const LabelSelector::Requirement* anchor = nullptr;
   std::size_t fewest = std::numeric_limits<std::size_t>::max();
@@ -53,26 +55,26 @@ void Readers::read_list(Work& work, Source& source, std::string_view ns,
       anchor = &requirement;
     }
   }
-  Reader reader{.work = &work};
+  Dependency dependency{.work = &work};
   if (!selector.requirements().empty()) {
-    reader.selector = std::make_shared<const LabelSelector>(selector);
+    dependency.selector = std::make_shared<const LabelSelector>(selector);
   }
   if (anchor == nullptr) {
-    add(topic_of(source, Topic::list, {ns}), reader);
+    add(topic_of(source, Topic::list, {ns}), dependency);
     return;
   }
   for (const std::string& text : anchor->values) {
-    add(topic_of(source, Topic::list, {ns, anchor->key, text}), reader);
+    add(topic_of(source, Topic::list, {ns, anchor->key, text}), dependency);
   }
 }
 
-void Readers::forget(Work& work) {
+void Dependencies::forget(Work& work) {
   for (const auto read : work.reads) table_.erase(read);
   work.reads.clear();
   work.sources_read = 0;
 }
 
-void Readers::wake(const Source& source, const Change& change, bool is_material) const {
+void Dependencies::wake(const Source& source, const Change& change, bool is_material) const {
   const Object& latest = change.latest();
   wake_topic(source, topic_of(source, Topic::object, {latest.key().text()}), latest, is_material);
   if (!is_material) return;
@@ -80,20 +82,20 @@ void Readers::wake(const Source& source, const Change& change, bool is_material)
   if (change.after) wake_selections(source, *change.after);
 }
 
-void Readers::add(std::uint64_t topic, Reader reader) {
+void Dependencies::add(std::uint64_t topic, Dependency dependency) {
   const auto next = table_.upper_bound(topic);
   if (next != table_.begin()) {
     auto& [last_topic, last] = *std::prev(next);
-    if (last_topic == topic && last.work == reader.work && !last.selector) {
-      last.at_any_version |= reader.at_any_version;
+    if (last_topic == topic && last.work == dependency.work && !last.selector) {
+      last.at_any_version |= dependency.at_any_version;
       return;
     }
   }
-  Work& work = *reader.work;
-  work.reads.push_back(table_.emplace_hint(next, topic, std::move(reader)));
+  Work& work = *dependency.work;
+  work.reads.push_back(table_.emplace_hint(next, topic, std::move(dependency)));
 }
 
-std::size_t Readers::crowd(std::uint64_t topic) const {
+std::size_t Dependencies::crowd(std::uint64_t topic) const {
   constexpr std::size_t kEnough = 16;
   std::size_t count = 0;
   for (auto at = table_.lower_bound(topic);
@@ -103,18 +105,18 @@ std::size_t Readers::crowd(std::uint64_t topic) const {
   return count;
 }
 
-void Readers::wake_topic(const Source& source, std::uint64_t topic, const Object& object,
-                         bool is_material) const {
+void Dependencies::wake_topic(const Source& source, std::uint64_t topic, const Object& object,
+                              bool is_material) const {
   for (auto at = table_.lower_bound(topic); at != table_.end() && at->first == topic; ++at) {
-    const Reader& reader = at->second;
-    if (!is_material && !reader.at_any_version) continue;
-    if (reader.selector && !reader.selector->matches(object.labels())) continue;
-    if (!may_have_written(*reader.work, source, object.key())) reader.work->streak = 0;
-    reader.work->queue->wake(*reader.work);
+    const Dependency& dependency = at->second;
+    if (!is_material && !dependency.at_any_version) continue;
+    if (dependency.selector && !dependency.selector->matches(object.labels())) continue;
+    if (!may_have_written(*dependency.work, source, object.key())) dependency.work->streak = 0;
+    dependency.work->queue->wake(*dependency.work);
   }
 }
 
-void Readers::wake_selections(const Source& source, const Object& object) const {
+void Dependencies::wake_selections(const Source& source, const Object& object) const {
   if (source.is_searched) {
     for (const Index& index : source.snapshot.indexes()) {
       for (const std::string& term : index.terms(object)) {

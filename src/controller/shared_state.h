@@ -2,20 +2,20 @@
 
 #include "keelson/controller/runtime.h"
 
-#include "src/controller/bodies.h"
-#include "src/controller/notices.h"
-#include "src/controller/readers.h"
+#include "src/controller/dependencies.h"
+#include "src/controller/event_recorder.h"
 #include "src/controller/source.h"
+#include "src/controller/whole_objects.h"
 
 namespace keelson::controller {
 
 // What all the controllers of one runtime use.
-struct Common {
-  Common(const Client& with_client, RuntimeOptions with_options)
+struct SharedState {
+  SharedState(const Client& with_client, RuntimeOptions with_options)
       : client(with_client),
         options(std::move(with_options)),
-        bodies(client, options.whole_object_bytes),
-        notices(client, options.name, [this] { return time(); }, options.dry_run) {}
+        whole_objects(client, options.whole_object_bytes),
+        events(client, options.name, [this] { return time(); }, options.dry_run) {}
 
   Timestamp time() const {
     return options.clock ? options.clock() : std::chrono::system_clock::now();
@@ -24,9 +24,9 @@ struct Common {
   Client client;
   RuntimeOptions options;
   Sources sources;
-  Readers readers;
-  Bodies bodies;
-  Notices notices;
+  Dependencies dependencies;
+  WholeObjects whole_objects;
+  EventRecorder events;
 };
 
 }  // namespace keelson::controller

@@ -11,11 +11,11 @@
 // or a subresource. The replica that answered does it, and keeps it only in memory.
 namespace keelson::policy::serve {
 
-inline constexpr std::size_t kMaxSequels = 10'000;
-inline constexpr std::size_t kMaxSequelBytes = 128U << 20U;
+inline constexpr std::size_t kMaxFollowUps = 10'000;
+inline constexpr std::size_t kMaxFollowUpBytes = 128U << 20U;
 
-// A rule to run, or results to report. A plain value, which points into the review's rulebook.
-struct Sequel {
+// A rule to run, or results to report. A plain value, which points into the review's policy set.
+struct FollowUpWork {
   // About the bytes that it keeps alive.
   std::size_t weight() const {
     return review.request.object.weight() + review.request.old_object.weight();
@@ -28,25 +28,26 @@ struct Sequel {
 };
 
 // Of an allowed request. `is_own` says that keelson made it.
-std::vector<Sequel> sequels_of(const Review& review, const std::vector<PolicyResult>& results,
-                               bool is_own);
+std::vector<FollowUpWork> follow_ups_of(const Review& review,
+                                        const std::vector<PolicyResult>& results, bool is_own);
 
-void count_dropped_sequel();
+void count_dropped_follow_up();
 
-// Carries out each sequel once its request has taken effect, and not if that never does. One loop.
-class Sequels {
+// Carries out each follow-up once its request has taken effect, and not if that never does. One
+// loop.
+class FollowUpQueue {
  public:
   using OneLoop = void;
 
   // The runtime must outlive it.
-  Sequels(Client client, Runtime* runtime) : client_(std::move(client)), runtime_(runtime) {}
+  FollowUpQueue(Client client, Runtime* runtime) : client_(std::move(client)), runtime_(runtime) {}
 
   // False when too many are waiting.
-  [[nodiscard]] bool add(Sequel sequel);
+  [[nodiscard]] bool add(FollowUpWork work);
   Task<> join() { return following_.join(); }
 
  private:
-  Task<> follow(Sequel sequel, std::size_t weight);
+  Task<> follow(FollowUpWork work, std::size_t weight);
 
   Client client_;
   Runtime* runtime_;

@@ -13,7 +13,7 @@
 namespace keelson::policy::serve {
 
 // The cluster's policies at one moment. It is shared as a constant: any thread.
-struct Rulebook {
+struct PolicySet {
   struct Entry {
     // As it was when its content last changed, so its resourceVersion dates that.
     Object object;
@@ -44,7 +44,7 @@ struct Rulebook {
   std::string exceptions_revision;
 };
 
-Rulebook::Entry compile_entry(const Object& policy);
+PolicySet::Entry compile_entry(const Object& policy);
 // Nothing that compiling reads differs.
 bool has_same_content(const Object& left, const Object& right);
 

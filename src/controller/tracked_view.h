@@ -5,24 +5,24 @@
 
 #include "keelson/async/loop.h"
 
-#include "src/controller/common.h"
+#include "src/controller/shared_state.h"
 #include "src/controller/view_backend.h"
 
 namespace keelson::controller {
 
 // The view of one run: it reads the caches, and remembers what it read.
-class Reading final : public View::Backend {
+class TrackedView final : public View::Backend {
  public:
   struct Outcome {
     // Something was read that is not known, so what was decided is void.
-    bool is_blind = false;
+    bool is_incomplete = false;
     // The whole objects that were given, and those to fetch.
-    std::vector<Object> bodies;
+    std::vector<Object> whole_objects;
     std::vector<std::pair<const Source*, Object>> missing;
   };
 
   // Without `work`, as for a trigger, nothing is remembered.
-  Reading(Common* common, Work* work) : common_(common), work_(work) {}
+  TrackedView(SharedState* shared, Work* work) : shared_(shared), work_(work) {}
 
   std::optional<Object> get(const Resource& resource, const Key& key) override;
   std::vector<Object> list(const Resource& resource, std::string_view ns,
@@ -36,12 +36,12 @@ class Reading final : public View::Backend {
   Outcome close();
 
  private:
-  Common& open() const;
+  SharedState& open() const;
   Source& read(const Resource& resource);
   void misuse(Source& source, std::string_view what);
 
   OwnerThread owner_;
-  Common* common_;
+  SharedState* shared_;
   Work* work_;
   Outcome outcome_;
 };

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "apps/policy/serve/rulebook.h"
+#include "apps/policy/serve/policy_set.h"
 
 namespace keelson::policy::serve {
 
@@ -13,10 +13,10 @@ namespace keelson::policy::serve {
 struct Progress {
   // Writes up to this resourceVersion are handled, but for those of `pending`.
   std::int64_t version = 0;
-  // Objects created before this second were there by then, and so were those of `young`.
+  // Objects created before this second were there by then, and so were those of `recent`.
   std::int64_t second = 0;
   // By short_uid().
-  std::set<std::string, std::less<>> young;
+  std::set<std::string, std::less<>> recent;
   // By key: whether it is the object's creation that waits.
   std::map<std::string, bool, std::less<>> pending;
 
@@ -25,7 +25,7 @@ struct Progress {
 
 // The little that the cluster's objects cannot tell after a restart: what came after a rule, what
 // has been handled, and what a deleted rule asked for. Losing it deletes nothing. A plain value.
-struct Ledger {
+struct Checkpoint {
   struct Record {
     std::string policy_uid;
     std::string policy_path;
@@ -42,14 +42,14 @@ struct Ledger {
   };
 
   // What is unreadable is left out.
-  static Ledger from_value(const Value& stored);
+  static Checkpoint from_value(const Value& stored);
   Value value() const;
 
-  // Records the rules that the book has. Of those that it lacks, only the ones stay whose targets
-  // may have to go, or whose policy does not compile.
-  void follow(const Rulebook& book, Timestamp time);
+  // Records the rules that the policy set has. Of those that it lacks, only the ones stay whose
+  // targets may have to go, or whose policy does not compile.
+  void follow(const PolicySet& policy_set, Timestamp time);
 
-  friend bool operator==(const Ledger&, const Ledger&) = default;
+  friend bool operator==(const Checkpoint&, const Checkpoint&) = default;
 
   // By rule_id().
   std::map<std::string, Record> rules;
@@ -59,10 +59,11 @@ struct Ledger {
 
 inline std::string_view short_uid(const Object& object) { return object.uid().substr(0, 8); }
 std::int64_t version_of(const Object& object);
-// A slim cache keeps birth_of() under this key of `metadata`, which takes less room than the text.
-inline constexpr std::string_view kBirthField = "born";
+// A slim cache keeps creation_second() under this key of `metadata`, which takes less room than the
+// text.
+inline constexpr std::string_view kCreationSecondField = "born";
 // In seconds.
-std::int64_t birth_of(const Object& object);
+std::int64_t creation_second(const Object& object);
 std::int64_t seconds_of(Timestamp time);
 
 }  // namespace keelson::policy::serve

@@ -12,9 +12,9 @@
 namespace keelson::controller {
 
 // Whole objects for the caches that keep only a part. The least recently used go first.
-class Bodies {
+class WholeObjects {
  public:
-  Bodies(Client client, std::size_t max_bytes)
+  WholeObjects(Client client, std::size_t max_bytes)
       : client_(std::move(client)), max_bytes_(max_bytes) {}
 
   // Whether its cache leaves anything out.

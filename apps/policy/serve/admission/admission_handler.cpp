@@ -1,4 +1,4 @@
-#include "apps/policy/serve/admission/admitter.h"
+#include "apps/policy/serve/admission/admission_handler.h"
 
 #include <algorithm>
 
@@ -25,11 +25,11 @@ bool mentions_roles(const Value& value) {
          });
 }
 
-bool reads_roles(const Rulebook& book) {
+bool reads_roles(const PolicySet& policy_set) {
   return std::ranges::any_of(
-             book.entries,
+             policy_set.entries,
              [](const auto& entry) { return mentions_roles(entry.object["spec"]); }) ||
-         std::ranges::any_of(book.exceptions, [](const auto& exception) {
+         std::ranges::any_of(policy_set.exceptions, [](const auto& exception) {
            return mentions_roles(exception->source()["spec"]);
          });
 }
@@ -41,12 +41,12 @@ Instant lookup_deadline(const AdmissionRequest& admission) {
 
 }  // namespace
 
-Admitter::Admitter(Client client, Links links)
+AdmissionHandler::AdmissionHandler(Client client, Links links)
     : client_(std::move(client)), links_(std::move(links)), config_maps_(client_) {
   maintaining_.spawn(maintain());
 }
 
-Task<> Admitter::maintain() {
+Task<> AdmissionHandler::maintain() {
   while (true) {
     if (username_.empty()) {
       const Result<Value> self = co_await client_.call(
@@ -60,30 +60,30 @@ Task<> Admitter::maintain() {
   }
 }
 
-void Admitter::prepare() {
-  const std::shared_ptr<const Rulebook> book = *links_.feed.rulebook.latest();
-  if (prepared_.book == book) return;
-  prepared_ = {.book = book, .reads_roles = reads_roles(*book)};
-  for (const Rulebook::Entry& entry : prepared_.book->entries) {
+void AdmissionHandler::prepare() {
+  const std::shared_ptr<const PolicySet> policy_set = *links_.latest.policy_set.latest();
+  if (prepared_.policy_set == policy_set) return;
+  prepared_ = {.policy_set = policy_set, .reads_roles = reads_roles(*policy_set)};
+  for (const PolicySet::Entry& entry : prepared_.policy_set->entries) {
     if (!entry.object.ns().empty()) prepared_.tenants.emplace(entry.object.ns());
   }
   if (!prepared_.reads_roles) bindings_.reset();
   if (prepared_.reads_roles && !bindings_) bindings_ = std::make_shared<Bindings>(client_);
 }
 
-Task<Result<AdmissionVerdict>> Admitter::answer(AdmissionRequest admission) {
+Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admission) {
   if (admission.path.ends_with(kPolicyCheckPath)) co_return co_await answer_for_policy(admission);
-  const std::optional<Lane> lane = Lane::at(admission.path);
-  if (!lane) co_return fail("no webhook is at {}", quote(admission.path));
+  const std::optional<WebhookRoute> route = WebhookRoute::at(admission.path);
+  if (!route) co_return fail("no webhook is at {}", quote(admission.path));
   prepare();
   const Instant deadline = lookup_deadline(admission);
-  Review review{.book = prepared_.book,
+  Review review{.policy_set = prepared_.policy_set,
                 .settings = links_.settings,
-                .lane = *lane,
-                .request = request_of(admission, *prepared_.book->catalog),
-                .facts = {.namespaces = *links_.feed.namespaces.latest(),
-                          .watched = config_maps_.answers(),
-                          .globals = links_.globals.latest()}};
+                .route = *route,
+                .request = request_of(admission, *prepared_.policy_set->catalog),
+                .lookups = {.namespaces = *links_.latest.namespaces.latest(),
+                            .watched = config_maps_.answers(),
+                            .globals = links_.globals.latest()}};
   if (const std::shared_ptr<Bindings> bindings = bindings_) {
     review.request.requester = co_await bindings->with_roles(review.request.requester);
   }
@@ -91,31 +91,31 @@ Task<Result<AdmissionVerdict>> Admitter::answer(AdmissionRequest admission) {
   while (!decision.wanted.empty() && !decision.is_cut_short) {
     for (const ApiCall& call : decision.wanted) config_maps_.follow(call);
     co_await look_up(client_, links_.settings.get(), std::move(decision.wanted), deadline,
-                     &review.facts);
+                     &review.lookups);
     decision = co_await decide_somewhere(&review, admission.deadline);
   }
   if (decision.is_cut_short && decision.verdict.allowed)
     co_return fail("the review ran out of time");
   record(review, decision);
-  if (decision.verdict.allowed && !lane->mutating && !admission.dry_run()) {
+  if (decision.verdict.allowed && !route->mutating && !admission.dry_run()) {
     follow_up(review, decision);
   }
   co_return std::move(decision.verdict);
 }
 
-Task<Result<AdmissionVerdict>> Admitter::answer_for_policy(AdmissionRequest admission) {
-  const std::shared_ptr<const Catalog> catalog = (*links_.feed.rulebook.latest())->catalog;
+Task<Result<AdmissionVerdict>> AdmissionHandler::answer_for_policy(AdmissionRequest admission) {
+  const std::shared_ptr<const Catalog> catalog = (*links_.latest.policy_set.latest())->catalog;
   const Instant deadline = lookup_deadline(admission);
-  Facts facts;
+  LookupResults lookups;
   while (true) {
-    KnownCluster cluster(*catalog, facts);
+    LookupCluster cluster(*catalog, lookups);
     AdmissionVerdict verdict = check_policy(admission, *links_.settings, cluster);
     if (cluster.wanted().empty()) co_return verdict;
-    co_await look_up(client_, links_.settings.get(), cluster.wanted(), deadline, &facts);
+    co_await look_up(client_, links_.settings.get(), cluster.wanted(), deadline, &lookups);
   }
 }
 
-Task<Decision> Admitter::decide_somewhere(Review* review, Instant deadline) {
+Task<Decision> AdmissionHandler::decide_somewhere(Review* review, Instant deadline) {
   const Instant began = now();
   const bool is_tenants = prepared_.tenants.contains(review->request.ns);
   const bool is_heavy = review->request.subject().weight() > kHeavyObjectBytes;
@@ -135,9 +135,9 @@ Task<Decision> Admitter::decide_somewhere(Review* review, Instant deadline) {
   co_return decision;
 }
 
-void Admitter::record(const Review& review, const Decision& decision) {
-  // The handles are kept by address, which only the prepared rulebook vouches for.
-  const bool is_prepared = review.book == prepared_.book;
+void AdmissionHandler::record(const Review& review, const Decision& decision) {
+  // The handles are kept by address, which only the prepared policy set vouches for.
+  const bool is_prepared = review.policy_set == prepared_.policy_set;
   const bool is_real = !review.request.admission["dryRun"].as_bool();
   for (const PolicyResult& outcome : decision.results) {
     for (const RuleResult& result : outcome.rules) {
@@ -155,28 +155,28 @@ void Admitter::record(const Review& review, const Decision& decision) {
 }
 
 // A refused object does not exist, so the Event is the policy's. A flood is told once a second.
-void Admitter::tell(const Review& review, const Policy& policy, const RuleResult& result) {
+void AdmissionHandler::tell(const Review& review, const Policy& policy, const RuleResult& result) {
   const auto [told, is_first] = prepared_.told.try_emplace(&policy, now());
   if (!is_first && now() - told->second < 1s) return;
   told->second = now();
   const Request& request = review.request;
   const Key key(request.ns, request.admission["name"].as_string());
-  links_.aftermath.send(
-      Notice{.about = Object(policy.source),
-             .reason = result.status == Status::error ? "PolicyError" : "PolicyViolation",
-             .message = fmt::format("{} {}: [{}] {}{}; {}", request.resource.kind, key.text(),
-                                    result.rule->name(), status_name(result.status),
-                                    refuses(review, policy, result) ? " (blocked)" : "",
-                                    public_message(request.resource.kind, result))});
+  links_.output.send(
+      Event{.about = Object(policy.source),
+            .reason = result.status == Status::error ? "PolicyError" : "PolicyViolation",
+            .message = fmt::format("{} {}: [{}] {}{}; {}", request.resource.kind, key.text(),
+                                   result.rule->name(), status_name(result.status),
+                                   refuses(review, policy, result) ? " (blocked)" : "",
+                                   public_message(request.resource.kind, result))});
 }
 
-void Admitter::follow_up(const Review& review, const Decision& decision) {
+void AdmissionHandler::follow_up(const Review& review, const Decision& decision) {
   const Request& request = review.request;
   const bool is_own = request.requester.user_info["username"].as_string() == username_ &&
                       request.admission.at({"options", "fieldManager"}).as_string() == kProgramName;
-  for (Sequel& sequel : sequels_of(review, decision.results, is_own)) {
-    const std::size_t weight = sequel.weight();
-    if (!links_.aftermath.send(std::move(sequel), weight)) count_dropped_sequel();
+  for (FollowUpWork& work : follow_ups_of(review, decision.results, is_own)) {
+    const std::size_t weight = work.weight();
+    if (!links_.output.send(std::move(work), weight)) count_dropped_follow_up();
   }
 }
 

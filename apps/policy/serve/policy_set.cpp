@@ -1,4 +1,4 @@
-#include "apps/policy/serve/rulebook.h"
+#include "apps/policy/serve/policy_set.h"
 
 #include <algorithm>
 
@@ -13,13 +13,13 @@ bool mentions_old_object(const Value& value) {
 
 }  // namespace
 
-const Rulebook::Entry* Rulebook::find(std::string_view uid) const {
+const PolicySet::Entry* PolicySet::find(std::string_view uid) const {
   const auto found =
       std::ranges::find_if(entries, [&](const Entry& entry) { return entry.object.uid() == uid; });
   return found != entries.end() ? &*found : nullptr;
 }
 
-Rulebook::Entry compile_entry(const Object& policy) {
+PolicySet::Entry compile_entry(const Object& policy) {
   const auto compiled = compile_policy(policy.value());
   if (compiled) return {.object = policy, .policy = *compiled};
   return {.object = policy, .problem = compiled.error().message()};

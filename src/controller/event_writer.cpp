@@ -1,4 +1,4 @@
-#include "src/controller/events.h"
+#include "src/controller/event_writer.h"
 
 #include "keelson/api/names.h"
 #include "keelson/base/log.h"
@@ -17,8 +17,8 @@ constexpr Duration kRefillPeriod = 5min;
 constexpr Duration kSeriesGap = 10min;
 constexpr int kEventTries = 5;
 
-Object event_for(const Notice& notice, const std::string& source, Timestamp time) {
-  const Object& about = notice.about;
+Object object_for(const Event& event, const std::string& source, Timestamp time) {
+  const Object& about = event.about;
   // RBAC's objects may have names that an Event may not.
   const bool lends_name = is_dns_subdomain(about.name()) && about.name().size() <= 230;
   const std::string name =
@@ -30,9 +30,9 @@ Object event_for(const Notice& notice, const std::string& source, Timestamp time
                              .with("kind", about.kind());
   return Object::make(resources::events(), about.ns().empty() ? "default" : about.ns(), name)
       .with({"involvedObject"}, involved)
-      .with({"type"}, notice.is_warning ? "Warning" : "Normal")
-      .with({"reason"}, notice.reason)
-      .with({"message"}, std::string_view(notice.message).substr(0, kMaxMessageBytes))
+      .with({"type"}, event.is_warning ? "Warning" : "Normal")
+      .with({"reason"}, event.reason)
+      .with({"message"}, std::string_view(event.message).substr(0, kMaxMessageBytes))
       .with({"source", "component"}, source)
       .with({"reportingComponent"}, source)
       .with({"count"}, 1)
@@ -42,28 +42,28 @@ Object event_for(const Notice& notice, const std::string& source, Timestamp time
 
 }  // namespace
 
-std::size_t hash_of(const Notice& notice) {
-  return std::hash<std::string>{}(fmt::format("{} {} {} {}", name_of(notice.about),
-                                              notice.about.uid(), notice.reason, notice.message));
+std::size_t hash_of(const Event& event) {
+  return std::hash<std::string>{}(fmt::format("{} {} {} {}", name_of(event.about),
+                                              event.about.uid(), event.reason, event.message));
 }
 
-Events::Events(Client client, std::string source, std::function<Timestamp()> clock)
+EventWriter::EventWriter(Client client, std::string source, std::function<Timestamp()> clock)
     : client_(std::move(client)),
       source_(std::move(source)),
       clock_(std::move(clock)),
       dropped_("keelson_events_dropped_total", "Events that were not written.") {}
 
-void Events::record(const Notice& notice) {
-  if (waiting_.size() >= kMaxWaitingEvents || !within_rate(notice.about)) {
+void EventWriter::record(const Event& event) {
+  if (waiting_.size() >= kMaxWaitingEvents || !within_rate(event.about)) {
     dropped_.add();
     return;
   }
-  waiting_.push_back(notice);
-  waiting_.back().about = identity_of(notice.about);
+  waiting_.push_back(event);
+  waiting_.back().about = identity_of(event.about);
   if (writing_.size() == 0) writing_.spawn(write_all());
 }
 
-bool Events::within_rate(const Object& about) {
+bool EventWriter::within_rate(const Object& about) {
   if (rested_at_.size() >= kMaxRemembered) rested_at_.clear();
   Instant& rested = rested_at_[std::hash<std::string>{}(name_of(about))];
   const Instant next = std::max(rested, now()) + kRefillPeriod;
@@ -72,18 +72,18 @@ bool Events::within_rate(const Object& about) {
   return true;
 }
 
-Task<> Events::write_all() {
+Task<> EventWriter::write_all() {
   while (!waiting_.empty()) {
-    const Notice notice = std::move(waiting_.front());
+    const Event event = std::move(waiting_.front());
     waiting_.pop_front();
     if (now() < paused_until_) {
       dropped_.add();
       continue;
     }
-    Result<> written = co_await write(notice);
+    Result<> written = co_await write(event);
     for (int tries = 1; tries < kEventTries && !written && written.error().code() == 0; ++tries) {
       co_await sleep_for(tries * 1s);
-      written = co_await write(notice);
+      written = co_await write(event);
     }
     if (written) continue;
     dropped_.add();
@@ -96,23 +96,23 @@ Task<> Events::write_all() {
   }
 }
 
-Task<Result<>> Events::write(Notice notice) {
+Task<Result<>> EventWriter::write(Event event) {
   const Timestamp time = clock_();
-  const Object event = event_for(notice, source_, time);
-  const std::size_t hash = hash_of(notice);
+  const Object object = object_for(event, source_, time);
+  const std::size_t hash = hash_of(event);
   if (series_.size() >= kMaxRemembered) series_.clear();
   Series series = series_[hash];
   bool is_counted = false;
   if (series.count > 0 && now() - series.last < kSeriesGap) {
     const Value again =
         Value::map({{"count", ++series.count}, {"lastTimestamp", format_timestamp(time)}});
-    is_counted = (co_await client_.patch(resources::events(), Key(event.ns(), series.name),
+    is_counted = (co_await client_.patch(resources::events(), Key(object.ns(), series.name),
                                          PatchType::merge, again))
                      .has_value();
   }
   if (!is_counted) {
-    KEELSON_CO_CHECK(co_await client_.create(resources::events(), event));
-    series = {.name = std::string(event.name()), .count = 1};
+    KEELSON_CO_CHECK(co_await client_.create(resources::events(), object));
+    series = {.name = std::string(object.name()), .count = 1};
   }
   series.last = now();
   series_[hash] = std::move(series);

@@ -4,26 +4,26 @@
 #include <vector>
 
 #include "apps/policy/engine/evaluation.h"
-#include "apps/policy/serve/background/sight.h"
+#include "apps/policy/serve/background/reconcile_context.h"
 
 namespace keelson::policy::serve {
 
-// Why an errand runs for a trigger now, going by the ledger and by what its key remembers. It lasts
-// as long as the sight.
-struct Turn {
+// Why a rule binding runs for a trigger now, going by the checkpoint and by what its key remembers.
+// It lasts as long as the context.
+struct RuleRun {
   // Nothing when the key's rule or trigger is gone.
-  static Result<std::optional<Turn>> of(const Key& key, Sight& sight);
+  static Result<std::optional<RuleRun>> of(const Key& key, ReconcileContext& context);
 
   bool is_due() const { return write || is_pass; }
   // For when there is nothing to do: it keeps the key's memory for as long as that is needed.
   Plan rest() const;
   // Marks the turn as taken, once the plan has been carried out.
   Plan& finish(Plan& plan) const;
-  Result<std::vector<RuleResult>> run(Sight& sight, Operation operation) const;
+  Result<std::vector<RuleResult>> run(ReconcileContext& context, Operation operation) const;
   // Tells of the errors among the results, and gives whether there were any.
   bool warn_of_errors(Plan& plan, const std::vector<RuleResult>& results) const;
 
-  const Errand* errand;
+  const RuleBinding* binding;
   // As it is cached.
   Object trigger;
   Value memory;
@@ -35,10 +35,12 @@ struct Turn {
   bool is_pass = false;
 };
 
-// The keys that a change to an object of the duty's resource brings into being.
-std::vector<Key> errand_keys(const Change& change, View& view, const Duty& duty, RuleType type);
+// The keys that a change to an object of the config's resource brings into being.
+std::vector<Key> binding_keys(const Change& change, View& view, const ControllerConfig& config,
+                              RuleType type);
 
-// The errand's progress, given its triggers and what each one's key remembers.
-Progress progress_of(const Errand& errand, const std::vector<std::pair<Object, Value>>& triggers);
+// The binding's progress, given its triggers and what each one's key remembers.
+Progress progress_of(const RuleBinding& binding,
+                     const std::vector<std::pair<Object, Value>>& triggers);
 
 }  // namespace keelson::policy::serve

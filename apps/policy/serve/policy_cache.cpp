@@ -1,4 +1,4 @@
-#include "apps/policy/serve/keeper.h"
+#include "apps/policy/serve/policy_cache.h"
 
 #include <algorithm>
 
@@ -25,7 +25,7 @@ const Resource* served_version(const Catalog& catalog, const CustomKind& kind) {
 
 }  // namespace
 
-Keeper::Keeper(Client client, Runtime* runtime, Settings settings)
+PolicyCache::PolicyCache(Client client, Runtime* runtime, Settings settings)
     : client_(std::move(client)),
       runtime_(runtime),
       settings_(std::move(settings)),
@@ -40,32 +40,32 @@ Keeper::Keeper(Client client, Runtime* runtime, Settings settings)
           }) {
   runtime_->watch({.query = {.resource = resources::namespaces()}, .indexes = origin_indexes()});
   runtime_->listen(resources::namespaces(), [this](std::span<const Change> /*changes*/) {
-    feed_.namespaces.publish(runtime_->cache(resources::namespaces())->snapshot());
-    if (!rulebook_) mark_stale();
+    latest_.namespaces.publish(runtime_->cache(resources::namespaces())->snapshot());
+    if (!policy_set_) mark_stale();
   });
 }
 
-Task<> Keeper::run() {
+Task<> PolicyCache::run() {
   Scope scope;
   scope.spawn(follow_catalog());
   while (true) {
     while (!std::exchange(is_stale_, false)) co_await stale_.wait();
     if (!is_loaded()) continue;
-    rulebook_ = std::make_shared<const Rulebook>(compile());
-    feed_.rulebook.publish(rulebook_);
+    policy_set_ = std::make_shared<const PolicySet>(compile());
+    latest_.policy_set.publish(policy_set_);
     published_.notify();
     co_await sleep_for(20ms);
   }
 }
 
-Task<std::shared_ptr<const Rulebook>> Keeper::next(std::shared_ptr<const Rulebook> known,
-                                                   Instant deadline) {
-  while (rulebook_ == known && now() < deadline) co_await published_.wait_until(deadline);
-  co_return rulebook_;
+Task<std::shared_ptr<const PolicySet>> PolicyCache::next(std::shared_ptr<const PolicySet> known,
+                                                         Instant deadline) {
+  while (policy_set_ == known && now() < deadline) co_await published_.wait_until(deadline);
+  co_return policy_set_;
 }
 
 // Discovery shows a CRD a little after a watch does, so it is asked again, less and less often.
-Task<> Keeper::follow_catalog() {
+Task<> PolicyCache::follow_catalog() {
   Duration pause = kSoonestDiscovery;
   while (true) {
     Result<Catalog> found = co_await discover(client_, catalog_ ? *catalog_ : Catalog());
@@ -84,7 +84,7 @@ Task<> Keeper::follow_catalog() {
   }
 }
 
-void Keeper::watch_custom_kinds() {
+void PolicyCache::watch_custom_kinds() {
   for (const CustomKind& kind : custom_kinds()) {
     const Resource* served = served_version(*catalog_, kind);
     if (served == nullptr || kind.role == CustomKind::Role::report) continue;
@@ -101,7 +101,7 @@ void Keeper::watch_custom_kinds() {
   }
 }
 
-void Keeper::note(const CustomKind& kind, std::span<const Change> changes) {
+void PolicyCache::note(const CustomKind& kind, std::span<const Change> changes) {
   if (changes.empty()) mark_stale();
   for (const Change& change : changes) {
     if (change.before && change.after && has_same_content(*change.before, *change.after)) continue;
@@ -112,14 +112,14 @@ void Keeper::note(const CustomKind& kind, std::span<const Change> changes) {
   }
 }
 
-void Keeper::mark_stale() {
+void PolicyCache::mark_stale() {
   is_stale_ = true;
   stale_.notify();
 }
 
 // At the start all is waited for. A kind that comes later must not hold up the others, unless it
 // has policies in force: its version has then changed.
-bool Keeper::is_loaded() const {
+bool PolicyCache::is_loaded() const {
   const auto is_loading = [&](const Resource& resource) {
     return runtime_->cache(resource)->state() == Cache::State::loading;
   };
@@ -127,13 +127,13 @@ bool Keeper::is_loaded() const {
   return !is_loading(resources::namespaces()) &&
          std::ranges::none_of(watched_, [&](const auto& kind) {
            return is_loading(kind.second) &&
-                  (!rulebook_ ||
-                   std::ranges::count(rulebook_->kinds, kind.first, &Rulebook::Kind::custom) > 0);
+                  (!policy_set_ || std::ranges::count(policy_set_->kinds, kind.first,
+                                                      &PolicySet::Kind::custom) > 0);
          });
 }
 
-Rulebook Keeper::compile() const {
-  Rulebook book{.catalog = catalog_, .former = former_};
+PolicySet PolicyCache::compile() const {
+  PolicySet policy_set{.catalog = catalog_, .former = former_};
   const Snapshot definitions = definitions_.snapshot();
   for (const auto& [kind, resource] : watched_) {
     const Cache& cache = *runtime_->cache(resource);
@@ -141,28 +141,28 @@ Rulebook Keeper::compile() const {
     const Object* definition = definitions.get(Key("", resource.qualified_name()));
     const bool stands = definition != nullptr && !definition->is_deleting() &&
                         cache.state() == Cache::State::synced;
-    book.kinds.push_back({kind, resource, std::string(stands ? definition->uid() : "")});
-    if (kind->role == CustomKind::Role::policy) add_policies(book, cache.snapshot());
-    if (kind->role == CustomKind::Role::exception) add_exceptions(book, cache.snapshot());
-    if (kind->role == CustomKind::Role::global_entry) book.global_entries = cache.snapshot();
+    policy_set.kinds.push_back({kind, resource, std::string(stands ? definition->uid() : "")});
+    if (kind->role == CustomKind::Role::policy) add_policies(policy_set, cache.snapshot());
+    if (kind->role == CustomKind::Role::exception) add_exceptions(policy_set, cache.snapshot());
+    if (kind->role == CustomKind::Role::global_entry) policy_set.global_entries = cache.snapshot();
   }
-  return book;
+  return policy_set;
 }
 
-void Keeper::add_policies(Rulebook& book, const Snapshot& policies) const {
-  std::map<std::string_view, const Rulebook::Entry*> compiled;
-  if (rulebook_) {
-    for (const auto& entry : rulebook_->entries) compiled.emplace(entry.object.uid(), &entry);
+void PolicyCache::add_policies(PolicySet& policy_set, const Snapshot& policies) const {
+  std::map<std::string_view, const PolicySet::Entry*> compiled;
+  if (policy_set_) {
+    for (const auto& entry : policy_set_->entries) compiled.emplace(entry.object.uid(), &entry);
   }
   for (const auto& [key, object] : policies.objects()) {
     const auto known = compiled.find(object.uid());
     const bool is_current =
         known != compiled.end() && has_same_content(known->second->object, object);
-    book.entries.push_back(is_current ? *known->second : compile_entry(object));
+    policy_set.entries.push_back(is_current ? *known->second : compile_entry(object));
   }
 }
 
-void Keeper::add_exceptions(Rulebook& book, const Snapshot& exceptions) const {
+void PolicyCache::add_exceptions(PolicySet& policy_set, const Snapshot& exceptions) const {
   std::size_t ignored = 0;
   for (const auto& [key, object] : exceptions.objects()) {
     if (!settings_.takes_exceptions_from(key.ns())) {
@@ -175,12 +175,13 @@ void Keeper::add_exceptions(Rulebook& book, const Snapshot& exceptions) const {
                    {{"exception", key.text()}, {"cause", compiled.error().message()}});
       continue;
     }
-    book.exceptions.push_back(*compiled);
-    if (object.at({"spec", "background"}).as_bool(true)) book.scan_exceptions.push_back(*compiled);
-    book.exceptions_revision = std::to_string(std::hash<std::string>{}(
-        fmt::format("{} {}", book.exceptions_revision, object.resource_version())));
+    policy_set.exceptions.push_back(*compiled);
+    if (object.at({"spec", "background"}).as_bool(true))
+      policy_set.scan_exceptions.push_back(*compiled);
+    policy_set.exceptions_revision = std::to_string(std::hash<std::string>{}(
+        fmt::format("{} {}", policy_set.exceptions_revision, object.resource_version())));
   }
-  if (ignored > 0 && !rulebook_) {
+  if (ignored > 0 && !policy_set_) {
     log::warning("some PolicyExceptions do not count, being outside --exception-namespaces",
                  {{"count", std::to_string(ignored)}});
   }

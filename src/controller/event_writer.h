@@ -14,11 +14,11 @@ namespace keelson::controller {
 
 // Writes Events in the background. They are a courtesy: under pressure, or without the right to
 // write them, they are dropped and counted.
-class Events {
+class EventWriter {
  public:
-  Events(Client client, std::string source, std::function<Timestamp()> clock);
+  EventWriter(Client client, std::string source, std::function<Timestamp()> clock);
 
-  void record(const Notice& notice);
+  void record(const Event& event);
   // Ends once those recorded so far are written or dropped.
   Task<> flush() { return writing_.join(); }
 
@@ -32,12 +32,12 @@ class Events {
 
   bool within_rate(const Object& about);
   Task<> write_all();
-  Task<Result<>> write(Notice notice);
+  Task<Result<>> write(Event event);
 
   Client client_;
   std::string source_;
   std::function<Timestamp()> clock_;
-  std::deque<Notice> waiting_;
+  std::deque<Event> waiting_;
   std::unordered_map<std::size_t, Series> series_;
   // By object: when its allowance is whole again.
   std::unordered_map<std::size_t, Instant> rested_at_;
@@ -47,7 +47,7 @@ class Events {
   Scope writing_;
 };
 
-// Equal for two notices that say the same about one object.
-std::size_t hash_of(const Notice& notice);
+// Equal for two Events that say the same about one object.
+std::size_t hash_of(const Event& event);
 
 }  // namespace keelson::controller

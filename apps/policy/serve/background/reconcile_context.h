@@ -6,23 +6,23 @@
 #include "keelson/async/threads.h"
 #include "keelson/controller/controller.h"
 
-#include "apps/policy/serve/background/agenda.h"
+#include "apps/policy/serve/background/background_rules.h"
 #include "apps/policy/serve/global_entries.h"
 #include "apps/policy/serve/lookups.h"
 
 namespace keelson::policy::serve {
 
-class Sight;
+class ReconcileContext;
 
 // The settings of one background controller. Immutable: any thread.
-struct Duty {
+struct ControllerConfig {
   Settings settings;
-  Published<Agenda> agenda;
+  Published<BackgroundRules> background;
   Globals globals;
   // Takes the resources that a rule needs watched.
   Mailbox<Resource>::Sender demands;
 
-  Result<Plan> (*decide)(const Key&, Sight&) = nullptr;
+  Result<Plan> (*decide)(const Key&, ReconcileContext&) = nullptr;
   // The controller's own.
   Resource resource;
   // What rules read from caches, so that a change to it runs them again. The rest is looked up.
@@ -30,15 +30,19 @@ struct Duty {
   Follows follows = Follows::namespaces;
 };
 
-// What one decision sees: the agenda, the caches, and what has been looked up. One loop.
-class Sight final : public KnownCluster {
+// What one decision sees: the background rules, the caches, and what has been looked up. One loop.
+class ReconcileContext final : public LookupCluster {
  public:
-  Sight(View& view, const Duty& duty, const Agenda& agenda, const Facts& facts)
-      : KnownCluster(*agenda.book->catalog, facts), view_(view), duty_(duty), agenda_(agenda) {}
+  ReconcileContext(View& view, const ControllerConfig& config, const BackgroundRules& background,
+                   const LookupResults& lookups)
+      : LookupCluster(*background.policy_set->catalog, lookups),
+        view_(view),
+        config_(config),
+        background_(background) {}
 
   View& view() const { return view_; }
-  const Duty& duty() const { return duty_; }
-  const Agenda& agenda() const { return agenda_; }
+  const ControllerConfig& config() const { return config_; }
+  const BackgroundRules& background() const { return background_; }
 
   // Fails unless the resource's cache is complete. Return the error: the key runs again when it is.
   Result<> require(const Resource& resource);
@@ -62,15 +66,15 @@ class Sight final : public KnownCluster {
   const Resource* followed(std::string_view api_version, std::string_view kind) const;
 
   View& view_;
-  const Duty& duty_;
-  const Agenda& agenda_;
+  const ControllerConfig& config_;
+  const BackgroundRules& background_;
   std::set<Key> missed_;
   std::set<Resource> demanded_;
   bool is_waiting_ = false;
 };
 
-// Runs the duty's `decide`, looking up what it asks for in between.
-AsyncReconciler reconciler_for(Duty duty);
+// Runs the config's `decide`, looking up what it asks for in between.
+AsyncReconciler reconciler_for(ControllerConfig config);
 
 // A request about a stored object.
 Request request_about(const Object& object, const Resource& resource, Operation operation);

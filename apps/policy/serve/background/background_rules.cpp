@@ -1,0 +1,152 @@
+#include "apps/policy/serve/background/background_rules.h"
+
+#include <algorithm>
+
+namespace keelson::policy::serve {
+namespace {
+
+bool is_report(const Resource& resource) { return resource.group == report_resource(true).group; }
+
+bool covers_writes(const Interest& interest) {
+  return interest.operations.empty() || lists(interest, Operation::create) ||
+         lists(interest, Operation::update);
+}
+
+void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule,
+                  const Checkpoint& checkpoint) {
+  const std::string name = rule_id(*entry.policy, rule);
+  const auto record = checkpoint.rules.find(name);
+  if (record == checkpoint.rules.end()) return;
+  background.rules.emplace(name, &rule);
+  for (const Interest& interest : rule.traits().interests) {
+    const bool is_watched = is_seen_by_watch(rule, interest);
+    if (!covers_writes(interest) || (!is_watched && !rule.traits().synchronizes)) continue;
+    for (const Resource& trigger : background.policy_set->catalog->watchable(interest)) {
+      if (is_report(trigger)) continue;
+      const auto progress = record->second.progress.find(trigger.qualified_name());
+      const std::string id = name + "/" + trigger.qualified_name();
+      background.bindings.try_emplace(
+          id, RuleBinding{.id = id,
+                          .rule_id = name,
+                          .policy = entry.policy.get(),
+                          .rule = &rule,
+                          .trigger = trigger,
+                          .is_watched = is_watched,
+                          .revision = std::string(entry.object.resource_version()),
+                          .since = record->second.since,
+                          .progress = progress != record->second.progress.end()
+                                          ? progress->second
+                                          : record->second.since});
+    }
+  }
+  for (const TargetSpec& spec : target_specs_of(rule)) {
+    const Resource* target = background.policy_set->catalog->find(spec.api_version, spec.kind);
+    if (target != nullptr && !is_report(*target)) background.targets.insert(*target);
+  }
+}
+
+void add_scans(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule) {
+  for (const Interest& interest : rule.traits().interests) {
+    for (const Resource& resource : background.policy_set->catalog->watchable(interest)) {
+      if (is_report(resource)) continue;
+      // An object has one report, so it is scanned in one version.
+      const auto known = std::ranges::find_if(background.scanned, [&](const auto& scan) {
+        return scan.first.plural == resource.plural && scan.first.group == resource.group;
+      });
+      std::string& revision =
+          known != background.scanned.end() ? known->second : background.scanned[resource];
+      revision = std::to_string(std::hash<std::string>{}(
+          fmt::format("{} {} {}", revision, entry.object.resource_version(),
+                      background.policy_set->exceptions_revision)));
+    }
+  }
+}
+
+}  // namespace
+
+Key RuleBinding::key_for(const Key& trigger_key) const {
+  return {trigger_key.ns(), fmt::format("{}/{}", id, trigger_key.name())};
+}
+
+bool RuleBinding::concerns(const Object& object, const Settings& settings) const {
+  const bool is_namespace = trigger.kind == "Namespace" && trigger.group.empty();
+  const std::string_view ns = is_namespace ? object.name() : object.ns();
+  if (!is_watched || object.is_deleting() || (!ns.empty() && settings.is_exempt(ns))) return false;
+  if (!policy->ns.empty() && policy->ns != object.ns()) return false;
+  return rule->type() != RuleType::generate || !rule->traits().skips_background_requests ||
+         !is_generated(object);
+}
+
+bool RuleBinding::is_generated(const Object& object) const {
+  const auto specs = target_specs->find(owner_of(object));
+  return specs != target_specs->end() &&
+         (specs->second.empty() || std::ranges::any_of(specs->second, [&](const TargetSpec& spec) {
+            return spec.may_make(object);
+          }));
+}
+
+std::optional<Operation> RuleBinding::unhandled_write(const Object& object) const {
+  if (!policy->admission) return std::nullopt;
+  if (const auto waiting = progress.pending.find(object.key().text());
+      waiting != progress.pending.end() && waiting->second) {
+    return Operation::create;
+  }
+  if (version_of(object) <= progress.version && !progress.pending.contains(object.key().text())) {
+    return std::nullopt;
+  }
+  return is_new(object) ? Operation::create : Operation::update;
+}
+
+bool RuleBinding::is_new(const Object& object) const {
+  return creation_second(object) >= progress.second && !progress.recent.contains(short_uid(object));
+}
+
+BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
+                                    const Checkpoint& checkpoint,
+                                    const std::set<Resource>& discovered,
+                                    const Settings& settings) {
+  BackgroundRules background{.policy_set = std::move(policy_set), .targets = discovered};
+  const Resource report = report_resource(true);
+  const bool scans = settings.reports && background.policy_set->catalog->find(
+                                             report.api_version(), report.kind) != nullptr;
+  for (const PolicySet::Entry& entry : background.policy_set->entries) {
+    if (!entry.policy) continue;
+    for (const auto& rule : entry.policy->rules) {
+      if (acts_later(*rule)) add_bindings(background, entry, *rule, checkpoint);
+      if (scans && is_scanned(*entry.policy, *rule)) add_scans(background, entry, *rule);
+    }
+  }
+  background.targets.insert(checkpoint.targets.begin(), checkpoint.targets.end());
+  const auto target_specs = std::make_shared<TargetSpecsByRule>();
+  for (const auto& [id, rule] : background.rules) target_specs->emplace(id, target_specs_of(*rule));
+  for (const auto& [id, record] : checkpoint.rules) target_specs->try_emplace(id);
+  for (auto& [id, binding] : background.bindings) binding.target_specs = target_specs;
+  return background;
+}
+
+std::pair<const RuleBinding*, Key> BackgroundRules::binding_of(const Key& key) const {
+  const std::size_t slash = key.name().rfind('/');
+  const auto found = bindings.find(key.name().substr(0, slash));
+  return {found != bindings.end() ? &found->second : nullptr,
+          Key(key.ns(), key.name().substr(slash + 1))};
+}
+
+const RuleBinding* BackgroundRules::binding_behind(const Object& target) const {
+  const std::string owner = owner_of(target);
+  for (auto at = bindings.lower_bound(owner);
+       !owner.empty() && at != bindings.end() && at->first.starts_with(owner); ++at) {
+    const RuleBinding& binding = at->second;
+    if (binding.rule_id == owner && binding.trigger.kind == origin_label(target, "trigger-kind") &&
+        binding.trigger.group == origin_label(target, "trigger-group")) {
+      return &binding;
+    }
+  }
+  return nullptr;
+}
+
+bool BackgroundRules::is_synced(const Resource& resource) const {
+  const auto found = caches.find(resource);
+  return found != caches.end() && found->second == Cache::State::synced;
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,127 @@
+#include "apps/policy/serve/background/reconcile_context.h"
+
+#include <algorithm>
+
+namespace keelson::policy::serve {
+namespace {
+
+constexpr Duration kLookupTimeout = 30s;
+constexpr Duration kDemandDelay = 100ms;
+
+// The config is its controller's, which outlives every run.
+Task<Result<Plan>> decide_with_lookups(Key key, View view, Client client,
+                                       const ControllerConfig* config) {
+  LookupResults lookups{.globals = config->globals.latest()};
+  const Instant deadline = now() + kLookupTimeout;
+  while (true) {
+    const std::shared_ptr<const BackgroundRules> background = config->background.latest();
+    ReconcileContext context(view, *config, *background, lookups);
+    Result<Plan> plan = config->decide(key, context);
+    for (const Resource& resource : context.demanded()) config->demands.send(resource);
+    if (!context.demanded().empty()) co_return Plan().requeue_after(kDemandDelay);
+    if (context.is_waiting()) co_return not_loaded();
+    if (context.wanted().empty()) co_return plan;
+    co_await look_up(client, &config->settings, context.wanted(), deadline, &lookups);
+  }
+}
+
+}  // namespace
+
+Result<> ReconcileContext::require(const Resource& resource) {
+  const auto cache = background_.caches.find(resource);
+  if (cache == background_.caches.end()) {
+    if (resource.group == report_resource(true).group) return fail("reports cannot be generated");
+    demanded_.insert(resource);
+    return not_loaded();
+  }
+  if (cache->second == Cache::State::synced) return {};
+  // Any read makes the runtime wake this key when the cache's state changes.
+  view_.get(resource, Key());
+  if (cache->second == Cache::State::absent) {
+    return noting_failure(fail("the cluster does not serve {}", resource.qualified_name())).error();
+  }
+  is_waiting_ = true;
+  return not_loaded();
+}
+
+Result<> ReconcileContext::require_target(const Resource& resource) {
+  KEELSON_CHECK(require(resource));
+  if (background_.targets.contains(resource)) return {};
+  demanded_.insert(resource);
+  return not_loaded();
+}
+
+Result<Object> ReconcileContext::whole(const Object& cached) {
+  Result<Object> object = view_.whole(cached);
+  if (object) return object;
+  is_waiting_ = true;
+  return not_loaded();
+}
+
+const Resource* ReconcileContext::followed(std::string_view api_version,
+                                           std::string_view kind) const {
+  const auto entry = std::ranges::find_if(catalog().entries, [&](const Catalog::Entry& each) {
+    return each.resource.kind == kind &&
+           (api_version.empty() || each.resource.api_version() == api_version);
+  });
+  if (entry == catalog().entries.end() || !entry->is_watchable) return nullptr;
+  const Resource& resource = entry->resource;
+  const bool is_followed = resource == resources::namespaces() ||
+                           (resource == resources::config_maps() &&
+                            config_.follows != ControllerConfig::Follows::namespaces) ||
+                           (config_.follows == ControllerConfig::Follows::everything &&
+                            resource.group != report_resource(true).group);
+  return is_followed ? &resource : nullptr;
+}
+
+Result<Value> ReconcileContext::get(std::string_view api_version, std::string_view kind,
+                                    std::string_view ns, std::string_view name) {
+  const Resource* resource = followed(api_version, kind);
+  if (resource == nullptr) return LookupCluster::get(api_version, kind, ns, name);
+  KEELSON_CHECK(require(*resource));
+  const Key key(resource->namespaced ? ns : "", name);
+  if (const auto cached = view_.get(*resource, key)) {
+    KEELSON_TRY(const Object object, whole(*cached));
+    return object.value();
+  }
+  // An object may be seen before its namespace, and a selector must not then fail to match.
+  if (*resource == resources::namespaces()) return LookupCluster::get(api_version, kind, ns, name);
+  missed_.emplace(key.ns(), kind);
+  return Error(fmt::format("there is no {} {}", kind, key.text()), "NotFound", 404);
+}
+
+Result<std::vector<Value>> ReconcileContext::list(std::string_view api_version,
+                                                  std::string_view kind, std::string_view ns) {
+  const Resource* resource = config_.follows == ControllerConfig::Follows::everything
+                                 ? followed(api_version, kind)
+                                 : nullptr;
+  if (resource == nullptr) return LookupCluster::list(api_version, kind, ns);
+  KEELSON_CHECK(require(*resource));
+  std::vector<Value> objects;
+  // It goes on past one that is pending, so that all are fetched before the next run.
+  for (const Object& cached : view_.list(*resource, resource->namespaced ? ns : "")) {
+    if (const Result<Object> object = whole(cached)) objects.push_back(object->value());
+  }
+  if (is_waiting_) return not_loaded();
+  return objects;
+}
+
+AsyncReconciler reconciler_for(ControllerConfig config) {
+  const auto run = [](Key key, View view, Client client, const ControllerConfig& kept) {
+    return decide_with_lookups(std::move(key), std::move(view), std::move(client), &kept);
+  };
+  return {run, std::move(config)};
+}
+
+Request request_about(const Object& object, const Resource& resource, Operation operation) {
+  const Value kind = Value::map(
+      {{"group", resource.group}, {"version", resource.version}, {"kind", resource.kind}});
+  return {.operation = operation,
+          .object = object.value(),
+          .old_object = operation == Operation::update ? object.value() : Value(),
+          .resource = resource,
+          .ns = std::string(object.ns()),
+          .admission = Value::map({{"name", object.name()}, {"kind", kind}})};
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,145 @@
+#include "apps/policy/serve/background/rule_run.h"
+
+#include <algorithm>
+
+#include "apps/policy/serve/background/reports.h"
+#include "apps/policy/serve/background/targets.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+constexpr std::size_t kMaxPending = 200;
+constexpr Duration kUntilRecorded = 1min;
+// An object is stamped before admission, so it may be stored after one that is stamped later.
+constexpr std::int64_t kRecentSeconds = 60;
+constexpr std::size_t kMaxRecent = 200;
+
+// Memory of another object of that name, or under another policy of that name, is void.
+Value memory_for(const RuleBinding& binding, const Object& trigger, const Value& memory) {
+  const bool is_valid =
+      memory["uid"].as_string() == trigger.uid() && memory["since"] == Value(binding.since.version);
+  return is_valid ? memory : Value();
+}
+
+std::optional<Operation> owed_write(const RuleBinding& binding, const Object& trigger,
+                                    const Value& memory) {
+  const std::optional<Operation> write = binding.unhandled_write(trigger);
+  if (!write || !memory.contains("done")) return write;
+  if (memory["done"].as_integer() >= version_of(trigger)) return std::nullopt;
+  return Operation::update;
+}
+
+}  // namespace
+
+Result<std::optional<RuleRun>> RuleRun::of(const Key& key, ReconcileContext& context) {
+  const auto [binding, trigger_key] = context.background().binding_of(key);
+  if (binding == nullptr) return std::optional<RuleRun>();
+  KEELSON_CHECK(context.require(binding->trigger));
+  const std::optional<Object> trigger = context.view().get(binding->trigger, trigger_key);
+  if (!trigger || !binding->concerns(*trigger, context.config().settings))
+    return std::optional<RuleRun>();
+  RuleRun run{.binding = binding,
+              .trigger = *trigger,
+              .memory = memory_for(*binding, *trigger, context.view().remembered()),
+              .second = seconds_of(context.view().time()),
+              .period = context.config().settings.scan_period};
+  run.write = owed_write(*binding, *trigger, run.memory);
+  run.is_pass = binding->rule->traits().covers_existing &&
+                (run.memory["revision"].as_string() != binding->revision ||
+                 (run.second - run.memory["passed"].as_integer()) * 1s >= run.period);
+  return std::optional(std::move(run));
+}
+
+Plan RuleRun::rest() const {
+  Plan plan;
+  if (binding->unhandled_write(trigger) || binding->is_new(trigger)) finish(plan);
+  if (binding->rule->traits().covers_existing) {
+    plan.requeue_after(period + 1s - (second - memory["passed"].as_integer()) * 1s);
+  }
+  return plan;
+}
+
+Plan& RuleRun::finish(Plan& plan) const {
+  Value next = plan.memory()
+                   .value_or(memory)
+                   .with("uid", trigger.uid())
+                   .with("since", binding->since.version)
+                   .with("done", version_of(trigger));
+  if (is_pass) next = next.with("revision", binding->revision).with("passed", second);
+  return plan.remember(next).requeue_after(binding->rule->traits().synchronizes ? period
+                                                                                : kUntilRecorded);
+}
+
+Result<std::vector<RuleResult>> RuleRun::run(ReconcileContext& context, Operation operation) const {
+  KEELSON_TRY(const Object whole, context.whole(trigger));
+  return run_rule(*binding->policy, *binding->rule,
+                  request_about(whole, binding->trigger, operation),
+                  *context.background().policy_set, context);
+}
+
+bool RuleRun::warn_of_errors(Plan& plan, const std::vector<RuleResult>& results) const {
+  bool has_error = false;
+  for (const RuleResult& result : results) {
+    if (result.status != Status::error && result.status != Status::fail) continue;
+    has_error = true;
+    plan.warn(trigger, "PolicyError",
+              fmt::format("policy {}/{} error: {}", binding->policy->key(), binding->rule->name(),
+                          public_message(trigger.kind(), result)));
+  }
+  return has_error;
+}
+
+std::vector<Key> binding_keys(const Change& change, View& view, const ControllerConfig& config,
+                              RuleType type) {
+  std::vector<Key> keys;
+  if (!change.after) return keys;
+  const Object& object = *change.after;
+  const std::shared_ptr<const BackgroundRules> background = config.background.latest();
+  for (const auto& [id, binding] : background->bindings) {
+    if (binding.rule->type() == type && binding.trigger == config.resource &&
+        binding.concerns(object, config.settings)) {
+      keys.push_back(binding.key_for(object.key()));
+    }
+  }
+  // A target that turns up tells that its trigger, however old, has to be kept in step.
+  const RuleBinding* binding =
+      type == RuleType::generate ? background->binding_behind(object) : nullptr;
+  if (binding == nullptr || !binding->is_watched || !background->is_synced(binding->trigger))
+    return keys;
+  for (const Object& trigger :
+       view.find(binding->trigger, kUidIndex, origin_label(object, "trigger-uid"))) {
+    keys.push_back(binding->key_for(trigger.key()));
+  }
+  if (const std::string_view name = origin_label(object, "trigger-name"); !name.empty()) {
+    keys.push_back(binding->key_for(
+        Key(binding->trigger.namespaced ? origin_label(object, "trigger-namespace") : "", name)));
+  }
+  return keys;
+}
+
+Progress progress_of(const RuleBinding& binding,
+                     const std::vector<std::pair<Object, Value>>& triggers) {
+  Progress next{.version = binding.progress.version, .second = binding.progress.second};
+  std::vector<std::pair<std::int64_t, std::string_view>> creations;
+  for (const auto& [trigger, memory] : triggers) {
+    next.version = std::max(next.version, version_of(trigger));
+    if (const std::int64_t created = creation_second(trigger); created >= next.second) {
+      creations.emplace_back(created, short_uid(trigger));
+    }
+    if (const auto write = owed_write(binding, trigger, memory_for(binding, trigger, memory))) {
+      next.pending.emplace(trigger.key().text(), write == Operation::create);
+    }
+  }
+  if (next.pending.size() > kMaxPending) return binding.progress;
+  std::ranges::sort(creations, std::greater());
+  if (!creations.empty())
+    next.second = std::max(next.second, creations.front().first - kRecentSeconds);
+  if (creations.size() > kMaxRecent)
+    next.second = std::max(next.second, creations[kMaxRecent].first);
+  for (const auto& [created, uid] : creations) {
+    if (created >= next.second) next.recent.emplace(uid);
+  }
+  return next;
+}
+
+}  // namespace keelson::policy::serve
