@@ -1,0 +1,2 @@
+keelson_module(types USES api)
+keelson_tests(types USES types)
