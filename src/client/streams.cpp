@@ -25,12 +25,13 @@ struct TextStream {
   }
 
   // Valid until the next call, and empty at the end.
-  Task<Result<std::string_view>> next(Duration patience) {
+  Task<Result<std::string_view>> next(Duration idle_timeout) {
     while (true) {
       const Result<std::string_view> text = splitter.next();
       if (!text) co_return Error(text.error().message(), kMalformed);
       if (!text->empty()) co_return text;
-      KEELSON_CO_TRY(const std::string_view piece, co_await with_timeout(patience, body.read()));
+      KEELSON_CO_TRY(const std::string_view piece,
+                     co_await with_timeout(idle_timeout, body.read()));
       if (piece.empty()) break;
       splitter.feed(piece);
     }
@@ -70,8 +71,9 @@ Task<Result<Value>> read_page(Client client, const Listing* listing, std::string
                  co_await TextStream::open(std::move(client), std::move(request), Shape::list));
   if (token.empty()) listing->begin();
   const detail::ObjectDecoder decoder(listing->query, listing->decoding);
+  const Duration idle_timeout = listing->idle_timeout.value_or(listing->patience);
   while (true) {
-    KEELSON_CO_TRY(const std::string_view text, co_await texts.next(listing->patience));
+    KEELSON_CO_TRY(const std::string_view text, co_await texts.next(idle_timeout));
     if (text.empty()) break;
     KEELSON_CO_TRY(Object object, decoder.item(text));
     listing->item(std::move(object));
@@ -136,8 +138,8 @@ EventStream::EventStream(EventStream&&) noexcept = default;
 EventStream& EventStream::operator=(EventStream&&) noexcept = default;
 EventStream::~EventStream() = default;
 
-Task<Result<std::optional<WatchEvent>>> EventStream::next(Duration patience) {
-  KEELSON_CO_TRY(const std::string_view text, co_await state_->texts.next(patience));
+Task<Result<std::optional<WatchEvent>>> EventStream::next(Duration idle_timeout) {
+  KEELSON_CO_TRY(const std::string_view text, co_await state_->texts.next(idle_timeout));
   if (text.empty()) co_return std::optional<WatchEvent>();
   KEELSON_CO_TRY(std::optional<WatchEvent> event, state_->decoder.event(text));
   co_return std::move(event);

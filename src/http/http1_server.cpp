@@ -75,8 +75,8 @@ Task<bool> Http1Conversation::await_request() {
   const ServerOptions& options = service_->options;
   if (reader_.input().empty()) {
     idle_ = true;
-    const Duration patience = first_request_ ? options.header_timeout : options.idle_timeout;
-    if (!co_await reader_.read_ahead(now() + patience)) co_return false;
+    const Duration timeout = first_request_ ? options.header_timeout : options.idle_timeout;
+    if (!co_await reader_.read_ahead(now() + timeout)) co_return false;
   }
   idle_ = first_request_ = false;
   co_return true;

@@ -7,8 +7,8 @@ namespace {
 
 class InflowSource final : public Body::Source {
  public:
-  InflowSource(std::shared_ptr<Inflow> inflow, std::optional<Duration> patience)
-      : inflow_(std::move(inflow)), patience_(patience) {}
+  InflowSource(std::shared_ptr<Inflow> inflow, std::optional<Duration> idle_timeout)
+      : inflow_(std::move(inflow)), idle_timeout_(idle_timeout) {}
   ~InflowSource() override { inflow_->on_dropped(); }
 
   Task<Result<std::string_view>> read() override {
@@ -16,7 +16,8 @@ class InflowSource final : public Body::Source {
       release(lent_);
       if (inflow_->ended) co_return std::string_view();
       if (inflow_->failure) co_return cut_short(*inflow_->failure);
-      if (!co_await inflow_->changed.wait_until(patience_ ? now() + *patience_ : Instant::max())) {
+      if (!co_await inflow_->changed.wait_until(idle_timeout_ ? now() + *idle_timeout_
+                                                              : Instant::max())) {
         co_return Error("the rest of the body did not arrive in time", "Timeout");
       }
     }
@@ -28,7 +29,7 @@ class InflowSource final : public Body::Source {
 
  private:
   std::shared_ptr<Inflow> inflow_;
-  std::optional<Duration> patience_;
+  std::optional<Duration> idle_timeout_;
   std::string lent_;
 };
 
@@ -40,8 +41,8 @@ void Inflow::fail(const Error& reason) {
 }
 
 std::unique_ptr<Body::Source> source_of(std::shared_ptr<Inflow> inflow,
-                                        std::optional<Duration> patience) {
-  return std::make_unique<InflowSource>(std::move(inflow), patience);
+                                        std::optional<Duration> idle_timeout) {
+  return std::make_unique<InflowSource>(std::move(inflow), idle_timeout);
 }
 
 Error cut_short(const Error& cause) { return fail("the body was cut short: {}", cause.message()); }

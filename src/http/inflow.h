@@ -27,9 +27,9 @@ struct Inflow {
   Signal changed;
 };
 
-// With `patience`, a read fails when nothing comes for that long.
+// With `idle_timeout`, a read fails when nothing comes for that long.
 std::unique_ptr<Body::Source> source_of(std::shared_ptr<Inflow> inflow,
-                                        std::optional<Duration> patience = {});
+                                        std::optional<Duration> idle_timeout = {});
 
 // A connection's failure as the reader of a body sees it.
 Error cut_short(const Error& cause);

@@ -45,11 +45,13 @@ struct Listing {
   std::size_t page_size = 500;
   // Empty asks for the latest version.
   std::string not_older_than;
-  // When no byte comes for this long, the error has the reason "Timeout".
+  // The older name of `idle_timeout`, which counts when that is not set.
   Duration patience = 75s;
   // Called before the first item, and again when the items so far are void.
   std::function<void()> begin;
   std::function<void(Object)> item;
+  // When no byte comes for this long, the error has the reason "Timeout".
+  std::optional<Duration> idle_timeout;
 };
 
 // Gives the list's resourceVersion.
@@ -84,9 +86,9 @@ class EventStream {
   EventStream& operator=(EventStream&&) noexcept;
   ~EventStream();
 
-  // Nothing at the end. An ERROR event is an Error, and so is silence for as long as `patience`,
+  // Nothing at the end. An ERROR event is an Error, and so is silence for `idle_timeout`,
   // with the reason "Timeout" and code 0. Do not read on after either.
-  Task<Result<std::optional<WatchEvent>>> next(Duration patience);
+  Task<Result<std::optional<WatchEvent>>> next(Duration idle_timeout);
 
  private:
   struct State;
