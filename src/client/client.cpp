@@ -9,8 +9,9 @@
 #include "keelson/value/json.h"
 
 #include "src/client/discovery.h"
-#include "src/client/paths.h"
+#include "src/client/requests.h"
 #include "src/client/sender.h"
+#include "src/client/service_account_transport.h"
 #include "src/client/signed_transport.h"
 #include "src/client/status.h"
 #include "src/client/unreadable.h"
@@ -83,15 +84,30 @@ Result<http::Request> get_request(const Resource& resource, const Key& key) {
   return http::Request{.target = std::move(path)};
 }
 
-Result<http::Request> delete_request(const Resource& resource, const Key& key,
-                                     const DeleteOptions& options) {
-  KEELSON_TRY(std::string path, detail::object_path(resource, key));
+Result<std::string> matching_objects_path(const Query& query) {
+  // A list ignores such a namespace, but here that would delete more than was meant.
+  if (!query.resource.namespaced && !query.ns.empty()) {
+    return Error(query.resource.qualified_name() + " are not in a namespace", "Unsent");
+  }
+  KEELSON_TRY(std::string target, detail::collection_path(query.resource, query.ns));
+  detail::add_selectors(target, query);
+  return target;
+}
+
+Result<http::Request> delete_request(Result<std::string> target, const DeleteOptions& options) {
+  KEELSON_TRY(std::string path, std::move(target));
   Value body = Value::map({{"apiVersion", "v1"}, {"kind", "DeleteOptions"}});
   if (!options.uid.empty()) body = body.with({"preconditions", "uid"}, options.uid);
   if (!options.resource_version.empty()) {
     body = body.with({"preconditions", "resourceVersion"}, options.resource_version);
   }
   if (!options.propagation.empty()) body = body.with("propagationPolicy", options.propagation);
+  if (options.grace_period) {
+    if (*options.grace_period < 0s) return Error("the grace period is negative", "Unsent");
+    const std::int64_t seconds =
+        std::chrono::ceil<std::chrono::seconds>(*options.grace_period).count();
+    body = body.with("gracePeriodSeconds", seconds);
+  }
   return http::Request{.method = "DELETE",
                        .target = std::move(path),
                        .headers = {{"content-type", std::string(kJsonType)}},
@@ -121,9 +137,11 @@ Task<Result<>> as_nothing(Task<Result<std::string>> answer) {
 
 // The coroutines take their client by value, so that a task outlives the copy that made it.
 struct Client::State {
-  State(std::shared_ptr<http::Transport> transport, ClientOptions options)
+  State(std::shared_ptr<http::Transport> transport, ClientOptions options,
+        std::shared_ptr<detail::Discovery> known)
       : turns(std::max<std::size_t>(options.max_in_flight, 1)),
-        sender(std::move(transport), std::move(options)) {}
+        sender(std::move(transport), std::move(options)),
+        discovery(std::move(known)) {}
 
   static State& of(const Client& client) {
     client.state_->owner.check();
@@ -157,9 +175,9 @@ struct Client::State {
     std::vector<Object> objects;
     Listing listing{.query = std::move(query),
                     .decoding = {.managed_fields = true},
-                    .patience = of(client).sender.options().timeout,
                     .begin = [&] { objects.clear(); },
-                    .item = [&](Object object) { objects.push_back(std::move(object)); }};
+                    .item = [&](Object object) { objects.push_back(std::move(object)); },
+                    .idle_timeout = client.options().timeout};
     KEELSON_CO_CHECK(co_await list_in_pages(client, std::move(listing)));
     co_return std::move(objects);
   }
@@ -167,7 +185,7 @@ struct Client::State {
   OwnerThread owner;
   Semaphore turns;
   detail::Sender sender;
-  detail::Discovery discovery;
+  std::shared_ptr<detail::Discovery> discovery;
 };
 
 Result<Client> Client::make(ClusterConfig config, ClientOptions options) {
@@ -175,8 +193,30 @@ Result<Client> Client::make(ClusterConfig config, ClientOptions options) {
   return Client(std::move(transport), std::move(options));
 }
 
-Client::Client(std::shared_ptr<http::Transport> transport, ClientOptions options)
-    : state_(std::make_shared<State>(std::move(transport), std::move(options))) {}
+Client::Client(std::shared_ptr<http::Transport> transport, ClientOptions options) {
+  ClientOptions own = options;
+  own.service_account = {};
+  state_ = std::make_shared<State>(std::move(transport), std::move(own),
+                                   std::make_shared<detail::Discovery>());
+  if (!options.service_account.text().empty()) *this = with(std::move(options));
+}
+
+Client Client::with(ClientOptions options) const {
+  const State& state = State::of(*this);
+  std::shared_ptr<http::Transport> transport = state.sender.transport();
+  const Key& own_account = state.sender.options().service_account;
+  if (options.service_account.text().empty()) {
+    options.service_account = own_account;
+  } else if (options.service_account != own_account) {
+    transport = std::make_shared<detail::ServiceAccountTransport>(*this, std::move(transport),
+                                                                  options.service_account);
+  }
+  Client other = *this;
+  other.state_ = std::make_shared<State>(std::move(transport), std::move(options), state.discovery);
+  return other;
+}
+
+const ClientOptions& Client::options() const { return State::of(*this).sender.options(); }
 
 Task<Result<Object>> Client::get(Resource resource, Key key) const {
   return as_object(State::fetch(*this, get_request(resource, key)));
@@ -221,15 +261,20 @@ Task<Result<Object>> Client::apply(Resource resource, Object object, WriteOption
 }
 
 Task<Result<>> Client::remove(Resource resource, Key key, DeleteOptions options) const {
-  return as_nothing(State::fetch(*this, delete_request(resource, key, options)));
+  return as_nothing(
+      State::fetch(*this, delete_request(detail::object_path(resource, key), options)));
+}
+
+Task<Result<>> Client::remove_all(Query query, DeleteOptions options) const {
+  return as_nothing(State::fetch(*this, delete_request(matching_objects_path(query), options)));
 }
 
 Task<Result<Resource>> Client::find_kind(std::string api_version, std::string kind) const {
-  return State::of(*this).discovery.find_kind(*this, std::move(api_version), std::move(kind));
+  return State::of(*this).discovery->find_kind(*this, std::move(api_version), std::move(kind));
 }
 
 Task<Result<Resource>> Client::find_resource(std::string name) const {
-  return State::of(*this).discovery.find_resource(*this, std::move(name));
+  return State::of(*this).discovery->find_resource(*this, std::move(name));
 }
 
 Task<Result<Value>> Client::call(http::Request request) const {

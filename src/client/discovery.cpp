@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "keelson/api/paths.h"
 #include "keelson/async/signal.h"
 #include "keelson/base/text.h"
-
-#include "src/client/paths.h"
 
 namespace keelson::detail {
 namespace {

@@ -24,6 +24,7 @@ class Sender {
       : transport_(std::move(transport)), options_(std::move(options)) {}
 
   const ClientOptions& options() const { return options_; }
+  const std::shared_ptr<http::Transport>& transport() const { return transport_; }
   Task<Result<http::Response>> send(http::Request request, Answer answer);
 
  private:

@@ -96,12 +96,32 @@ Result<std::shared_ptr<SignedTransport>> SignedTransport::make(ClusterConfig con
   Result<Connection> connection = connect(config.connection);
   if (!connection) return naming_tls_files(config, connection.error());
   return std::make_shared<SignedTransport>(std::move(config), std::move(plugin),
-                                           *std::move(connection));
+                                           *std::move(connection), connect);
 }
 
 SignedTransport::SignedTransport(ClusterConfig config, std::optional<ExecPlugin> plugin,
-                                 Connection connection)
-    : config_(std::move(config)), plugin_(std::move(plugin)), connection_(std::move(connection)) {}
+                                 Connection connection, Connect connect)
+    : config_(std::move(config)),
+      plugin_(std::move(plugin)),
+      connection_(std::move(connection)),
+      connect_(std::move(connect)) {}
+
+Result<std::shared_ptr<http::Transport>> SignedTransport::anonymous() {
+  if (anonymous_) return anonymous_;
+  KEELSON_TRY(const http::Url url, http::Url::parse(config_.connection.url));
+  if (url.scheme != "https") return Error("a token is sent only to a server whose URL is https");
+  ClusterConfig config{.connection = config_.connection,
+                       .authorities_file = config_.authorities_file};
+  config.connection.tls.certificate.clear();
+  config.connection.tls.key.clear();
+  for (const http::Headers::Field& field : config_.headers.fields()) {
+    if (field.name != "authorization" && !field.name.starts_with("impersonate-")) {
+      config.headers.add(field.name, field.value);
+    }
+  }
+  KEELSON_TRY(anonymous_, make(std::move(config), connect_));
+  return anonymous_;
+}
 
 Task<Result<http::Response>> SignedTransport::send(http::Request request) {
   if (now() - files_read_ >= (files_in_doubt_ ? kLeastRefreshPause : kRereadFilesAfter)) {

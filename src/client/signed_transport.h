@@ -24,9 +24,14 @@ class SignedTransport final : public http::Transport {
   static Result<Connection> connect_by_http(http::ClientOptions options);
   static Result<std::shared_ptr<SignedTransport>> make(ClusterConfig config,
                                                        const Connect& connect = connect_by_http);
-  SignedTransport(ClusterConfig config, std::optional<ExecPlugin> plugin, Connection connection);
+  SignedTransport(ClusterConfig config, std::optional<ExecPlugin> plugin, Connection connection,
+                  Connect connect);
 
   Task<Result<http::Response>> send(http::Request request) override;
+  // A second connection to the server, which has none of the credentials and impersonates nobody.
+  // It is made when first asked for. It is for requests with a token of their own, so it needs
+  // https.
+  Result<std::shared_ptr<http::Transport>> anonymous();
 
  private:
   void reread_files();
@@ -39,6 +44,8 @@ class SignedTransport final : public http::Transport {
   ClusterConfig config_;
   std::optional<ExecPlugin> plugin_;
   Connection connection_;
+  Connect connect_;
+  std::shared_ptr<http::Transport> anonymous_;
   Instant files_read_ = now();
   // The server refused the credentials, or the connection failed.
   bool files_in_doubt_ = false;

@@ -5,7 +5,7 @@
 
 #include "src/client/json_scan.h"
 #include "src/client/object_decoder.h"
-#include "src/client/paths.h"
+#include "src/client/requests.h"
 #include "src/client/status.h"
 
 namespace keelson {

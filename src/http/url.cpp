@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "keelson/base/percent_encoding.h"
 #include "keelson/base/text.h"
 
 #include "src/http/address.h"
@@ -44,17 +45,13 @@ std::uint16_t port_of_scheme(std::string_view scheme) {
   return scheme.starts_with("socks5") ? 1080 : 0;
 }
 
-bool is_unreserved(char letter) {
-  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
-         (letter >= '0' && letter <= '9') || std::string_view("-._~").contains(letter);
-}
-
 }  // namespace
 
 Result<Url> Url::parse(std::string_view text) {
   if (!is_one_word(text)) return fail("the URL has a space or a control character");
   const auto [scheme, rest] = cut_at(cut_at(text, '#').first, ':');
-  if (scheme.empty() || !std::ranges::all_of(scheme, is_unreserved) || !rest.starts_with("//")) {
+  if (scheme.empty() || !std::ranges::all_of(scheme, is_unreserved_in_url) ||
+      !rest.starts_with("//")) {
     return fail("the URL does not begin with a scheme, such as https://");
   }
   Url url{.scheme = to_lower(scheme)};
@@ -73,18 +70,7 @@ Result<Url> Url::parse(std::string_view text) {
   return url;
 }
 
-std::string escape(std::string_view text) {
-  std::string escaped;
-  escaped.reserve(text.size());
-  for (const char letter : text) {
-    if (is_unreserved(letter)) {
-      escaped += letter;
-    } else {
-      escaped += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
-    }
-  }
-  return escaped;
-}
+std::string escape(std::string_view text) { return percent_encode(text); }
 
 Result<Target> Target::parse(std::string_view text) {
   if (!text.starts_with('/')) return fail("the path does not begin with a slash");

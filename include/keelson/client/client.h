@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,9 @@ struct DeleteOptions {
   std::string resource_version;
   // "Background", "Foreground" or "Orphan". Empty leaves it to the kind.
   std::string propagation;
+  // How long a Pod has to stop, rounded up to seconds. Zero deletes it at once, and nothing leaves
+  // it to the object.
+  std::optional<Duration> grace_period;
 };
 
 struct ClientOptions {
@@ -48,6 +52,10 @@ struct ClientOptions {
   // For a whole request with its retries, once it has its turn. A list may take longer while
   // bytes keep coming.
   Duration timeout = 75s;
+  // The ServiceAccount to act as. Empty means the client's own credentials. Those are then used
+  // only to create the account if it is missing, and to ask for its tokens. A request for which no
+  // token can be had fails with the reason "Unsent", and is never sent with other rights.
+  Key service_account;
 };
 
 // Talks to one API server. One loop; copies share their connections and credentials.
@@ -68,6 +76,12 @@ class Client {
   // Over something else than a connection, such as a simulated server.
   explicit Client(std::shared_ptr<http::Transport> transport, ClientOptions options = {});
 
+  // Another client to the same server, with a name, a limit of requests and a timeout of its own.
+  // It shares the connection and what discovery has found. It acts as whoever this client does,
+  // unless `options` names a ServiceAccount; all such clients share a second connection.
+  Client with(ClientOptions options) const;
+  const ClientOptions& options() const;
+
   Task<Result<Object>> get(Resource resource, Key key) const;
   // Every page, of one version.
   Task<Result<std::vector<Object>>> list(Query query) const;
@@ -78,6 +92,9 @@ class Client {
   // Server-side apply, taking fields from other managers.
   Task<Result<Object>> apply(Resource resource, Object object, WriteOptions options = {}) const;
   Task<Result<>> remove(Resource resource, Key key, DeleteOptions options = {}) const;
+  // Deletes every object that matches, in one request (the verb "deletecollection"). The query
+  // must name a namespace if the resource is namespaced, and must not if it is not.
+  Task<Result<>> remove_all(Query query, DeleteOptions options = {}) const;
 
   // The resource that serves a kind; "NotFound" when none does now. Answers are remembered.
   Task<Result<Resource>> find_kind(std::string api_version, std::string kind) const;

@@ -7,18 +7,17 @@
 
 #include "src/client/json_scan.h"
 
-// The API's URLs. A name that would change a path's meaning is an error with the reason "Unsent".
+// The parts of requests to the API server. An error has the reason "Unsent".
 namespace keelson::detail {
 
-// "/api/v1" or "/apis/apps/v1".
-Result<std::string> group_version_path(std::string_view group, std::string_view version);
-// Where objects are created.
+// As api_path(), but an empty namespace or name is an error and never widens the request.
 Result<std::string> collection_path(const Resource& resource, std::string_view ns);
 Result<std::string> object_path(const Resource& resource, const Key& key,
                                 std::string_view subresource = {});
 
 // An empty value is left out.
 void add_parameter(std::string& target, std::string_view name, std::string_view value);
+void add_selectors(std::string& target, const Query& query);
 
 // A list or a watch, with its selectors.
 Result<http::Request> query_request(const Query& query, JsonSplitter::Shape shape);
