@@ -81,28 +81,28 @@ Result<> check_flags(const ApplyFlags& flags, const std::vector<std::string>& po
 Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& policies) {
   Job job;
   KEELSON_TRY(job.presentation, presentation_of(flags));
-  Trial& trial = job.trial;
-  trial.explain = flags.explain;
-  KEELSON_CHECK(trial.load_exceptions(flags.exceptions));
+  OfflineEvaluation& offline = job.offline;
+  offline.explain = flags.explain;
+  KEELSON_CHECK(offline.load_exceptions(flags.exceptions));
   if (!flags.values_file.empty()) {
-    KEELSON_TRY(trial.values, ValuesFile::load(flags.values_file));
+    KEELSON_TRY(offline.values, ValuesFile::load(flags.values_file));
   }
-  for (const std::string& one : flags.assignments) KEELSON_CHECK(trial.values.set(one));
+  for (const std::string& one : flags.assignments) KEELSON_CHECK(offline.values.set(one));
   KEELSON_TRY(const ContextFile context, load_context(flags.context_file));
-  trial.has_image_data = context.images.size() > 0;
-  KEELSON_CHECK(trial.load_policies(policies));
+  offline.has_image_data = context.images.size() > 0;
+  KEELSON_CHECK(offline.load_policies(policies));
   const auto mutates = [](const auto& policy) { return policy->has(RuleType::mutate); };
   job.presentation.collects_resources =
-      flags.to_kubectl || std::ranges::any_of(trial.policies, mutates);
+      flags.to_kubectl || std::ranges::any_of(offline.policies, mutates);
   if (!flags.user_info.empty()) {
-    KEELSON_TRY(trial.requester, load_requester(flags.user_info));
+    KEELSON_TRY(offline.requester, load_requester(flags.user_info));
   }
   KEELSON_TRY(std::vector<Value> targets, load_resources(flags.targets));
   KEELSON_TRY(const std::vector<Value> parameters, load_resources(flags.parameters));
   std::ranges::copy(parameters, std::back_inserter(targets));
   std::ranges::copy(context.objects, std::back_inserter(targets));
   job.cluster = {.objects = Value::take_array(targets),
-                 .namespaces = trial.values.namespaces(),
+                 .namespaces = offline.values.namespaces(),
                  .is_whole = !flags.context_file.empty(),
                  .images = context.images};
   return job;
@@ -117,7 +117,7 @@ Result<> for_documents(const InputFiles& files, const auto& visit) {
   return {};
 }
 
-Result<Findings> judge_resources(const ApplyFlags& flags, Job job) {
+Result<Findings> evaluate_resources(const ApplyFlags& flags, Job job) {
   ClusterScan scan = flags.scan;
   std::vector<std::string> paths;
   for (const std::string& given : flags.resources) {
@@ -128,10 +128,10 @@ Result<Findings> judge_resources(const ApplyFlags& flags, Job job) {
   KEELSON_TRY(InputFiles files, read_inputs(paths));
   if (flags.inline_exceptions) {
     KEELSON_CHECK(
-        for_documents(files, [&](const auto& all) { return job.trial.add_exceptions(all); }));
+        for_documents(files, [&](const auto& all) { return job.offline.add_exceptions(all); }));
   }
   const auto shared = std::make_shared<const Job>(std::move(job));
-  if (!flags.cluster) return Loop().run(judge_files(shared, std::move(files)));
+  if (!flags.cluster) return Loop().run(evaluate_files(shared, std::move(files)));
   KEELSON_CHECK(for_documents(files, [&](const std::vector<Document>& documents) -> Result<> {
     for (const Document& document : documents) {
       KEELSON_TRY(Value resource, as_resource(document));
@@ -140,7 +140,7 @@ Result<Findings> judge_resources(const ApplyFlags& flags, Job job) {
     return {};
   }));
   if (!paths.empty() && scan.resources.empty() && scan.names.empty()) return Findings();
-  return Loop().run(judge_cluster(shared, std::move(scan)));
+  return Loop().run(evaluate_cluster(shared, std::move(scan)));
 }
 
 // Into one file when the path ends in .yaml or .yml, and else into a folder.
@@ -173,25 +173,25 @@ int exit_code(const ApplyFlags& flags, const Summary& summary) {
 Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::string>& policies) {
   KEELSON_CHECK(check_flags(flags, policies));
   KEELSON_TRY(const Job job, load_job(flags, policies));
-  for (const std::string& warning : job.trial.warnings) {
+  for (const std::string& warning : job.offline.warnings) {
     print(printable(fmt::format("warning: {}\n", warning)), stderr);
   }
-  for (const RefusedPolicy& policy : job.trial.refused) {
+  for (const RefusedPolicy& policy : job.offline.refused) {
     print(printable(fmt::format("error: {}\n", policy.error.message())), stderr);
   }
-  KEELSON_TRY(Findings findings, judge_resources(flags, job));
+  KEELSON_TRY(Findings findings, evaluate_resources(flags, job));
   FileCluster cluster(job.cluster);
   for (const std::string& path : flags.payloads) {
     KEELSON_TRY(const Value payload, load_payload(path));
-    job.record(judge_payload(job.trial, payload, path, cluster), findings);
+    job.record(evaluate_payload(job.offline, payload, path, cluster), findings);
   }
-  findings.summary.add(Status::error, job.trial.refused.size());
+  findings.summary.add(Status::error, job.offline.refused.size());
   if (!flags.output.empty()) KEELSON_CHECK(write_objects(flags.output, findings.objects));
   // Standard output holds only the documents, when there are any for a program to read.
   const bool piped = flags.to_kubectl && flags.output.empty();
   std::FILE* commentary = piped || flags.report || flags.generate_exceptions ? stderr : stdout;
   std::size_t rules = 0;
-  for (const auto& policy : job.trial.policies) rules += policy->rules.size();
+  for (const auto& policy : job.offline.policies) rules += policy->rules.size();
   print(
       fmt::format("\nApplying {} policy rule(s) to {} resource(s)...\n", rules, findings.resources),
       commentary);

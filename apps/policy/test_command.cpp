@@ -98,7 +98,7 @@ class TestRun {
 
   Result<> run_test(const Document& test) {
     KEELSON_TRY(Suite suite, Suite::load(test));
-    suite.trial.explain = flags_.explain;
+    suite.offline.explain = flags_.explain;
     KEELSON_TRY(SuiteOutcome outcome, run_suite(suite, options_));
     if (!flags_.fail_only)
       say(fmt::format("Loading test {} ( {} ) ...\n", suite.name, test.file->name));

@@ -10,7 +10,7 @@
 
 #include "apps/proxy/fleet/kubeconfig_command.h"
 #include "apps/proxy/fleet/members/karmada.h"
-#include "apps/proxy/serve/front.h"
+#include "apps/proxy/server.h"
 
 namespace keelson::proxy {
 namespace {
@@ -71,16 +71,16 @@ Result<http::ServerTls> read_tls(const Options& options) {
 struct Running {
   std::unique_ptr<audit::Backends> audit;
   std::unique_ptr<ClusterCache> home;
-  std::unique_ptr<fleet::Enrolment> members;
+  std::unique_ptr<fleet::MemberManager> members;
   Scope following_members;
-  std::unique_ptr<Front> front;
+  std::unique_ptr<Server> server;
 };
 
-Result<> enrol_members(const Manager& manager, const Options& options, Running& running) {
+Result<> start_members(const Manager& manager, const Options& options, Running& running) {
   fleet::FleetOptions fleet = options.fleet;
   if (fleet.resources.empty()) fleet.resources = options.resources;
-  KEELSON_TRY(const std::vector<fleet::Applicant> named, fleet.applicants());
-  running.members = std::make_unique<fleet::Enrolment>(manager.config().connection);
+  KEELSON_TRY(const std::vector<fleet::MemberSpec> named, fleet.member_specs());
+  running.members = std::make_unique<fleet::MemberManager>(manager.config().connection);
   if (fleet.from_karmada) {
     running.following_members.spawn(
         fleet::follow_karmada(manager.client(), named, running.members.get()));
@@ -101,19 +101,19 @@ Task<Result<>> follow_certificates(const Options* options, std::unique_ptr<Runni
     if (std::exchange(last_cause, cause) != cause && !tls) {
       log::warning("keeping the last certificate", {{"cause", cause}});
     }
-    if (!tls || *tls == current || !running->front) continue;
+    if (!tls || *tls == current || !running->server) continue;
     current = *tls;
-    running->front->replace_tls(current);
+    running->server->replace_tls(current);
     log::info("serving a new certificate");
   }
 }
 
 Task<> stop(Running* running, Duration delay, Duration timeout) {
-  running->front->turn_unready();
+  running->server->turn_unready();
   co_await sleep_for(delay);
   // The rest of the time is for the audit records, those of the requests cut off here included.
-  co_await with_deadline(now() + (timeout * 3 / 4), running->front->drain());
-  running->front.reset();
+  co_await with_deadline(now() + (timeout * 3 / 4), running->server->drain());
+  running->server.reset();
   co_await running->audit->flush();
 }
 
@@ -122,25 +122,26 @@ Task<Result<>> set_up(Manager* manager, const Options* options, http::ServerTls 
   KEELSON_CO_TRY(running->audit, co_await audit::Backends::start(options->audit));
   running->home = std::make_unique<ClusterCache>(manager->config(), manager->client());
   running->home->set_resources(options->resources);
-  KEELSON_CO_CHECK(enrol_members(*manager, *options, *running));
-  FrontOptions front{.server = {.tls = tls},
-                     .chain = options->chain,
-                     .audit = running->audit->sink(),
-                     .home = running->home->handle(),
-                     .fleet = options->fleet,
-                     .members = running->members->roster()};
-  KEELSON_CO_TRY(front.listener, http::Listener::bind(options->listen));
-  const std::string port = std::to_string(front.listener.port());
+  KEELSON_CO_CHECK(start_members(*manager, *options, *running));
+  ServerOptions serving{.server = {.tls = tls},
+                        .chain = options->chain,
+                        .audit = running->audit->sink(),
+                        .home = running->home->handle(),
+                        .fleet = options->fleet,
+                        .members = running->members->member_list()};
+  KEELSON_CO_TRY(serving.listener, http::Listener::bind(options->listen));
+  const std::string port = std::to_string(serving.listener.port());
   const std::size_t loops =
       options->loops > 0 ? static_cast<std::size_t>(options->loops) : available_cores();
-  KEELSON_CO_TRY(running->front, co_await Front::start(std::move(front), loops));
+  KEELSON_CO_TRY(running->server, co_await Server::start(std::move(serving), loops));
   log::info("serving", {{"port", port}, {"threads", std::to_string(loops)}});
 
-  manager->add_readiness("caches", [catalog = running->home->handle().catalog] {
-    return catalog.latest()->is_ready();
+  manager->add_readiness("caches", [resources = running->home->handle().resources] {
+    return resources.latest()->is_ready();
   });
-  manager->add_readiness(
-      "members", [roster = running->members->roster()] { return roster.latest()->is_ready(); });
+  manager->add_readiness("members", [member_list = running->members->member_list()] {
+    return member_list.latest()->is_ready();
+  });
   manager->on_stop(stop(running.get(), options->shutdown_delay, options->manager.shutdown_timeout));
   manager->spawn(follow_certificates(options, std::move(running), std::move(tls)));
   co_return Result<>();

@@ -7,6 +7,7 @@
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
 
+#include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/engine/evaluation.h"
 #include "apps/policy/engine/functions/functions.h"
 #include "tests/fuzz/targets.h"

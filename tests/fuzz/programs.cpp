@@ -2,11 +2,11 @@
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
 
-#include "apps/proxy/fleet/field_path.h"
-#include "apps/proxy/fleet/origin.h"
+#include "apps/proxy/fleet/members/origin.h"
+#include "apps/proxy/fleet/table/field_path.h"
 #include "apps/proxy/fleet/unwrap.h"
 #include "apps/proxy/fleet/view/search.h"
-#include "apps/proxy/store/census.h"
+#include "apps/proxy/store/list_digest.h"
 #include "apps/replicate/intent.h"
 #include "tests/fuzz/targets.h"
 
@@ -31,13 +31,13 @@ Verdict search_terms(std::string_view input) {
 }
 
 // Empty when it is refused.
-std::string census_in(std::string_view input, std::size_t piece_bytes) {
-  proxy::CensusReader reader;
+std::string digest_in(std::string_view input, std::size_t piece_bytes) {
+  proxy::ListDigestReader reader;
   for (std::size_t at = 0; at < input.size(); at += piece_bytes) {
     if (!reader.feed(input.substr(at, piece_bytes))) return {};
   }
-  const Result<proxy::Census> census = reader.finish();
-  return census ? fmt::format("{} {} {}", census->version, census->count, census->newest) : "";
+  const Result<proxy::ListDigest> digest = reader.finish();
+  return digest ? fmt::format("{} {} {}", digest->version, digest->count, digest->newest) : "";
 }
 
 }  // namespace
@@ -63,8 +63,8 @@ Verdict fleet_query(std::string_view input) {
 }
 
 Verdict member_bodies(std::string_view input) {
-  const std::string census = census_in(input, input.size());
-  if (census != census_in(input, 1)) return Error("a census depends on where the bytes are cut");
+  const std::string digest = digest_in(input, input.size());
+  if (digest != digest_in(input, 1)) return Error("a digest depends on where the bytes are cut");
   bool is_edited = false;
   for (const char* type : {"application/json", "application/yaml", "application/protobuf"}) {
     for (const bool is_inferred : {false, true}) {
@@ -76,7 +76,7 @@ Verdict member_bodies(std::string_view input) {
       is_edited = true;
     }
   }
-  return is_edited || !census.empty();
+  return is_edited || !digest.empty();
 }
 
 Verdict replicate_annotations(std::string_view input) {

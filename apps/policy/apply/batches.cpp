@@ -11,8 +11,8 @@ namespace {
 
 class BatchRun {
  public:
-  BatchRun(std::size_t count, JudgeBatch judge_one)
-      : count_(count), judge_one_(std::move(judge_one)) {}
+  BatchRun(std::size_t count, EvaluateBatch evaluate_one)
+      : count_(count), evaluate_one_(std::move(evaluate_one)) {}
 
   Task<Result<Findings>> run() {
     Scope workers;
@@ -32,7 +32,7 @@ class BatchRun {
   Task<> work() {
     while (next_ < count_) {
       const std::size_t index = next_++;
-      Result<Findings> findings = co_await judge_one_(&pool_, index);
+      Result<Findings> findings = co_await evaluate_one_(&pool_, index);
       if (!findings) next_ = count_;
       done_.emplace(index, std::move(findings));
       if (shows_progress_) {
@@ -42,7 +42,7 @@ class BatchRun {
   }
 
   std::size_t count_;
-  JudgeBatch judge_one_;
+  EvaluateBatch evaluate_one_;
   bool shows_progress_ = count_ > 16 && isatty(STDERR_FILENO) != 0;
   std::size_t next_ = 0;
   std::map<std::size_t, Result<Findings>> done_;
@@ -51,8 +51,8 @@ class BatchRun {
 
 }  // namespace
 
-Task<Result<Findings>> judge_batches(std::size_t count, JudgeBatch judge_one) {
-  BatchRun run(count, std::move(judge_one));
+Task<Result<Findings>> evaluate_batches(std::size_t count, EvaluateBatch evaluate_one) {
+  BatchRun run(count, std::move(evaluate_one));
   co_return co_await run.run();
 }
 

@@ -10,9 +10,9 @@
 namespace keelson::policy {
 
 // Starts the work on one batch, by its index.
-using JudgeBatch = std::function<Task<Result<Findings>>(const Pool* pool, std::size_t index)>;
+using EvaluateBatch = std::function<Task<Result<Findings>>(const Pool* pool, std::size_t index)>;
 
 // Keeps every core busy, shows progress on a terminal, and joins the findings in order.
-Task<Result<Findings>> judge_batches(std::size_t count, JudgeBatch judge_one);
+Task<Result<Findings>> evaluate_batches(std::size_t count, EvaluateBatch evaluate_one);
 
 }  // namespace keelson::policy

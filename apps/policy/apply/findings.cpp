@@ -71,11 +71,11 @@ void describe_objects(std::string& text, const PolicyResult& result, const Value
   }
 }
 
-void collect_objects(std::vector<Findings::Output>& objects, const Judgement& judgement,
+void collect_objects(std::vector<Findings::Output>& objects, const ResourceResult& evaluated,
                      bool resource_too) {
-  const std::string own = fmt::format("{}-mutated", name_of(judgement.resource));
-  if (resource_too) objects.push_back({own, to_yaml(judgement.mutated)});
-  for (const PolicyResult& result : judgement.results) {
+  const std::string own = fmt::format("{}-mutated", name_of(evaluated.resource));
+  if (resource_too) objects.push_back({own, to_yaml(evaluated.mutated)});
+  for (const PolicyResult& result : evaluated.results) {
     for (const RuleResult& rule : result.rules) {
       if (!rule.patched_target.is_null()) objects.push_back({own, to_yaml(rule.patched_target)});
       for (const Generated& generated : rule.generated) {
@@ -152,14 +152,14 @@ void move_to_end(std::vector<T>& from, std::vector<T>& to) {
 
 }  // namespace
 
-void Findings::add(const Judgement& judgement, const Presentation& presentation) {
-  const Value& resource = judgement.resource;
+void Findings::add(const ResourceResult& evaluated, const Presentation& presentation) {
+  const Value& resource = evaluated.resource;
   ++resources;
   if (text.empty()) text.emplace_back();
   if (presentation.collects_objects) {
-    collect_objects(objects, judgement, presentation.collects_resources);
+    collect_objects(objects, evaluated, presentation.collects_resources);
   }
-  for (const PolicyResult& result : judgement.results) {
+  for (const PolicyResult& result : evaluated.results) {
     const Policy& policy = *result.policy;
     if (presentation.style == Style::text) {
       if (!presentation.collects_objects) describe_objects(text.back(), result, resource);

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "apps/policy/engine/report.h"
+#include "apps/policy/offline/offline_evaluation.h"
 #include "apps/policy/offline/terminal.h"
-#include "apps/policy/offline/trial.h"
 
 namespace keelson::policy {
 
@@ -35,7 +35,7 @@ struct Findings {
     std::string yaml;
   };
 
-  void add(const Judgement& judgement, const Presentation& presentation);
+  void add(const ResourceResult& evaluated, const Presentation& presentation);
   void append(Findings later);
 
   std::size_t resources = 0;

@@ -13,17 +13,17 @@ namespace keelson::policy {
 
 // One run of `apply`. Any thread, once it is filled in.
 struct Job {
-  Trial trial;
+  OfflineEvaluation offline;
   Presentation presentation;
   ClusterFiles cluster;
 
-  void record(const Judgement& judgement, Findings& findings) const;
+  void record(const ResourceResult& evaluated, Findings& findings) const;
 };
 
 using InputFiles = std::vector<std::shared_ptr<const InputFile>>;
 
 // Parses and judges on every core. The findings are in the order of the files.
-Task<Result<Findings>> judge_files(std::shared_ptr<const Job> job, InputFiles files);
+Task<Result<Findings>> evaluate_files(std::shared_ptr<const Job> job, InputFiles files);
 
 // Which of a cluster's objects to judge.
 struct ClusterScan {
@@ -38,6 +38,6 @@ struct ClusterScan {
 };
 
 // It only reads the cluster.
-Task<Result<Findings>> judge_cluster(std::shared_ptr<const Job> job, ClusterScan scan);
+Task<Result<Findings>> evaluate_cluster(std::shared_ptr<const Job> job, ClusterScan scan);
 
 }  // namespace keelson::policy

@@ -138,12 +138,4 @@ inline constexpr std::string_view kUnsupported = "Unsupported";
 // The reason of an error in a CEL expression. Its code is a byte offset into that expression.
 inline constexpr std::string_view kBadExpression = "BadExpression";
 
-// Of any kind that Kyverno or Kubernetes has, supported or not.
-bool is_policy(const Value& document);
-bool is_exception(const Value& document);
-
-// An error begins with the field at fault: "spec.rules[0].match: ...".
-Result<std::shared_ptr<const Policy>> compile_policy(const Value& document);
-Result<std::shared_ptr<const Exception>> compile_exception(const Value& document);
-
 }  // namespace keelson::policy

@@ -6,6 +6,7 @@
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 
+#include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/background/targets.h"
 
 namespace keelson::policy::serve {

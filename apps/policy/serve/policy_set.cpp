@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "apps/policy/engine/compile/compile.h"
+
 namespace keelson::policy::serve {
 namespace {
 

@@ -26,16 +26,17 @@ class ExpectationCheck {
                    SuiteOutcome& outcome)
       : suite_(suite), options_(options), expected_(expected), outcome_(outcome) {}
 
-  void run(std::span<const Judgement> judgements) {
+  void run(std::span<const ResourceResult> resource_results) {
     if (!check_policy()) return;
     unreadable_ = load_expected_objects();
-    all_ = std::ranges::none_of(judgements, [&](const Judgement& one) { return is_named(one); });
+    all_ = std::ranges::none_of(resource_results,
+                                [&](const ResourceResult& one) { return is_named(one); });
     if (all_ && !expected_.resources.empty()) {
       warn("none of its resources is in the test, so it applies to all");
     }
     std::vector<const Value*> excluded;
-    for (const Judgement& judgement : judgements) {
-      if (!check_judgement(judgement)) excluded.push_back(&judgement.resource);
+    for (const ResourceResult& evaluated : resource_results) {
+      if (!check_resource_result(evaluated)) excluded.push_back(&evaluated.resource);
     }
     for (const Value* resource : excluded) add_excluded(*resource);
     if (!checked_ && !reported_ && excluded.empty() && options_.resource == "*") {
@@ -94,14 +95,14 @@ class ExpectationCheck {
 
   bool check_policy() {
     const auto covered = [&](const auto& one) { return expected_.covers(*one); };
-    const auto policy = std::ranges::find_if(suite_.trial.policies, covered);
-    if (policy != suite_.trial.policies.end()) {
+    const auto policy = std::ranges::find_if(suite_.offline.policies, covered);
+    if (policy != suite_.offline.policies.end()) {
       if (std::ranges::none_of((*policy)->rules, covered)) warn("the policy has no such rule");
       return true;
     }
     const auto refused =
-        std::ranges::find(suite_.trial.refused, expected_.policy_name(), &RefusedPolicy::name);
-    if (refused == suite_.trial.refused.end()) {
+        std::ranges::find(suite_.offline.refused, expected_.policy_name(), &RefusedPolicy::name);
+    if (refused == suite_.offline.refused.end()) {
       add("", false, "Not found", "the test has no policy of this name");
       return false;
     }
@@ -112,9 +113,9 @@ class ExpectationCheck {
     return false;
   }
 
-  bool is_named(const Judgement& judgement) const {
-    return expected_.names(judgement.resource) ||
-           std::ranges::any_of(judgement.results, [&](const PolicyResult& result) {
+  bool is_named(const ResourceResult& evaluated) const {
+    return expected_.names(evaluated.resource) ||
+           std::ranges::any_of(evaluated.results, [&](const PolicyResult& result) {
              return std::ranges::any_of(result.rules, [&](const RuleResult& rule) {
                return !rule.target.is_null() && expected_.names(rule.target);
              });
@@ -129,16 +130,16 @@ class ExpectationCheck {
   }
 
   // False when the resource is expected to have a result, and has none.
-  bool check_judgement(const Judgement& judgement) {
-    const bool chosen = is_chosen(judgement.resource);
+  bool check_resource_result(const ResourceResult& evaluated) {
+    const bool chosen = is_chosen(evaluated.resource);
     bool found = false;
-    for (const PolicyResult& result : judgement.results) {
+    for (const PolicyResult& result : evaluated.results) {
       if (!expected_.covers(*result.policy)) continue;
       for (const RuleResult& rule : result.rules) {
         if (!expected_.covers(*rule.rule)) continue;
         found = true;
         if (!rule.target.is_null()) {
-          check_target(result, rule, chosen ? &judgement.resource : nullptr);
+          check_target(result, rule, chosen ? &evaluated.resource : nullptr);
         } else if (chosen) {
           check_rule(result, rule);
         }
@@ -231,23 +232,25 @@ class ExpectationCheck {
   bool reported_ = false;
 };
 
-std::vector<Judgement> judge_suite(const Suite& suite, std::optional<Operation> operation) {
+std::vector<ResourceResult> evaluate_suite(const Suite& suite, std::optional<Operation> operation) {
   FileCluster cluster(suite.cluster);
   ClusterFiles files = suite.cluster;
   const Value clone_sources = Value::array(suite.clone_sources);
-  std::vector<Judgement> judgements;
+  std::vector<ResourceResult> resource_results;
   for (const Value& resource : suite.resources) {
     files.objects = clone_sources.appended(resource);
     FileCluster sources(files);
-    judgements.push_back(judge(suite.trial, resource, {cluster, sources, operation}));
+    resource_results.push_back(
+        evaluate_resource(suite.offline, resource, {cluster, sources, operation}));
   }
   for (const Member& payload : suite.payloads.members()) {
-    judgements.push_back(judge_payload(suite.trial, payload.value, payload.name(), cluster));
+    resource_results.push_back(
+        evaluate_payload(suite.offline, payload.value, payload.name(), cluster));
   }
-  return judgements;
+  return resource_results;
 }
 
-Result<> run_check(const Value& check, const Judgement& judgement, const PolicyResult& result,
+Result<> run_check(const Value& check, const ResourceResult& evaluated, const PolicyResult& result,
                    const RuleResult& rule, std::vector<Row>& rows) {
   static constexpr std::array<std::string_view, 5> kTypes = {"Mutation", "Mutation", "Validation",
                                                              "Generation", "Deletion"};
@@ -256,24 +259,24 @@ Result<> run_check(const Value& check, const Judgement& judgement, const PolicyR
                                   {"message", rule.message},
                                   {"status", status_name(rule.status)}});
   const Value subjects = Value::map(
-      {{"resource", judgement.resource}, {"policy", result.policy->source}, {"rule", facts}});
+      {{"resource", evaluated.resource}, {"policy", result.policy->source}, {"rule", facts}});
   KEELSON_TRY(const std::string mismatch, check_assertion(check["match"], subjects));
   for (const std::string_view key : {"assert", "error"}) {
     if (!mismatch.empty() || check[key].is_null()) continue;
     KEELSON_TRY(std::string problem, check_assertion(check[key], facts));
     const bool passed = problem.empty() == (key == "assert");
     if (problem.empty()) problem = "The assertion succeeded but was expected to fail";
-    rows.push_back({result.policy->name, rule.rule->name(), identity_of(judgement.resource), passed,
+    rows.push_back({result.policy->name, rule.rule->name(), identity_of(evaluated.resource), passed,
                     passed ? "Ok" : problem, rule.message});
   }
   return {};
 }
 
-Result<> run_checks(const Value& checks, const Judgement& judgement, std::vector<Row>& rows) {
+Result<> run_checks(const Value& checks, const ResourceResult& evaluated, std::vector<Row>& rows) {
   for (const Value& check : checks.items()) {
-    for (const PolicyResult& result : judgement.results) {
+    for (const PolicyResult& result : evaluated.results) {
       for (const RuleResult& rule : result.rules) {
-        KEELSON_CHECK(run_check(check, judgement, result, rule, rows));
+        KEELSON_CHECK(run_check(check, evaluated, result, rule, rows));
       }
     }
   }
@@ -284,24 +287,25 @@ Result<> run_checks(const Value& checks, const Judgement& judgement, std::vector
 
 Result<SuiteOutcome> run_suite(const Suite& suite, const SuiteOptions& options) {
   SuiteOutcome outcome{.warnings = suite.warnings};
-  std::ranges::copy(suite.trial.warnings, std::back_inserter(outcome.warnings));
-  for (const RefusedPolicy& policy : suite.trial.refused) {
+  std::ranges::copy(suite.offline.warnings, std::back_inserter(outcome.warnings));
+  for (const RefusedPolicy& policy : suite.offline.refused) {
     outcome.warnings.push_back(policy.error.message());
   }
-  std::map<std::optional<Operation>, std::vector<Judgement>> runs;
-  const auto judgements = [&](std::optional<Operation> operation) -> std::span<const Judgement> {
-    if (!runs.contains(operation)) runs[operation] = judge_suite(suite, operation);
+  std::map<std::optional<Operation>, std::vector<ResourceResult>> runs;
+  const auto resource_results =
+      [&](std::optional<Operation> operation) -> std::span<const ResourceResult> {
+    if (!runs.contains(operation)) runs[operation] = evaluate_suite(suite, operation);
     return runs[operation];
   };
   for (const Field& result : Field(suite.test.value)["results"].items()) {
     const Expectation expected(result);
     if (!wildcard_match(options.policy, expected.policy)) continue;
     if (!expected.rule.empty() && !wildcard_match(options.rule, expected.rule)) continue;
-    ExpectationCheck(suite, options, expected, outcome).run(judgements(expected.operation));
+    ExpectationCheck(suite, options, expected, outcome).run(resource_results(expected.operation));
   }
-  for (const Judgement& judgement : judgements(std::nullopt)) {
-    KEELSON_CHECK(run_checks(suite.test.value["checks"], judgement, outcome.rows));
-    if (suite.trial.explain) outcome.explanation += explanation_of(judgement);
+  for (const ResourceResult& evaluated : resource_results(std::nullopt)) {
+    KEELSON_CHECK(run_checks(suite.test.value["checks"], evaluated, outcome.rows));
+    if (suite.offline.explain) outcome.explanation += explanation_of(evaluated);
   }
   return outcome;
 }

@@ -70,21 +70,21 @@ void drop_duplicates(Suite& suite) {
   });
 }
 
-Result<> load_trial(Suite& suite) {
+Result<> load_offline_evaluation(Suite& suite) {
   const Value& test = suite.test.value;
-  KEELSON_CHECK(suite.trial.load_exceptions(paths_in(suite, test["exceptions"])));
+  KEELSON_CHECK(suite.offline.load_exceptions(paths_in(suite, test["exceptions"])));
   if (!test["values"].is_null()) {
     auto values = ValuesFile::parse(Field(test)["values"]);
     if (!values) return suite.test.locate(values.error());
-    suite.trial.values = *std::move(values);
+    suite.offline.values = *std::move(values);
   } else if (const auto file = test["variables"].as_string(); !file.empty()) {
-    KEELSON_TRY(suite.trial.values, ValuesFile::load(suite.path(file)));
+    KEELSON_TRY(suite.offline.values, ValuesFile::load(suite.path(file)));
   }
   const auto user = test["userinfo"].as_string();
   if (!user.empty()) {
-    KEELSON_TRY(suite.trial.requester, load_requester(suite.path(user)));
+    KEELSON_TRY(suite.offline.requester, load_requester(suite.path(user)));
   }
-  return suite.trial.load_policies(paths_in(suite, test["policies"]));
+  return suite.offline.load_policies(paths_in(suite, test["policies"]));
 }
 
 Result<Value> project(const Value& data, std::string_view path) {
@@ -131,7 +131,7 @@ Result<> load_cluster(Suite& suite, const ContextFile& context) {
     }
   }
   suite.cluster = {.objects = Value::take_array(objects),
-                   .namespaces = suite.trial.values.namespaces(),
+                   .namespaces = suite.offline.values.namespaces(),
                    .is_whole = !holders.empty() || has_context,
                    .responses = test["apiCallResponses"],
                    .images = context.images};
@@ -188,8 +188,8 @@ Result<Suite> Suite::load(const Document& written) {
   Suite suite{.test = test, .name = (root["name"] ? root : root["metadata"])["name"].text()};
   const std::string_view file = test.value["context"].as_string();
   KEELSON_TRY(const ContextFile context, load_context(file.empty() ? "" : suite.path(file)));
-  suite.trial.has_image_data = context.images.size() > 0;
-  KEELSON_CHECK(load_trial(suite));
+  suite.offline.has_image_data = context.images.size() > 0;
+  KEELSON_CHECK(load_offline_evaluation(suite));
   KEELSON_CHECK(add_resources(suite, test.value["resources"], suite.resources));
   drop_duplicates(suite);
   KEELSON_CHECK(load_payloads(suite));

@@ -6,7 +6,7 @@
 
 #include "apps/policy/offline/file_cluster.h"
 #include "apps/policy/offline/files.h"
-#include "apps/policy/offline/trial.h"
+#include "apps/policy/offline/offline_evaluation.h"
 
 namespace keelson::policy {
 
@@ -19,7 +19,7 @@ struct Suite {
 
   Document test;
   std::string name;
-  Trial trial;
+  OfflineEvaluation offline;
   std::vector<Value> resources;
   // JSON documents of any shape, by the names of their files.
   Value payloads;

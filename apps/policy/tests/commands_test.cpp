@@ -80,7 +80,7 @@ spec:
                      expression);
 }
 
-TEST_F(PolicyCommands, ApplyJudgesAndExplainsAJsonPayload) {
+TEST_F(PolicyCommands, ApplyEvaluatesAndExplainsAJsonPayload) {
   const auto outcome =
       run({"apply", folder().write("small.yaml", payload_policy("object.size < 3")), "--explain",
            "--json", folder().write("payload.json", R"({"size": 4})")});

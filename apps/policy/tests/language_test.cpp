@@ -2,9 +2,10 @@
 
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/offline/file_cluster.h"
-#include "apps/policy/offline/trial.h"
+#include "apps/policy/offline/offline_evaluation.h"
 #include "apps/policy/suite/assertion.h"
 
 namespace keelson::policy {
@@ -48,34 +49,35 @@ Document cel_document(const Value& brief) {
       std::make_shared<const InputFile>()};
 }
 
-Result<Trial> trial_of(const Value& example) {
-  Trial trial;
+Result<OfflineEvaluation> offline_evaluation_of(const Value& example) {
+  OfflineEvaluation offline;
   if (example.contains("rules")) {
     KEELSON_TRY(auto policy, compile_policy(policy_document(example)));
-    trial.policies.push_back(std::move(policy));
+    offline.policies.push_back(std::move(policy));
   }
   std::vector<Document> documents;
   for (const Value& brief : example["documents"].items()) documents.push_back(cel_document(brief));
-  KEELSON_CHECK(trial.add_policies(documents));
-  KEELSON_CHECK(trial.add_exceptions(documents));
-  if (!trial.refused.empty()) return trial.refused.front().error;
+  KEELSON_CHECK(offline.add_policies(documents));
+  KEELSON_CHECK(offline.add_exceptions(documents));
+  if (!offline.refused.empty()) return offline.refused.front().error;
   for (const Value& spec : example["exceptions"].items()) {
     const Value head =
         yaml("{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}}");
     KEELSON_TRY(auto exception, compile_exception(head.with("spec", spec)));
-    trial.exceptions.push_back(std::move(exception));
+    offline.exceptions.push_back(std::move(exception));
   }
-  KEELSON_TRY(trial.values, ValuesFile::parse(Field(example["values"])));
+  KEELSON_TRY(offline.values, ValuesFile::parse(Field(example["values"])));
   const Field user(example["user"]);
-  trial.requester = {user["userInfo"].value(), user["roles"].texts(), user["clusterRoles"].texts()};
-  return trial;
+  offline.requester = {user["userInfo"].value(), user["roles"].texts(),
+                       user["clusterRoles"].texts()};
+  return offline;
 }
 
-void expect_results(const Value& example, const Judgement& judgement) {
+void expect_results(const Value& example, const ResourceResult& evaluated) {
   std::vector<std::string> want = Field(example["want"]).texts();
   std::vector<std::string> got;
   std::vector<Value> outputs;
-  for (const PolicyResult& result : judgement.results) {
+  for (const PolicyResult& result : evaluated.results) {
     for (const RuleResult& rule : result.rules) {
       const std::string& name = rule.rule->name().empty() ? result.policy->name : rule.rule->name();
       const std::string head = fmt::format("{} {}", name, status_name(rule.status));
@@ -88,7 +90,7 @@ void expect_results(const Value& example, const Judgement& judgement) {
     }
   }
   EXPECT_EQ(got, want);
-  EXPECT_EQ(check_assertion(example["mutated"], judgement.mutated).value(), "");
+  EXPECT_EQ(check_assertion(example["mutated"], evaluated.mutated).value(), "");
   EXPECT_EQ(check_assertion(example["outputs"], Value::array(outputs)).value(), "");
 }
 
@@ -100,14 +102,14 @@ TEST(PolicyLanguage, GivesTheResultsOfEveryCase) {
   for (const Document& document : *examples) {
     const Value& example = document.value;
     SCOPED_TRACE(example["name"].as_string());
-    const Result<Trial> trial = trial_of(example);
-    ASSERT_TRUE(trial) << trial.error().message();
+    const Result<OfflineEvaluation> offline = offline_evaluation_of(example);
+    ASSERT_TRUE(offline) << offline.error().message();
     FileCluster cluster({.objects = example["objects"],
-                         .namespaces = trial->values.namespaces(),
+                         .namespaces = offline->values.namespaces(),
                          .is_whole = example.contains("documents")});
     Value resource = example.contains("instead") ? example["instead"] : plain_pod();
     if (example.contains("resource")) resource = overlay(resource, example["resource"]);
-    expect_results(example, judge(*trial, resource, {cluster, cluster}));
+    expect_results(example, evaluate_resource(*offline, resource, {cluster, cluster}));
   }
 }
 
@@ -129,7 +131,7 @@ TEST(PolicyLanguage, RefusesAPolicyByTheFieldAtFault) {
       {"match: {resources: {names: [a]}}, validate: {deny: {}}", ".match: needs at least one kind"},
   };
   for (const auto& [rule, fault] : faults) {
-    const auto policy = trial_of(yaml("{name: p, rules: [{name: r, " + rule + "}]}"));
+    const auto policy = offline_evaluation_of(yaml("{name: p, rules: [{name: r, " + rule + "}]}"));
     ASSERT_FALSE(policy) << rule;
     EXPECT_TRUE(policy.error().message().starts_with("spec.rules[0]" + fault))
         << policy.error().message();
@@ -148,10 +150,11 @@ TEST(PolicyLanguage, CountsTheWorkOfALoopTowardsItsRule) {
        }) {
     const Value loop = yaml("{list: request.object.spec.list, " + check + "}");
     const Value rule = yaml("name: r").with({"validate", "foreach"}, Value::array({loop}));
-    const Trial trial = trial_of(yaml("name: p").with("rules", Value::array({rule}))).value();
+    const OfflineEvaluation offline =
+        offline_evaluation_of(yaml("name: p").with("rules", Value::array({rule}))).value();
     FileCluster cluster({});
     expect_results(yaml("want: ['r error: more than 1000000 steps']"),
-                   judge(trial, pod, {cluster, cluster}));
+                   evaluate_resource(offline, pod, {cluster, cluster}));
   }
 }
 
@@ -269,22 +272,22 @@ TEST(PolicyContext, ConfinesANamespacedPolicy) {
     EXPECT_EQ(lookup.status, Status::error) << outside;
     EXPECT_EQ(lookup.asked, Asked{}) << outside;
   }
-  const Trial trial = trial_of(yaml(R"({name: p, kind: Policy, rules: [
+  const OfflineEvaluation offline = offline_evaluation_of(yaml(R"({name: p, kind: Policy, rules: [
     {name: a, generate: {apiVersion: v1, kind: Secret, name: s, namespace: other, data: {a: b}}},
     {name: b, generate: {apiVersion: v1, kind: Node, name: s, namespace: default, data: {a: b}}},
     {name: c, generate: {kind: Secret, name: s, namespace: default, clone: {namespace: other, name: s}}}]})"))
-                          .value();
+                                        .value();
   SlowCluster cluster;
   expect_results(yaml("{want: ['a error: cannot reach', 'b error: cannot reach', "
                       "'c error: cannot reach'], outputs: []}"),
-                 judge(trial, plain_pod(), {cluster, cluster}));
+                 evaluate_resource(offline, plain_pod(), {cluster, cluster}));
   const Value elsewhere = plain_pod().with({"metadata", "namespace"}, "other");
-  EXPECT_TRUE(judge(trial, elsewhere, {cluster, cluster}).results.empty());
+  EXPECT_TRUE(evaluate_resource(offline, elsewhere, {cluster, cluster}).results.empty());
 }
 
 TEST(PolicyTraits, CountWhatMatchConditionsRead) {
   const auto with_condition = [](const std::string& expression) {
-    return trial_of(
+    return offline_evaluation_of(
         yaml("{name: p, rules: [{name: r, validate: {deny: {}}}], spec: {webhookConfiguration: "
              "{matchConditions: [{name: a, expression: \"" +
              expression + "\"}]}}}"));
@@ -294,18 +297,19 @@ TEST(PolicyTraits, CountWhatMatchConditionsRead) {
   };
   EXPECT_TRUE(reads_requester("request.userInfo.username != 'a'"));
   EXPECT_FALSE(reads_requester("request.name != 'a'"));
-  const Result<Trial> refused = with_condition("authorizer.path('/').check('get').allowed()");
+  const Result<OfflineEvaluation> refused =
+      with_condition("authorizer.path('/').check('get').allowed()");
   ASSERT_FALSE(refused);
   EXPECT_EQ(refused.error().message(),
             "spec.webhookConfiguration.matchConditions[0].expression: authorizer is not supported");
 }
 
 TEST(PolicyTraits, TellWhatARuleMatchesAndEnforces) {
-  const Trial trial = trial_of(yaml(R"({name: p, rules: [{name: r,
+  const OfflineEvaluation offline = offline_evaluation_of(yaml(R"({name: p, rules: [{name: r,
     match: {any: [{resources: {kinds: [v1/Pod/exec], operations: [CONNECT]}, roles: [a]}]},
     validate: {deny: {}, failureActionOverrides: [{action: Enforce, namespaces: [def*]}]}}]})"))
-                          .value();
-  const RuleTraits& traits = trial.policies.at(0)->rules.at(0)->traits();
+                                        .value();
+  const RuleTraits& traits = offline.policies.at(0)->rules.at(0)->traits();
   ASSERT_EQ(traits.interests.size(), 1);
   EXPECT_TRUE(traits.interests[0].covers(resources::pods(), "exec"));
   EXPECT_FALSE(traits.interests[0].covers(resources::pods(), ""));
@@ -317,7 +321,7 @@ TEST(PolicyTraits, TellWhatARuleMatchesAndEnforces) {
   request.subresource = "exec";
   for (const std::string ns : {"default", "other"}) {
     request.ns = ns;
-    const auto result = evaluate(*trial.policies[0], RuleType::validate, request, {cluster});
+    const auto result = evaluate(*offline.policies[0], RuleType::validate, request, {cluster});
     EXPECT_EQ(result.rules.at(0).enforced, ns == "default");
   }
 }

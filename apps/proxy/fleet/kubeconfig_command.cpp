@@ -22,9 +22,9 @@ struct KubeconfigOptions {
 };
 
 Result<std::set<std::string>> member_names(const FleetOptions& fleet, const ManagerOptions& home) {
-  KEELSON_TRY(const std::vector<Applicant> applicants, fleet.applicants());
+  KEELSON_TRY(const std::vector<MemberSpec> member_specs, fleet.member_specs());
   std::set<std::string> names;
-  for (const Applicant& applicant : applicants) names.insert(applicant.name);
+  for (const MemberSpec& member_spec : member_specs) names.insert(member_spec.name);
   if (!fleet.from_karmada) return names;
   Loop loop;
   KEELSON_TRY(const ClusterConfig config, ClusterConfig::load(home.kubeconfig, home.context));

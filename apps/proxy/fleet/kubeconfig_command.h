@@ -4,7 +4,7 @@
 
 #include "keelson/manager/manager.h"
 
-#include "apps/proxy/fleet/options.h"
+#include "apps/proxy/fleet/members/options.h"
 
 namespace keelson::proxy::fleet {
 

@@ -39,103 +39,105 @@ void shorten_watch(Attributes& asked) {
 }
 
 // Always by impersonation, so no token leaves the home cluster.
-Task<http::Response> pass_on(std::shared_ptr<Seat> seat, Verdict verdict, Call* call,
-                             bool is_inferred) {
+Task<http::Response> pass_on(std::shared_ptr<MemberClient> member, AccessDecision decision,
+                             Call* call, bool is_inferred) {
   const Attributes& asked = call->attributes;
-  if (!verdict.is_allowed()) {
-    if (verdict.kind == Verdict::Kind::refused) {
+  if (!decision.is_allowed()) {
+    if (decision.kind == AccessDecision::Kind::refused) {
       audit_decision(*call, {});
-      co_return forbidden_reply(verdict.user, asked, verdict.reason);
+      co_return forbidden_reply(decision.user, asked, decision.reason);
     }
-    co_return status_reply(
-        503, "ServiceUnavailable",
-        (verdict.kind == Verdict::Kind::silent ? "no answer from the cluster "
-                                               : "the proxy cannot sign in to the cluster ") +
-            seat->name());
+    co_return status_reply(503, "ServiceUnavailable",
+                           (decision.kind == AccessDecision::Kind::no_answer
+                                ? "no answer from the cluster "
+                                : "the proxy cannot sign in to the cluster ") +
+                               member->name());
   }
-  audit_decision(*call, {seat->name()});
+  audit_decision(*call, {member->name()});
   const bool is_tunnel = asked.subresource == "proxy" || asked.verb == "proxy";
   if (asked.is_resource && !is_tunnel && (is_inferred || !asked.is_read())) {
-    const Result<> unwrapped = unwrap(call->request, {seat->name(), is_inferred});
+    const Result<> unwrapped = unwrap(call->request, {member->name(), is_inferred});
     if (!unwrapped) co_return fault_reply(unwrapped.error());
   }
-  if (verdict.kind == Verdict::Kind::allowed_before) shorten_watch(call->attributes);
-  http::Response reply = co_await seat->upstream().answer(call, verdict.user);
-  if (verdict.kind == Verdict::Kind::allowed_before) {
-    add_warning(reply, "may be out of date, since they do not answer: " + seat->name());
+  if (decision.kind == AccessDecision::Kind::allowed_before) shorten_watch(call->attributes);
+  http::Response reply = co_await member->upstream().answer(call, decision.user);
+  if (decision.kind == AccessDecision::Kind::allowed_before) {
+    add_warning(reply, "may be out of date, since they do not answer: " + member->name());
   }
   co_return reply;
 }
 
-Task<http::Response> ask_member(std::shared_ptr<Seats> seats, Call* call) {
+Task<http::Response> ask_member(std::shared_ptr<MemberClients> members, Call* call) {
   const std::string name = call->prefix.substr(kClustersPath.size());
-  const std::vector<std::shared_ptr<Seat>> all = seats->all();
-  const auto found = std::ranges::find(all, name, &Seat::name);
+  const std::vector<std::shared_ptr<MemberClient>> all = members->all();
+  const auto found = std::ranges::find(all, name, &MemberClient::name);
   if (found == all.end()) {
     co_return status_reply(404, "NotFound", fmt::format("no member is named {}", quote(name)));
   }
   const Attributes& asked = call->attributes;
-  const bool takes_old_data = asked.is_read() && asked.subresource.empty() &&
-                              !asked.target.parameter("resourceVersion").empty() &&
-                              (*found)->replica_for(asked);
-  Verdict verdict = co_await (*found)->authorize({call->caller, call->user, asked, takes_old_data});
-  co_return co_await pass_on(*found, std::move(verdict), call, false);
+  const bool accepts_stale = asked.is_read() && asked.subresource.empty() &&
+                             !asked.target.parameter("resourceVersion").empty() &&
+                             (*found)->cacher_for(asked);
+  AccessDecision decision =
+      co_await (*found)->authorize({call->caller, call->user, asked, accepts_stale});
+  co_return co_await pass_on(*found, std::move(decision), call, false);
 }
 
-struct Holder {
-  const Share* share = nullptr;
+struct FoundObject {
+  const MemberResult* result = nullptr;
   EntryPtr entry;
 };
 
 // Of the members in which the caller may see the object or act on it. Nothing when none has it.
-Result<Holder> find_holder(const Inquiry& inquiry, const Survey& survey) {
-  const Key key(inquiry.reading.ns, inquiry.reading.name);
-  Holder holder;
+Result<FoundObject> find_object(const MergedRequest& request, const FanOut& fan_out) {
+  const Key key(request.read.ns, request.read.name);
+  FoundObject found;
   std::vector<std::string> names;
-  for (const Share& share : survey.shares) {
-    if (!share.is_given() || !share.shows(key, inquiry.search)) continue;
-    if (EntryPtr entry = share.given().contents.find(key)) {
-      holder = {&share, std::move(entry)};
-      names.push_back(share.seat->name());
+  for (const MemberResult& result : fan_out.results) {
+    if (!result.has_contents() || !result.shows(key, request.search)) continue;
+    if (EntryPtr entry = result.snapshot->contents.find(key)) {
+      found = {&result, std::move(entry)};
+      names.push_back(result.member->name());
     }
   }
-  if (names.size() <= 1) return holder;
+  if (names.size() <= 1) return found;
   return Error(
       fmt::format("{} {} is in the clusters {}: choose one with /clusters/NAME",
-                  inquiry.resource().qualified_name(), quote(key.name()), join(names, ", ")),
+                  request.resource().qualified_name(), quote(key.name()), join(names, ", ")),
       "Conflict", 409);
 }
 
-Task<http::Response> answer_by_name(const Inquiry* inquiry, const Survey* survey, Call* call) {
-  const Result<Holder> holder = find_holder(*inquiry, *survey);
-  if (!holder) co_return fault_reply(holder.error());
-  if (!holder->entry) co_return not_found_reply(inquiry->resource(), inquiry->reading.name);
-  const Share& share = *holder->share;
+Task<http::Response> answer_by_name(const MergedRequest* request, const FanOut* fan_out,
+                                    Call* call) {
+  const Result<FoundObject> found = find_object(*request, *fan_out);
+  if (!found) co_return fault_reply(found.error());
+  if (!found->entry) co_return not_found_reply(request->resource(), request->read.name);
+  const MemberResult& result = *found->result;
   if (call->attributes.verb != "get" || !call->attributes.subresource.empty()) {
-    co_return co_await pass_on(share.seat, share.verdict, call, true);
+    co_return co_await pass_on(result.member, result.decision, call, true);
   }
-  const std::string version = vector_text({{share.seat->name(), holder->entry->version()}});
-  const Rendering rendering{.metadata_only = inquiry->reading.metadata_only,
+  const std::string version = vector_text({{result.member->name(), found->entry->version()}});
+  const Rendering rendering{.metadata_only = request->read.metadata_only,
                             .version = version,
-                            .annotation = share.seat->annotation()};
-  const Layout& layout = share.replica->layout();
+                            .annotation = result.member->annotation()};
+  const Layout& layout = result.cacher->layout();
   std::string json;
-  if (const std::optional<Table> table = co_await survey->table(inquiry)) {
-    table->append_whole(json, *holder->entry, layout, share.seat->name(), rendering);
+  if (const std::optional<Table> table = co_await fan_out->table(request)) {
+    table->append_whole(json, *found->entry, layout, result.member->name(), rendering);
   } else {
-    holder->entry->append_to(json, layout, rendering);
+    found->entry->append_to(json, layout, rendering);
   }
-  co_return object_reply(inquiry->reading, std::move(json));
+  co_return object_reply(request->read, std::move(json));
 }
 
-Result<Inquiry> inquiry_of(const Call& call, std::shared_ptr<const Layout> layout) {
+Result<MergedRequest> merged_request_of(const Call& call, std::shared_ptr<const Layout> layout) {
   const Attributes& asked = call.attributes;
   const bool is_search_path = call.prefix == kSearchPath;
   if (asked.is_read() && asked.subresource.empty()) {
-    return Inquiry::of_read(call, std::move(layout), is_search_path);
+    return MergedRequest::of_read(call, std::move(layout), is_search_path);
   }
   if (is_search_path) return Error("the search path takes reads only", "MethodNotAllowed", 405);
-  if (asked.is_name_in_path) return Inquiry::of_whereabouts(call, std::move(layout));
+  if (asked.is_name_in_path) return MergedRequest::of_named_object(call, std::move(layout));
   return Error(
       fmt::format("the merged view cannot {}: choose a cluster with /clusters/NAME", asked.verb),
       "MethodNotAllowed", 405);
@@ -148,30 +150,30 @@ http::Response expired_watch_reply() {
   return {.headers = {{"content-type", "application/json"}}, .body = std::move(event)};
 }
 
-Task<http::Response> ask_members(std::shared_ptr<Seats> seats, std::shared_ptr<const Layout> layout,
-                                 Call* call) {
-  const Result<Inquiry> inquiry = inquiry_of(*call, std::move(layout));
-  if (!inquiry) co_return fault_reply(inquiry.error());
-  const Survey survey = co_await Survey::take(seats, &*inquiry);
+Task<http::Response> ask_members(std::shared_ptr<MemberClients> members,
+                                 std::shared_ptr<const Layout> layout, Call* call) {
+  const Result<MergedRequest> request = merged_request_of(*call, std::move(layout));
+  if (!request) co_return fault_reply(request.error());
+  const FanOut fan_out = co_await FanOut::run(members, &*request);
   std::vector<std::string> allowing;
-  for (const Share& share : survey.shares) {
-    if (share.verdict.is_allowed()) allowing.push_back(share.seat->name());
+  for (const MemberResult& result : fan_out.results) {
+    if (result.decision.is_allowed()) allowing.push_back(result.member->name());
   }
   audit_decision(*call, allowing);
-  const Reading::Verb verb = inquiry->reading.verb;
-  if (std::optional<http::Response> refusal = survey.refusal(*inquiry)) {
-    if (refusal->status == 410 && verb == Reading::Verb::watch) co_return expired_watch_reply();
+  const ReadRequest::Verb verb = request->read.verb;
+  if (std::optional<http::Response> refusal = fan_out.refusal(*request)) {
+    if (refusal->status == 410 && verb == ReadRequest::Verb::watch) co_return expired_watch_reply();
     co_return *std::move(refusal);
   }
   http::Response reply;
-  if (verb == Reading::Verb::get) {
-    reply = co_await answer_by_name(&*inquiry, &survey, call);
-  } else if (verb == Reading::Verb::list) {
-    reply = co_await merged_list(*inquiry, survey);
+  if (verb == ReadRequest::Verb::get) {
+    reply = co_await answer_by_name(&*request, &fan_out, call);
+  } else if (verb == ReadRequest::Verb::list) {
+    reply = co_await merged_list(*request, fan_out);
   } else {
-    reply = co_await merged_watch(seats, *inquiry, survey);
+    reply = co_await merged_watch(members, *request, fan_out);
   }
-  survey.add_warnings(reply);
+  fan_out.add_warnings(reply);
   co_return reply;
 }
 
@@ -205,24 +207,24 @@ std::size_t prefix_length(std::string_view target) {
   return 0;
 }
 
-Task<http::Response> route(std::shared_ptr<Seats> seats, std::shared_ptr<Upstream> home,
+Task<http::Response> route(std::shared_ptr<MemberClients> members, std::shared_ptr<Upstream> home,
                            Call* call) {
-  if (!seats->is_complete()) {
+  if (!members->is_complete()) {
     co_return status_reply(503, "ServiceUnavailable", "the members are not known yet");
   }
   if (call->prefix.starts_with(kClustersPath) && call->prefix != kMergedPath) {
-    co_return co_await ask_member(std::move(seats), call);
+    co_return co_await ask_member(std::move(members), call);
   }
   if (!call->attributes.is_resource) co_return co_await ask_home(std::move(home), call);
-  const std::vector<std::shared_ptr<Seat>> all = seats->all();
-  for (const std::shared_ptr<Seat>& seat : all) {
-    if (const std::shared_ptr<Replica> replica = seat->replica_for(call->attributes)) {
-      co_return co_await ask_members(std::move(seats), replica->feed()->layout, call);
+  const std::vector<std::shared_ptr<MemberClient>> all = members->all();
+  for (const std::shared_ptr<MemberClient>& member : all) {
+    if (const std::shared_ptr<Cacher> cacher = member->cacher_for(call->attributes)) {
+      co_return co_await ask_members(std::move(members), cacher->handle()->layout, call);
     }
   }
   // The resource may yet turn out to be merged, and a write must not reach the home cluster then.
-  const auto is_unknown = [](const auto& seat) { return seat->is_loading(); };
-  const auto is_known = [](const auto& seat) { return seat->has_answered(); };
+  const auto is_unknown = [](const auto& member) { return member->is_loading(); };
+  const auto is_known = [](const auto& member) { return member->has_answered(); };
   const bool is_unsure = call->attributes.is_read()
                              ? std::ranges::none_of(all, is_known) && !all.empty()
                              : std::ranges::any_of(all, is_unknown);

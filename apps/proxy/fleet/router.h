@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "apps/proxy/fleet/members/seat.h"
+#include "apps/proxy/fleet/members/member_client.h"
 
 namespace keelson::proxy::fleet {
 
@@ -11,7 +11,7 @@ namespace keelson::proxy::fleet {
 std::size_t prefix_length(std::string_view target);
 
 // Authorizes and answers a call that has such a prefix. One loop.
-Task<http::Response> route(std::shared_ptr<Seats> seats, std::shared_ptr<Upstream> home,
+Task<http::Response> route(std::shared_ptr<MemberClients> members, std::shared_ptr<Upstream> home,
                            Call* call);
 
 }  // namespace keelson::proxy::fleet

@@ -9,7 +9,7 @@
 #include "keelson/value/patch.h"
 #include "keelson/value/yaml.h"
 
-#include "apps/proxy/fleet/origin.h"
+#include "apps/proxy/fleet/members/origin.h"
 
 namespace keelson::proxy::fleet {
 namespace {

@@ -80,14 +80,13 @@ class ListSource final : public http::Body::Source {
 
 class WatchSource final : public http::Body::Source {
  public:
-  WatchSource(const Reading& reading, std::shared_ptr<const Layout> layout,
+  WatchSource(const ReadRequest& read, std::shared_ptr<const Layout> layout,
               std::unique_ptr<EventWriter> events)
       : layout_(std::move(layout)),
         events_(std::move(events)),
-        metadata_only_(reading.metadata_only),
-        deadline_(now() +
-                  (reading.lifetime > 0s ? reading.lifetime : jittered(kShortestWatchLife, 1))) {
-    if (reading.sends_bookmarks) plan_bookmark();
+        metadata_only_(read.metadata_only),
+        deadline_(now() + (read.lifetime > 0s ? read.lifetime : jittered(kShortestWatchLife, 1))) {
+    if (read.sends_bookmarks) plan_bookmark();
     open_.add(1);
   }
   ~WatchSource() override { open_.add(-1); }
@@ -137,9 +136,9 @@ class WatchSource final : public http::Body::Source {
 
 }  // namespace
 
-http::Response object_reply(const Reading& reading, std::string json) {
+http::Response object_reply(const ReadRequest& read, std::string json) {
   json += '\n';
-  const bool compresses = reading.accepts_gzip && json.size() > kLeastGzipBytes;
+  const bool compresses = read.accepts_gzip && json.size() > kLeastGzipBytes;
   return json_reply(std::move(json), compresses);
 }
 
@@ -155,9 +154,9 @@ void add_warning(http::Response& reply, std::string_view text) {
   reply.headers.add("warning", "299 - " + to_json(text));
 }
 
-http::Response list_reply(const Reading& reading, const Layout& layout, const ListHead& head,
+http::Response list_reply(const ReadRequest& read, const Layout& layout, const ListHead& head,
                           ItemWriter items) {
-  const bool is_partial = reading.metadata_only;
+  const bool is_partial = read.metadata_only;
   std::string start =
       fmt::format(R"({{"kind":{},"apiVersion":{},"metadata":{},"items":)",
                   to_json(is_partial ? "PartialObjectMetadataList" : layout.list_kind()),
@@ -171,14 +170,13 @@ http::Response list_reply(const Reading& reading, const Layout& layout, const Li
   auto source =
       std::make_unique<ListSource>(std::move(start), is_partial ? "null" : "[]", std::move(items));
   if (source->is_whole()) return json_reply(source->take_whole(), false);
-  return json_reply(http::Body(std::move(source)), reading.accepts_gzip);
+  return json_reply(http::Body(std::move(source)), read.accepts_gzip);
 }
 
-http::Response watch_reply(const Reading& reading, std::shared_ptr<const Layout> layout,
+http::Response watch_reply(const ReadRequest& read, std::shared_ptr<const Layout> layout,
                            std::unique_ptr<EventWriter> events) {
   return json_reply(
-      http::Body(std::make_unique<WatchSource>(reading, std::move(layout), std::move(events))),
-      false);
+      http::Body(std::make_unique<WatchSource>(read, std::move(layout), std::move(events))), false);
 }
 
 void append_event(std::string& out, std::string_view type, const Entry& entry, const Layout& layout,

@@ -7,12 +7,12 @@
 
 #include "keelson/async/signal.h"
 
-#include "apps/proxy/serve/reading.h"
+#include "apps/proxy/serve/read_request.h"
 
 // Replies in the API server's form, from whatever gives the objects. One loop.
 namespace keelson::proxy {
 
-http::Response object_reply(const Reading& reading, std::string json);
+http::Response object_reply(const ReadRequest& read, std::string json);
 http::Response not_found_reply(const Resource& resource, std::string_view name);
 void add_warning(http::Response& reply, std::string_view text);
 
@@ -28,7 +28,7 @@ struct ListHead {
 // Appends the next item, or gives false at the end. It is called as the caller takes the bytes.
 using ItemWriter = std::move_only_function<bool(std::string& out)>;
 
-http::Response list_reply(const Reading& reading, const Layout& layout, const ListHead& head,
+http::Response list_reply(const ReadRequest& read, const Layout& layout, const ListHead& head,
                           ItemWriter items);
 
 // What a watch sends.
@@ -54,7 +54,7 @@ class EventWriter {
 };
 
 // It adds the bookmarks, and ends the watch in time.
-http::Response watch_reply(const Reading& reading, std::shared_ptr<const Layout> layout,
+http::Response watch_reply(const ReadRequest& read, std::shared_ptr<const Layout> layout,
                            std::unique_ptr<EventWriter> events);
 
 void append_event(std::string& out, std::string_view type, const Entry& entry, const Layout& layout,

@@ -18,9 +18,9 @@ metrics::Counter answers_from(std::string_view source) {
           {{"source", source}}};
 }
 
-bool resumes_before_history(const Reading& reading, const Snapshot& known) {
-  const Version version = parse_version(reading.version).value_or(0);
-  return reading.verb == Reading::Verb::watch && !reading.sends_objects && version > 0 &&
+bool resumes_before_history(const ReadRequest& read, const StoreSnapshot& known) {
+  const Version version = parse_version(read.version).value_or(0);
+  return read.verb == ReadRequest::Verb::watch && !read.sends_objects && version > 0 &&
          version < known.oldest;
 }
 
@@ -53,26 +53,26 @@ Upstream::Upstream(ClusterHandle cluster, Client client, std::unique_ptr<Forward
 
 Upstream::~Upstream() { close(); }
 
-std::shared_ptr<Replica> Upstream::replica_for(const Attributes& asked) {
-  if (auto latest = cluster_.catalog.latest(); latest != catalog_) {
-    catalog_ = std::move(latest);
-    std::vector<std::shared_ptr<Replica>> replicas;
-    for (const auto& feed : catalog_->feeds) {
-      const auto old = std::ranges::find(replicas_, feed, &Replica::feed);
-      replicas.push_back(old != replicas_.end() ? *old : std::make_shared<Replica>(feed));
-      if (is_closed_) replicas.back()->close();
+std::shared_ptr<Cacher> Upstream::cacher_for(const Attributes& asked) {
+  if (auto latest = cluster_.resources.latest(); latest != resources_) {
+    resources_ = std::move(latest);
+    std::vector<std::shared_ptr<Cacher>> cachers;
+    for (const auto& handle : resources_->handles) {
+      const auto old = std::ranges::find(cachers_, handle, &Cacher::handle);
+      cachers.push_back(old != cachers_.end() ? *old : std::make_shared<Cacher>(handle));
+      if (is_closed_) cachers.back()->close();
     }
-    replicas_ = std::move(replicas);
+    cachers_ = std::move(cachers);
   }
-  const auto found = std::ranges::find_if(replicas_, [&](const auto& replica) {
-    const Resource& resource = replica->layout().resource();
+  const auto found = std::ranges::find_if(cachers_, [&](const auto& cacher) {
+    const Resource& resource = cacher->layout().resource();
     return resource.plural == asked.resource && resource.group == asked.group &&
            resource.version == asked.version;
   });
-  return found != replicas_.end() ? *found : nullptr;
+  return found != cachers_.end() ? *found : nullptr;
 }
 
-Task<http::Response> Upstream::answer(const Call* call, std::optional<UserInfo> stand_in) {
+Task<http::Response> Upstream::answer(const Call* call, std::optional<UserInfo> impersonated) {
   bool is_past_history = false;
   if (std::optional<http::Response> reply = co_await try_cache(call, &is_past_history)) {
     cached_.add();
@@ -81,8 +81,9 @@ Task<http::Response> Upstream::answer(const Call* call, std::optional<UserInfo> 
   }
   forwarded_.add();
   std::shared_ptr<const bool> count = is_past_history ? old_watches_ : nullptr;
-  http::Response reply = co_await (stand_in ? forwarder_->forward_as(call, *std::move(stand_in))
-                                            : forwarder_->forward(call));
+  http::Response reply =
+      co_await (impersonated ? forwarder_->forward_as(call, *std::move(impersonated))
+                             : forwarder_->forward(call));
   if (count && reply.status == 200) {
     reply.body = http::Body(std::make_unique<CountedBody>(std::move(reply.body), std::move(count)));
   }
@@ -92,23 +93,23 @@ Task<http::Response> Upstream::answer(const Call* call, std::optional<UserInfo> 
 Task<std::optional<http::Response>> Upstream::try_cache(const Call* call, bool* is_past_history) {
   // A review cannot tell whether the cluster takes anonymous requests at all.
   if (call->credential == Call::Credential::none) co_return std::nullopt;
-  const std::shared_ptr<Replica> replica = replica_for(call->attributes);
-  if (!replica) co_return std::nullopt;
-  Result<Reading> reading = Reading::parse(*call, replica->layout().resource());
-  if (!reading) co_return std::nullopt;
+  const std::shared_ptr<Cacher> cacher = cacher_for(call->attributes);
+  if (!cacher) co_return std::nullopt;
+  Result<ReadRequest> read = ReadRequest::parse(*call, cacher->layout().resource());
+  if (!read) co_return std::nullopt;
   {
-    const std::shared_ptr<const Snapshot> known = replica->snapshot();
-    if (known->state == Snapshot::State::loading && reading->verb != Reading::Verb::get) {
+    const std::shared_ptr<const StoreSnapshot> known = cacher->snapshot();
+    if (known->state == StoreSnapshot::State::loading && read->verb != ReadRequest::Verb::get) {
       co_return status_reply(429, "TooManyRequests", "storage is (re)initializing",
                              Value::map({{"retryAfterSeconds", 1}}));
     }
-    if (known->state != Snapshot::State::ready) co_return std::nullopt;
-    *is_past_history = resumes_before_history(*reading, *known);
+    if (known->state != StoreSnapshot::State::ready) co_return std::nullopt;
+    *is_past_history = resumes_before_history(*read, *known);
   }
   if (*is_past_history && old_watches_.use_count() <= kMaxOldWatches) co_return std::nullopt;
-  const bool may_be_old = !reading->version.empty();
-  std::optional<http::Response> reply = co_await read_from_cache(replica, *std::move(reading));
-  if (reply && may_be_old && replica->snapshot()->is_cut_off) {
+  const bool may_be_old = !read->version.empty();
+  std::optional<http::Response> reply = co_await read_from_cache(cacher, *std::move(read));
+  if (reply && may_be_old && cacher->snapshot()->is_disconnected) {
     add_warning(*reply, "the API server cannot be reached, so this answer may be out of date");
   }
   co_return std::move(reply);
@@ -116,7 +117,7 @@ Task<std::optional<http::Response>> Upstream::try_cache(const Call* call, bool* 
 
 void Upstream::close() {
   is_closed_ = true;
-  for (const auto& replica : replicas_) replica->close();
+  for (const auto& cacher : cachers_) cacher->close();
   forwarder_->end_watches();
 }
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "apps/proxy/serve/cacher.h"
 #include "apps/proxy/serve/forwarder.h"
-#include "apps/proxy/serve/replica.h"
 
 namespace keelson::proxy {
 
@@ -21,14 +21,14 @@ class Upstream {
 
   // With the proxy's own credentials.
   const Client& client() const { return client_; }
-  bool is_ready() const { return cluster_.catalog.latest()->is_ready(); }
+  bool is_ready() const { return cluster_.resources.latest()->is_ready(); }
   // nullptr unless that resource is cached.
-  std::shared_ptr<Replica> replica_for(const Attributes& asked);
+  std::shared_ptr<Cacher> cacher_for(const Attributes& asked);
   Forwarder& forwarder() { return *forwarder_; }
 
-  // From the cache where it can, else from the API server: as `stand_in` when one is given, which
-  // it must be unless this cluster authenticated the call.
-  Task<http::Response> answer(const Call* call, std::optional<UserInfo> stand_in = {});
+  // From the cache where it can, else from the API server: as `impersonated` when one is given,
+  // which it must be unless this cluster authenticated the call.
+  Task<http::Response> answer(const Call* call, std::optional<UserInfo> impersonated = {});
   // Ends the watches, for a stop.
   void close();
 
@@ -38,8 +38,8 @@ class Upstream {
   ClusterHandle cluster_;
   Client client_;
   std::unique_ptr<Forwarder> forwarder_;
-  std::shared_ptr<const Catalog> catalog_;
-  std::vector<std::shared_ptr<Replica>> replicas_;
+  std::shared_ptr<const CachedResources> resources_;
+  std::vector<std::shared_ptr<Cacher>> cachers_;
   // Each forwarded watch from before the cache's history holds a copy.
   std::shared_ptr<const bool> old_watches_ = std::make_shared<const bool>();
   bool is_closed_ = false;

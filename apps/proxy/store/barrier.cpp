@@ -8,13 +8,13 @@
 namespace keelson::proxy {
 namespace {
 
-constexpr std::size_t kMaxDemands = 100'000;
+constexpr std::size_t kMaxBarrierRequests = 100'000;
 // A resource that changed this lately may well change again while a round waits for a moment.
 constexpr Duration kBusyPeriod = 100ms;
 constexpr Duration kMoment = 20ms;
 // For changes that the cluster is known to have made.
 constexpr Duration kCatchUpTime = 3s;
-constexpr Duration kCensusTimeout = 30s;
+constexpr Duration kDigestTimeout = 30s;
 // One request costs the server about as much as this many objects in a census.
 constexpr std::size_t kObjectsPerRequest = 100;
 
@@ -28,24 +28,29 @@ std::size_t count_in(const Contents& contents, const Range& range) {
   return count;
 }
 
-void count_request(std::string_view kind) {
-  metrics::Counter("keelson_proxy_barrier_requests_total",
+// The second metric is the same count under its released name and label values.
+void count_request(std::string_view kind, std::string_view released_kind) {
+  metrics::Counter("keelson_proxy_consistency_checks_total",
                    "Requests to the API server that prove the cache up to date.", {{"kind", kind}})
+      .add();
+  metrics::Counter("keelson_proxy_barrier_requests_total",
+                   "The same count as keelson_proxy_consistency_checks_total.",
+                   {{"kind", released_kind}})
       .add();
 }
 
 }  // namespace
 
 Barrier::Barrier(Client client, Store* store)
-    : client_(std::move(client)), store_(store), inbox_(kMaxDemands) {}
+    : client_(std::move(client)), store_(store), inbox_(kMaxBarrierRequests) {}
 
 Barrier::~Barrier() { answer({}, Error("the resource is cached no longer")); }
 
 Task<> Barrier::run() {
   while (true) {
     do {
-      Demand demand = co_await inbox_.receive();
-      round_.emplace(std::move(demand.range), std::move(demand.reply));
+      BarrierRequest request = co_await inbox_.receive();
+      round_.emplace(std::move(request.range), std::move(request.reply));
     } while (inbox_.has_item());
     co_await run_round();
   }
@@ -65,13 +70,13 @@ Task<> Barrier::run_round() {
       ranges.size() > 1 + (store_->snapshot().contents.size() / kObjectsPerRequest)) {
     ranges = {Range()};
   }
-  Scope censuses;
-  for (const Range& range : ranges) censuses.spawn(answer_by_census(range));
-  co_await censuses.join();
+  Scope digests;
+  for (const Range& range : ranges) digests.spawn(answer_by_digest(range));
+  co_await digests.join();
 }
 
 Task<Result<bool>> Barrier::match_probe() {
-  count_request("probe");
+  count_request("probe", "probe");
   KEELSON_CO_TRY(const Value list,
                  co_await probe(client_, store_->snapshot().contents.layout().resource()));
   const auto latest = parse_version(list.at({"metadata", "resourceVersion"}).as_string());
@@ -83,30 +88,35 @@ Task<Result<bool>> Barrier::match_probe() {
   co_return has_reached(*latest);
 }
 
-Task<> Barrier::answer_by_census(Range range) {
-  count_request(range.is_everything() ? "census" : "narrow_census");
-  const Result<Edition> outcome = co_await with_timeout(kCensusTimeout, match_census(range));
+Task<> Barrier::answer_by_digest(Range range) {
+  if (range.is_everything()) {
+    count_request("list_digest", "census");
+  } else {
+    count_request("narrow_list_digest", "narrow_census");
+  }
+  const Result<VersionedSnapshot> outcome =
+      co_await with_timeout(kDigestTimeout, match_digest(range));
   if (!outcome) log::debug("cannot prove the cache", {{"cause", outcome.error().message()}});
   answer(range, outcome);
 }
 
-Task<Result<Edition>> Barrier::match_census(Range range) {
-  const Snapshot* known = &store_->snapshot();
-  KEELSON_CO_TRY(const Census census,
-                 co_await take_census(client_, known->contents.layout().resource(), range));
+Task<Result<VersionedSnapshot>> Barrier::match_digest(Range range) {
+  const StoreSnapshot* known = &store_->snapshot();
+  KEELSON_CO_TRY(const ListDigest digest,
+                 co_await fetch_list_digest(client_, known->contents.layout().resource(), range));
   const Instant deadline = now() + kCatchUpTime;
-  while (can_compare_with(census.version)) {
-    if (has_reached(census.version)) co_return known->latest();
-    if (known->version >= census.newest && count_in(known->contents, range) == census.count) {
-      if (range.is_everything()) store_->prove(census.version);
-      co_return Edition{known->contents, census.version};
+  while (can_compare_with(digest.version)) {
+    if (has_reached(digest.version)) co_return known->latest();
+    if (known->version >= digest.newest && count_in(known->contents, range) == digest.count) {
+      if (range.is_everything()) store_->prove(digest.version);
+      co_return VersionedSnapshot{known->contents, digest.version};
     }
-    if (known->is_cut_off || !co_await store_->advanced().wait_until(deadline)) break;
+    if (known->is_disconnected || !co_await store_->advanced().wait_until(deadline)) break;
   }
   co_return Error("the cache is behind the cluster");
 }
 
-void Barrier::answer(const Range& range, const Result<Edition>& outcome) {
+void Barrier::answer(const Range& range, const Result<VersionedSnapshot>& outcome) {
   const auto [first, last] =
       range.is_everything() ? std::pair(round_.begin(), round_.end()) : round_.equal_range(range);
   for (auto waiter = first; waiter != last; ++waiter) waiter->second.send(outcome);
@@ -115,8 +125,9 @@ void Barrier::answer(const Range& range, const Result<Edition>& outcome) {
 
 // A cluster that was restored from a backup is behind the store, until that lists again.
 bool Barrier::can_compare_with(Version version) const {
-  const Snapshot& known = store_->snapshot();
-  return known.state == Snapshot::State::ready && (!known.is_cut_off || version >= known.version);
+  const StoreSnapshot& known = store_->snapshot();
+  return known.state == StoreSnapshot::State::ready &&
+         (!known.is_disconnected || version >= known.version);
 }
 
 bool Barrier::has_reached(Version version) const {

@@ -7,14 +7,14 @@
 
 namespace keelson::proxy {
 
-bool Catalog::is_ready() const {
-  return unresolved == 0 && std::ranges::none_of(feeds, [](const auto& feed) {
-           return feed->snapshots.latest()->state == Snapshot::State::loading;
+bool CachedResources::is_ready() const {
+  return unresolved == 0 && std::ranges::none_of(handles, [](const auto& handle) {
+           return handle->snapshots.latest()->state == StoreSnapshot::State::loading;
          });
 }
 
 ClusterCache::ClusterCache(ClusterConfig config, Client client)
-    : handle_{std::move(config), Published<Catalog>()}, client_(std::move(client)) {}
+    : handle_{std::move(config), Published<CachedResources>()}, client_(std::move(client)) {}
 
 ClusterCache::~ClusterCache() { set_resources({}); }
 
@@ -41,20 +41,20 @@ Task<> ClusterCache::cache(std::string name, Wanted* wanted) {
     co_await sleep_for(backoff.next());
   }
 
-  constexpr std::size_t kMaxNewReaders = 4096;
+  constexpr std::size_t kMaxNewListeners = 4096;
   Store store(*layout);
   Barrier barrier(client_, &store);
-  Mailbox<Reader> readers(kMaxNewReaders);
+  Mailbox<StoreListener> listeners(kMaxNewListeners);
   // Every watcher behind the proxy waits for this one watch to come back.
   const WatchOptions options{.wire_json = true, .longest_pause = 3s};
   Scope tasks;
   tasks.spawn(watch(client_, {.resource = (*layout)->resource()}, &store, options));
   tasks.spawn(barrier.run());
-  wanted->feed =
-      std::make_shared<const Feed>(*layout, store.published(), barrier.sender(), readers.sender());
+  wanted->handle = std::make_shared<const ResourceHandle>(*layout, store.published(),
+                                                          barrier.sender(), listeners.sender());
   wanted->is_resolved = true;
   publish();
-  while (true) store.add_reader(co_await readers.receive());
+  while (true) store.add_listener(co_await listeners.receive());
 }
 
 Task<Result<std::shared_ptr<const Layout>>> ClusterCache::look_up(std::string name) const {
@@ -64,12 +64,12 @@ Task<Result<std::shared_ptr<const Layout>>> ClusterCache::look_up(std::string na
 }
 
 void ClusterCache::publish() const {
-  Catalog catalog;
+  CachedResources resources;
   for (const auto& [name, wanted] : wanted_) {
-    if (wanted.feed) catalog.feeds.push_back(wanted.feed);
-    if (!wanted.is_resolved) ++catalog.unresolved;
+    if (wanted.handle) resources.handles.push_back(wanted.handle);
+    if (!wanted.is_resolved) ++resources.unresolved;
   }
-  handle_.catalog.publish(std::move(catalog));
+  handle_.resources.publish(std::move(resources));
 }
 
 }  // namespace keelson::proxy

@@ -12,19 +12,19 @@
 namespace keelson::proxy {
 
 // The way to one cached resource from any loop. Immutable: any thread.
-struct Feed {
+struct ResourceHandle {
   std::shared_ptr<const Layout> layout;
-  Published<Snapshot> snapshots;
-  Mailbox<Demand>::Sender demands;
-  Mailbox<Reader>::Sender readers;
+  Published<StoreSnapshot> snapshots;
+  Mailbox<BarrierRequest>::Sender barrier_requests;
+  Mailbox<StoreListener>::Sender listeners;
 };
 
 // Immutable: any thread.
-struct Catalog {
+struct CachedResources {
   // Every resource has been looked up, and those that exist have been listed.
   bool is_ready() const;
 
-  std::vector<std::shared_ptr<const Feed>> feeds;
+  std::vector<std::shared_ptr<const ResourceHandle>> handles;
   // The resources about which the cluster has said nothing yet.
   std::size_t unresolved = 0;
 };
@@ -33,7 +33,7 @@ struct Catalog {
 // value.
 struct ClusterHandle {
   ClusterConfig config;
-  Published<Catalog> catalog;
+  Published<CachedResources> resources;
 };
 
 // Caches some of one cluster's resources until it is dropped. One loop.
@@ -53,7 +53,7 @@ class ClusterCache {
  private:
   struct Wanted {
     bool is_resolved = false;
-    std::shared_ptr<const Feed> feed;
+    std::shared_ptr<const ResourceHandle> handle;
     Scope task;
   };
 

@@ -13,7 +13,7 @@
 namespace keelson::proxy {
 
 // One write. It keeps both sides, since a selector may match only one. Immutable: any thread.
-struct Change {
+struct EntryChange {
   std::size_t bytes() const { return (after ? after : before)->size(); }
 
   Version version = 0;
@@ -24,16 +24,17 @@ struct Change {
 };
 
 // By version, and then by order of arrival: Events that expire together share a version.
-using History = PersistentMap<std::pair<Version, std::uint64_t>, std::shared_ptr<const Change>>;
+using History =
+    PersistentMap<std::pair<Version, std::uint64_t>, std::shared_ptr<const EntryChange>>;
 
 // Contents, and the version at which the cluster had them. Immutable: any thread.
-struct Edition {
+struct VersionedSnapshot {
   Contents contents;
   Version version = 0;
 };
 
 // All that is known of one resource. Immutable once published: any thread.
-struct Snapshot {
+struct StoreSnapshot {
   enum class State : std::uint8_t {
     // The first list has not ended.
     loading,
@@ -42,15 +43,15 @@ struct Snapshot {
     absent,
   };
 
-  Edition latest() const { return {contents, proofs.empty() ? version : proofs.back()}; }
+  VersionedSnapshot latest() const { return {contents, proofs.empty() ? version : proofs.back()}; }
   // Nothing when it is too old, too new or too many changes away.
-  std::optional<Edition> at(Version wanted) const;
+  std::optional<VersionedSnapshot> at(Version wanted) const;
   History::Iterator changes_after(Version seen) const;
 
   Contents contents;
   State state = State::loading;
   // The watch is not open, so the contents may be old.
-  bool is_cut_off = false;
+  bool is_disconnected = false;
   // Of the last event or bookmark.
   Version version = 0;
   // Later versions, in order, at which the cluster was found to have these same contents.

@@ -23,12 +23,12 @@ Store::Store(std::shared_ptr<const Layout> layout)
       objects_("keelson_proxy_cached_objects", "Objects in the cache.",
                {{"resource", layout_->resource().qualified_name()}}) {}
 
-Store::~Store() { start_epoch(Snapshot::State::absent, 0, {}); }
+Store::~Store() { start_epoch(StoreSnapshot::State::absent, 0, {}); }
 
-void Store::add_reader(Reader reader) {
-  std::erase_if(readers_, [](const Reader& known) { return known.life.expired(); });
-  reader.wake.send(true);
-  readers_.push_back(std::move(reader));
+void Store::add_listener(StoreListener listener) {
+  std::erase_if(listeners_, [](const StoreListener& known) { return known.life.expired(); });
+  listener.wake.send(true);
+  listeners_.push_back(std::move(listener));
 }
 
 void Store::prove(Version version) {
@@ -54,19 +54,19 @@ void Store::list_ended(std::string_view version) {
   const std::optional<Version> number = parse_version(version);
   if (!number) listing_ = fail("the list's resourceVersion is not a number");
   if (!number || !listing_) return give_up(listing_.error());
-  start_epoch(Snapshot::State::ready, *number, std::exchange(*listing_, {}));
+  start_epoch(StoreSnapshot::State::ready, *number, std::exchange(*listing_, {}));
 }
 
 void Store::changed(Event event, Object object) {
-  if (current_.state != Snapshot::State::ready) return;
+  if (current_.state != StoreSnapshot::State::ready) return;
   const Result<EntryPtr> entry =
       Entry::make(*layout_, object, current_.contents.nearest(object.key()));
   if (!entry) return give_up(entry.error());
   last_change_ = now();
-  Change change{.version = (*entry)->version(),
-                .before = current_.contents.find(object.key()),
-                .after = event == Event::deleted ? nullptr : *entry,
-                .seen = last_change_};
+  EntryChange change{.version = (*entry)->version(),
+                     .before = current_.contents.find(object.key()),
+                     .after = event == Event::deleted ? nullptr : *entry,
+                     .seen = last_change_};
   if (!change.before && !change.after) return;
   current_.contents = current_.contents.replacing(change.before, change.after);
   current_.version = std::max(current_.version, change.version);
@@ -77,23 +77,24 @@ void Store::changed(Event event, Object object) {
 
 void Store::progressed(std::string_view version) {
   const Version number = parse_version(version).value_or(0);
-  if (current_.state != Snapshot::State::ready || number <= current_.version) return;
+  if (current_.state != StoreSnapshot::State::ready || number <= current_.version) return;
   current_.version = number;
   std::erase_if(current_.proofs, [&](Version proof) { return proof <= number; });
   publish();
 }
 
-void Store::absent() { start_epoch(Snapshot::State::absent, 0, {}); }
+void Store::absent() { start_epoch(StoreSnapshot::State::absent, 0, {}); }
 
 void Store::failed(const Error& /*error*/) {
-  if (!std::exchange(current_.is_cut_off, true)) publish();
+  if (!std::exchange(current_.is_disconnected, true)) publish();
 }
 
 void Store::connected() {
-  if (std::exchange(current_.is_cut_off, false)) publish();
+  if (std::exchange(current_.is_disconnected, false)) publish();
 }
 
-void Store::start_epoch(Snapshot::State state, Version version, std::vector<EntryPtr> entries) {
+void Store::start_epoch(StoreSnapshot::State state, Version version,
+                        std::vector<EntryPtr> entries) {
   current_ = {.contents = Contents(layout_, std::move(entries)),
               .state = state,
               .version = version,
@@ -103,11 +104,11 @@ void Store::start_epoch(Snapshot::State state, Version version, std::vector<Entr
   publish();
 }
 
-void Store::remember(Change change) {
+void Store::remember(EntryChange change) {
   History& history = current_.history;
   history_bytes_ += change.bytes();
   history = history.with({current_.version, ++changes_},
-                         std::make_shared<const Change>(std::move(change)));
+                         std::make_shared<const EntryChange>(std::move(change)));
   while (true) {
     const auto [place, first] = *history.begin();
     const bool is_wanted = history.size() <= kUsualChanges || now() - first->seen < kUsualAge;
@@ -127,7 +128,7 @@ void Store::give_up(const Error& error) {
 void Store::publish() {
   published_.publish(current_);
   // A full mailbox already holds a wake.
-  for (const Reader& reader : readers_) reader.wake.send(true);
+  for (const StoreListener& listener : listeners_) listener.wake.send(true);
   advanced_.notify();
   // Added, not set: the stores of several clusters share the series.
   const std::size_t counted = std::exchange(objects_counted_, current_.contents.size());

@@ -12,7 +12,7 @@
 namespace keelson::proxy {
 
 // A loop that wants to hear of each new snapshot, for as long as `life` lasts. A plain value.
-struct Reader {
+struct StoreListener {
   Mailbox<bool>::Sender wake;
   std::weak_ptr<const void> life;
 };
@@ -26,13 +26,13 @@ class Store final : public WatchSink {
   // Its last snapshot says that the resource is absent.
   ~Store() override;
 
-  const Snapshot& snapshot() const { return current_; }
-  const Published<Snapshot>& published() const { return published_; }
+  const StoreSnapshot& snapshot() const { return current_; }
+  const Published<StoreSnapshot>& published() const { return published_; }
   // Notified with each new snapshot.
   Signal& advanced() { return advanced_; }
   Instant last_change() const { return last_change_; }
 
-  void add_reader(Reader reader);
+  void add_listener(StoreListener listener);
   // The cluster had the present contents at `version`.
   void prove(Version version);
 
@@ -46,16 +46,16 @@ class Store final : public WatchSink {
   void connected() override;
 
  private:
-  void start_epoch(Snapshot::State state, Version version, std::vector<EntryPtr> entries);
-  void remember(Change change);
+  void start_epoch(StoreSnapshot::State state, Version version, std::vector<EntryPtr> entries);
+  void remember(EntryChange change);
   void give_up(const Error& error);
   void publish();
 
   std::shared_ptr<const Layout> layout_;
-  Snapshot current_;
-  Published<Snapshot> published_;
+  StoreSnapshot current_;
+  Published<StoreSnapshot> published_;
   Signal advanced_;
-  std::vector<Reader> readers_;
+  std::vector<StoreListener> listeners_;
   // The list so far, or why it cannot be cached.
   Result<std::vector<EntryPtr>> listing_;
   std::uint64_t changes_ = 0;

@@ -5,7 +5,7 @@
 
 #include "keelson/async/loop.h"
 
-#include "apps/proxy/serve/replica.h"
+#include "apps/proxy/serve/cacher.h"
 #include "apps/proxy/tests/pods.h"
 
 namespace keelson::proxy {
@@ -62,7 +62,7 @@ class Stored : public ::testing::Test {
   void write(PodFacts pod, bool deletes = false) {
     pod.version = ++version;
     store.changed(deletes ? WatchSink::Event::deleted : WatchSink::Event::modified, wire_pod(pod));
-    replica->snapshot();
+    cacher->snapshot();
   }
 
   Selection select(std::string_view ns, std::string_view labels, std::string_view fields) const {
@@ -78,9 +78,9 @@ class Stored : public ::testing::Test {
   Store store{layout};
   std::shared_ptr<ScriptedCluster> cluster = std::make_shared<ScriptedCluster>();
   Barrier barrier{Client(cluster), &store};
-  Mailbox<Reader> readers{1};
-  std::shared_ptr<Replica> replica = std::make_shared<Replica>(
-      std::make_shared<const Feed>(layout, store.published(), barrier.sender(), readers.sender()));
+  Mailbox<StoreListener> readers{1};
+  std::shared_ptr<Cacher> cacher = std::make_shared<Cacher>(std::make_shared<const ResourceHandle>(
+      layout, store.published(), barrier.sender(), readers.sender()));
   Signal wake;
   Version version = 0;
   Scope tasks;
@@ -124,7 +124,7 @@ TEST_F(Stored, ListsPastListsAndWatchesAgreeWithAModel) {
        [](const PodFacts& pod) { return pod.ns == "a" && pod.app != "b" && pod.node == "b"; }},
   }};
   for (Case& each : cases) {
-    each.watch = std::make_unique<Subscription>(replica, each.selection, std::nullopt, 1, &wake);
+    each.watch = std::make_unique<Subscription>(cacher, each.selection, std::nullopt, 1, &wake);
   }
   std::mt19937 random(1);
   const auto word = [&] { return std::array{"a", "a-b", "b"}.at(random() % 3); };
@@ -150,7 +150,7 @@ TEST_F(Stored, ListsPastListsAndWatchesAgreeWithAModel) {
       const auto then = static_cast<Version>(1 + (random() % static_cast<unsigned>(version)));
       Versions resumed = walk(store.snapshot().at(then).value().contents, each.selection);
       ASSERT_EQ(resumed, each.past.at(static_cast<std::size_t>(then)));
-      Subscription late(replica, each.selection, std::nullopt, then, &wake);
+      Subscription late(cacher, each.selection, std::nullopt, then, &wake);
       catch_up(late, resumed);
       ASSERT_EQ(resumed, expected);
     }
@@ -158,8 +158,8 @@ TEST_F(Stored, ListsPastListsAndWatchesAgreeWithAModel) {
 }
 
 TEST_F(Stored, ASlowWatcherIsCutOffAndTheOthersGoOn) {
-  Subscription slow(replica, {}, std::nullopt, version, &wake);
-  Subscription quick(replica, {}, std::nullopt, version, &wake);
+  Subscription slow(cacher, {}, std::nullopt, version, &wake);
+  Subscription quick(cacher, {}, std::nullopt, version, &wake);
   for (int i = 0; i <= 10'000; ++i) {
     ASSERT_EQ(slow.ending(), Ending::none);
     write({});
@@ -173,7 +173,7 @@ TEST_F(Stored, ASlowWatcherIsCutOffAndTheOthersGoOn) {
   loop.run(pass(3min));
   write({});
   const auto ending_from = [&](Version after) {
-    return Subscription(replica, {}, std::nullopt, after, &wake).ending();
+    return Subscription(cacher, {}, std::nullopt, after, &wake).ending();
   };
   EXPECT_EQ(ending_from(version - 1000), Ending::none);
   EXPECT_EQ(ending_from(version - 1001), Ending::expired);
@@ -182,7 +182,7 @@ TEST_F(Stored, ASlowWatcherIsCutOffAndTheOthersGoOn) {
 
 TEST_F(Stored, AWatcherMayBe64MiBBehindAndHistoryHolds256) {
   const PodFacts large{.filler = std::string((1U << 20U) - 1000, 'x')};
-  Subscription slow(replica, {}, std::nullopt, version, &wake);
+  Subscription slow(cacher, {}, std::nullopt, version, &wake);
   while (version <= 64) write(large);
   EXPECT_EQ(slow.ending(), Ending::none);
   write(large);
@@ -206,7 +206,7 @@ TEST_F(Stored, HistoryHolds102400ChangesAndAListGoesBack4096) {
 }
 
 TEST_F(Stored, ANewListEndsEveryWatch) {
-  Subscription watch(replica, {}, std::nullopt, version, &wake);
+  Subscription watch(cacher, {}, std::nullopt, version, &wake);
   relist();
   write({});
   EXPECT_FALSE(watch.next());
@@ -219,8 +219,8 @@ class Proven : public Stored {
   Proven() : Stored(Loop::Time::real) {}
 
   Task<> read_consistently(Range range = {}) {
-    const Result<Edition> edition = co_await replica->consistent(std::move(range));
-    seen.push_back(edition ? edition->version : 0);
+    const Result<VersionedSnapshot> snapshot = co_await cacher->consistent(std::move(range));
+    seen.push_back(snapshot ? snapshot->version : 0);
   }
 
   void read_at_once(int count, const Range& range = {}) {
@@ -282,18 +282,18 @@ TEST_F(Proven, ACacheThatIsCutOffProvesNothingOfAClusterAheadOrRestored) {
   }
 }
 
-TEST(Census, IsReadFromPiecesOfAnySizeButNotFromAPart) {
+TEST(ListDigest, IsReadFromPiecesOfAnySizeButNotFromAPart) {
   const std::string list = protobuf_list(90, {7, 81, 9});
   for (const std::size_t size : {1, 7, 300, 9000}) {
-    CensusReader reader;
+    ListDigestReader reader;
     for (std::size_t at = 0; at < list.size(); at += size) {
       EXPECT_EQ(reader.finish().has_value(), at >= list.size() - 2);
       ASSERT_TRUE(reader.feed(std::string_view(list).substr(at, size)));
     }
-    const Census census = reader.finish().value();
-    EXPECT_EQ(std::tuple(census.version, census.count, census.newest), std::tuple(90, 3U, 81));
+    const ListDigest digest = reader.finish().value();
+    EXPECT_EQ(std::tuple(digest.version, digest.count, digest.newest), std::tuple(90, 3U, 81));
   }
-  EXPECT_FALSE(CensusReader().feed(R"({"items":[]})"));
+  EXPECT_FALSE(ListDigestReader().feed(R"({"items":[]})"));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/go_text.h"
-#include "apps/policy/engine/validate/scalar_pattern.h"
+#include "apps/policy/engine/pattern/scalar_pattern.h"
 #include "apps/policy/engine/wildcard.h"
 
 // Operands that cannot be compared make an operator false, and its opposite too.

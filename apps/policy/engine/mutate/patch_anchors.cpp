@@ -6,8 +6,8 @@
 
 #include "keelson/value/json.h"
 
-#include "apps/policy/engine/validate/anchor.h"
-#include "apps/policy/engine/validate/pattern.h"
+#include "apps/policy/engine/pattern/anchor.h"
+#include "apps/policy/engine/pattern/pattern.h"
 
 namespace keelson::policy {
 namespace {

@@ -3,6 +3,7 @@
 #include "keelson/value/yaml.h"
 
 #include "apps/policy/engine/cel/schedule.h"
+#include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/engine/policy.h"
 
 namespace keelson::policy {

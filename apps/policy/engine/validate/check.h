@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "apps/policy/engine/classic/guard.h"
-#include "apps/policy/engine/validate/pattern.h"
+#include "apps/policy/engine/pattern/pattern.h"
 
 namespace keelson::policy {
 

@@ -7,9 +7,9 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/go_text.h"
+#include "apps/policy/engine/pattern/anchor.h"
+#include "apps/policy/engine/pattern/scalar_pattern.h"
 #include "apps/policy/engine/rewrite.h"
-#include "apps/policy/engine/validate/anchor.h"
-#include "apps/policy/engine/validate/scalar_pattern.h"
 
 namespace keelson::policy {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "keelson/base/text.h"
 
+#include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/background/targets.h"
 #include "apps/policy/serve/global_entries.h"
 #include "apps/policy/serve/policy_set.h"

@@ -8,6 +8,7 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/cel/schedule.h"
+#include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/background/reconcile_context.h"
 #include "apps/policy/serve/background/reports.h"
 

@@ -9,6 +9,7 @@
 #include "keelson/http/server.h"
 #include "keelson/value/yaml.h"
 
+#include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/admission/context.h"
 #include "apps/policy/serve/admission/follow_up.h"
 #include "src/client/tests/scripted_server.h"

@@ -21,22 +21,23 @@ bool may_cross(std::string_view name, std::span<const std::string> system_names)
 
 }  // namespace
 
-Result<UserInfo> carried_across(const UserInfo& user, std::span<const std::string> system_names) {
+Result<UserInfo> identity_in_member(const UserInfo& user,
+                                    std::span<const std::string> system_names) {
   if (!may_cross(user.name, system_names)) {
     return fail("{} counts in the home cluster only, unless --member-system-names has it",
                 quote(user.name));
   }
-  UserInfo carried{.name = user.name};
+  UserInfo identity{.name = user.name};
   for (const std::string& group : user.groups) {
-    if (group != kSignedIn && may_cross(group, system_names)) carried.groups.push_back(group);
+    if (group != kSignedIn && may_cross(group, system_names)) identity.groups.push_back(group);
   }
-  carried.groups.emplace_back(kSignedIn);
+  identity.groups.emplace_back(kSignedIn);
   for (const Member& extra : user.extra.members()) {
     // These describe the home cluster's credentials, Pods and Nodes. Others may narrow rights.
     if (extra.name().starts_with("authentication.kubernetes.io/")) continue;
-    carried.extra = carried.extra.with(extra.name(), extra.value);
+    identity.extra = identity.extra.with(extra.name(), extra.value);
   }
-  return carried;
+  return identity;
 }
 
 std::vector<Attributes> rights_to_impersonate(const UserInfo& user) {

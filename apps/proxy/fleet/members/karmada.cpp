@@ -6,7 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/cache/cache.h"
 
-#include "apps/proxy/fleet/options.h"
+#include "apps/proxy/fleet/members/options.h"
 
 namespace keelson::proxy::fleet {
 namespace {
@@ -125,16 +125,16 @@ Task<> read_secret(Client home, Key key, Value* data) {
 Task<std::map<Key, Value>> read_secrets(Client home, std::vector<Object> clusters,
                                         std::map<Key, Value> last) {
   std::map<Key, Value> secrets;
-  Scope reading;
+  Scope read;
   for (const Object& cluster : clusters) {
     for (const std::string_view field : {"secretRef", "impersonatorSecretRef"}) {
       const Key key = key_in(cluster["spec"][field]);
       if (key.name().empty()) continue;
       const auto [at, is_new] = secrets.try_emplace(key, last[key]);
-      if (is_new) reading.spawn(read_secret(home, key, &at->second));
+      if (is_new) read.spawn(read_secret(home, key, &at->second));
     }
   }
-  co_await reading.join();
+  co_await read.join();
   co_return secrets;
 }
 
@@ -144,35 +144,36 @@ Resource karmada_clusters() {
   return {"cluster.karmada.io", "v1alpha1", "clusters", "Cluster", false};
 }
 
-std::vector<Applicant> karmada_applicants(const std::vector<Object>& clusters,
-                                          const std::vector<Object>& registries,
-                                          const std::map<Key, Value>& secrets) {
+std::vector<MemberSpec> karmada_member_specs(const std::vector<Object>& clusters,
+                                             const std::vector<Object>& registries,
+                                             const std::map<Key, Value>& secrets) {
   const auto data_of = [&](const Value& reference) {
     const auto found = secrets.find(key_in(reference));
     return found != secrets.end() ? found->second : Value();
   };
-  std::vector<Applicant> all;
+  std::vector<MemberSpec> all;
   for (const Object& cluster : clusters) {
     if (!is_member_name(cluster.name())) continue;
     const Value& spec = cluster["spec"];
     const Value secret = data_of(spec["secretRef"]);
     const Value impersonator = data_of(spec["impersonatorSecretRef"]);
-    Applicant applicant{std::string(cluster.name()), config_of(spec, secret, secret)};
-    if (auto config = config_of(spec, secret, impersonator)) applicant.impersonator = *config;
-    applicant.scopes = scopes_of(cluster, registries);
-    for (const auto& [kind, namespaces] : *applicant.scopes) applicant.resources.push_back(kind);
-    applicant.fingerprint =
+    MemberSpec member_spec{std::string(cluster.name()), config_of(spec, secret, secret)};
+    if (auto config = config_of(spec, secret, impersonator)) member_spec.impersonator = *config;
+    member_spec.scopes = scopes_of(cluster, registries);
+    for (const auto& [kind, namespaces] : *member_spec.scopes)
+      member_spec.resources.push_back(kind);
+    member_spec.fingerprint =
         Value::array({secret, impersonator, spec["apiEndpoint"], spec["proxyURL"],
                       spec["proxyHeader"], spec["insecureSkipTLSVerification"]});
-    all.push_back(std::move(applicant));
+    all.push_back(std::move(member_spec));
   }
   return all;
 }
 
-Task<> follow_karmada(Client home, std::vector<Applicant> fixed, Enrolment* enrolment) {
+Task<> follow_karmada(Client home, std::vector<MemberSpec> fixed, MemberManager* member_manager) {
   Signal changed;
   bool is_behind = false;
-  const auto listener = [&](std::span<const keelson::Change> changes) {
+  const auto listener = [&](std::span<const Change> changes) {
     is_behind = is_behind || changes.empty();
     for (const auto& [before, after] : changes) {
       if (before && after && before->differs_only_in_version(*after)) continue;
@@ -195,10 +196,10 @@ Task<> follow_karmada(Client home, std::vector<Applicant> fixed, Enrolment* enro
     }
     const std::vector<Object> known = clusters.snapshot().list();
     secrets = co_await read_secrets(home, known, secrets);
-    std::vector<Applicant> all = fixed;
-    std::ranges::move(karmada_applicants(known, registries.snapshot().list(), secrets),
+    std::vector<MemberSpec> all = fixed;
+    std::ranges::move(karmada_member_specs(known, registries.snapshot().list(), secrets),
                       std::back_inserter(all));
-    enrolment->set(all);
+    member_manager->set(all);
   }
 }
 

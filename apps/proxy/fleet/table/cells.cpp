@@ -6,7 +6,7 @@
 
 #include "keelson/base/text.h"
 
-#include "apps/proxy/fleet/field_path.h"
+#include "apps/proxy/fleet/table/field_path.h"
 
 namespace keelson::proxy::fleet {
 namespace {

@@ -5,8 +5,8 @@
 #include "keelson/api/selector.h"
 #include "keelson/base/text.h"
 
-#include "apps/proxy/fleet/field_path.h"
 #include "apps/proxy/fleet/table/cells.h"
+#include "apps/proxy/fleet/table/field_path.h"
 
 namespace keelson::proxy::fleet {
 namespace {

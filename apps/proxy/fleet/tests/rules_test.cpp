@@ -3,11 +3,11 @@
 #include "keelson/base/text.h"
 #include "keelson/value/yaml.h"
 
-#include "apps/proxy/fleet/field_path.h"
 #include "apps/proxy/fleet/members/identity.h"
 #include "apps/proxy/fleet/members/karmada.h"
-#include "apps/proxy/fleet/options.h"
+#include "apps/proxy/fleet/members/options.h"
 #include "apps/proxy/fleet/table/cells.h"
+#include "apps/proxy/fleet/table/field_path.h"
 #include "apps/proxy/fleet/view/search.h"
 #include "apps/proxy/tests/pods.h"
 
@@ -22,23 +22,23 @@ TEST(Identity, SystemNamesStayAtHomeUnlessConfigured) {
                      {"system:masters", "dev", "system:nodes"},
                      yaml("{authentication.kubernetes.io/node-name: [a], scopes: [read]}")};
   EXPECT_EQ(
-      carried_across(ann, {}).value().to_value(),
+      identity_in_member(ann, {}).value().to_value(),
       yaml("{username: ann, groups: [dev, 'system:authenticated'], extra: {scopes: [read]}}"));
   const std::vector<std::string> allowed = {"system:nodes", "system:serviceaccount:ops:*"};
-  EXPECT_TRUE(carried_across(ann, allowed).value().is_in("system:nodes"));
-  EXPECT_FALSE(carried_across(ann, allowed).value().is_in("system:masters"));
-  EXPECT_TRUE(carried_across({"system:serviceaccount:ops:bot"}, allowed));
-  EXPECT_FALSE(carried_across({"system:serviceaccount:opsx:bot"}, allowed));
-  EXPECT_EQ(rights_to_impersonate(carried_across(ann, {}).value()).size(), 3U);
+  EXPECT_TRUE(identity_in_member(ann, allowed).value().is_in("system:nodes"));
+  EXPECT_FALSE(identity_in_member(ann, allowed).value().is_in("system:masters"));
+  EXPECT_TRUE(identity_in_member({"system:serviceaccount:ops:bot"}, allowed));
+  EXPECT_FALSE(identity_in_member({"system:serviceaccount:opsx:bot"}, allowed));
+  EXPECT_EQ(rights_to_impersonate(identity_in_member(ann, {}).value()).size(), 3U);
   EXPECT_EQ(rights_to_impersonate({"system:serviceaccount:ops:bot"}).front().ns, "ops");
 }
 
 TEST(Options, RefusesMembersThatCannotStandInAPath) {
   for (const char* member : {"a", "a=", "-=x", "a/b=x", "=x"}) {
-    EXPECT_FALSE(FleetOptions{.members = {member}}.applicants()) << member;
+    EXPECT_FALSE(FleetOptions{.members = {member}}.member_specs()) << member;
   }
-  EXPECT_FALSE((FleetOptions{.members = {"a=x", "a=y"}}.applicants()));
-  EXPECT_FALSE(FleetOptions{.members = {"a=no-such-file"}}.applicants().value().front().config);
+  EXPECT_FALSE((FleetOptions{.members = {"a=x", "a=y"}}.member_specs()));
+  EXPECT_FALSE(FleetOptions{.members = {"a=no-such-file"}}.member_specs().value().front().config);
 }
 
 TEST(Karmada, RegistriesAddUp) {
@@ -57,7 +57,8 @@ TEST(Karmada, RegistriesAddUp) {
 - spec:
     targetCluster: {fieldSelector: {matchExpressions: [{key: zone, operator: In, values: [z1]}]}}
     resourceSelectors: [{apiVersion: v1, kind: Node}])");
-  const auto all = karmada_applicants(clusters, registries, {{Key("k", "a"), yaml("token: dAo=")}});
+  const auto all =
+      karmada_member_specs(clusters, registries, {{Key("k", "a"), yaml("token: dAo=")}});
   EXPECT_EQ(all.at(0).scopes, (Scopes{{"Node.v1.", {}}, {"Pod.v1.", {}}}));
   EXPECT_EQ(all.at(1).scopes, (Scopes{{"Deployment.v1.apps", {}}, {"Pod.v1.", {"shop"}}}));
   EXPECT_EQ(all[0].config.value().token, "t");

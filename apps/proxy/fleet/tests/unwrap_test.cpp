@@ -5,7 +5,7 @@
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
 
-#include "apps/proxy/fleet/origin.h"
+#include "apps/proxy/fleet/members/origin.h"
 
 namespace keelson::proxy::fleet {
 namespace {

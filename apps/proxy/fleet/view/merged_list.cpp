@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "apps/proxy/fleet/field_path.h"
+#include "apps/proxy/fleet/table/field_path.h"
 #include "apps/proxy/fleet/view/scan.h"
 #include "apps/proxy/serve/replies.h"
 
@@ -15,7 +15,7 @@ constexpr std::size_t kWorkPerTurn = 32'768;
 constexpr std::size_t kBodyWork = 64;
 
 struct Hit {
-  const Share* share = nullptr;
+  const MemberResult* result = nullptr;
   const Entry* entry = nullptr;
   // What it is ordered by.
   Value rank = {};
@@ -30,19 +30,19 @@ bool ranks_before(const Value& left, const Value& right) {
 }
 
 // One list's objects. They are found as they are written, unless gather() has found them first.
-class Findings {
+class MergedItems {
  public:
-  Findings(Inquiry inquiry, Survey survey, std::optional<Table> table)
-      : inquiry_(std::move(inquiry)), survey_(std::move(survey)), table_(std::move(table)) {}
+  MergedItems(MergedRequest request, FanOut fan_out, std::optional<Table> table)
+      : request_(std::move(request)), fan_out_(std::move(fan_out)), table_(std::move(table)) {}
 
   Task<ListHead> prepare() {
-    VersionVector versions = survey_.versions();
+    VersionVector versions = fan_out_.versions();
     // A later page does not ask the members before it.
-    if (inquiry_.is_exact && inquiry_.versions) versions = *inquiry_.versions;
+    if (request_.is_exact && request_.versions) versions = *request_.versions;
     ListHead head{.version = vector_text(versions)};
-    if (table_) head.columns = inquiry_.search.counts ? Table::count_columns() : table_->columns();
-    const Search& search = inquiry_.search;
-    const std::size_t page = search.reshapes() ? 0 : inquiry_.reading.limit;
+    if (table_) head.columns = request_.search.counts ? Table::count_columns() : table_->columns();
+    const Search& search = request_.search;
+    const std::size_t page = search.reshapes() ? 0 : request_.read.limit;
     if (page == 0 && !search.reshapes() && !search.reads_bodies()) co_return head;
 
     const bool needs_all = search.counts || !search.order_by.empty();
@@ -51,10 +51,10 @@ class Findings {
       head.remaining = hits_.size();
     } else if (page > 0 && hits_.size() > page) {
       hits_.pop_back();
-      const Share& last = *hits_.back().share;
-      const ContinueToken within{last.given().version, hits_.back().entry->key()};
+      const MemberResult& last = *hits_.back().result;
+      const ContinueToken within{last.snapshot->version, hits_.back().entry->key()};
       head.continue_token =
-          PageToken{versions, last.seat->name(), within.text(inquiry_.reading.ns)}.text();
+          PageToken{versions, last.member->name(), within.text(request_.read.ns)}.text();
     } else if (!search.order_by.empty()) {
       put_in_order();
     }
@@ -62,16 +62,16 @@ class Findings {
   }
 
   bool append_next(std::string& out) {
-    if (inquiry_.search.counts) return table_ && append_count(out);
+    if (request_.search.counts) return table_ && append_count(out);
     const Hit hit = is_gathered_ ? next_gathered() : next_candidate();
     if (hit.entry == nullptr) return false;
-    const Seat& seat = *hit.share->seat;
-    const Layout& layout = hit.share->given().contents.layout();
-    const Rendering rendering{.metadata_only = inquiry_.reading.metadata_only,
-                              .is_item = !inquiry_.items_have_kinds,
-                              .annotation = seat.annotation()};
+    const MemberClient& member = *hit.result->member;
+    const Layout& layout = hit.result->snapshot->contents.layout();
+    const Rendering rendering{.metadata_only = request_.read.metadata_only,
+                              .is_item = !request_.items_have_kinds,
+                              .annotation = member.annotation()};
     if (table_) {
-      table_->append_row(out, *hit.entry, layout, seat.name(), rendering);
+      table_->append_row(out, *hit.entry, layout, member.name(), rendering);
     } else {
       hit.entry->append_to(out, layout, rendering);
     }
@@ -83,15 +83,16 @@ class Findings {
 
   // The next that passes every test but those of its body.
   Hit next_candidate() {
-    for (; place_ < survey_.shares.size(); ++place_, scan_.reset()) {
-      const Share& share = survey_.shares[place_];
-      if (!share.is_given()) continue;
+    for (; place_ < fan_out_.results.size(); ++place_, scan_.reset()) {
+      const MemberResult& result = fan_out_.results[place_];
+      if (!result.has_contents()) continue;
       if (!scan_) {
-        scan_.emplace(share.given().contents, inquiry_.selection,
-                      share.seat->name() == inquiry_.first_cluster ? inquiry_.after : std::nullopt);
+        scan_.emplace(
+            result.snapshot->contents, request_.selection,
+            result.member->name() == request_.first_cluster ? request_.after : std::nullopt);
       }
       while (const Entry* entry = scan_->next()) {
-        if (share.shows(entry->key(), inquiry_.search)) return {&share, entry};
+        if (result.shows(entry->key(), request_.search)) return {&result, entry};
       }
     }
     return {};
@@ -100,7 +101,7 @@ class Findings {
   // 0 gathers all.
   Task<> gather(std::size_t most) {
     is_gathered_ = true;
-    const Search& search = inquiry_.search;
+    const Search& search = request_.search;
     std::size_t work = 0;
     while (most == 0 || hits_.size() < most) {
       Hit hit = next_candidate();
@@ -118,13 +119,13 @@ class Findings {
   }
 
   std::string_view json_of(const Hit& hit) {
-    if (json_.empty()) hit.entry->append_to(json_, hit.share->given().contents.layout(), {});
+    if (json_.empty()) hit.entry->append_to(json_, hit.result->snapshot->contents.layout(), {});
     return json_;
   }
 
   Value rank_of(const Hit& hit) {
-    const std::string& path = inquiry_.search.order_by;
-    if (path == "cluster") return hit.share->seat->name();
+    const std::string& path = request_.search.order_by;
+    if (path == "cluster") return hit.result->member->name();
     if (path == "metadata.name") return hit.entry->key().name();
     if (path == "metadata.namespace") return hit.entry->key().ns();
     const std::vector<Value> found = values_at(json_of(hit), path);
@@ -133,7 +134,7 @@ class Findings {
   }
 
   void put_in_order() {
-    const Search& search = inquiry_.search;
+    const Search& search = request_.search;
     std::ranges::stable_sort(hits_, [&](const Hit& left, const Hit& right) {
       const bool turns = search.is_descending && !left.rank.is_null() && !right.rank.is_null();
       return turns ? ranks_before(right.rank, left.rank) : ranks_before(left.rank, right.rank);
@@ -142,18 +143,18 @@ class Findings {
   }
 
   bool append_count(std::string& out) {
-    while (written_ < survey_.shares.size()) {
-      const Share& share = survey_.shares[written_++];
-      if (!share.is_given()) continue;
-      const auto own = std::ranges::equal_range(hits_, &share, {}, &Hit::share);
-      Table::append_count(out, share.seat->name(), own.size());
+    while (written_ < fan_out_.results.size()) {
+      const MemberResult& result = fan_out_.results[written_++];
+      if (!result.has_contents()) continue;
+      const auto own = std::ranges::equal_range(hits_, &result, {}, &Hit::result);
+      Table::append_count(out, result.member->name(), own.size());
       return true;
     }
     return false;
   }
 
-  Inquiry inquiry_;
-  Survey survey_;
+  MergedRequest request_;
+  FanOut fan_out_;
   std::optional<Table> table_;
   std::size_t place_ = 0;
   std::optional<Scan> scan_;
@@ -166,12 +167,12 @@ class Findings {
 
 }  // namespace
 
-Task<http::Response> merged_list(Inquiry inquiry, Survey survey) {
-  std::optional<Table> table = co_await survey.table(&inquiry);
-  const auto findings = std::make_shared<Findings>(inquiry, std::move(survey), std::move(table));
-  const ListHead head = co_await findings->prepare();
-  co_return list_reply(inquiry.reading, *inquiry.layout, head,
-                       [findings](std::string& out) { return findings->append_next(out); });
+Task<http::Response> merged_list(MergedRequest request, FanOut fan_out) {
+  std::optional<Table> table = co_await fan_out.table(&request);
+  const auto items = std::make_shared<MergedItems>(request, std::move(fan_out), std::move(table));
+  const ListHead head = co_await items->prepare();
+  co_return list_reply(request.read, *request.layout, head,
+                       [items](std::string& out) { return items->append_next(out); });
 }
 
 }  // namespace keelson::proxy::fleet

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "apps/proxy/fleet/view/survey.h"
+#include "apps/proxy/fleet/view/fan_out.h"
 
 namespace keelson::proxy::fleet {
 
 // The given shares' objects: cluster by cluster, unless the search has an order. One loop.
-Task<http::Response> merged_list(Inquiry inquiry, Survey survey);
+Task<http::Response> merged_list(MergedRequest request, FanOut fan_out);
 
 }  // namespace keelson::proxy::fleet

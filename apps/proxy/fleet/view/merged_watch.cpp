@@ -11,30 +11,30 @@ constexpr Duration kLookForMembersEvery = 1s;
 
 class MergedEvents final : public EventWriter {
  public:
-  MergedEvents(std::shared_ptr<Seats> seats, Inquiry inquiry, const Survey& survey,
+  MergedEvents(std::shared_ptr<MemberClients> members, MergedRequest request, const FanOut& fan_out,
                std::optional<Table> table)
-      : seats_(std::move(seats)),
-        inquiry_(std::move(inquiry)),
+      : members_(std::move(members)),
+        request_(std::move(request)),
         table_(std::move(table)),
-        owes_end_mark_(inquiry_.reading.marks_end_of_objects) {
-    if (!inquiry_.reading.sends_objects && inquiry_.versions) awaited_ = *inquiry_.versions;
+        owes_end_mark_(request_.read.marks_end_of_objects) {
+    if (!request_.read.sends_objects && request_.versions) awaited_ = *request_.versions;
     std::erase_if(awaited_,
-                  [&](const auto& entry) { return !inquiry_.search.wants_cluster(entry.first); });
-    const bool lists_newcomers = inquiry_.reading.sends_objects || inquiry_.versions;
-    for (const Share& share : survey.shares) take_in(share, lists_newcomers);
+                  [&](const auto& entry) { return !request_.search.wants_cluster(entry.first); });
+    const bool lists_newcomers = request_.read.sends_objects || request_.versions;
+    for (const MemberResult& result : fan_out.results) add_member(result, lists_newcomers);
     // From here on, the inquiry is what a late member is asked.
-    inquiry_.versions = awaited_;
-    inquiry_.reading.sends_objects = false;
-    inquiry_.petition.takes_old_data = true;
+    request_.versions = awaited_;
+    request_.read.sends_objects = false;
+    request_.access_request.accepts_stale = true;
     looking_.spawn(look_for_members());
   }
 
   Step append_next(std::string& out) override {
-    for (; listed_ < lanes_.size(); ++listed_) {
-      Lane& lane = *lanes_[listed_];
-      if (!lane.subscription.is_listing()) continue;
-      if (const auto event = lane.subscription.next()) {
-        append(out, lane, *event);
+    for (; listed_ < streams_.size(); ++listed_) {
+      MemberStream& stream = *streams_[listed_];
+      if (!stream.subscription.is_listing()) continue;
+      if (const auto event = stream.subscription.next()) {
+        append(out, stream, *event);
         return Step::listing;
       }
       has_listed_ = true;
@@ -42,83 +42,86 @@ class MergedEvents final : public EventWriter {
     if (std::exchange(has_listed_, false) || owes_end_mark_) {
       const bool is_end_mark = std::exchange(owes_end_mark_, false);
       // A lane that expired at birth has not listed.
-      if (std::ranges::any_of(lanes_, [](const auto& lane) { return lane->has_expired(); })) {
+      if (std::ranges::any_of(streams_, [](const auto& stream) { return stream->has_expired(); })) {
         return expire(out);
       }
       // No listed object's version can be resumed from.
-      if (inquiry_.reading.sends_bookmarks) {
-        append_bookmark(out, *inquiry_.layout, inquiry_.reading.metadata_only, position(),
+      if (request_.read.sends_bookmarks) {
+        append_bookmark(out, *request_.layout, request_.read.metadata_only, position(),
                         is_end_mark);
       }
       return Step::wrote;
     }
     if (has_lost_member_) return expire(out);
     // In turns, so that a busy member starves no other.
-    for (std::size_t tried = 0; tried < lanes_.size(); ++tried) {
-      Lane& lane = *lanes_[turn_++ % lanes_.size()];
-      if (const auto event = lane.subscription.next()) {
-        append(out, lane, *event);
+    for (std::size_t tried = 0; tried < streams_.size(); ++tried) {
+      MemberStream& stream = *streams_[turn_++ % streams_.size()];
+      if (const auto event = stream.subscription.next()) {
+        append(out, stream, *event);
         return Step::wrote;
       }
-      if (lane.has_expired()) return expire(out);
-      if (lane.subscription.ending() != Subscription::Ending::none) return Step::ended;
+      if (stream.has_expired()) return expire(out);
+      if (stream.subscription.ending() != Subscription::Ending::none) return Step::ended;
     }
-    return seats_->is_closed() ? Step::ended : Step::idle;
+    return members_->is_closed() ? Step::ended : Step::idle;
   }
 
   std::string position() const override { return vector_text(versions()); }
 
  private:
-  struct Lane {
-    Lane(Share given, const Selection& selection, std::optional<Contents> initial, Version after,
-         Signal* wake)
-        : share(std::move(given)),
-          subscription(share.replica, selection, std::move(initial), after, wake) {}
+  struct MemberStream {
+    MemberStream(MemberResult member_result, const Selection& selection,
+                 std::optional<Contents> initial, Version after, Signal* wake)
+        : result(std::move(member_result)),
+          subscription(result.cacher, selection, std::move(initial), after, wake) {}
 
     bool has_expired() const { return subscription.ending() == Subscription::Ending::expired; }
 
-    Share share;
+    MemberResult result;
     Subscription subscription;
   };
 
-  void take_in(Share share, bool lists_newcomer) {
-    const std::string name = share.seat->name();
-    if (share.standing == Share::Standing::refused) {
+  void add_member(MemberResult result, bool lists_newcomer) {
+    const std::string name = result.member->name();
+    if (result.status == MemberResult::Status::refused) {
       settled_.insert(name);
       has_lost_member_ = has_lost_member_ || awaited_.contains(name);
     }
-    if (!share.is_given()) return;
+    if (!result.has_contents()) return;
     settled_.insert(name);
     // The lane must not hold these contents for as long as the watch lasts.
-    const std::shared_ptr<const Edition> edition = std::exchange(share.edition, nullptr);
+    const std::shared_ptr<const VersionedSnapshot> snapshot =
+        std::exchange(result.snapshot, nullptr);
     const bool lists = awaited_.erase(name) == 0 && lists_newcomer;
-    lanes_.push_back(std::make_unique<Lane>(std::move(share), inquiry_.selection,
-                                            lists ? std::optional(edition->contents) : std::nullopt,
-                                            edition->version, &wake));
+    streams_.push_back(std::make_unique<MemberStream>(
+        std::move(result), request_.selection,
+        lists ? std::optional(snapshot->contents) : std::nullopt, snapshot->version, &wake));
   }
 
   Task<> look_for_members() {
-    while (!seats_->is_closed()) {
+    while (!members_->is_closed()) {
       co_await sleep_for(kLookForMembersEvery);
-      std::vector<Share> shares;
-      for (const std::shared_ptr<Seat>& seat : seats_->all()) {
-        if (!settled_.contains(seat->name()) && inquiry_.search.wants_cluster(seat->name()) &&
-            seat->may_have(inquiry_.resource())) {
-          shares.push_back({seat});
+      std::vector<MemberResult> results;
+      for (const std::shared_ptr<MemberClient>& member : members_->all()) {
+        if (!settled_.contains(member->name()) && request_.search.wants_cluster(member->name()) &&
+            member->may_have(request_.resource())) {
+          results.push_back({member});
         }
       }
       for (const auto& [name, version] : awaited_) {
-        const auto is_it = [&](const Share& share) { return share.seat->name() == name; };
-        has_lost_member_ = has_lost_member_ || std::ranges::none_of(shares, is_it);
+        const auto is_it = [&](const MemberResult& result) {
+          return result.member->name() == name;
+        };
+        has_lost_member_ = has_lost_member_ || std::ranges::none_of(results, is_it);
       }
-      std::erase_if(shares, [&](const Share& share) {
-        return !share.seat->replica_for(inquiry_.petition.asked);
+      std::erase_if(results, [&](const MemberResult& result) {
+        return !result.member->cacher_for(request_.access_request.asked);
       });
       Scope asking;
-      for (Share& share : shares) asking.spawn(invite(std::move(share)));
-      for (const auto& lane : lanes_) {
-        if (lane->share.verdict.kind == Verdict::Kind::allowed_before) {
-          asking.spawn(review_again(&lane->share));
+      for (MemberResult& result : results) asking.spawn(try_to_add(std::move(result)));
+      for (const auto& stream : streams_) {
+        if (stream->result.decision.kind == AccessDecision::Kind::allowed_before) {
+          asking.spawn(review_again(&stream->result));
         }
       }
       co_await asking.join();
@@ -127,47 +130,47 @@ class MergedEvents final : public EventWriter {
     wake.notify();
   }
 
-  Task<> invite(Share share) {
-    co_await consult(&share, &inquiry_, seats_->timeout());
-    take_in(std::move(share), true);
+  Task<> try_to_add(MemberResult result) {
+    co_await query_member(&result, &request_, members_->timeout());
+    add_member(std::move(result), true);
     wake.notify();
   }
 
   // An old permission counts only for as long as the member is silent.
-  Task<> review_again(Share* share) {
-    const Verdict verdict = co_await share->seat->authorize(inquiry_.petition);
-    if (verdict.kind == Verdict::Kind::allowed) share->verdict = verdict;
-    if (verdict.kind == Verdict::Kind::refused) has_lost_member_ = true;
+  Task<> review_again(MemberResult* result) {
+    const AccessDecision decision = co_await result->member->authorize(request_.access_request);
+    if (decision.kind == AccessDecision::Kind::allowed) result->decision = decision;
+    if (decision.kind == AccessDecision::Kind::refused) has_lost_member_ = true;
   }
 
   // It lacks the members that are still listing, so that a new watch would list them.
   VersionVector versions() const {
     VersionVector all = awaited_;
-    for (const auto& lane : lanes_) {
-      if (lane->subscription.is_listing()) continue;
-      all.emplace(lane->share.seat->name(), lane->subscription.position());
+    for (const auto& stream : streams_) {
+      if (stream->subscription.is_listing()) continue;
+      all.emplace(stream->result.member->name(), stream->subscription.position());
     }
     return all;
   }
 
-  void append(std::string& out, const Lane& lane, const Subscription::Event& event) {
-    if (!lane.share.shows(event.entry->key(), inquiry_.search)) return;
-    const Seat& seat = *lane.share.seat;
+  void append(std::string& out, const MemberStream& stream, const Subscription::Event& event) {
+    if (!stream.result.shows(event.entry->key(), request_.search)) return;
+    const MemberClient& member = *stream.result.member;
     VersionVector all = versions();
     // The object's own, so that it can be written back.
-    all[seat.name()] = event.version;
-    if (lane.subscription.is_listing()) all.emplace(kListingMark, 1);
+    all[member.name()] = event.version;
+    if (stream.subscription.is_listing()) all.emplace(kListingMark, 1);
     const std::string version = vector_text(all);
-    const Layout& layout = lane.share.replica->layout();
-    const Rendering rendering{.metadata_only = inquiry_.reading.metadata_only,
+    const Layout& layout = stream.result.cacher->layout();
+    const Rendering rendering{.metadata_only = request_.read.metadata_only,
                               .version = version,
-                              .annotation = seat.annotation()};
+                              .annotation = member.annotation()};
     if (!table_) {
       append_event(out, event.type, *event.entry, layout, rendering);
       return;
     }
     out.append(R"({"type":")").append(event.type).append(R"(","object":)");
-    table_->append_whole(out, *event.entry, layout, seat.name(), rendering);
+    table_->append_whole(out, *event.entry, layout, member.name(), rendering);
     out += "}\n";
   }
 
@@ -176,8 +179,8 @@ class MergedEvents final : public EventWriter {
     return Step::ended;
   }
 
-  std::shared_ptr<Seats> seats_;
-  Inquiry inquiry_;
+  std::shared_ptr<MemberClients> members_;
+  MergedRequest request_;
   std::optional<Table> table_;
   bool owes_end_mark_;
   bool has_listed_ = false;
@@ -186,7 +189,7 @@ class MergedEvents final : public EventWriter {
   // The members that have joined or refused.
   std::set<std::string> settled_;
   bool has_lost_member_ = false;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<std::unique_ptr<MemberStream>> streams_;
   // The lanes before this one have given all their objects.
   std::size_t listed_ = 0;
   std::size_t turn_ = 0;
@@ -195,11 +198,12 @@ class MergedEvents final : public EventWriter {
 
 }  // namespace
 
-Task<http::Response> merged_watch(std::shared_ptr<Seats> seats, Inquiry inquiry, Survey survey) {
-  std::optional<Table> table = co_await survey.table(&inquiry);
+Task<http::Response> merged_watch(std::shared_ptr<MemberClients> members, MergedRequest request,
+                                  FanOut fan_out) {
+  std::optional<Table> table = co_await fan_out.table(&request);
   co_return watch_reply(
-      inquiry.reading, inquiry.layout,
-      std::make_unique<MergedEvents>(std::move(seats), inquiry, survey, std::move(table)));
+      request.read, request.layout,
+      std::make_unique<MergedEvents>(std::move(members), request, fan_out, std::move(table)));
 }
 
 }  // namespace keelson::proxy::fleet

@@ -4,7 +4,7 @@
 #include "keelson/http/client.h"
 #include "keelson/http/server.h"
 
-#include "apps/proxy/tests/cluster/site.h"
+#include "apps/proxy/tests/cluster/fixture.h"
 
 namespace keelson::proxy {
 namespace {

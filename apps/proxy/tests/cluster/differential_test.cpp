@@ -6,7 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
-#include "apps/proxy/tests/cluster/site.h"
+#include "apps/proxy/tests/cluster/fixture.h"
 
 namespace keelson::proxy {
 namespace {
@@ -71,11 +71,11 @@ Value timeless(const Value& body) {
       fields.without("rv").with("start", start.substr(start.starts_with('/') ? 1 : 0)));
 }
 
-void expect_same(const Asking& asking, bool is_from_cache) {
-  SCOPED_TRACE(asking.target + " " + join(asking.headers, ", "));
+void expect_same(const ApiRequest& request, bool is_from_cache) {
+  SCOPED_TRACE(request.target + " " + join(request.headers, ", "));
   const double hits = shared_proxy().cache_hits();
-  const Answer real = ask(plane().port(), asking);
-  const Answer ours = shared_proxy().ask(asking);
+  const Answer real = ask(plane().port(), request);
+  const Answer ours = shared_proxy().ask(request);
   ASSERT_NE(real.reply.status, 0) << real.json;
   EXPECT_EQ(ours.reply.status, real.reply.status);
   EXPECT_EQ(timeless(ours.json), timeless(real.json));
@@ -89,7 +89,7 @@ TEST(Differential, ReadsFromTheCache) {
   const std::string& at = stocked_version();
   const std::string pods(kShopPods);
   const std::string widgets(kShopWidgets);
-  const std::vector<Asking> askings = {
+  const std::vector<ApiRequest> askings = {
       {"/api/v1/pods"},
       {"/api/v1/pods?resourceVersion=0&limit=1"},
       {"/api/v1/pods?limit=2"},
@@ -132,13 +132,13 @@ TEST(Differential, ReadsFromTheCache) {
       {widgets + "/one?resourceVersion=0"},
       {widgets + "/missing?resourceVersion=0"},
   };
-  for (const Asking& asking : askings) expect_same(asking, true);
+  for (const ApiRequest& request : askings) expect_same(request, true);
 }
 
 TEST(Differential, WhatTheCacheLeavesToTheServer) {
   const std::string& at = stocked_version();
   const std::string pods(kShopPods);
-  const std::vector<Asking> askings = {
+  const std::vector<ApiRequest> askings = {
       {pods + "/a"},
       {pods + "/a/status?resourceVersion=0"},
       {pods + "/a?resourceVersion=0", {"Accept: application/vnd.kubernetes.protobuf"}},
@@ -177,7 +177,7 @@ TEST(Differential, WhatTheCacheLeavesToTheServer) {
       {pods + "?resourceVersion=0", {}, ""},
       {pods + "?resourceVersion=0", {"Impersonate-User: admin"}, "reader"},
   };
-  for (const Asking& asking : askings) expect_same(asking, false);
+  for (const ApiRequest& request : askings) expect_same(request, false);
 }
 
 TEST(Differential, AVersionFromTheFutureTimesOut) {
@@ -224,10 +224,11 @@ Value without_bookmarks(const Value& events) {
   return Value::array(std::move(kept));
 }
 
-std::vector<std::future<Answer>> ask_at_once(std::uint16_t port, const std::vector<Asking>& all) {
+std::vector<std::future<Answer>> ask_at_once(std::uint16_t port,
+                                             const std::vector<ApiRequest>& all) {
   std::vector<std::future<Answer>> answers;
-  for (const Asking& asking : all)
-    answers.push_back(std::async(std::launch::async, ask, port, asking));
+  for (const ApiRequest& request : all)
+    answers.push_back(std::async(std::launch::async, ask, port, request));
   return answers;
 }
 
@@ -237,7 +238,7 @@ TEST(Differential, WatchesBeginAlike) {
   shared_proxy().ask({"/api/v1/pods"});
   const std::string watch = fmt::format("{}?watch=1&timeoutSeconds=4", kShopPods);
   const std::string streamed = watch + "&resourceVersionMatch=NotOlderThan&sendInitialEvents=";
-  const std::vector<Asking> askings = {
+  const std::vector<ApiRequest> askings = {
       {watch},
       {watch + "&allowWatchBookmarks=true"},
       {watch + "&allowWatchBookmarks=true&resourceVersion=0"},
@@ -270,7 +271,7 @@ TEST(Differential, LiveAndResumedWatchesSeeEveryTransition) {
   stocked_version();
   RunningProxy live;
   const std::string since = version_of(live.ask({"/api/v1/pods"}).json);
-  std::vector<Asking> askings;
+  std::vector<ApiRequest> askings;
   for (const char* scope :
        {"pods?", "namespaces/shop-eu/pods?", "pods?labelSelector=app%3Dweb&",
         "pods?labelSelector=app!%3Dweb&", "pods?fieldSelector=spec.nodeName%3Dn9&",
@@ -295,7 +296,7 @@ TEST(Differential, LiveAndResumedWatchesSeeEveryTransition) {
   // A census cannot tell of an object that came and went, so one stays.
   create_pod("default", "last", "");
   live.ask({"/api/v1/pods"});
-  for (Asking& asking : askings) asking.target += "&timeoutSeconds=3";
+  for (ApiRequest& request : askings) request.target += "&timeoutSeconds=3";
   auto real = ask_at_once(plane().port(), askings);
   auto resumed = ask_at_once(live.port, askings);
   for (const auto& answer : resumed) answer.wait();
@@ -314,9 +315,9 @@ TEST(Differential, AWatchFromBeforeTheCacheBeganIsForwarded) {
   create_pod("default", "early", "");
   change("DELETE", "/api/v1/namespaces/default/pods/early");
   const RunningProxy late;
-  const Asking asking{"/api/v1/pods?watch=1&timeoutSeconds=2&resourceVersion=" + since};
-  auto real = ask_at_once(plane().port(), {asking});
-  const Value events = late.ask(asking).json;
+  const ApiRequest request{"/api/v1/pods?watch=1&timeoutSeconds=2&resourceVersion=" + since};
+  auto real = ask_at_once(plane().port(), {request});
+  const Value events = late.ask(request).json;
   EXPECT_GE(events.size(), 2U);
   EXPECT_EQ(events, real.front().get().json);
 }

@@ -6,13 +6,13 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
-#include "apps/proxy/tests/cluster/site.h"
+#include "apps/proxy/tests/cluster/fixture.h"
 
 namespace keelson::proxy {
 namespace {
 
-Asking who_am_i(std::string user, std::vector<std::string> headers,
-                std::optional<testing::KeyPair> certificate = {}) {
+ApiRequest who_am_i(std::string user, std::vector<std::string> headers,
+                    std::optional<testing::KeyPair> certificate = {}) {
   return {.target = "/apis/authentication.k8s.io/v1/selfsubjectreviews",
           .headers = std::move(headers),
           .user = std::move(user),
@@ -26,7 +26,7 @@ TEST(Identity, TheServerSeesTheCallerAndNeverTheProxy) {
   const testing::KeyPair root =
       plane().authority().issue({.name = "root", .groups = {"system:masters"}});
   const std::string hop = "Connection: Authorization, Impersonate-User, Impersonate-Group";
-  const std::vector<std::pair<Asking, std::string>> cases = {
+  const std::vector<std::pair<ApiRequest, std::string>> cases = {
       {who_am_i("reader", {}), "reader"},
       {who_am_i("reader", {hop}), "reader"},
       {who_am_i("reader", {"X-Remote-User: admin", "X-Remote-Group: system:masters"}), "reader"},
@@ -46,16 +46,16 @@ TEST(Identity, TheServerSeesTheCallerAndNeverTheProxy) {
     return answer.json.at({"status", "userInfo"})
         .without({"extra", "authentication.kubernetes.io/credential-id"});
   };
-  for (const auto& [asking, name] : cases) {
-    SCOPED_TRACE(asking.user + " " + join(asking.headers, ", "));
-    const Answer answer = shared_proxy().ask(asking);
+  for (const auto& [request, name] : cases) {
+    SCOPED_TRACE(request.user + " " + join(request.headers, ", "));
+    const Answer answer = shared_proxy().ask(request);
     const Value ours = identity(answer);
     EXPECT_EQ(ours["username"].as_string(), name) << answer.json;
     if (name.empty()) {
       EXPECT_GE(answer.reply.status, 401);
       continue;
     }
-    const Value real = identity(ask(plane().port(), asking));
+    const Value real = identity(ask(plane().port(), request));
     for (const char* field : {"uid", "groups"}) EXPECT_EQ(ours[field], real[field]);
     EXPECT_EQ(ours["extra"]["a/b"], real["extra"]["a/b"]);
   }
@@ -66,10 +66,11 @@ TEST(Identity, AnAnonymousCallerIsForwardedEvenWhenAllowed) {
   change("POST", bindings,
          "{metadata: {name: open}, roleRef: {kind: Role, name: reader}, subjects: [{kind: User, "
          "name: 'system:anonymous'}]}");
-  const Asking asking{"/api/v1/namespaces/shop/configmaps?resourceVersion=0", {}, ""};
-  ASSERT_TRUE(testing::eventually([&] { return ask(plane().port(), asking).reply.status == 200; }));
+  const ApiRequest request{"/api/v1/namespaces/shop/configmaps?resourceVersion=0", {}, ""};
+  ASSERT_TRUE(
+      testing::eventually([&] { return ask(plane().port(), request).reply.status == 200; }));
   const double hits = shared_proxy().cache_hits();
-  EXPECT_EQ(shared_proxy().ask(asking).reply.status, 200);
+  EXPECT_EQ(shared_proxy().ask(request).reply.status, 200);
   EXPECT_EQ(shared_proxy().cache_hits(), hits);
   change("DELETE", bindings + "/open");
 }
@@ -90,7 +91,7 @@ TEST(Identity, ThePublishedRightsAreEnough) {
   EXPECT_EQ(proxy.cache_hits(), 1);
   EXPECT_EQ(proxy.ask(who_am_i("reader", {})).reply.status, 201);
 
-  const Asking certified = who_am_i("", {}, plane().authority().issue({.name = "kim"}));
+  const ApiRequest certified = who_am_i("", {}, plane().authority().issue({.name = "kim"}));
   EXPECT_EQ(proxy.ask(certified).reply.status, 403);
   change("POST", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
          "{metadata: {name: impersonator}, roleRef: {kind: ClusterRole, name: "
@@ -103,7 +104,7 @@ TEST(Outage, KnownCallersReadOnWithAWarningAndOthersAreRefused) {
   RunningProxy proxy({"--serving-threads=1", "--authentication-token-webhook-cache-ttl=1h",
                       "--authorization-webhook-cache-authorized-ttl=1h"});
   const std::string secrets = "/api/v1/namespaces/shop/secrets";
-  const Asking any{secrets + "?resourceVersion=0", {}, "reader"};
+  const ApiRequest any{secrets + "?resourceVersion=0", {}, "reader"};
   const Answer before = proxy.ask(any);
   ASSERT_EQ(before.reply.status, 200);
   EXPECT_EQ(before.reply.header("warning"), "");
@@ -139,7 +140,9 @@ TEST(Outage, KnownCallersReadOnWithAWarningAndOthersAreRefused) {
 
 TEST(BadInput, IsRefusedAndHarmsNoOne) {
   const std::string maps = "/api/v1/namespaces/shop/configmaps";
-  const auto status = [](const Asking& asking) { return shared_proxy().ask(asking).reply.status; };
+  const auto status = [](const ApiRequest& request) {
+    return shared_proxy().ask(request).reply.status;
+  };
   EXPECT_EQ(status({.target = maps, .method = "POST", .body = std::string((3U << 20U) + 1, ' ')}),
             413);
   EXPECT_EQ(status({maps, {"X-Large: " + std::string(70'000, 'a')}}), 431);
@@ -204,7 +207,7 @@ TEST(Running, AuditsCacheHitsAndTheWatchesThatAStopEnds) {
 TEST(Running, TakesUpANewCertificateAndAResourceThatComesLater) {
   RunningProxy proxy({}, "gadgets.example.org");
   const std::string definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-  const Asking gadgets{"/apis/example.org/v1/gadgets?resourceVersion=0"};
+  const ApiRequest gadgets{"/apis/example.org/v1/gadgets?resourceVersion=0"};
   EXPECT_EQ(proxy.ask(gadgets).reply.status, 404);
   change("POST", definitions, R"(
 metadata: {name: gadgets.example.org}

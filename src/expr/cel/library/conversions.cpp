@@ -5,7 +5,7 @@
 #include "keelson/base/text.h"
 #include "keelson/expr/strings.h"
 
-#include "src/expr/cel/library/library.h"
+#include "src/expr/cel/library.h"
 
 namespace keelson::cel {
 namespace {

@@ -1,4 +1,4 @@
-#include "src/expr/cel/library/library.h"
+#include "src/expr/cel/library.h"
 
 namespace keelson::cel {
 

@@ -2,7 +2,7 @@
 #include <array>
 #include <unordered_map>
 
-#include "src/expr/cel/library/library.h"
+#include "src/expr/cel/library.h"
 
 namespace keelson::cel {
 namespace {

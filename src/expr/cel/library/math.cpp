@@ -1,7 +1,7 @@
 #include <array>
 #include <cmath>
 
-#include "src/expr/cel/library/library.h"
+#include "src/expr/cel/library.h"
 
 namespace keelson::cel {
 namespace {

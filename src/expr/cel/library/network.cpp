@@ -4,7 +4,7 @@
 
 #include "keelson/base/text.h"
 
-#include "src/expr/cel/library/library.h"
+#include "src/expr/cel/library.h"
 
 namespace keelson::cel {
 namespace {

@@ -1,6 +1,6 @@
 #include <array>
 
-#include "src/expr/cel/library/library.h"
+#include "src/expr/cel/library.h"
 
 namespace keelson::cel {
 namespace {

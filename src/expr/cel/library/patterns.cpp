@@ -2,7 +2,7 @@
 
 #include "keelson/expr/regex.h"
 
-#include "src/expr/cel/library/library.h"
+#include "src/expr/cel/library.h"
 
 namespace keelson::cel {
 namespace {

@@ -4,7 +4,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
-#include "apps/proxy/fleet/tests/cluster/fleet_site.h"
+#include "apps/proxy/fleet/tests/cluster/fleet_fixture.h"
 
 namespace keelson::proxy::fleet {
 namespace {
@@ -51,12 +51,12 @@ void churn(testing::ControlPlane& plane, std::string_view name) {
 }
 
 TEST(Outage, AMergedWatchGivesWhatDirectWatchesSeeThroughARestart) {
-  const Gateway& front = gateway();
+  const Gateway& proxy = gateway();
   const std::string path = fmt::format("/clusters/-{}", kWatched);
   const std::string start_a = version_in(home().get(kWatched));
   const std::string start_b = version_in(away().get(kWatched));
   const std::string watch = path + "?watch=1&resourceVersion=";
-  const testing::Process watcher = front.follow(watch + front.ask({path}).version());
+  const testing::Process watcher = proxy.follow(watch + proxy.ask({path}).version());
   const auto has_events = [&](std::size_t count) {
     return testing::eventually([&] { return events_in(watcher.output()).size() >= count; });
   };
@@ -67,29 +67,29 @@ TEST(Outage, AMergedWatchGivesWhatDirectWatchesSeeThroughARestart) {
   away().stop_api_server();
   churn(home(), "during");
   ASSERT_TRUE(has_events(12));
-  const Seen old = front.ask({path + "?resourceVersion=0"});
+  const Seen old = proxy.ask({path + "?resourceVersion=0"});
   EXPECT_EQ(old.names(), "a/before a/during b/before");
   EXPECT_TRUE(old.warnings.contains("out of date, since they do not answer: b")) << old.warnings;
-  EXPECT_EQ(front.ask({path + "?resourceVersion=0", "bob"}).names(), "a/before a/during");
-  const Seen consistent = front.ask({path});
+  EXPECT_EQ(proxy.ask({path + "?resourceVersion=0", "bob"}).names(), "a/before a/during");
+  const Seen consistent = proxy.ask({path});
   EXPECT_TRUE(consistent.status == 503 && consistent.says("clusters b")) << consistent.json;
-  EXPECT_EQ(front.ask({path + "?partial=true"}).names(), "a/before a/during");
-  EXPECT_EQ(front.ask({path + "/before", "ann", {}, "DELETE"}).status, 503);
+  EXPECT_EQ(proxy.ask({path + "?partial=true"}).names(), "a/before a/during");
+  EXPECT_EQ(proxy.ask({path + "/before", "ann", {}, "DELETE"}).status, 503);
 
   ASSERT_TRUE(away().start_api_server());
   churn(away(), "after");
-  ASSERT_TRUE(has_events(16)) << watcher.output() << front.log();
+  ASSERT_TRUE(has_events(16)) << watcher.output() << proxy.log();
   const Value merged = events_in(watcher.output());
   EXPECT_EQ(events_from("a", merged), watch_directly(home(), start_a));
   EXPECT_EQ(events_from("b", merged), watch_directly(away(), start_b));
 
-  ASSERT_TRUE(testing::eventually([&] { return front.ask({path}).status == 200; }));
+  ASSERT_TRUE(testing::eventually([&] { return proxy.ask({path}).status == 200; }));
   const Value resumed =
-      front.ask({watch + version_in(merged[5]["object"]) + "&timeoutSeconds=2"}).json;
+      proxy.ask({watch + version_in(merged[5]["object"]) + "&timeoutSeconds=2"}).json;
   const Value rest = Value::array(std::vector(merged.items().begin() + 6, merged.items().end()));
   for (const char* cluster : {"a", "b"})
     EXPECT_EQ(events_from(cluster, resumed), events_from(cluster, rest));
-  const Value listed = front
+  const Value listed = proxy
                            .ask({watch + "&sendInitialEvents=true&resourceVersionMatch="
                                          "NotOlderThan&allowWatchBookmarks=true&timeoutSeconds=1"})
                            .json;
@@ -98,20 +98,20 @@ TEST(Outage, AMergedWatchGivesWhatDirectWatchesSeeThroughARestart) {
 }
 
 TEST(Outage, AStalledMemberHoldsUpNoOther) {
-  const Gateway& front = gateway();
+  const Gateway& proxy = gateway();
   way_to_b().stall_all();
-  const Seen seen = front.ask(
+  const Seen seen = proxy.ask(
       {"/clusters/-/api/v1/namespaces/default/services?resourceVersion=0&timeout=8s", "eve"});
   EXPECT_EQ(seen.names(), "a/kubernetes");
   EXPECT_TRUE(seen.warnings.contains("do not answer or are loading: b")) << seen.warnings;
-  EXPECT_EQ(front.ask({"/clusters/a/api/v1/services"}).status, 200);
-  EXPECT_EQ(front.ask({"/clusters/-/api/v1/services?partial=true&timeout=8s", "eve"}).status, 200);
+  EXPECT_EQ(proxy.ask({"/clusters/a/api/v1/services"}).status, 200);
+  EXPECT_EQ(proxy.ask({"/clusters/-/api/v1/services?partial=true&timeout=8s", "eve"}).status, 200);
   way_to_b().restore();
 }
 
 TEST(Outage, AWatchOnAnOldPermissionEndsWhenTheMemberRefusesIt) {
   testing::Relay way(away().port());
-  const Gateway front({"--member=b=" + away().kubeconfig("admin", way.port()),
+  const Gateway proxy({"--member=b=" + away().kubeconfig("admin", way.port()),
                        "--member-cache=services", "--serving-threads=1",
                        "--authorization-webhook-cache-authorized-ttl=0s"});
   const std::string path =
@@ -121,11 +121,11 @@ TEST(Outage, AWatchOnAnOldPermissionEndsWhenTheMemberRefusesIt) {
            "{metadata: {name: bob}, roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: "
            "[{kind: User, name: bob}]}");
   ASSERT_TRUE(testing::eventually(
-      [&] { return front.ask({path + "&timeoutSeconds=1", "bob"}).status == 200; }));
+      [&] { return proxy.ask({path + "&timeoutSeconds=1", "bob"}).status == 200; }));
   way.refuse();
   write_to(away(), "DELETE", bindings + "/bob");
-  auto watch = std::async(std::launch::async, [&] { return front.ask({path, "bob"}).json; });
-  ASSERT_EQ(front.ask({path + "&timeoutSeconds=2", "bob"}).status, 200);
+  auto watch = std::async(std::launch::async, [&] { return proxy.ask({path, "bob"}).json; });
+  ASSERT_EQ(proxy.ask({path + "&timeoutSeconds=2", "bob"}).status, 200);
   way.restore();
   const Value events = watch.get();
   EXPECT_EQ(events[events.size() - 1]["object"]["code"], 410) << events;
@@ -169,10 +169,10 @@ TEST(Karmada, MembersComeAndGoWithoutARestart) {
   write_to(home(), "POST", "/api/v1/namespaces/lists/services",
            "{metadata: {name: unregistered}, spec: {clusterIP: None}}");
   join_karmada("one", home(), home().token());
-  const Gateway front({"--members-from-karmada"});
+  const Gateway proxy({"--members-from-karmada"});
   const std::string path = "/clusters/-/api/v1/services";
-  EXPECT_EQ(front.ask({path}).names(), "one/kubernetes");
-  testing::Process watcher = front.follow(path + "?watch=1");
+  EXPECT_EQ(proxy.ask({path}).names(), "one/kubernetes");
+  testing::Process watcher = proxy.follow(path + "?watch=1");
   const auto has_origin = [&](std::string_view cluster) {
     return testing::eventually(
         [&] { return events_from(cluster, events_in(watcher.output())).size() == 1; });
@@ -181,19 +181,19 @@ TEST(Karmada, MembersComeAndGoWithoutARestart) {
 
   join_karmada("locked", away(), "wrong");
   join_karmada("two", away(), away().token());
-  ASSERT_TRUE(has_origin("two")) << front.log();
-  const Seen seen = front.ask({path});
+  ASSERT_TRUE(has_origin("two")) << proxy.log();
+  const Seen seen = proxy.ask({path});
   EXPECT_EQ(seen.names(), "one/kubernetes two/kubernetes");
   EXPECT_TRUE(seen.warnings.contains("cannot sign in to them: locked")) << seen.warnings;
-  EXPECT_FALSE(front.log().contains(away().token()));
+  EXPECT_FALSE(proxy.log().contains(away().token()));
 
   write_to(home(), "DELETE", "/apis/cluster.karmada.io/v1alpha1/clusters/two");
   ASSERT_TRUE(watcher.wait());
   EXPECT_EQ(events_in(watcher.output()).items().back()["object"]["code"], 410);
-  EXPECT_EQ(front.ask({path + "?watch=1&timeoutSeconds=5&resourceVersion=" + seen.version()})
+  EXPECT_EQ(proxy.ask({path + "?watch=1&timeoutSeconds=5&resourceVersion=" + seen.version()})
                 .json[0]["object"]["code"],
             410);
-  EXPECT_EQ(front.ask({path}).names(), "one/kubernetes");
+  EXPECT_EQ(proxy.ask({path}).names(), "one/kubernetes");
 }
 
 }  // namespace

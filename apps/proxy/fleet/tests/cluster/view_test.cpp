@@ -3,7 +3,7 @@
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
 
-#include "apps/proxy/fleet/tests/cluster/fleet_site.h"
+#include "apps/proxy/fleet/tests/cluster/fleet_fixture.h"
 
 namespace keelson::proxy::fleet {
 namespace {
@@ -19,42 +19,42 @@ void add_map(testing::ControlPlane& plane, std::string_view ns, std::string_view
 }
 
 TEST(Fleet, ListsPagesAndSearches) {
-  const Gateway& front = gateway();
+  const Gateway& proxy = gateway();
   add_map(home(), "lists", "one", 3);
   add_map(home(), "lists", "two", 1);
   add_map(away(), "lists", "one", 2);
   add_map(away(), "lists", "three", 4);
   const std::string path = "/clusters/-" + maps_in("lists");
   const std::string all = "a/one a/two b/one b/three";
-  EXPECT_EQ(front.ask({path}).names(), all);
-  EXPECT_EQ(front.ask({"/clusters/b" + maps_in("lists")}).names(), "/one /three");
+  EXPECT_EQ(proxy.ask({path}).names(), all);
+  EXPECT_EQ(proxy.ask({"/clusters/b" + maps_in("lists")}).names(), "/one /three");
   const std::string karmada = "/apis/search.karmada.io/v1alpha1/";
-  EXPECT_EQ(front.ask({karmada + "proxying/karmada/proxy" + maps_in("lists")}).names(), all);
-  EXPECT_EQ(front.ask({karmada + "search/cache" + maps_in("lists") + "/one"}).names(),
+  EXPECT_EQ(proxy.ask({karmada + "proxying/karmada/proxy" + maps_in("lists")}).names(), all);
+  EXPECT_EQ(proxy.ask({karmada + "search/cache" + maps_in("lists") + "/one"}).names(),
             "a/one b/one");
 
   const auto search = [&](std::string_view terms) {
     std::string selector;
     for (const std::string_view term : split(terms, ','))
       selector += fmt::format(",search.keelson.dev/{}", term);
-    return front.ask({path + "?labelSelector=" + http::escape(selector.substr(1))});
+    return proxy.ask({path + "?labelSelector=" + http::escape(selector.substr(1))});
   };
   EXPECT_EQ(search("name=t,cluster=b").names(), "b/three");
   EXPECT_EQ(search("order-by=data.rank,order=desc,limit=3").names(), "b/three a/one b/one");
   EXPECT_EQ(search("count,newer-than=1h").json["metadata"]["remainingItemCount"], 4);
-  EXPECT_EQ(front.ask({path + "?fieldSelector=data.rank%3D2"}).names(), "b/one");
+  EXPECT_EQ(proxy.ask({path + "?fieldSelector=data.rank%3D2"}).names(), "b/one");
   EXPECT_TRUE(search("cluster=z").says("no member named \"z\""));
   const std::string counts =
-      front.kubectl({"get", "cm", "-n", "lists", "-l", "search.keelson.dev/count"});
+      proxy.kubectl({"get", "cm", "-n", "lists", "-l", "search.keelson.dev/count"});
   EXPECT_EQ(counts, "CLUSTER   COUNT\na         2\nb         2\n");
 
   // Later pages show the first one's moment.
-  Seen page = front.ask({path + "?limit=1"});
+  Seen page = proxy.ask({path + "?limit=1"});
   const std::string version = page.version();
   std::string paged = page.names();
   add_map(away(), "lists", "late");
   for (int left = 3; left > 0; --left) {
-    page = front.ask({fmt::format("{}?limit=1&continue={}", path,
+    page = proxy.ask({fmt::format("{}?limit=1&continue={}", path,
                                   page.json["metadata"]["continue"].as_string())});
     paged += " " + page.names();
     EXPECT_EQ(page.version(), version);
@@ -68,30 +68,30 @@ TEST(Fleet, ListsPagesAndSearches) {
            {"limit=x", "limit"},
            {"colour=red", "colour"},
            {"watch=1&fieldSelector=data.rank%3D1", "watch"}}) {
-    const Seen seen = front.ask({fmt::format("{}?{}", path, query)});
+    const Seen seen = proxy.ask({fmt::format("{}?{}", path, query)});
     EXPECT_TRUE(seen.status == 400 && seen.says(fault)) << seen.json;
   }
 }
 
 TEST(Fleet, AWatchCannotResumeAmongTheObjectsThatItLists) {
-  const Gateway& front = gateway();
+  const Gateway& proxy = gateway();
   for (const char* name : {"second", "first"}) add_map(away(), "joins", name);
   const std::string path = "/clusters/-" + maps_in("joins");
   const auto watch_from = [&](const Value& version) {
-    return front
+    return proxy
         .ask({fmt::format("{}?watch=1&allowWatchBookmarks=1&timeoutSeconds=1&resourceVersion={}",
                           path, version.as_string())})
         .json;
   };
   const Value events =
-      watch_from(front.ask({path + "?labelSelector=search.keelson.dev/cluster%3Da"}).version());
+      watch_from(proxy.ask({path + "?labelSelector=search.keelson.dev/cluster%3Da"}).version());
   ASSERT_GE(events.size(), 3U) << events;
   const Value& last = events[events.size() - 1];
   EXPECT_EQ(last["type"], "BOOKMARK");
   EXPECT_EQ(watch_from(last["object"]["metadata"]["resourceVersion"]), Value::array());
   const Value& listed = events[0]["object"];
   EXPECT_EQ(watch_from(listed["metadata"]["resourceVersion"])[0]["object"]["code"], 410);
-  EXPECT_EQ(front
+  EXPECT_EQ(proxy
                 .ask({fmt::format("{}/{}", path, listed["metadata"]["name"].as_string()),
                       "ann",
                       {"Content-Type: application/json"},
@@ -102,18 +102,18 @@ TEST(Fleet, AWatchCannotResumeAmongTheObjectsThatItLists) {
 }
 
 TEST(Fleet, RoutesByNameAndSendsNoMarks) {
-  const Gateway& front = gateway();
+  const Gateway& proxy = gateway();
   const std::string direct = maps_in("writes") + "/only";
   const std::string path = "/clusters/-" + direct;
   add_map(away(), "writes", "only");
   const auto send = [&](std::string method, const std::string& type, const Value& body) {
-    return front
+    return proxy
         .ask({path, "ann", {"Content-Type: application/" + type}, std::move(method), to_json(body)})
         .status;
   };
   for (const std::string type :
        {"json", "merge-patch+json", "strategic-merge-patch+json", "json-patch+json"}) {
-    const Value read = front.ask({path}).json.with({"data", "by"}, type);
+    const Value read = proxy.ask({path}).json.with({"data", "by"}, type);
     ASSERT_EQ(origin_of(read), "b") << read;
     const Value body =
         type != "json-patch+json"
@@ -125,29 +125,29 @@ TEST(Fleet, RoutesByNameAndSendsNoMarks) {
     EXPECT_EQ(send("PUT", "json", read), 409) << "the version must still guard the write";
   }
   const std::string saved = home().folder().write(
-      "only.yaml", to_yaml(front.ask({path}).json.with({"data", "by"}, "apply")));
-  front.kubectl({"apply", "--validate=false", "-f", saved});
+      "only.yaml", to_yaml(proxy.ask({path}).json.with({"data", "by"}, "apply")));
+  proxy.kubectl({"apply", "--validate=false", "-f", saved});
   EXPECT_EQ(away().get(direct)["data"]["by"], "apply");
   EXPECT_FALSE(to_json(away().get(direct)).contains("karmada")) << away().get(direct);
   EXPECT_EQ(send("DELETE", "json",
-                 Value().with({"preconditions", "resourceVersion"}, front.ask({path}).version())),
+                 Value().with({"preconditions", "resourceVersion"}, proxy.ask({path}).version())),
             200);
-  EXPECT_EQ(front.ask({path}).status, 404);
+  EXPECT_EQ(proxy.ask({path}).status, 404);
 
   add_map(home(), "writes", "only");
   add_map(away(), "writes", "only");
-  EXPECT_TRUE(front.ask({path}).says("is in the clusters a, b"));
+  EXPECT_TRUE(proxy.ask({path}).says("is in the clusters a, b"));
   EXPECT_EQ(send("DELETE", "json", Value::map()), 409);
-  EXPECT_EQ(origin_of(front.ask({path, "bob"}).json), "a") << "bob must not learn of the other";
-  EXPECT_EQ(front.ask({"/clusters/-" + maps_in("writes"), "ann", {}, "DELETE"}).status, 405);
+  EXPECT_EQ(origin_of(proxy.ask({path, "bob"}).json), "a") << "bob must not learn of the other";
+  EXPECT_EQ(proxy.ask({"/clusters/-" + maps_in("writes"), "ann", {}, "DELETE"}).status, 405);
 
   write_to(away(), "POST", "/api/v1/namespaces/writes/pods",
            "{metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}");
-  EXPECT_EQ(front.ask({"/clusters/-/api/v1/namespaces/writes/pods/p/status"}).json["kind"], "Pod");
+  EXPECT_EQ(proxy.ask({"/clusters/-/api/v1/namespaces/writes/pods/p/status"}).json["kind"], "Pod");
 }
 
 TEST(Fleet, EachMemberDecides) {
-  const Gateway& front = gateway();
+  const Gateway& proxy = gateway();
   add_map(home(), "rights", "x");
   add_map(away(), "rights", "w");
   const std::string merged = "/clusters/-" + maps_in("rights");
@@ -158,22 +158,22 @@ TEST(Fleet, EachMemberDecides) {
       {"eve", {"Impersonate-User: ann"}},
       {"admin", {"Impersonate-User: ann"}}};
   for (const auto& [user, headers] : refused) {
-    const Seen seen = front.ask({merged, user, headers});
+    const Seen seen = proxy.ask({merged, user, headers});
     EXPECT_EQ(seen.names(), "a/x") << user;
     EXPECT_TRUE(seen.warnings.contains("forbid this request: b")) << seen.warnings;
-    EXPECT_EQ(front.ask({only_b + "?resourceVersion=0", user, headers}).status, 403) << user;
-    EXPECT_EQ(front.ask({merged + "/w", user, headers, "DELETE"}).status, 404) << user;
+    EXPECT_EQ(proxy.ask({only_b + "?resourceVersion=0", user, headers}).status, 403) << user;
+    EXPECT_EQ(proxy.ask({merged + "/w", user, headers, "DELETE"}).status, 404) << user;
   }
-  EXPECT_EQ(front.ask({merged, "ann", {"Impersonate-User: ann"}}).names(), "a/x b/w");
-  EXPECT_EQ(front.ask({merged, "ann", {"Impersonate-User: nobody"}}).status, 403);
+  EXPECT_EQ(proxy.ask({merged, "ann", {"Impersonate-User: ann"}}).names(), "a/x b/w");
+  EXPECT_EQ(proxy.ask({merged, "ann", {"Impersonate-User: nobody"}}).status, 403);
   EXPECT_EQ(
-      front.ask({"/clusters/-/api/v1/namespaces", "ann", {"Impersonate-User: nobody"}}).status,
+      proxy.ask({"/clusters/-/api/v1/namespaces", "ann", {"Impersonate-User: nobody"}}).status,
       403);
-  EXPECT_EQ(front.ask({merged, ""}).status, 401);
-  EXPECT_EQ(front.ask({"/clusters/-/api/v1/namespaces/rights/nodes/n/status"}).status, 400);
-  EXPECT_EQ(front.ask({"/clusters/z/api"}).status, 404);
+  EXPECT_EQ(proxy.ask({merged, ""}).status, 401);
+  EXPECT_EQ(proxy.ask({"/clusters/-/api/v1/namespaces/rights/nodes/n/status"}).status, 400);
+  EXPECT_EQ(proxy.ask({"/clusters/z/api"}).status, 404);
   // The member has no token for ann, so it knows her by impersonation.
-  const Seen self = front.ask({"/clusters/b/apis/authentication.k8s.io/v1/selfsubjectreviews",
+  const Seen self = proxy.ask({"/clusters/b/apis/authentication.k8s.io/v1/selfsubjectreviews",
                                "ann",
                                {"Content-Type: application/json"},
                                "POST",
@@ -196,7 +196,7 @@ std::string lasting_cells(const Value& table) {
 }
 
 TEST(Fleet, TablesAreTheApiServersWithACluster) {
-  const Gateway& front = gateway();
+  const Gateway& proxy = gateway();
   const std::string pod =
       "{restartPolicy: Never, initContainers: [{name: i, image: i}], containers: [{name: c, image: "
       "c}, {name: d, image: d}]}";
@@ -223,7 +223,7 @@ TEST(Fleet, TablesAreTheApiServersWithACluster) {
   const auto compare = [&](const std::string& path) {
     const std::vector<std::string> accept = {
         "Accept: application/json;as=Table;v=v1;g=meta.k8s.io"};
-    EXPECT_EQ(lasting_cells(front.ask({"/clusters/-" + path, "ann", accept}).json),
+    EXPECT_EQ(lasting_cells(proxy.ask({"/clusters/-" + path, "ann", accept}).json),
               lasting_cells(away().request("GET", path, {}, {.headers = accept}).body))
         << path;
   };
@@ -248,9 +248,9 @@ TEST(Fleet, TablesAreTheApiServersWithACluster) {
     compare("/api/v1/namespaces/tables/pods");
   }
   EXPECT_TRUE(
-      front.kubectl({"get", "secret", "t", "-n", "tables"})
+      proxy.kubectl({"get", "secret", "t", "-n", "tables"})
           .starts_with("NAME   CLUSTER   TYPE     DATA   AGE\nt      b         Opaque   1"));
-  EXPECT_EQ(front.kubectl({"--context=fleet-b", "get", "secret", "-n", "tables", "-o", "name"}),
+  EXPECT_EQ(proxy.kubectl({"--context=fleet-b", "get", "secret", "-n", "tables", "-o", "name"}),
             "secret/t\n");
 }
 

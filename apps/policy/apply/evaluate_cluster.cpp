@@ -1,0 +1,219 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "keelson/api/schema.h"
+#include "keelson/base/text.h"
+#include "keelson/client/client.h"
+#include "keelson/value/json.h"
+
+#include "apps/policy/apply/batches.h"
+#include "apps/policy/apply/job.h"
+#include "apps/policy/engine/wildcard.h"
+
+namespace keelson::policy {
+namespace {
+
+// How often one resource's look-ups may lead to further ones.
+constexpr int kMaxLookupRounds = 50;
+constexpr std::size_t kResourcesPerBatch = 128;
+
+// By the JSON of their questions.
+using Answers = std::map<std::string, Result<Value>>;
+
+// A batch, which goes to a thread and comes back when it is done or needs look-ups.
+struct ClusterBatch {
+  std::vector<Value> resources;
+  std::size_t finished = 0;
+  Findings findings;
+  Answers answers;
+  std::map<std::string, Value> wanted;
+};
+
+Task<Result<Resource>> resolve_kind(Client client, std::string api_version, std::string kind) {
+  if (api_version.empty()) co_return co_await client.find_resource(kind);
+  co_return co_await client.find_kind(api_version, kind);
+}
+
+Task<Result<Value>> list_objects(Client client, Resource resource, std::string ns) {
+  const Query query{.resource = resource, .ns = resource.namespaced ? ns : ""};
+  KEELSON_CO_TRY(const std::vector<Object> objects, co_await client.list(query));
+  std::vector<Value> items;
+  for (const Object& object : objects) {
+    items.push_back(
+        object.value().with("apiVersion", resource.api_version()).with("kind", resource.kind));
+  }
+  co_return Value::take_array(items);
+}
+
+// A question is {apiVersion, kind, namespace} with or without a name, or {method, url, body}.
+Task<Result<Value>> answer(Client client, Value question) {
+  const Field asked(std::move(question));
+  if (asked["url"]) {
+    http::Request request{.method = asked["method"].text(), .target = asked["url"].text()};
+    if (asked["body"]) {
+      request.headers.set("content-type", "application/json");
+      request.body = to_json(asked["body"].value());
+    }
+    co_return co_await client.call(std::move(request));
+  }
+  KEELSON_CO_TRY(const Resource resource,
+                 co_await resolve_kind(client, asked["apiVersion"].text(), asked["kind"].text()));
+  const std::string ns = resource.namespaced ? asked["namespace"].text() : "";
+  if (!asked["name"]) co_return co_await list_objects(client, resource, ns);
+  KEELSON_CO_TRY(const Object object, co_await client.get(resource, Key(ns, asked["name"].text())));
+  co_return object.value();
+}
+
+// Answers from what was fetched for a batch, and notes what was not.
+class RememberedCluster : public Cluster {
+ public:
+  RememberedCluster(ClusterBatch& batch, Value namespaces)
+      : batch_(batch), namespaces_(std::move(namespaces)) {}
+
+  Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
+                    std::string_view name) override {
+    if (kind == "Namespace" && namespaces_.contains(name)) return namespaces_[name];
+    return recall(Value::map(
+        {{"apiVersion", api_version}, {"kind", kind}, {"namespace", ns}, {"name", name}}));
+  }
+
+  Result<std::vector<Value>> list(std::string_view api_version, std::string_view kind,
+                                  std::string_view ns) override {
+    KEELSON_TRY(
+        const Value found,
+        recall(Value::map({{"apiVersion", api_version}, {"kind", kind}, {"namespace", ns}})));
+    return std::vector<Value>(found.items().begin(), found.items().end());
+  }
+
+  Result<Value> call(const ApiCall& call) override {
+    if (!call.service.is_null()) return fail("apiCall.service is not supported by `apply`");
+    const bool reviews = call.url.starts_with("/apis/authorization.k8s.io/") &&
+                         call.url.ends_with("reviews") && !call.url.contains("..");
+    if (!call.url.starts_with('/') || (call.method != "GET" && !reviews)) {
+      return fail("`apply` only reads the cluster, and refuses {} {}", call.method,
+                  quote(call.url));
+    }
+    return recall(Value::map({{"method", call.method}, {"url", call.url}, {"body", call.body}}));
+  }
+
+  Result<Value> global_entry(std::string_view /*name*/) override {
+    return fail("globalReference is not supported by `apply`");
+  }
+
+ private:
+  Result<Value> recall(const Value& question) {
+    std::string key = to_json(question);
+    if (const auto found = batch_.answers.find(key); found != batch_.answers.end())
+      return found->second;
+    batch_.wanted.emplace(std::move(key), question);
+    return Error("not loaded yet", kNotLoaded);
+  }
+
+  ClusterBatch& batch_;
+  Value namespaces_;
+};
+
+ClusterBatch evaluate_until_lookup(const std::shared_ptr<const Job>& job, ClusterBatch batch) {
+  RememberedCluster cluster(batch, job->cluster.namespaces);
+  for (; batch.finished < batch.resources.size(); ++batch.finished) {
+    const ResourceResult evaluated =
+        evaluate_resource(job->offline, batch.resources[batch.finished], {cluster, cluster});
+    if (evaluated.incomplete) break;
+    job->record(evaluated, batch.findings);
+  }
+  return batch;
+}
+
+// `fetched` is for all batches, and outlives them.
+Task<Result<Findings>> evaluate_with_lookups(std::shared_ptr<const Job> job, ClusterBatch batch,
+                                             const Pool* pool, Client client, Answers* fetched) {
+  for (int round = 0; round <= kMaxLookupRounds; ++round) {
+    const std::size_t finished = batch.finished;
+    batch = co_await pool->run(&evaluate_until_lookup, job, std::move(batch));
+    if (batch.finished == batch.resources.size()) co_return std::move(batch.findings);
+    if (batch.finished > finished) round = 0;
+    const std::map<std::string, Value> wanted = std::exchange(batch.wanted, {});
+    for (const auto& [key, question] : wanted) {
+      if (!fetched->contains(key)) {
+        Result<Value> found = co_await answer(client, question);
+        fetched->emplace(key, std::move(found));
+      }
+      batch.answers.emplace(key, fetched->at(key));
+    }
+  }
+  co_return fail("{} needs more than {} rounds of look-ups",
+                 identity_of(batch.resources[batch.finished]), kMaxLookupRounds);
+}
+
+// The names by which kubectl would list what the policies match. A wildcard covers built-in kinds.
+std::set<std::string> matched_names(const Policies& policies) {
+  std::set<std::string> names;
+  const auto add = [&](const Interest& interest) {
+    const std::string& name = interest.kind == "*" ? interest.plural : interest.kind;
+    if (!has_wildcard(name) && interest.subresource.empty()) {
+      const bool grouped = !interest.group.empty() && !has_wildcard(interest.group);
+      names.insert(grouped ? name + "." + interest.group : name);
+      return;
+    }
+    for (const BuiltinKind& kind : builtin_kinds()) {
+      if (interest.covers(kind.resource(), "")) names.insert(kind.resource().qualified_name());
+    }
+  };
+  for (const auto& policy : policies) {
+    for (const auto& rule : policy->rules) std::ranges::for_each(rule->traits().interests, add);
+  }
+  return names;
+}
+
+// A kind that the cluster lacks, or that cannot be listed, has no objects.
+bool is_absent(const Error& error) { return error.reason() == "NotFound" || error.code() == 405; }
+
+Task<Result<std::vector<Value>>> list_matched(Client client, std::set<std::string> names,
+                                              ClusterScan scan) {
+  std::set<Resource> listed;
+  std::vector<Value> objects;
+  for (const std::string& name : names) {
+    const Result<Resource> resource = co_await client.find_resource(name);
+    if (resource && !listed.insert(*resource).second) continue;
+    if (resource && resource->namespaced && scan.only_cluster_scoped) continue;
+    if (!resource && is_absent(resource.error())) continue;
+    if (!resource) co_return resource.error();
+    const Result<Value> items = co_await list_objects(client, *resource, scan.ns);
+    if (!items && is_absent(items.error())) continue;
+    if (!items) co_return items.error();
+    std::ranges::copy_if(items->items(), std::back_inserter(objects), [&](const Value& object) {
+      return scan.names.empty() || std::ranges::count(scan.names, name_of(object)) > 0;
+    });
+  }
+  for (const std::string& name : scan.names) {
+    if (std::ranges::count(objects, name, name_of) == 0) {
+      co_return fail("{} is neither a file nor an object that the policies match", quote(name));
+    }
+  }
+  co_return objects;
+}
+
+}  // namespace
+
+Task<Result<Findings>> evaluate_cluster(std::shared_ptr<const Job> job, ClusterScan scan) {
+  KEELSON_CO_TRY(ClusterConfig config, ClusterConfig::load(scan.kubeconfig, scan.context));
+  KEELSON_CO_TRY(const Client client, Client::make(std::move(config)));
+  std::vector<Value> resources = std::exchange(scan.resources, {});
+  if (resources.empty() || !scan.names.empty()) {
+    KEELSON_CO_TRY(const auto listed,
+                   co_await list_matched(client, matched_names(job->offline.policies), scan));
+    resources.insert(resources.end(), listed.begin(), listed.end());
+  }
+  std::vector<ClusterBatch> batches((resources.size() + kResourcesPerBatch - 1) /
+                                    kResourcesPerBatch);
+  for (std::size_t i = 0; i < resources.size(); ++i) {
+    batches[i / kResourcesPerBatch].resources.push_back(std::move(resources[i]));
+  }
+  Answers fetched;
+  co_return co_await evaluate_batches(batches.size(), [&](const Pool* pool, std::size_t index) {
+    return evaluate_with_lookups(job, std::move(batches[index]), pool, client, &fetched);
+  });
+}
+
+}  // namespace keelson::policy

@@ -1,0 +1,199 @@
+#include "apps/policy/offline/offline_evaluation.h"
+
+#include "apps/policy/engine/cel/cel_policy.h"
+#include "apps/policy/engine/compile/compile.h"
+#include "apps/policy/engine/rewrite.h"
+
+namespace keelson::policy {
+namespace {
+
+// Values for the operation and the objects change the request itself, and leave `variables`.
+void shape_request(Request& request, Value& variables, std::optional<Operation> operation) {
+  const Value given = variables["request"];
+  const auto take = [&](std::string_view key, Value& object) {
+    if (!given.contains(key)) return;
+    object = overlay(object, given[key]);
+    variables = variables.without({"request", key});
+  };
+  if (!operation) operation = parse_operation(given["operation"].as_string());
+  if (operation) {
+    request.operation = *operation;
+    variables = variables.without({"request", "operation"});
+  }
+  if (operation == Operation::update) request.old_object = request.object;
+  if (operation == Operation::remove) {
+    request.old_object = std::exchange(request.object, Value());
+  } else {
+    take("object", request.object);
+  }
+  take("oldObject", request.old_object);
+  // `match` follows an object that values have moved, but `request.namespace` does not.
+  if (const std::string_view ns = namespace_of(request.subject()); ns != request.ns) {
+    if (!given.contains("namespace"))
+      variables = variables.with({"request", "namespace"}, request.ns);
+    request.ns = ns;
+  }
+}
+
+// keelson reads no registries, but values may stand in for an `imageRegistry` entry of context.
+Value without_registry_entries(const Value& part, const ValuesFile& values,
+                               std::string_view policy) {
+  std::vector<Value> items;
+  for (const Value& item : part.items()) {
+    if (item.contains("imageRegistry") && values.defines(policy, item["name"].as_string()))
+      continue;
+    items.push_back(without_registry_entries(item, values, policy));
+  }
+  Value kept = part.is_array() ? Value::take_array(items) : part;
+  for (const std::string_view key :
+       {"spec", "rules", "validate", "mutate", "generate", "foreach", "context"}) {
+    if (part.contains(key))
+      kept = kept.with(key, without_registry_entries(part[key], values, policy));
+  }
+  return kept;
+}
+
+bool resembles_policy(const Value& document) {
+  return document.at({"spec", "rules"})[std::size_t{0}].contains("match");
+}
+
+Result<std::shared_ptr<const Policy>> compile_for(const OfflineEvaluation& offline,
+                                                  const Value& document,
+                                                  std::span<const Value> bindings) {
+  if (document["kind"].as_string().ends_with("AdmissionPolicy")) {
+    return compile_admission_policy(document, bindings);
+  }
+  if (offline.has_image_data &&
+      document["apiVersion"].as_string().starts_with("policies.kyverno.io/")) {
+    return compile_cel_policy(document);
+  }
+  return compile_policy(without_registry_entries(document, offline.values, name_of(document)));
+}
+
+PolicyResult try_policy(const OfflineEvaluation& offline, const Policy& policy, RuleType type,
+                        const Request& request, const OfflineContext& context) {
+  Environment environment{
+      .cluster = type == RuleType::generate ? context.sources : context.cluster,
+      .exceptions = offline.exceptions,
+      .explain = offline.explain,
+      .variables = offline.values.variables(policy.name, name_of(request.object)),
+      .rule_variables = offline.values.rule_variables(policy.name),
+  };
+  // As in Kyverno, the CEL kinds take nothing from a values file but namespaces.
+  if (policy.is_cel_kind()) environment.variables = {};
+  if (!context.operation && !environment.variables.contains("request")) {
+    return evaluate(policy, type, request, environment);
+  }
+  Request shaped = request;
+  shape_request(shaped, environment.variables, context.operation);
+  return evaluate(policy, type, shaped, environment);
+}
+
+ResourceResult evaluate_request(const OfflineEvaluation& offline, Request request, bool is_payload,
+                                const OfflineContext& context) {
+  using enum RuleType;
+  ResourceResult evaluated{.resource = request.object};
+  evaluated.results.reserve(offline.policies.size());
+  request.requester = offline.requester;
+  for (const RuleType type : {mutate, mutate_existing, validate, generate, remove}) {
+    for (const auto& policy : offline.policies) {
+      if (policy->takes_payloads != is_payload || !policy->has(type)) continue;
+      PolicyResult result = try_policy(offline, *policy, type, request, context);
+      if (result.object.is_null()) result.object = request.object;
+      if (type == mutate) request.object = result.object;
+      evaluated.incomplete = evaluated.incomplete || result.incomplete;
+      if (offline.explain || !result.rules.empty()) evaluated.results.push_back(std::move(result));
+    }
+  }
+  // Kyverno shows, for each MutatingPolicy, what all of them made together.
+  for (PolicyResult& result : evaluated.results) {
+    if (result.policy->kind.ends_with("MutatingPolicy")) result.object = request.object;
+  }
+  evaluated.mutated = std::move(request.object);
+  return evaluated;
+}
+
+}  // namespace
+
+Result<> OfflineEvaluation::load_policies(std::span<const std::string> paths) {
+  KEELSON_TRY(const std::vector<Document> documents, load_documents(paths));
+  return add_policies(documents);
+}
+
+Result<> OfflineEvaluation::add_policies(std::span<const Document> documents) {
+  const std::size_t earlier = warnings.size();
+  std::vector<Value> bindings;
+  for (const Document& document : documents) {
+    if (!is_binding(document.value)) continue;
+    if (const auto fits = check_binding(document.value); !fits)
+      return document.locate(fits.error());
+    bindings.push_back(document.value);
+  }
+  for (const Document& document : documents) {
+    if (!is_policy(document.value)) {
+      if (resembles_policy(document.value)) {
+        warnings.push_back(
+            document.locate(fail("passed over: its apiVersion or kind is not a policy's"))
+                .message());
+      }
+      continue;
+    }
+    if (auto policy = compile_for(*this, document.value, bindings)) {
+      for (const Error& warning : (*policy)->warnings) {
+        warnings.push_back(document.locate(warning).message());
+      }
+      policies.push_back(*std::move(policy));
+    } else {
+      refused.push_back({std::string(name_of(document.value)), document.locate(policy.error())});
+    }
+  }
+  if (policies.empty() && refused.empty())
+    return Error(warnings.size() == earlier ? "the files hold no policy" : warnings[earlier]);
+  return {};
+}
+
+Result<> OfflineEvaluation::load_exceptions(std::span<const std::string> paths) {
+  KEELSON_TRY(const std::vector<Document> documents, load_documents(paths));
+  for (const Document& document : documents) {
+    if (is_exception(document.value)) continue;
+    warnings.push_back(document.locate(fail("passed over: it is not a PolicyException")).message());
+  }
+  return add_exceptions(documents);
+}
+
+Result<> OfflineEvaluation::add_exceptions(std::span<const Document> documents) {
+  for (const Document& document : documents) {
+    if (!is_exception(document.value)) continue;
+    auto exception = compile_exception(document.value);
+    if (!exception) return document.locate(exception.error());
+    exceptions.push_back(*std::move(exception));
+  }
+  return {};
+}
+
+ResourceResult evaluate_resource(const OfflineEvaluation& offline, const Value& resource,
+                                 const OfflineContext& context) {
+  return evaluate_request(offline, offline.values.request_for(resource), false, context);
+}
+
+ResourceResult evaluate_payload(const OfflineEvaluation& offline, const Value& payload,
+                                std::string_view name, Cluster& cluster) {
+  ResourceResult evaluated =
+      evaluate_request(offline, {.object = payload}, true, {cluster, cluster});
+  evaluated.resource = Value::map({{"kind", "JSON"}}).with({"metadata", "name"}, name);
+  for (PolicyResult& result : evaluated.results) {
+    if (!result.policy->has(RuleType::mutate)) result.object = evaluated.resource;
+  }
+  return evaluated;
+}
+
+std::string explanation_of(const ResourceResult& evaluated) {
+  std::string text = identity_of(evaluated.resource) + "\n";
+  for (const PolicyResult& result : evaluated.results) {
+    text += fmt::format("  policy {}\n", result.policy->key());
+    for (const std::string& line : result.explanation) text += fmt::format("    {}\n", line);
+  }
+  return text;
+}
+
+}  // namespace keelson::policy

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "apps/policy/engine/evaluation.h"
+#include "apps/policy/offline/files.h"
+#include "apps/policy/offline/values_file.h"
+
+// Tries resources against policies as a cluster would, for `test` and `apply`.
+namespace keelson::policy {
+
+struct RefusedPolicy {
+  std::string name;
+  // With its file and line.
+  Error error;
+};
+
+// All that is the same for every resource. Any thread, once it is filled in.
+struct OfflineEvaluation {
+  // Documents of other kinds are passed over. Set `values` and `has_image_data` first.
+  Result<> load_policies(std::span<const std::string> paths);
+  Result<> add_policies(std::span<const Document> documents);
+  // It warns of documents of other kinds, which add_exceptions() passes over.
+  Result<> load_exceptions(std::span<const std::string> paths);
+  Result<> add_exceptions(std::span<const Document> documents);
+
+  Policies policies;
+  std::vector<RefusedPolicy> refused;
+  std::vector<std::string> warnings;
+  Exceptions exceptions;
+  ValuesFile values;
+  Requester requester;
+  bool explain = false;
+  // A context file stands in for registries.
+  bool has_image_data = false;
+};
+
+struct ResourceResult {
+  Value resource;
+  // After every mutation.
+  Value mutated;
+  // In the order in which they ran, without those that have nothing to say.
+  std::vector<PolicyResult> results;
+  bool incomplete = false;
+};
+
+struct OfflineContext {
+  Cluster& cluster;
+  // What generate rules read.
+  Cluster& sources;
+  // In place of the one that the values name.
+  std::optional<Operation> operation = {};
+};
+
+// Mutates, then validates, then generates, then sees what would be deleted.
+ResourceResult evaluate_resource(const OfflineEvaluation& offline, const Value& resource,
+                                 const OfflineContext& context);
+
+// The same for a JSON document of any shape, which results call by this name.
+ResourceResult evaluate_payload(const OfflineEvaluation& offline, const Value& payload,
+                                std::string_view name, Cluster& cluster);
+
+// The explanations of a judgement, indented under the resource and each policy.
+std::string explanation_of(const ResourceResult& evaluated);
+
+}  // namespace keelson::policy

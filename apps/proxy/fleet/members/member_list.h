@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "apps/proxy/store/cluster_cache.h"
+
+namespace keelson::proxy::fleet {
+
+// The namespaces to show of each resource, by kind_name(). An empty set shows all.
+using Scopes = std::map<std::string, std::set<std::string, std::less<>>>;
+
+// "Deployment.v1.apps", which is also a name that a ClusterCache takes.
+std::string kind_name(std::string_view kind, std::string_view api_version);
+
+// A cluster that should be a member. A plain value.
+struct MemberSpec {
+  std::string name;
+  Result<ClusterConfig> config;
+  // For forwarding, when other credentials than the cache's may impersonate.
+  std::optional<ClusterConfig> impersonator = {};
+  std::vector<std::string> resources = {};
+  // Nothing shows all that is cached.
+  std::optional<Scopes> scopes = {};
+  // Differs whenever the two configurations do.
+  Value fingerprint = {};
+};
+
+// A member, as any loop may reach it. Immutable once published: any thread.
+struct MemberHandle {
+  std::string name;
+  // Stays the same for as long as the member keeps its cache.
+  std::uint64_t serial = 0;
+  // Nothing when its configuration is unusable.
+  std::optional<ClusterHandle> cluster;
+  std::optional<ClusterConfig> impersonator;
+  std::optional<Scopes> scopes;
+  // It is the cluster that authenticates the callers.
+  bool is_home = false;
+};
+
+// Immutable once published: any thread.
+struct MemberList {
+  // Every member has been loaded, or has had its time to: one that is down must not keep the proxy
+  // out of service.
+  bool is_ready() const;
+
+  // In name order.
+  std::vector<MemberHandle> members;
+  // False until the members are known.
+  bool is_complete = false;
+  Instant awaited_until;
+};
+
+// Keeps a cache for each member, and publishes the roster. One loop.
+class MemberManager {
+ public:
+  using OneLoop = void;
+
+  explicit MemberManager(http::ClientOptions home) : home_(std::move(home)) {}
+
+  const Published<MemberList>& member_list() const { return member_list_; }
+  // Members that stay as they were keep their caches. Of two with one name, the first counts.
+  void set(const std::vector<MemberSpec>& member_specs);
+
+ private:
+  struct ManagedMember {
+    MemberHandle handle;
+    Value fingerprint;
+    std::unique_ptr<ClusterCache> cache;
+  };
+
+  ManagedMember start_member(const MemberSpec& member_spec);
+
+  http::ClientOptions home_;
+  std::map<std::string, ManagedMember> managed_;
+  std::uint64_t serials_ = 0;
+  Instant started_ = now();
+  Published<MemberList> member_list_;
+};
+
+}  // namespace keelson::proxy::fleet

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "keelson/client/client.h"
+
+#include "apps/proxy/store/selection.h"
+
+namespace keelson::proxy {
+
+// What a range held at one version. A plain value.
+//
+// A cache that has seen `newest` has every one of those objects as it was then. So if it has no
+// more than `count` in the range, it has missed no deletion either.
+struct ListDigest {
+  Version version = 0;
+  std::size_t count = 0;
+  Version newest = 0;
+};
+
+// Reads a PartialObjectMetadataList in protobuf as it arrives, holding one item at most. The
+// server makes that several times faster than JSON. One owner.
+class ListDigestReader {
+ public:
+  Result<> feed(std::string_view piece);
+  Result<ListDigest> finish() const;
+
+ private:
+  // False when it needs more bytes.
+  Result<bool> step(std::string_view& bytes);
+  Result<> read_member(std::uint64_t number, std::string_view message);
+
+  std::string held_;
+  bool has_begun_ = false;
+  // The bytes of the list that are still to come, once its envelope has been opened.
+  std::optional<std::uint64_t> list_left_;
+  ListDigest digest_;
+};
+
+// Of the cluster's latest state.
+Task<Result<ListDigest>> fetch_list_digest(Client client, Resource resource, Range range);
+
+// A list that is all but certain to be empty, and costs the server one look-up. Its version is the
+// cluster's latest.
+Task<Result<Value>> probe(Client client, Resource resource);
+
+}  // namespace keelson::proxy
