@@ -1,6 +1,6 @@
 #include "src/http/http1_client.h"
 
-#include "src/http/inflow.h"
+#include "src/http/incoming_body.h"
 
 namespace keelson::http {
 namespace {

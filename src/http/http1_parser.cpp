@@ -17,16 +17,16 @@ Error malformed(std::string_view why) {
 }
 
 // What the callbacks have gathered.
-struct Gathered {
+struct ParsedMessage {
   Head head;
   int version = 0;
   std::string* body = nullptr;
 };
 
 template <bool kIsRequest>
-class Gatherer final : public beast::http::basic_parser<kIsRequest> {
+class BeastParser final : public beast::http::basic_parser<kIsRequest> {
  public:
-  explicit Gatherer(Gathered* into) : into_(into) {
+  explicit BeastParser(ParsedMessage* into) : into_(into) {
     this->body_limit(std::numeric_limits<std::uint64_t>::max());
     this->header_limit(std::numeric_limits<std::uint32_t>::max());
   }
@@ -62,7 +62,7 @@ class Gatherer final : public beast::http::basic_parser<kIsRequest> {
   void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/, Code&) override {}
   void on_finish_impl(Code& /*code*/) override {}
 
-  Gathered* into_;
+  ParsedMessage* into_;
   bool past_head_ = false;
 };
 
@@ -81,12 +81,12 @@ Result<> check_framing(const Headers& headers, int version) {
 }  // namespace
 
 struct Http1Parser::State {
-  using Parser = std::variant<Gatherer<true>, Gatherer<false>>;
+  using Parser = std::variant<BeastParser<true>, BeastParser<false>>;
 
   State(Expect expect, std::size_t limit)
       : max_head_bytes(limit),
-        parser(expect == Expect::request ? Parser(std::in_place_index<0>, &gathered)
-                                         : Parser(std::in_place_index<1>, &gathered)) {
+        parser(expect == Expect::request ? Parser(std::in_place_index<0>, &parsed)
+                                         : Parser(std::in_place_index<1>, &parsed)) {
     if (expect == Expect::response_without_body) std::get<1>(parser).skip(true);
   }
 
@@ -114,8 +114,8 @@ struct Http1Parser::State {
     if (text.contains("\n ") || text.contains("\n\t")) return malformed("a folded header line");
     KEELSON_TRY(const std::size_t used, put(text));
     if (used != text.size()) return malformed("an incomplete header");
-    Head& head = gathered.head;
-    KEELSON_CHECK(check_framing(head.headers, gathered.version));
+    Head& head = parsed.head;
+    KEELSON_CHECK(check_framing(head.headers, parsed.version));
     std::visit(
         [&](auto& one) {
           if (one.is_done()) {
@@ -131,7 +131,7 @@ struct Http1Parser::State {
     return used;
   }
 
-  Gathered gathered;
+  ParsedMessage parsed;
   std::size_t max_head_bytes;
   std::size_t scanned = 0;
   std::size_t left_over = 0;
@@ -149,7 +149,7 @@ Result<std::size_t> Http1Parser::feed(std::string_view input, std::string& body)
   if (input.empty() || done()) return 0;
   // Once it has seen a lone last chunk, Beast asserts that it is next given five bytes.
   if (state_->left_over >= 3 && input.size() < 5 && input.starts_with("0\r\n")) return 0;
-  state_->gathered.body = &body;
+  state_->parsed.body = &body;
   KEELSON_TRY(const std::size_t used, state_->put(input));
   state_->left_over = input.size() - used;
   if (!done() && state_->left_over > state_->max_head_bytes) {
@@ -166,12 +166,12 @@ bool Http1Parser::accept_end_of_input() {
 }
 
 bool Http1Parser::has_head() const { return state_->has_head; }
-Head Http1Parser::take_head() { return std::move(state_->gathered.head); }
+Head Http1Parser::take_head() { return std::move(state_->parsed.head); }
 bool Http1Parser::done() const {
   return std::visit([](const auto& one) { return one.is_done(); }, state_->parser);
 }
 bool Http1Parser::keeps_alive() const { return state_->keeps_alive; }
-bool Http1Parser::is_version_1_0() const { return state_->gathered.version == 10; }
+bool Http1Parser::is_version_1_0() const { return state_->parsed.version == 10; }
 
 std::string_view reason_phrase(int status) {
   const auto words = beast::http::obsolete_reason(static_cast<beast::http::status>(status));

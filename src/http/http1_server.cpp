@@ -22,8 +22,8 @@ class Http1Conversation {
   Task<> close_when_drained();
   Task<bool> await_request();
   Task<Next> serve_request();
-  Task<Next> receive(std::shared_ptr<Inflow> body);
-  Task<Next> answer(Head head, std::shared_ptr<Inflow> body);
+  Task<Next> receive(std::shared_ptr<IncomingBody> body);
+  Task<Next> answer(Head head, std::shared_ptr<IncomingBody> body);
   Task<Next> send(Outgoing outgoing, bool may_keep);
   Task<Result<>> send_body(Outgoing* outgoing, bool chunked);
   Task<> relay_inward();
@@ -95,7 +95,7 @@ Task<Http1Conversation::Next> Http1Conversation::serve_request() {
     co_return co_await send(
         Outgoing(refusal(reason == "Timeout" ? 408 : status, head.error().message()), {}), false);
   }
-  auto body = std::make_shared<Inflow>();
+  auto body = std::make_shared<IncomingBody>();
   body->ended = reader_.parser().done();
   if (!body->ended && !reader_.parser().is_version_1_0() &&
       equal_ignoring_case(head->headers.get("expect"), "100-continue")) {
@@ -105,7 +105,7 @@ Task<Http1Conversation::Next> Http1Conversation::serve_request() {
 }
 
 // Passes the body on, and then watches the connection. It ends only if the caller goes away.
-Task<Http1Conversation::Next> Http1Conversation::receive(std::shared_ptr<Inflow> body) {
+Task<Http1Conversation::Next> Http1Conversation::receive(std::shared_ptr<IncomingBody> body) {
   while (!body->ended && !body->failure) {
     while (body->unread.size() >= kMostReadAhead) co_await body->changed.wait();
     std::string piece;
@@ -124,12 +124,13 @@ Task<Http1Conversation::Next> Http1Conversation::receive(std::shared_ptr<Inflow>
   co_return Next::close;
 }
 
-Task<Http1Conversation::Next> Http1Conversation::answer(Head head, std::shared_ptr<Inflow> body) {
+Task<Http1Conversation::Next> Http1Conversation::answer(Head head,
+                                                        std::shared_ptr<IncomingBody> body) {
   // A handler may hand its body to something that outlasts this connection.
-  const auto end_body = [](Inflow* inflow) {
-    if (!inflow->ended) inflow->fail(Error("the connection was closed"));
+  const auto end_body = [](IncomingBody* incoming) {
+    if (!incoming->ended) incoming->fail(Error("the connection was closed"));
   };
-  const std::unique_ptr<Inflow, decltype(end_body)> guard(body.get());
+  const std::unique_ptr<IncomingBody, decltype(end_body)> guard(body.get());
   const bool head_only = head.method == "HEAD";
   const bool upgrade = head.headers.contains("upgrade");
   Response response = co_await service_->handle(std::move(head), body, peer_);

@@ -44,11 +44,11 @@ Task<> Http2Conversation::run() {
 }
 
 void Http2Conversation::act_on_news() {
-  const Http2Session::News news = session_.take_news();
-  for (const std::int32_t id : news.closed) {
+  const Http2Session::ServerEvents events = session_.take_events();
+  for (const std::int32_t id : events.closed) {
     if (calls_.erase(id) > 0 && calls_.empty()) idle_since_ = now();
   }
-  for (const Http2Session::Stream& stream : news.requests) {
+  for (const Http2Session::Stream& stream : events.requests) {
     // One that was reset as soon as it was opened never reaches the handler.
     if (stream->session != nullptr) calls_[stream->id].spawn(answer(stream));
   }

@@ -110,7 +110,7 @@ struct Http2Session::Callbacks {
   static void on_head(Http2Session& self, Http2Stream& stream) {
     if (self.options_.server) {
       self.head_began_.reset();
-      self.news_.requests.push_back(self.streams_.at(stream.id));
+      self.events_.requests.push_back(self.streams_.at(stream.id));
       self.changed_.notify();
     } else if (stream.head.status < 200) {
       stream.head = {};
@@ -156,7 +156,7 @@ struct Http2Session::Callbacks {
     }
     if (self.options_.server) {
       if (!stream->has_head) self.head_began_.reset();
-      self.news_.closed.push_back(id);
+      self.events_.closed.push_back(id);
       self.changed_.notify();
     }
     self.streams_.erase(id);

@@ -10,7 +10,7 @@
 
 #include "src/http/channel.h"
 #include "src/http/head.h"
-#include "src/http/inflow.h"
+#include "src/http/incoming_body.h"
 
 struct nghttp2_session;
 
@@ -19,7 +19,7 @@ namespace keelson::http {
 class Http2Session;
 
 // One request and its response. One loop.
-struct Http2Stream final : Inflow {
+struct Http2Stream final : IncomingBody {
   enum class Ending : std::uint8_t { answered, cancelled, failed };
 
   void on_taken(std::size_t count) override;
@@ -61,7 +61,7 @@ class Http2Session {
     std::size_t max_head_bytes = kMaxResponseHeadBytes;
   };
   // What a server has to act on.
-  struct News {
+  struct ServerEvents {
     std::vector<Stream> requests;
     std::vector<std::int32_t> closed;
   };
@@ -87,7 +87,7 @@ class Http2Session {
   void ping();
 
   // For a server.
-  News take_news() { return std::exchange(news_, {}); }
+  ServerEvents take_events() { return std::exchange(events_, {}); }
   // When the head that is now arriving began.
   std::optional<Instant> head_began() const { return head_began_; }
   void respond(Http2Stream& stream, const Head& head);
@@ -111,7 +111,7 @@ class Http2Session {
   Options options_;
   nghttp2_session* session_ = nullptr;
   std::unordered_map<std::int32_t, Stream> streams_;
-  News news_;
+  ServerEvents events_;
   bool has_settings_ = false;
   Instant last_heard_ = now();
   std::optional<Instant> head_began_;

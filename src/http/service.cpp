@@ -45,7 +45,7 @@ std::optional<std::size_t> length_for_head(const Response& response) {
 
 }  // namespace
 
-Task<Response> Service::handle(Head head, std::shared_ptr<Inflow> body,
+Task<Response> Service::handle(Head head, std::shared_ptr<IncomingBody> body,
                                std::shared_ptr<const Peer> peer) const {
   if (!is_valid_target(head.target) || head.method == "CONNECT") {
     return refuse(400, "the request must name a path");

@@ -8,13 +8,13 @@
 
 #include "src/http/channel.h"
 #include "src/http/head.h"
-#include "src/http/inflow.h"
+#include "src/http/incoming_body.h"
 
 namespace keelson::http {
 
 // What the connections of one server have in common. One loop.
 struct Service {
-  Task<Response> handle(Head head, std::shared_ptr<Inflow> body,
+  Task<Response> handle(Head head, std::shared_ptr<IncomingBody> body,
                         std::shared_ptr<const Peer> peer) const;
   Task<> until_draining();
   // A little longer, for a connection that was accepted but has yet to make its request.

@@ -22,14 +22,15 @@ Result<std::string> read_pem_file(const std::string& path) {
 
 Result<ServingCertificate> checked_certificate(const StoredCertificates& stored) {
   const auto& [certificate, key] = stored.serving;
-  KEELSON_TRY(const x509::Facts facts, x509::inspect_pair(certificate, key));
+  KEELSON_TRY(const x509::CertificateInfo info, x509::inspect_pair(certificate, key));
   // Written anew, so that a key in the same file is never published with them.
   std::string authorities;
-  for (const x509::Facts& each : x509::inspect(stored.authorities)) authorities += each.pem;
+  for (const x509::CertificateInfo& each : x509::inspect(stored.authorities))
+    authorities += each.pem;
   if (authorities.empty() && !stored.authorities.empty()) {
     return fail("the authorities hold no certificate in PEM");
   }
-  return ServingCertificate{certificate, key, std::move(authorities), facts.not_after};
+  return ServingCertificate{certificate, key, std::move(authorities), info.not_after};
 }
 
 StoredCertificates certificates_in(const Object& secret) {

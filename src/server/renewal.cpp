@@ -9,23 +9,23 @@ namespace keelson {
 namespace {
 
 // Of a pair that works at `time`.
-std::optional<x509::Facts> usable_facts(const StoredCertificates::Pair& pair, Timestamp time) {
-  Result<x509::Facts> facts = x509::inspect_pair(pair.certificate, pair.key);
-  if (!facts || facts->not_after <= time) return std::nullopt;
-  return *std::move(facts);
+std::optional<x509::CertificateInfo> usable_facts(const StoredCertificates::Pair& pair,
+                                                  Timestamp time) {
+  Result<x509::CertificateInfo> info = x509::inspect_pair(pair.certificate, pair.key);
+  if (!info || info->not_after <= time) return std::nullopt;
+  return *std::move(info);
 }
 
-Timestamp made_at(const x509::Facts& facts) { return facts.not_before + x509::kBackdating; }
+Timestamp made_at(const x509::CertificateInfo& info) { return info.not_before + x509::kBackdating; }
 
-bool names_all(const x509::Facts& facts, const std::set<std::string>& hosts) {
-  return std::ranges::all_of(hosts, [&facts](const std::string& host) {
-    return std::ranges::count(facts.hosts, host) > 0;
-  });
+bool names_all(const x509::CertificateInfo& info, const std::set<std::string>& hosts) {
+  return std::ranges::all_of(
+      hosts, [&info](const std::string& host) { return std::ranges::count(info.hosts, host) > 0; });
 }
 
 std::string unexpired(std::string_view authorities, Timestamp time) {
   std::string kept;
-  for (const x509::Facts& each : x509::inspect(authorities)) {
+  for (const x509::CertificateInfo& each : x509::inspect(authorities)) {
     if (each.not_after > time) kept += each.pem;
   }
   return kept;

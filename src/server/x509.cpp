@@ -74,23 +74,23 @@ std::string address_text(const ASN1_OCTET_STRING* address) {
   return text.data();
 }
 
-Facts facts_of(const X509* certificate) {
-  Facts facts{.pem = pem_of(certificate),
-              .not_before = timestamp_of(X509_get0_notBefore(certificate)),
-              .not_after = timestamp_of(X509_get0_notAfter(certificate))};
+CertificateInfo facts_of(const X509* certificate) {
+  CertificateInfo info{.pem = pem_of(certificate),
+                       .not_before = timestamp_of(X509_get0_notBefore(certificate)),
+                       .not_after = timestamp_of(X509_get0_notAfter(certificate))};
   const Handle<GENERAL_NAMES> names(static_cast<GENERAL_NAMES*>(
       X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
   for (int index = 0; index < sk_GENERAL_NAME_num(names.get()); ++index) {
     int type = 0;
     const auto* name = static_cast<const ASN1_STRING*>(
         GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names.get(), index), &type));
-    if (type == GEN_IPADD) facts.hosts.push_back(address_text(name));
+    if (type == GEN_IPADD) info.hosts.push_back(address_text(name));
     if (type == GEN_DNS) {
-      facts.hosts.emplace_back(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name)),
-                               static_cast<std::size_t>(ASN1_STRING_length(name)));
+      info.hosts.emplace_back(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name)),
+                              static_cast<std::size_t>(ASN1_STRING_length(name)));
     }
   }
-  return facts;
+  return info;
 }
 
 Result<std::string> alternative_names(std::span<const std::string> hosts) {
@@ -146,15 +146,15 @@ bool sign(const Identity& subject, const Identity& issuer,
 
 }  // namespace
 
-std::vector<Facts> inspect(std::string_view certificates) {
+std::vector<CertificateInfo> inspect(std::string_view certificates) {
   const ErrorsCleared cleared;
   const Handle<BIO> reader = reader_of(certificates);
-  std::vector<Facts> all;
+  std::vector<CertificateInfo> all;
   while (const Handle<X509> each = next_certificate(reader)) all.push_back(facts_of(each.get()));
   return all;
 }
 
-Result<Facts> inspect_pair(std::string_view certificate, std::string_view key) {
+Result<CertificateInfo> inspect_pair(std::string_view certificate, std::string_view key) {
   const ErrorsCleared cleared;
   const Handle<X509> parsed = next_certificate(reader_of(certificate));
   if (!parsed) return fail("there is no certificate in PEM");

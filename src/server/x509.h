@@ -13,7 +13,7 @@ namespace keelson::x509 {
 // A certificate is valid from this long before it was made, for clocks that are behind.
 inline constexpr Duration kBackdating = 1h;
 
-struct Facts {
+struct CertificateInfo {
   std::string pem;
   Timestamp not_before;
   Timestamp not_after;
@@ -21,10 +21,10 @@ struct Facts {
 };
 
 // Of each certificate in the text, up to the first that is broken.
-std::vector<Facts> inspect(std::string_view certificates);
+std::vector<CertificateInfo> inspect(std::string_view certificates);
 // Of the first certificate, when the key is its own.
-Result<Facts> inspect_pair(std::string_view certificate, std::string_view key);
-// As Facts spells it.
+Result<CertificateInfo> inspect_pair(std::string_view certificate, std::string_view key);
+// As CertificateInfo spells it.
 std::string canonical_host(const std::string& host);
 
 Result<ServingCertificate> issue(std::span<const std::string> hosts, Timestamp time,

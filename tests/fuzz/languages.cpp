@@ -125,7 +125,7 @@ Verdict audit_policy(std::string_view input) {
   if (!policy) return false;
   for (const char* path : {"/api/v1/namespaces/a/pods/b/log", "/apis/apps/v1/deployments", "/x"}) {
     KEELSON_TRY(const Attributes asked, Attributes::parse("GET", path));
-    if (policy->judge({.name = "u", .groups = {"g"}}, asked).level >
+    if (policy->evaluate({.name = "u", .groups = {"g"}}, asked).level >
         audit::Level::request_response) {
       return Error("its level is none of the four");
     }

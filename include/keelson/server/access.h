@@ -20,7 +20,7 @@ struct Decision {
   std::string reason;
 };
 
-// Asks one cluster who a token belongs to, and what a user may do. Answers are remembered, and
+// Asks one cluster who a token belongs to, and what a user may do. ReviewCache are remembered, and
 // those who ask the same at once share one request. An error means that the cluster gave no
 // answer: refuse the request. One loop; copies share what is remembered.
 class Access {

@@ -69,8 +69,8 @@ using Reviewer = std::function<Task<Result<AdmissionVerdict>>(AdmissionRequest)>
 // A reviewer from a function that decides without waiting.
 Reviewer review_with(std::function<Result<AdmissionVerdict>(const AdmissionRequest&)> decide);
 
-// Answers AdmissionReviews of admission.k8s.io/v1 at every path. Anything else gets a 4xx status
-// that names the fault. One loop.
+// ReviewCache AdmissionReviews of admission.k8s.io/v1 at every path. Anything else gets a 4xx
+// status that names the fault. One loop.
 http::Handler admission_handler(Reviewer reviewer);
 
 }  // namespace keelson

@@ -34,8 +34,12 @@ class Policy {
   static Result<Policy> parse(const Value& document);
   static Result<Policy> load(const std::string& path);
 
-  // By the first rule that matches.
-  Verdict judge(const UserInfo& caller, const Attributes& asked) const;
+  // The first rule that matches the request decides.
+  Verdict evaluate(const UserInfo& caller, const Attributes& asked) const;
+  // Another name for evaluate(), which released programs use.
+  Verdict judge(const UserInfo& caller, const Attributes& asked) const {
+    return evaluate(caller, asked);
+  }
 
  private:
   explicit Policy(Value document) : document_(std::move(document)) {}

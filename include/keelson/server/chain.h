@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "keelson/async/headcount.h"
+#include "keelson/async/concurrency_limit.h"
 #include "keelson/command/command.h"
 #include "keelson/http/server.h"
 #include "keelson/server/access.h"
@@ -53,8 +53,8 @@ struct ChainOptions {
   std::size_t max_body_bytes = 3U << 20U;
   AccessOptions access;
   // Chains that are made from copies of these options count their requests together.
-  Headcount reads_in_flight;
-  Headcount writes_in_flight;
+  ConcurrencyLimit reads_in_flight;
+  ConcurrencyLimit writes_in_flight;
 };
 
 // kube-apiserver's filters, in its order: audit id, timeout, CORS, authentication, audit,
@@ -80,7 +80,7 @@ class Chain {
 
  private:
   struct State;
-  class Passage;
+  class InFlightRequest;
   explicit Chain(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   std::shared_ptr<State> state_;

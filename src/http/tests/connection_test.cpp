@@ -3,12 +3,12 @@
 #include "keelson/testing/http.h"
 #include "keelson/testing/relay.h"
 
-#include "src/http/tests/site.h"
+#include "src/http/tests/server_fixture.h"
 
 namespace keelson::http {
 namespace {
 
-using Connections = Site;
+using Connections = ServerFixture;
 
 Task<> note_outcome(Task<Result<Response>> sending, std::set<std::string>* outcomes) {
   outcomes->insert(co_await outcome_of(std::move(sending)));

@@ -1,10 +1,10 @@
-#include "src/http/tests/site.h"
+#include "src/http/tests/server_fixture.h"
 
 namespace keelson::http {
 namespace {
 
 // What holds in every version of the protocol.
-class Exchange : public Site, public ::testing::WithParamInterface<Dialect> {};
+class Exchange : public ServerFixture, public ::testing::WithParamInterface<Dialect> {};
 
 INSTANTIATE_TEST_SUITE_P(Dialects, Exchange,
                          ::testing::Values(Dialect::plain_http1, Dialect::secure_http1,

@@ -1,9 +1,9 @@
-#include "src/http/tests/site.h"
+#include "src/http/tests/server_fixture.h"
 
 namespace keelson::http {
 namespace {
 
-class Http1Wire : public Site {
+class Http1Wire : public ServerFixture {
  protected:
   std::string say(std::string_view bytes) {
     const auto channel = dial();

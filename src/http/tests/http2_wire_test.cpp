@@ -1,10 +1,10 @@
 #include "src/http/tests/frames.h"
-#include "src/http/tests/site.h"
+#include "src/http/tests/server_fixture.h"
 
 namespace keelson::http {
 namespace {
 
-class Http2Wire : public Site {
+class Http2Wire : public ServerFixture {
  protected:
   // The server must end the connection, and go on serving others.
   void expect_cut_off(const std::string& bytes) {

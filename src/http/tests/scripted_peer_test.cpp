@@ -2,7 +2,7 @@
 
 #include "src/http/socket.h"
 #include "src/http/tests/frames.h"
-#include "src/http/tests/site.h"
+#include "src/http/tests/server_fixture.h"
 
 namespace keelson::http {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
 
 // A server or a proxy that follows a script, one for each connection.
-class ScriptedPeer : public Site {
+class ScriptedPeer : public ServerFixture {
  protected:
   struct Step {
     // It waits until it has heard this.

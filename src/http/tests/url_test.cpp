@@ -1,7 +1,7 @@
 #include "keelson/http/url.h"
 
 #include "src/http/proxy_choice.h"
-#include "src/http/tests/site.h"
+#include "src/http/tests/server_fixture.h"
 
 namespace keelson::http {
 namespace {

@@ -44,17 +44,17 @@ Result<> check_delivery(std::string_view backend, const Options::Delivery& deliv
   return {};
 }
 
-class Courier {
+class BatchWriter {
  public:
-  Courier(std::string_view name, Options::Delivery delivery,
-          std::unique_ptr<Destination> destination)
+  BatchWriter(std::string_view name, Options::Delivery delivery,
+              std::unique_ptr<Destination> destination)
       : delivery_(std::move(delivery)),
         destination_(std::move(destination)),
         written_(events_of(name, "written")),
         failed_(events_of(name, "failed")),
         dropped_(events_of(name, "dropped")) {}
 
-  Inlet inlet() const {
+  BackendQueue queue() const {
     // Each record of a blocking backend has a request waiting, which bounds their number.
     const bool blocks = delivery_.mode != "batch";
     return {
@@ -129,7 +129,7 @@ class Courier {
 
 }  // namespace
 
-bool Inlet::send(Entry entry) const {
+bool BackendQueue::send(Entry entry) const {
   if (!entry.record) return sender.send(std::move(entry), 0);
   const std::size_t weight = std::max(least_weight, entry.record->json().size());
   if (sender.send(std::move(entry), weight)) return true;
@@ -137,7 +137,7 @@ bool Inlet::send(Entry entry) const {
   return false;
 }
 
-Task<> run_backend(Backend backend, Options options, Mailbox<Result<Inlet>>::Sender opened) {
+Task<> run_backend(Backend backend, Options options, Mailbox<Result<BackendQueue>>::Sender opened) {
   const bool is_log = backend == Backend::log;
   const std::string_view name = is_log ? "log" : "webhook";
   const Options::Delivery& delivery = is_log ? options.log : options.webhook;
@@ -150,9 +150,9 @@ Task<> run_backend(Backend backend, Options options, Mailbox<Result<Inlet>>::Sen
     opened.send(destination.error());
     co_return;
   }
-  Courier courier(name, delivery, *std::move(destination));
-  opened.send(courier.inlet());
-  co_await courier.run();
+  BatchWriter writer(name, delivery, *std::move(destination));
+  opened.send(writer.queue());
+  co_await writer.run();
 }
 
 }  // namespace keelson::audit

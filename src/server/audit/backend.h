@@ -17,7 +17,7 @@ struct Entry {
 };
 
 // The way to one backend's thread. Immutable: any thread.
-struct Inlet {
+struct BackendQueue {
   // False, and counted, when the buffer is full.
   bool send(Entry entry) const;
 
@@ -32,6 +32,6 @@ struct Inlet {
 enum class Backend : std::uint8_t { log, webhook };
 
 // Opens the destination, reports how that went, and then writes what arrives.
-Task<> run_backend(Backend backend, Options options, Mailbox<Result<Inlet>>::Sender opened);
+Task<> run_backend(Backend backend, Options options, Mailbox<Result<BackendQueue>>::Sender opened);
 
 }  // namespace keelson::audit

@@ -145,7 +145,7 @@ Result<Policy> Policy::load(const std::string& path) {
   return policy ? policy : policy.error().within(path);
 }
 
-Policy::Verdict Policy::judge(const UserInfo& caller, const Attributes& asked) const {
+Policy::Verdict Policy::evaluate(const UserInfo& caller, const Attributes& asked) const {
   for (const Value& rule : document_["rules"].items()) {
     if (!rule_matches(rule, caller, asked)) continue;
     Verdict verdict{.level = static_cast<Level>(position_in(kLevelNames, rule["level"])),

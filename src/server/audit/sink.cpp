@@ -8,7 +8,7 @@ namespace keelson::audit {
 
 struct Sink::State {
   Policy policy;
-  std::vector<Inlet> inlets;
+  std::vector<BackendQueue> queues;
 };
 
 const Policy& Sink::policy() const {
@@ -23,14 +23,14 @@ Task<bool> Sink::write(Record record) const {
   std::deque<Mailbox<bool>> receipts;
   std::vector<bool> are_strict;
   bool is_good = true;
-  for (const Inlet& inlet : state->inlets) {
-    if (!inlet.blocks) {
-      inlet.send({.record = record});
-    } else if (inlet.send({.record = record, .written = receipts.emplace_back(1).sender()})) {
-      are_strict.push_back(inlet.is_strict);
+  for (const BackendQueue& queue : state->queues) {
+    if (!queue.blocks) {
+      queue.send({.record = record});
+    } else if (queue.send({.record = record, .written = receipts.emplace_back(1).sender()})) {
+      are_strict.push_back(queue.is_strict);
     } else {
       receipts.pop_back();
-      is_good = is_good && !inlet.is_strict;
+      is_good = is_good && !queue.is_strict;
     }
   }
   const Instant deadline = now() + 10s;
@@ -44,7 +44,7 @@ Task<bool> Sink::write(Record record) const {
 
 void Sink::post(const Record& record) const {
   if (!state_) return;
-  for (const Inlet& inlet : state_->inlets) inlet.send({.record = record});
+  for (const BackendQueue& queue : state_->queues) queue.send({.record = record});
 }
 
 struct Backends::Threads {
@@ -69,10 +69,10 @@ Task<Result<std::unique_ptr<Backends>>> Backends::start(Options options) {
   Sink::State state;
   KEELSON_CO_TRY(state.policy, Policy::load(options.policy_file));
   for (const Backend backend : wanted) {
-    Mailbox<Result<Inlet>> opened(1);
+    Mailbox<Result<BackendQueue>> opened(1);
     backends->threads_->running.emplace_back(&run_backend, backend, options, opened.sender());
-    KEELSON_CO_TRY(Inlet inlet, co_await opened.receive());
-    state.inlets.push_back(std::move(inlet));
+    KEELSON_CO_TRY(BackendQueue queue, co_await opened.receive());
+    state.queues.push_back(std::move(queue));
   }
   backends->sink_.state_ = std::make_shared<const Sink::State>(std::move(state));
   co_return backends;
@@ -81,9 +81,9 @@ Task<Result<std::unique_ptr<Backends>>> Backends::start(Options options) {
 Task<> Backends::flush() const {
   const std::shared_ptr<const Sink::State> state = sink_.state_;
   if (!state) co_return;
-  for (const Inlet& inlet : state->inlets) {
+  for (const BackendQueue& queue : state->queues) {
     Mailbox<bool> receipt(1);
-    while (!inlet.send({.written = receipt.sender()})) co_await sleep_for(50ms);
+    while (!queue.send({.written = receipt.sender()})) co_await sleep_for(50ms);
     co_await receipt.receive();
   }
 }

@@ -6,7 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
-#include "src/server/chain/answers.h"
+#include "src/server/chain/review_cache.h"
 
 namespace keelson {
 namespace {
@@ -111,32 +111,31 @@ std::string in_quotes(std::string_view text) {
 }  // namespace
 
 struct Access::State {
-  server::Question digest(std::string_view text) const {
+  server::ReviewKey digest(std::string_view text) const {
     owner.check();
-    server::Question question{};
-    if (EVP_Digest(text.data(), text.size(), question.data(), nullptr, sha256.get(), nullptr) !=
-        1) {
+    server::ReviewKey key{};
+    if (EVP_Digest(text.data(), text.size(), key.data(), nullptr, sha256.get(), nullptr) != 1) {
       fatal("SHA-256 is not available");
     }
-    return question;
+    return key;
   }
 
-  Task<Result<server::Answers<KnownUser>::Answer>> review_token(Value spec) const {
+  Task<Result<server::ReviewCache<KnownUser>::Answer>> review_token(Value spec) const {
     KEELSON_CO_TRY(const Value status,
                    co_await review(client, "authentication.k8s.io", "TokenReview", spec));
     const UserInfo user = UserInfo::from_value(status["user"]);
     const bool is_known = status["authenticated"].as_bool() && !user.name.empty();
-    co_return server::Answers<KnownUser>::Answer{
+    co_return server::ReviewCache<KnownUser>::Answer{
         .value = is_known ? std::make_shared<const UserInfo>(user) : nullptr,
         .lifetime = options.token_lifetime,
         .is_refusal = !is_known};
   }
 
-  Task<Result<server::Answers<Decision>::Answer>> review_access(Value spec) const {
+  Task<Result<server::ReviewCache<Decision>::Answer>> review_access(Value spec) const {
     KEELSON_CO_TRY(const Value status,
                    co_await review(client, "authorization.k8s.io", "SubjectAccessReview", spec));
     const bool is_allowed = status["allowed"].as_bool() && !status["denied"].as_bool();
-    co_return server::Answers<Decision>::Answer{
+    co_return server::ReviewCache<Decision>::Answer{
         .value = {.is_allowed = is_allowed, .reason = std::string(status["reason"].as_string())},
         .lifetime = is_allowed ? options.allow_lifetime : options.deny_lifetime,
         .is_refusal = !is_allowed};
@@ -153,25 +152,25 @@ struct Access::State {
   OwnerThread owner;
   std::unique_ptr<EVP_MD, decltype(&EVP_MD_free)> sha256{EVP_MD_fetch(nullptr, "SHA256", nullptr),
                                                          EVP_MD_free};
-  server::Answers<KnownUser> users;
-  server::Answers<Decision> decisions;
+  server::ReviewCache<KnownUser> users;
+  server::ReviewCache<Decision> decisions;
 };
 
 Access::Access(Client client, AccessOptions options)
     : state_(std::make_shared<State>(std::move(client), options)) {}
 
 Task<Result<KnownUser>> Access::authenticate(std::string_view token) const {
-  const server::Question question = state_->digest(token);
-  if (const KnownUser* known = state_->users.find(question)) return at_once(*known);
+  const server::ReviewKey key = state_->digest(token);
+  if (const KnownUser* known = state_->users.find(key)) return at_once(*known);
   return State::keeping(
-      state_, state_->users.ask(question, state_->review_token(Value::map({{"token", token}}))));
+      state_, state_->users.ask(key, state_->review_token(Value::map({{"token", token}}))));
 }
 
 Task<Result<Decision>> Access::authorize(const UserInfo& user, const Attributes& asked) const {
-  const server::Question question = state_->digest(wording_of(user, asked));
-  if (const Decision* known = state_->decisions.find(question)) return at_once(*known);
-  return State::keeping(
-      state_, state_->decisions.ask(question, state_->review_access(review_of(user, asked))));
+  const server::ReviewKey key = state_->digest(wording_of(user, asked));
+  if (const Decision* known = state_->decisions.find(key)) return at_once(*known);
+  return State::keeping(state_,
+                        state_->decisions.ask(key, state_->review_access(review_of(user, asked))));
 }
 
 http::Response forbidden_reply(const UserInfo& user, const Attributes& asked,

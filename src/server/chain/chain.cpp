@@ -9,7 +9,7 @@
 #include "src/server/chain/chain_metrics.h"
 #include "src/server/chain/cors.h"
 #include "src/server/chain/impersonation.h"
-#include "src/server/chain/outflow.h"
+#include "src/server/chain/response_tracking.h"
 
 namespace keelson {
 namespace {
@@ -56,17 +56,17 @@ struct Chain::State {
 };
 
 // One request's way through the chain.
-class Chain::Passage {
+class Chain::InFlightRequest {
  public:
   static Task<http::Response> answer(std::shared_ptr<State> chain, http::Incoming incoming) {
-    Passage passage(chain.get(), std::move(incoming));
-    const Call& call = passage.call_;
+    InFlightRequest in_flight(chain.get(), std::move(incoming));
+    const Call& call = in_flight.call_;
     const std::string_view given = call.request.headers.get("origin");
     const std::string origin(chain->cors.allows(given) ? given : std::string_view());
     const std::string audit_id = call.audit_id;
     http::Response reply = !origin.empty() && call.request.method == "OPTIONS"
                                ? http::Response{.status = 204}
-                               : co_await passage.within_timeout();
+                               : co_await in_flight.within_timeout();
     reply.headers.set("audit-id", audit_id);
     if (!reply.headers.contains("cache-control"))
       reply.headers.add("cache-control", "no-cache, private");
@@ -76,7 +76,8 @@ class Chain::Passage {
   }
 
  private:
-  Passage(State* chain, http::Incoming incoming) : chain_(chain), body_(std::move(incoming.body)) {
+  InFlightRequest(State* chain, http::Incoming incoming)
+      : chain_(chain), body_(std::move(incoming.body)) {
     chain->owner.check();
     const std::size_t prefix = chain->prefix_length ? chain->prefix_length(incoming.target) : 0;
     call_.prefix = incoming.target.substr(0, prefix);
@@ -107,13 +108,13 @@ class Chain::Passage {
                            "Timeout: request did not complete within the allotted timeout",
                            Value::map());
     }
-    if (trail_) {
-      trail_->read_response_head(*reply, is_long_running);
-      if (is_long_running) co_await trail_->record_start(&*reply);
-      if (reply->body.length() == 0 && !reply->tunnel) co_await trail_->finish();
+    if (audit_context_) {
+      audit_context_->read_response_head(*reply, is_long_running);
+      if (is_long_running) co_await audit_context_->record_start(&*reply);
+      if (reply->body.length() == 0 && !reply->tunnel) co_await audit_context_->finish();
     }
-    server::follow_to_the_end(*reply, std::move(place_), std::move(trail_),
-                              is_long_running || !is_in_time ? Instant::max() : *deadline);
+    server::track_response(*reply, std::move(place_), std::move(audit_context_),
+                           is_long_running || !is_in_time ? Instant::max() : *deadline);
     co_return *std::move(reply);
   }
 
@@ -173,20 +174,20 @@ class Chain::Passage {
 
   Task<http::Response> record_unknown_caller(http::Response refusal) {
     call_.caller = std::make_shared<const UserInfo>();
-    const auto trail = server::Trail::begin(chain_->sink, call_, received_);
-    if (!trail) co_return refusal;
-    trail->abandon();
-    trail->read_response_head(refusal, false);
-    co_await trail->record_start(&refusal);
+    const auto audit_context = server::AuditContext::begin(chain_->sink, call_, received_);
+    if (!audit_context) co_return refusal;
+    audit_context->abandon();
+    audit_context->read_response_head(refusal, false);
+    co_await audit_context->record_start(&refusal);
     co_return refusal;
   }
 
   Task<Refusal> begin_audit() {
-    trail_ = server::Trail::begin(chain_->sink, call_, received_);
-    if (!trail_) co_return std::nullopt;
-    call_.draft = &trail_->draft();
-    if (trail_->wants_response_body()) call_.request.headers.remove("accept-encoding");
-    if (co_await trail_->record(audit::Stage::request_received)) co_return std::nullopt;
+    audit_context_ = server::AuditContext::begin(chain_->sink, call_, received_);
+    if (!audit_context_) co_return std::nullopt;
+    call_.draft = &audit_context_->draft();
+    if (audit_context_->wants_response_body()) call_.request.headers.remove("accept-encoding");
+    if (co_await audit_context_->record(audit::Stage::request_received)) co_return std::nullopt;
     co_return status_reply(500, "InternalError",
                            "Internal error occurred: failed to store audit event");
   }
@@ -206,7 +207,7 @@ class Chain::Passage {
       if (!decision->is_allowed) co_return forbidden_reply(*call_.caller, right, decision->reason);
     }
     call_.user = std::make_shared<const UserInfo>(std::move(wanted->user));
-    if (trail_) trail_->draft().set({"impersonatedUser"}, call_.user->to_value());
+    if (audit_context_) audit_context_->draft().set({"impersonatedUser"}, call_.user->to_value());
     co_return std::nullopt;
   }
 
@@ -214,7 +215,7 @@ class Chain::Passage {
     if (is_open_to_all()) return std::nullopt;
     const bool reads = call_.attributes.is_read();
     const ChainOptions& options = chain_->options;
-    const Headcount& count = reads ? options.reads_in_flight : options.writes_in_flight;
+    const ConcurrencyLimit& count = reads ? options.reads_in_flight : options.writes_in_flight;
     const std::int64_t limit = reads ? options.max_reads_in_flight : options.max_writes_in_flight;
     const bool is_exempt = limit <= 0 || call_.user->is_in("system:masters");
     place_ = is_exempt ? count.try_enter() : count.try_enter(limit);
@@ -251,7 +252,7 @@ class Chain::Passage {
     }
     if (!bytes) co_return status_reply(400, "BadRequest", bytes.error().message());
     call_.request.body = *std::move(bytes);
-    if (trail_) trail_->read_request(call_);
+    if (audit_context_) audit_context_->read_request(call_);
     co_return std::nullopt;
   }
 
@@ -287,8 +288,8 @@ class Chain::Passage {
   Timestamp received_ = std::chrono::system_clock::now();
   Instant since_ = now();
   Call call_;
-  Headcount::Place place_;
-  std::unique_ptr<server::Trail> trail_;
+  ConcurrencyLimit::Place place_;
+  std::unique_ptr<server::AuditContext> audit_context_;
 };
 
 Result<Chain> Chain::make(Client client, ChainOptions options, audit::Sink sink, Endpoint endpoint,
@@ -305,7 +306,7 @@ Result<Chain> Chain::make(Client client, ChainOptions options, audit::Sink sink,
 }
 
 Task<http::Response> Chain::operator()(http::Incoming incoming) const {
-  return Passage::answer(state_, std::move(incoming));
+  return InFlightRequest::answer(state_, std::move(incoming));
 }
 
 }  // namespace keelson

@@ -24,9 +24,9 @@ StoredCertificates renewed_on(int day, const StoredCertificates& stored,
 
 // An authority is made together with its only certificate.
 bool trusts(const StoredCertificates& caller, const StoredCertificates& server) {
-  const x509::Facts served = x509::inspect(server.serving.certificate).at(0);
+  const x509::CertificateInfo served = x509::inspect(server.serving.certificate).at(0);
   return std::ranges::count(x509::inspect(caller.authorities), served.not_before,
-                            &x509::Facts::not_before) == 1;
+                            &x509::CertificateInfo::not_before) == 1;
 }
 
 TEST(Renewal, LeavesWeeksForCallersAndReplicasToCatchUp) {

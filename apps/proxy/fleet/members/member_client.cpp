@@ -87,7 +87,7 @@ Task<AccessDecision> MemberClient::authorize(AccessRequest access_request) {
   co_await review->ended.wait_until(began + (is_suspect ? kSuspectTimeout : timeout_ / 5));
   if (!review->decision && !is_suspect) suspect_until_ = now() + kSuspicionLasts;
   if (!review->decision && !access_request.accepts_stale && !access_request.is_optional) {
-    if (const Headcount::Place place = waiters_.try_enter(kMaxWaiters)) {
+    if (const ConcurrencyLimit::Place place = waiters_.try_enter(kMaxWaiters)) {
       co_await review->ended.wait_until(began + timeout_);
     }
   }

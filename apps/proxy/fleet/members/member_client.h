@@ -93,7 +93,7 @@ class MemberClient {
   // Until then, requests that take old data hardly wait for it.
   Instant suspect_until_;
   // Those that wait the whole timeout for it. Each holds a place among the requests in flight.
-  Headcount waiters_;
+  ConcurrencyLimit waiters_;
   Instant quiet_until_;
   // The reads that it allowed, and when.
   std::unordered_map<std::string, Instant> allowed_;

@@ -10,8 +10,8 @@
 namespace keelson::http {
 
 // A body on its way from a connection to its reader. They share it, as either may go first.
-struct Inflow {
-  virtual ~Inflow() = default;
+struct IncomingBody {
+  virtual ~IncomingBody() = default;
 
   // The reader took this many bytes, which makes room for more.
   virtual void on_taken(std::size_t /*count*/) { changed.notify(); }
@@ -28,7 +28,7 @@ struct Inflow {
 };
 
 // With `idle_timeout`, a read fails when nothing comes for that long.
-std::unique_ptr<Body::Source> source_of(std::shared_ptr<Inflow> inflow,
+std::unique_ptr<Body::Source> source_of(std::shared_ptr<IncomingBody> incoming,
                                         std::optional<Duration> idle_timeout = {});
 
 // A connection's failure as the reader of a body sees it.

@@ -9,13 +9,13 @@
 namespace keelson::server {
 
 // One request's way through the audit stages. Dropping it early still gives the last record.
-class Trail {
+class AuditContext {
  public:
   // nullptr when the policy records nothing of this call.
-  static std::unique_ptr<Trail> begin(const audit::Sink& sink, const Call& call,
-                                      Timestamp received);
-  Trail(audit::Sink sink, audit::Policy::Verdict verdict, Value event);
-  ~Trail();
+  static std::unique_ptr<AuditContext> begin(const audit::Sink& sink, const Call& call,
+                                             Timestamp received);
+  AuditContext(audit::Sink sink, audit::Policy::Verdict verdict, Value event);
+  ~AuditContext();
 
   audit::Draft& draft() { return draft_; }
   // Bodies are recorded, so the reply must not be compressed.

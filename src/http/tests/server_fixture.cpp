@@ -1,4 +1,4 @@
-#include "src/http/tests/site.h"
+#include "src/http/tests/server_fixture.h"
 
 #include "keelson/base/text.h"
 
@@ -120,7 +120,7 @@ Task<bool> poll_until(std::function<bool()> condition) {
 
 }  // namespace
 
-void Site::start(Dialect dialect, ServerOptions options) {
+void ServerFixture::start(Dialect dialect, ServerOptions options) {
   dialect_ = dialect;
   if (dialect != Dialect::plain_http1 && !options.tls) options.tls = new_server_tls();
   const Listener listener = Listener::bind("127.0.0.1:0").value();
@@ -130,54 +130,54 @@ void Site::start(Dialect dialect, ServerOptions options) {
   client_ = make_client(client_options());
 }
 
-ServerTls Site::new_server_tls(const testing::CertificateOptions& options) const {
+ServerTls ServerFixture::new_server_tls(const testing::CertificateOptions& options) const {
   const testing::KeyPair pair = authority_.issue(options);
   return {pair.certificate, pair.key, authority_.certificate()};
 }
 
-ClientOptions Site::client_options(std::uint16_t through_port) const {
+ClientOptions ServerFixture::client_options(std::uint16_t through_port) const {
   return {
       .url = fmt::format("{}://127.0.0.1:{}", dialect_ == Dialect::plain_http1 ? "http" : "https",
                          through_port != 0 ? through_port : port_),
       .tls = {.authorities = authority_.certificate()}};
 }
 
-Task<Result<Response>> Site::send(Request request) {
+Task<Result<Response>> ServerFixture::send(Request request) {
   // An upgrade that the handler ignores is the way to HTTP/1.1 with a server that offers both.
   if (dialect_ == Dialect::secure_http1) request.headers.add("upgrade", "none");
   return client_->send(std::move(request));
 }
 
-std::string Site::ask(ClientOptions options, Request request) {
+std::string ServerFixture::ask(ClientOptions options, Request request) {
   return loop_.run(outcome_of(make_client(std::move(options))->send(std::move(request))));
 }
 
-Response Site::open(std::string target) {
+Response ServerFixture::open(std::string target) {
   Result<Response> response = loop_.run(with_timeout(60s, send({.target = std::move(target)})));
   if (!response) fatal(response.error().message());
   return *std::move(response);
 }
 
-std::string Site::read(Body& body) {
+std::string ServerFixture::read(Body& body) {
   const Result<std::string_view> piece = loop_.run(with_timeout(60s, body.read()));
   if (!piece) return piece.error().reason() == "Timeout" ? "timeout" : "error";
   return std::string(*piece);
 }
 
-void Site::open_gate() {
+void ServerFixture::open_gate() {
   tally_.gate_open = true;
   tally_.gate.notify();
 }
 
-bool Site::eventually(const std::function<bool()>& condition) {
+bool ServerFixture::eventually(const std::function<bool()>& condition) {
   return loop_.run(poll_until(condition));
 }
 
-std::unique_ptr<Channel> Site::dial(Offer offer) {
+std::unique_ptr<Channel> ServerFixture::dial(Offer offer) {
   return loop_.run(Dialer::make(client_options()).value()->dial(offer)).value();
 }
 
-std::string Site::read_to_end(Channel& channel) {
+std::string ServerFixture::read_to_end(Channel& channel) {
   const Instant deadline = now() + 60s;
   std::string text;
   Result<> outcome;

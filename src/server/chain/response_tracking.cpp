@@ -1,17 +1,17 @@
-#include "src/server/chain/outflow.h"
+#include "src/server/chain/response_tracking.h"
 
 #include "keelson/async/signal.h"
 
 namespace keelson::server {
 namespace {
 
-class FollowedBody final : public http::Body::Source {
+class TrackedBody final : public http::Body::Source {
  public:
-  FollowedBody(http::Body body, Headcount::Place place, std::unique_ptr<Trail> trail,
-               Instant deadline)
+  TrackedBody(http::Body body, ConcurrencyLimit::Place place,
+              std::unique_ptr<AuditContext> audit_context, Instant deadline)
       : body_(std::move(body)),
         place_(std::move(place)),
-        trail_(std::move(trail)),
+        audit_context_(std::move(audit_context)),
         deadline_(deadline) {}
 
   Task<Result<std::string_view>> read() override {
@@ -21,49 +21,49 @@ class FollowedBody final : public http::Body::Source {
     }
     KEELSON_CO_TRY(const std::string_view bytes, co_await body_.read());
     bytes_read_ += bytes.size();
-    if (trail_) trail_->read_response_bytes(bytes);
+    if (audit_context_) audit_context_->read_response_bytes(bytes);
     if (!bytes.empty() && bytes_read_ != body_.length()) co_return bytes;
     // Before the last bytes go, so that a caller who has its reply is in the log, and one who
     // leaves a refusal unread keeps nobody out.
-    if (trail_) co_await trail_->finish();
+    if (audit_context_) co_await audit_context_->finish();
     place_.reset();
     co_return bytes;
   }
 
  private:
   http::Body body_;
-  Headcount::Place place_;
-  std::unique_ptr<Trail> trail_;
+  ConcurrencyLimit::Place place_;
+  std::unique_ptr<AuditContext> audit_context_;
   Instant deadline_;
   std::size_t bytes_read_ = 0;
 };
 
-class FollowedTunnel final : public http::Tunnel {
+class TrackedTunnel final : public http::Tunnel {
  public:
-  FollowedTunnel(std::unique_ptr<http::Tunnel> tunnel, std::unique_ptr<Trail> trail)
-      : tunnel_(std::move(tunnel)), trail_(std::move(trail)) {}
+  TrackedTunnel(std::unique_ptr<http::Tunnel> tunnel, std::unique_ptr<AuditContext> audit_context)
+      : tunnel_(std::move(tunnel)), audit_context_(std::move(audit_context)) {}
 
   Task<Result<std::string_view>> read() override { return tunnel_->read(); }
   Task<Result<>> write(std::string_view bytes) override { return tunnel_->write(bytes); }
 
  private:
   std::unique_ptr<http::Tunnel> tunnel_;
-  std::unique_ptr<Trail> trail_;
+  std::unique_ptr<AuditContext> audit_context_;
 };
 
 }  // namespace
 
-void follow_to_the_end(http::Response& response, Headcount::Place place,
-                       std::unique_ptr<Trail> trail, Instant deadline) {
+void track_response(http::Response& response, ConcurrencyLimit::Place place,
+                    std::unique_ptr<AuditContext> audit_context, Instant deadline) {
   if (response.tunnel) {
     response.tunnel =
-        std::make_unique<FollowedTunnel>(std::move(response.tunnel), std::move(trail));
+        std::make_unique<TrackedTunnel>(std::move(response.tunnel), std::move(audit_context));
     return;
   }
   const std::optional<std::size_t> length = response.body.length();
   response.body =
-      http::Body(std::make_unique<FollowedBody>(std::move(response.body), std::move(place),
-                                                std::move(trail), deadline),
+      http::Body(std::make_unique<TrackedBody>(std::move(response.body), std::move(place),
+                                               std::move(audit_context), deadline),
                  length);
 }
 

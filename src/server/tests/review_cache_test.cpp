@@ -1,4 +1,4 @@
-#include "src/server/chain/answers.h"
+#include "src/server/chain/review_cache.h"
 
 #include <gtest/gtest.h>
 
@@ -7,12 +7,12 @@
 namespace keelson::server {
 namespace {
 
-class RememberedAnswers : public ::testing::Test {
+class ReviewCacheTest : public ::testing::Test {
  protected:
-  using Numbers = Answers<std::size_t>;
+  using Numbers = ReviewCache<std::size_t>;
 
-  static Question question(std::size_t number) {
-    Question digest{};
+  static ReviewKey key(std::size_t number) {
+    ReviewKey digest{};
     std::memcpy(digest.data(), &number, sizeof(number));
     return digest;
   }
@@ -23,7 +23,7 @@ class RememberedAnswers : public ::testing::Test {
   }
 
   Task<> ask(std::size_t number, bool is_refusal) {
-    const auto reply = co_await answers_.ask(question(number), answer(number, is_refusal));
+    const auto reply = co_await answers_.ask(key(number), answer(number, is_refusal));
     if (reply) co_return;
     EXPECT_EQ(reply.error().code(), 429);
     ++turned_away_;
@@ -42,7 +42,7 @@ class RememberedAnswers : public ::testing::Test {
 
   std::size_t known_of_the_first(std::size_t count) const {
     std::size_t known = 0;
-    for (std::size_t i = 0; i < count; ++i) known += answers_.find(question(i)) != nullptr ? 1 : 0;
+    for (std::size_t i = 0; i < count; ++i) known += answers_.find(key(i)) != nullptr ? 1 : 0;
     return known;
   }
 
@@ -52,7 +52,7 @@ class RememberedAnswers : public ::testing::Test {
   std::size_t turned_away_ = 0;
 };
 
-TEST_F(RememberedAnswers, AreAllKeptUpToTheLimitAndNoMorePastIt) {
+TEST_F(ReviewCacheTest, AreAllKeptUpToTheLimitAndNoMorePastIt) {
   ask_in_rounds(32'768);
   EXPECT_EQ(known_of_the_first(asked_), 32'768U);
   ask_in_rounds(70'000);
@@ -60,7 +60,7 @@ TEST_F(RememberedAnswers, AreAllKeptUpToTheLimitAndNoMorePastIt) {
   EXPECT_GT(known_of_the_first(asked_), 16'384U);
 }
 
-TEST_F(RememberedAnswers, OutlastAFloodOfRefusals) {
+TEST_F(ReviewCacheTest, OutlastAFloodOfRefusals) {
   ask_in_rounds(12'288, true);
   ask_in_rounds(20'480);
   ask_in_rounds(70'000, true);
@@ -69,7 +69,7 @@ TEST_F(RememberedAnswers, OutlastAFloodOfRefusals) {
   EXPECT_LE(known_of_the_first(asked_), 32'768U);
 }
 
-TEST_F(RememberedAnswers, AreAwaitedOnlyUpToTheLimit) {
+TEST_F(ReviewCacheTest, AreAwaitedOnlyUpToTheLimit) {
   ask_at_once(16'384);
   EXPECT_EQ(turned_away_, 0U);
   ask_at_once(50'000);

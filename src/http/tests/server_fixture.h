@@ -29,7 +29,7 @@ struct Tally {
 //   /endless  a body without an end     /broken   a body that fails
 //   /short    less than it declares     /split    a line break in a header
 //   /empty    204                       /tunnel   101, and then an echo until "bye"
-class Site : public ::testing::Test {
+class ServerFixture : public ::testing::Test {
  protected:
   void start(Dialect dialect = Dialect::http2, ServerOptions options = {});
   ServerTls new_server_tls(const testing::CertificateOptions& options = {}) const;

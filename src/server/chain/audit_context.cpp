@@ -1,4 +1,4 @@
-#include "src/server/chain/trail.h"
+#include "src/server/chain/audit_context.h"
 
 #include <arpa/inet.h>
 
@@ -64,8 +64,9 @@ Value without_managed_fields(const Value& body) {
 
 }  // namespace
 
-std::unique_ptr<Trail> Trail::begin(const audit::Sink& sink, const Call& call, Timestamp received) {
-  const audit::Policy::Verdict verdict = sink.policy().judge(*call.caller, call.attributes);
+std::unique_ptr<AuditContext> AuditContext::begin(const audit::Sink& sink, const Call& call,
+                                                  Timestamp received) {
+  const audit::Policy::Verdict verdict = sink.policy().evaluate(*call.caller, call.attributes);
   if (verdict.level == audit::Level::none) return nullptr;
   std::vector<Member> event = {
       {"kind", "Event"},
@@ -84,16 +85,16 @@ std::unique_ptr<Trail> Trail::begin(const audit::Sink& sink, const Call& call, T
                           : fmt::format("{}...TRUNCATED", agent.substr(0, kMaxUserAgentBytes))});
   }
   if (call.attributes.is_resource) event.push_back({"objectRef", reference_to(call.attributes)});
-  return std::make_unique<Trail>(sink, verdict, Value::map(std::move(event)));
+  return std::make_unique<AuditContext>(sink, verdict, Value::map(std::move(event)));
 }
 
-Trail::Trail(audit::Sink sink, audit::Policy::Verdict verdict, Value event)
+AuditContext::AuditContext(audit::Sink sink, audit::Policy::Verdict verdict, Value event)
     : sink_(std::move(sink)),
       verdict_(verdict),
       is_resource_(event.contains("objectRef")),
       draft_(std::move(event)) {}
 
-Trail::~Trail() {
+AuditContext::~AuditContext() {
   if (status_ == 0) {
     draft_.set({"responseStatus"}, Value::map({{"metadata", Value::map()},
                                                {"status", "Failure"},
@@ -103,11 +104,11 @@ Trail::~Trail() {
   if (const auto record = seal()) sink_.post(*record);
 }
 
-Task<bool> Trail::record(audit::Stage stage) {
+Task<bool> AuditContext::record(audit::Stage stage) {
   co_return !verdict_.covers(stage) || co_await sink_.write(draft_.snapshot(stage));
 }
 
-void Trail::read_request(const Call& call) {
+void AuditContext::read_request(const Call& call) {
   const Attributes& asked = call.attributes;
   const bool names_its_object = asked.verb == "create" || asked.verb == "update";
   const bool is_recorded = verdict_.level >= audit::Level::request;
@@ -122,14 +123,14 @@ void Trail::read_request(const Call& call) {
   if (is_recorded) set_body("requestObject", body);
 }
 
-void Trail::read_response_head(const http::Response& response, bool is_long_running) {
+void AuditContext::read_response_head(const http::Response& response, bool is_long_running) {
   status_ = response.status;
   draft_.set({"responseStatus"}, Value::map({{"metadata", Value::map()}, {"code", status_}}));
   response_type_ = response.headers.get("content-type");
   if (status_ >= 400 || (wants_response_body() && !is_long_running)) response_.emplace();
 }
 
-Task<> Trail::record_start(http::Response* response) {
+Task<> AuditContext::record_start(http::Response* response) {
   constexpr std::size_t kMaxStatusBytes = 16U << 10U;
   if (status_ >= 400 && response->body.length().value_or(kMaxStatusBytes) < kMaxStatusBytes) {
     std::string bytes = (co_await response->body.read_all(kMaxStatusBytes)).value_or("");
@@ -139,7 +140,7 @@ Task<> Trail::record_start(http::Response* response) {
   co_await record(audit::Stage::response_started);
 }
 
-void Trail::read_response_bytes(std::string_view bytes) {
+void AuditContext::read_response_bytes(std::string_view bytes) {
   if (!response_) return;
   if (response_->size() + bytes.size() <= kMaxAuditedBodyBytes) {
     response_->append(bytes);
@@ -149,20 +150,20 @@ void Trail::read_response_bytes(std::string_view bytes) {
   draft_.annotate("audit.k8s.io/truncated", "true");
 }
 
-Task<> Trail::finish() {
+Task<> AuditContext::finish() {
   if (auto record = seal()) co_await sink_.write(*std::move(record));
 }
 
-void Trail::set_body(std::string_view field, const Value& body) {
+void AuditContext::set_body(std::string_view field, const Value& body) {
   draft_.set({field}, verdict_.omits_managed_fields ? without_managed_fields(body) : body);
 }
 
-void Trail::set_status(const Value& body) {
+void AuditContext::set_status(const Value& body) {
   if (body["kind"] != "Status") return;
   draft_.set({"responseStatus"}, body.without("kind").without("apiVersion").with("code", status_));
 }
 
-std::optional<audit::Record> Trail::seal() {
+std::optional<audit::Record> AuditContext::seal() {
   if (std::exchange(is_finished_, true) || !verdict_.covers(audit::Stage::response_complete)) {
     return std::nullopt;
   }

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+
+#include "keelson/async/scope.h"
+
+namespace keelson::server {
+
+// A SHA-256 digest, so that no token is kept and no question can be passed off as another.
+using ReviewKey = std::array<unsigned char, 32>;
+
+// Remembers a cluster's answers until they expire, and asks each question once at a time.
+template <class T>
+class ReviewCache {
+ public:
+  struct Answer {
+    T value;
+    Duration lifetime;
+    // When room runs out, refusals go first: a flood of them must not cost others their answers.
+    bool is_refusal = false;
+  };
+
+  // nullptr when there is no fresh one.
+  const T* find(const ReviewKey& key) const {
+    const auto at = entries_.find(key);
+    return at != entries_.end() && now() < at->second.expiry ? &at->second.answer.value : nullptr;
+  }
+
+  // `asking` is dropped unstarted if the question is already on its way. It goes on when the caller
+  // is cancelled, since others may be waiting.
+  Task<Result<T>> ask(ReviewKey key, Task<Result<Answer>> asking) {
+    if (!pending_reviews_.contains(key) && pending_reviews_.size() >= kMaxPending) {
+      co_return Error("too many reviews are waiting for the cluster", "TooManyRequests", 429);
+    }
+    std::shared_ptr<PendingReview>& slot = pending_reviews_[key];
+    if (!slot) {
+      slot = std::make_shared<PendingReview>();
+      asking_.spawn(run_review(key, slot, std::move(asking)));
+    }
+    const std::shared_ptr<PendingReview> pending = slot;
+    while (!pending->reply) co_await pending->answered.wait();
+    co_return *pending->reply;
+  }
+
+ private:
+  static constexpr std::size_t kMaxEntries = 32'768;
+  static constexpr std::size_t kMaxPending = 16'384;
+  static constexpr Duration kTimeout = 10s;
+
+  struct Hash {
+    std::size_t operator()(const ReviewKey& key) const {
+      std::size_t hash = 0;
+      std::memcpy(&hash, key.data(), sizeof(hash));
+      return hash;
+    }
+  };
+  struct Entry {
+    Answer answer;
+    Instant expiry;
+  };
+  struct PendingReview {
+    std::optional<Result<T>> reply;
+    Signal answered;
+  };
+
+  Task<> run_review(ReviewKey key, std::shared_ptr<PendingReview> pending,
+                    Task<Result<Answer>> asking) {
+    const Result<Answer> answer = co_await with_timeout(kTimeout, std::move(asking));
+    if (answer) {
+      make_room();
+      entries_.insert_or_assign(key, Entry{*answer, now() + answer->lifetime});
+    }
+    pending->reply = answer ? Result<T>(answer->value) : Result<T>(answer.error());
+    pending_reviews_.erase(key);
+    pending->answered.notify();
+  }
+
+  void make_room() {
+    if (entries_.size() < sweep_at_) return;
+    const Instant present = now();
+    const bool is_full = entries_.size() >= kMaxEntries;
+    std::erase_if(entries_, [&](const auto& entry) {
+      return entry.second.expiry <= present || (is_full && entry.second.answer.is_refusal);
+    });
+    while (is_full && entries_.size() > kMaxEntries * 3 / 4) entries_.erase(entries_.begin());
+    sweep_at_ = std::min(kMaxEntries, (entries_.size() * 2) + 256);
+  }
+
+  std::unordered_map<ReviewKey, Entry, Hash> entries_;
+  std::size_t sweep_at_ = 0;
+  std::unordered_map<ReviewKey, std::shared_ptr<PendingReview>, Hash> pending_reviews_;
+  Scope asking_;
+};
+
+}  // namespace keelson::server
