@@ -4,6 +4,7 @@
 #include <array>
 
 #include "keelson/api/names.h"
+#include "keelson/base/base64url.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
@@ -184,23 +185,6 @@ std::string ContinueToken::text(std::string_view ns) const {
   const std::string start = std::string(ns.empty() ? last.text() : last.name()) + '\0';
   return encode_base64url(
       fmt::format(R"({{"v":"meta.k8s.io/v1","rv":{},"start":{}}})", version, to_json(start)));
-}
-
-std::string encode_base64url(std::string_view bytes) {
-  std::string text = encode_base64(bytes);
-  std::erase(text, '=');
-  std::ranges::replace(text, '+', '-');
-  std::ranges::replace(text, '/', '_');
-  return text;
-}
-
-Result<std::string> decode_base64url(std::string_view text) {
-  if (text.find_first_of("+/=") != std::string_view::npos) return fail("it is not base64url");
-  std::string standard(text);
-  std::ranges::replace(standard, '-', '+');
-  std::ranges::replace(standard, '_', '/');
-  standard.append((4 - (standard.size() % 4)) % 4, '=');
-  return decode_base64(standard);
 }
 
 }  // namespace keelson::proxy

@@ -56,8 +56,4 @@ struct ContinueToken {
   Key last;
 };
 
-// Without padding.
-std::string encode_base64url(std::string_view bytes);
-Result<std::string> decode_base64url(std::string_view text);
-
 }  // namespace keelson::proxy

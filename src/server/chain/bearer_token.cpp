@@ -1,7 +1,6 @@
 #include "src/server/chain/bearer_token.h"
 
-#include <algorithm>
-
+#include "keelson/base/base64url.h"
 #include "keelson/base/text.h"
 
 namespace keelson::server {
@@ -10,13 +9,10 @@ namespace {
 constexpr std::string_view kProtocolHeader = "sec-websocket-protocol";
 constexpr std::string_view kTokenProtocol = "base64url.bearer.authorization.k8s.io.";
 
-// What is not a token stays as it is, to be refused as one.
+// Text that does not decode is passed on whole, so that authentication refuses it and the request
+// does not become anonymous.
 std::string token_of_protocol(std::string_view protocol) {
-  std::string text(protocol.substr(kTokenProtocol.size()));
-  std::ranges::replace(text, '-', '+');
-  std::ranges::replace(text, '_', '/');
-  text.append((4 - (text.size() % 4)) % 4, '=');
-  return decode_base64(text).value_or(std::string(protocol));
+  return decode_base64url(protocol.substr(kTokenProtocol.size())).value_or(std::string(protocol));
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
 #include "apps/proxy/fleet/members/origin.h"
 
+#include "keelson/base/base64url.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
 #include "apps/proxy/fleet/members/options.h"
-#include "apps/proxy/serve/read_request.h"
 
 namespace keelson::proxy::fleet {
 namespace {

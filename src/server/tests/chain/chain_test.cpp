@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "keelson/async/loop.h"
+#include "keelson/base/base64url.h"
 #include "keelson/base/file.h"
 #include "keelson/base/text.h"
 #include "keelson/testing/control_plane.h"
@@ -281,8 +282,7 @@ TEST_F(ChainTest, ReadsNoBodyOfAReadOrAHealthCheck) {
 TEST_F(ChainTest, TakesATokenOutOfTheWebSocketProtocols) {
   make();
   const auto open = [&](std::string_view token, std::string authorization) {
-    std::string text = encode_base64(token);
-    std::erase(text, '=');
+    const std::string text = encode_base64url(token);
     return begin("GET", kHers,
                  {{"authorization", std::move(authorization)},
                   {"upgrade", "websocket"},
