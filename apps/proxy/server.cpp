@@ -22,31 +22,32 @@ Task<http::Response> ready_reply(http::Response reply) { co_return reply; }
 // All that one serving loop owns.
 class Server::Worker {
  public:
-  Result<> open(const ServerOptions& options) {
-    KEELSON_TRY(home_, Upstream::make(options.home));
+  Task<Result<>> start(ServerOptions options) {
+    KEELSON_CO_TRY(home_, Upstream::make(options.home));
     members_ = std::make_shared<fleet::MemberClients>(options.members, options.fleet,
                                                       options.chain.access);
     const Chain::PrefixLength prefix = options.fleet.is_on() ? fleet::prefix_length : nullptr;
-    KEELSON_TRY(Chain chain, Chain::make(
-                                 home_->client(), options.chain, options.audit,
-                                 [this](Call* call) { return route(call); }, prefix));
-    KEELSON_TRY(server_, http::Server::start(options.listener, options.server, std::move(chain)));
-    return {};
+    KEELSON_CO_TRY(Chain chain, Chain::make(
+                                    home_->client(), options.chain, options.audit,
+                                    [this](Call* call) { return route(call); }, prefix));
+    KEELSON_CO_TRY(server_,
+                   http::Server::start(options.listener, options.server, std::move(chain)));
+    co_return Result<>();
   }
 
-  // Ends once it has drained.
-  Task<> obey(Mailbox<Order>* orders) {
-    while (true) {
-      const Order order = co_await orders->receive();
-      if (const auto* tls = std::get_if<http::ServerTls>(&order)) {
-        if (const Result<> replaced = server_->replace_tls(*tls); !replaced) {
-          log::warning("keeping the last certificate", {{"cause", replaced.error().message()}});
-        }
-        continue;
+  Task<Result<>> handle(Command command) {
+    if (const auto* tls = std::get_if<http::ServerTls>(&command)) {
+      if (const Result<> replaced = server_->replace_tls(*tls); !replaced) {
+        log::warning("keeping the last certificate", {{"cause", replaced.error().message()}});
       }
+    } else {
       is_stopping_ = true;
-      if (std::holds_alternative<Drain>(order)) break;
     }
+    co_return Result<>();
+  }
+
+  Task<> drain() {
+    is_stopping_ = true;
     home_->close();
     members_->close();
     co_await server_->drain();
@@ -70,45 +71,33 @@ class Server::Worker {
   std::unique_ptr<http::Server> server_;
 };
 
-Task<> Server::serve(ServerOptions options, Reports::Sender reports) {
-  constexpr std::size_t kMaxOrders = 64;
-  Mailbox<Order> orders(kMaxOrders);
-  Worker worker;
-  if (const Result<> opened = worker.open(options); !opened) {
-    reports.send(opened.error());
-    co_return;
-  }
-  // The socket closes, and so refuses callers, once the last server lets go of it.
-  options.listener = {};
-  reports.send(orders.sender());
-  co_await worker.obey(&orders);
-  reports.send(orders.sender());
-}
-
 Task<Result<std::unique_ptr<Server>>> Server::start(ServerOptions options, std::size_t loops) {
-  std::unique_ptr<Server> server(new Server(loops));
+  std::unique_ptr<Server> server(new Server());
   for (std::size_t loop = 0; loop < loops; ++loop) {
-    server->threads_.push_back(
-        std::make_unique<LoopThread>(&Server::serve, options, server->reports_.sender()));
-    KEELSON_CO_TRY(Orders orders, co_await server->reports_.receive());
-    server->orders_.push_back(std::move(orders));
+    KEELSON_CO_CHECK(co_await server->threads_.emplace_back().start<Worker>(options));
   }
+  // The socket closes, and so refuses callers, only once every copy of the listener is gone.
   options.listener = {};
   co_return std::move(server);
 }
 
-void Server::order(const Order& order) const {
-  for (const Orders& orders : orders_) orders.send(order);
+void Server::post(const Command& command) const {
+  for (const auto& thread : threads_) thread.post(command);
 }
 
-void Server::replace_tls(const http::ServerTls& tls) const { order(tls); }
+void Server::replace_tls(const http::ServerTls& tls) const { post(tls); }
 
-void Server::turn_unready() const { order(TurnUnready()); }
+void Server::turn_unready() const { post(TurnUnready()); }
 
 Task<> Server::drain() {
-  order(Drain());
-  for (std::size_t left = orders_.size(); left > 0; --left)
-    std::ignore = co_await reports_.receive();
+  const auto drain_one = [](const ServingThread<Command>* thread) -> Task<> {
+    if (const Result<> drained = co_await thread->drain(); !drained) {
+      log::warning("cannot drain a serving thread", {{"cause", drained.error().message()}});
+    }
+  };
+  Scope draining;
+  for (const auto& thread : threads_) draining.spawn(drain_one(&thread));
+  co_await draining.join();
 }
 
 }  // namespace keelson::proxy

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <variant>
-#include <vector>
 
-#include "keelson/async/threads.h"
+#include "keelson/async/serving_thread.h"
 #include "keelson/http/server.h"
 #include "keelson/server/chain.h"
 
@@ -42,20 +42,13 @@ class Server {
 
  private:
   struct TurnUnready {};
-  struct Drain {};
-  using Order = std::variant<http::ServerTls, TurnUnready, Drain>;
-  using Orders = Mailbox<Order>::Sender;
-  // A loop reports when it has started, and again when it has drained.
-  using Reports = Mailbox<Result<Orders>>;
+  using Command = std::variant<http::ServerTls, TurnUnready>;
   class Worker;
 
-  explicit Server(std::size_t loops) : reports_(loops) {}
-  static Task<> serve(ServerOptions options, Reports::Sender reports);
-  void order(const Order& order) const;
+  Server() = default;
+  void post(const Command& command) const;
 
-  Reports reports_;
-  std::vector<Orders> orders_;
-  std::vector<std::unique_ptr<LoopThread>> threads_;
+  std::deque<ServingThread<Command>> threads_;
 };
 
 }  // namespace keelson::proxy

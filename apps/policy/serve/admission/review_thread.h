@@ -1,9 +1,8 @@
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <vector>
 
+#include "keelson/async/serving_thread.h"
 #include "keelson/server/webhook.h"
 
 #include "apps/policy/serve/admission/admission_handler.h"
@@ -26,24 +25,14 @@ class ReviewThread {
   Task<> drain(Duration timeout);
 
  private:
-  struct Order {
-    // Without any, it is to drain.
-    std::optional<std::vector<Webhook>> webhooks;
-    Mailbox<Result<>>::Sender reply;
-  };
-  using Orders = Mailbox<Order>::Sender;
+  class Service;
 
-  static Task<> serve(ClusterConfig config, WebhookOptions options, AdmissionHandler::Links links,
-                      Mailbox<Result<Orders>>::Sender started);
-  static Task<> obey(std::shared_ptr<WebhookServer> server, Order order);
-  Task<Result<>> order(std::optional<std::vector<Webhook>> webhooks);
   Task<> take_output();
   void begin(ReviewOutput output);
 
   Runtime* runtime_;
   Mailbox<ReviewOutput> output_;
-  std::optional<Orders> orders_;
-  std::unique_ptr<LoopThread> thread_;
+  ServingThread<std::vector<Webhook>> thread_;
   FollowUpQueue follow_ups_;
   Scope taking_;
 };
