@@ -1,7 +1,11 @@
-"""A module includes only itself and the public headers of what it USES, directly or not."""
+"""A module includes only itself and the public headers of what it USES, directly or not.
+
+No two folders include each other, directly or through others.
+"""
 
 import os
 import re
+from collections import defaultdict, deque
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +16,7 @@ PUBLIC = Path("include/keelson")
 SIMULATION = Path("tests/simulation")
 # It calls parsers wherever they are.
 FUZZ = Path("tests/fuzz")
+MAY_HAVE_CYCLES = Path("apps/policy/serve")  # Until its folders are layered.
 DECLARATION = re.compile(r"^\s*keelson_module\(\s*(\w+)([^)]*)\)", re.MULTILINE)
 USES = re.compile(r"\bUSES((?:\s+[a-z]\w*)*)")
 INCLUDE = re.compile(r'^#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
@@ -83,15 +88,41 @@ def resolve(project: Project, file: Path, name: str) -> Path | None:
     return None
 
 
+class Folders:
+    """Which folders each folder includes headers from. A subfolder is a folder of its own."""
+
+    def __init__(self, project: Project) -> None:
+        self.included: dict[Path, set[Path]] = defaultdict(set)
+        # A cycle may pass through files that were not chosen.
+        for file in project.files("*.cpp", "*.h"):
+            for include in INCLUDE.finditer(project.read(file)):
+                if header := resolve(project, file, include[2]):
+                    self.included[file.parent].add(header.parent)
+
+    def fault(self, file: Path, header: Path) -> str | None:
+        """The shortest cycle of folders that this include is a part of."""
+        if file.parent == header.parent or file.is_relative_to(MAY_HAVE_CYCLES):
+            return None
+        reached, waiting = {header.parent}, deque([[file.parent, header.parent]])
+        while waiting:
+            route = waiting.popleft()
+            if route[-1] == file.parent:
+                return "these folders include each other: " + " -> ".join(map(str, route))
+            for folder in sorted(self.included[route[-1]] - reached):
+                reached.add(folder)
+                waiting.append([*route, folder])
+        return None
+
+
 def check(project: Project) -> list[str]:
-    modules = Modules(project)
+    modules, folders = Modules(project), Folders(project)
     findings = []
     for file in project.chosen_cpp():
         text = project.read(file)
         for include in INCLUDE.finditer(text):
             name, fault = include[2], None
             if header := resolve(project, file, name):
-                fault = modules.fault(file, header)
+                fault = modules.fault(file, header) or folders.fault(file, header)
             elif file.is_relative_to(PUBLIC) and HIDDEN_LIBRARY.match(name):
                 fault = "public headers hide this library"
             if fault:

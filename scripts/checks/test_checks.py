@@ -37,6 +37,8 @@ struct Top {
     "include/keelson/base/base.h": "",
     "include/keelson/top/top.h": "",
     "apps/one/one.h": "",
+    "apps/one/upper/upper.h": '#include "apps/one/lower/lower.h"\n',
+    "apps/one/lower/lower.h": '#include "apps/one/one.h"\n',
     "sample.sh": '#!/bin/sh\necho "$1"\n',
     "sample.py": "NUMBER: int = 1\n",
 }
@@ -51,6 +53,8 @@ FAULTS = [
     ("modules", "apps/two/two.h", '#include "apps/one/one.h"', "only the app one"),
     ("modules", "include/keelson/base/base.h", '#include "src/base/private.h"', "only public"),
     ("modules", "include/keelson/base/base.h", "#include <openssl/ssl.h>", "hide this library"),
+    ("modules", "apps/one/one.h", '#include "lower/lower.h"', "one -> apps/one/lower -> apps/one"),
+    ("modules", "apps/one/other.cpp", '#include "upper/upper.h"', "upper -> apps/one/lower -> "),
     ("ownership", TOP, "int n = 1'000;\nstd::shared_mutex lock;", ":2: `std::shared_mutex`"),
     ("ownership", "include/keelson/top/top.h", "struct A { mutable int n; };", "`mutable`"),
     ("ownership", TOP, "void f() { static int count = 0; }", "must be const"),
