@@ -67,7 +67,8 @@ Result<http::ServerTls> read_tls(const Options& options) {
   return tls;
 }
 
-// What runs on the main loop. The front goes first, since it writes to the audit backends.
+// What runs on the main loop. The server is declared last so that it is destroyed first, since it
+// writes to the audit backends.
 struct Running {
   std::unique_ptr<audit::Backends> audit;
   std::unique_ptr<ClusterCache> home;
@@ -90,7 +91,7 @@ Result<> start_members(const Manager& manager, const Options& options, Running& 
   return {};
 }
 
-// It owns `running`, which so lasts until the manager cancels it.
+// This task owns `running`, so the proxy keeps running until the manager cancels the task.
 Task<Result<>> follow_certificates(const Options* options, std::unique_ptr<Running> running,
                                    http::ServerTls current) {
   std::string last_cause;
@@ -111,7 +112,8 @@ Task<Result<>> follow_certificates(const Options* options, std::unique_ptr<Runni
 Task<> stop(Running* running, Duration delay, Duration timeout) {
   running->server->turn_unready();
   co_await sleep_for(delay);
-  // The rest of the time is for the audit records, those of the requests cut off here included.
+  // The last quarter of the timeout is kept for flushing audit records, including those of the
+  // requests that are cut off here.
   co_await with_deadline(now() + (timeout * 3 / 4), running->server->drain());
   running->server.reset();
   co_await running->audit->flush();

@@ -19,7 +19,7 @@ struct ServerOptions {
   http::ServerOptions server;
   ChainOptions chain;
   audit::Sink audit;
-  // The cluster at the root paths, which also knows the callers.
+  // The cluster that is served at the root paths, and that authenticates the callers.
   ClusterHandle home;
   fleet::FleetOptions fleet;
   Published<fleet::MemberList> members;
@@ -33,11 +33,11 @@ class Server {
   // Ends once every loop serves.
   static Task<Result<std::unique_ptr<Server>>> start(ServerOptions options, std::size_t loops);
 
-  // For new connections.
+  // New connections get the new certificate.
   void replace_tls(const http::ServerTls& tls) const;
-  // Makes /readyz fail, and serves on.
+  // Makes /readyz fail, while requests are still served.
   void turn_unready() const;
-  // Ends the watches, accepts no more, and ends when the requests in hand have.
+  // Ends the watches and stops accepting connections. It ends when the requests in flight have.
   Task<> drain();
 
  private:

@@ -10,7 +10,7 @@
 namespace keelson::http {
 namespace {
 
-// What is gathered for one system call.
+// How much output is buffered before it is sent with one system call.
 constexpr std::size_t kBatchBytes = 64U << 10U;
 constexpr Duration kGoodbyeTimeout = 1s;
 
@@ -85,7 +85,8 @@ Task<Result<>> Channel::secure(TlsSession session) {
   }
 }
 
-// A short read shows that the socket is empty, which saves asking again to be told so.
+// After a short read the socket is known to be empty, which saves the system call that would only
+// return EAGAIN.
 std::size_t Channel::receive(std::span<char> buffer) {
   if (read_failure_) return 0;
   if (read_budget_ > 0) {
@@ -202,7 +203,7 @@ void Channel::seal() {
 void Channel::enqueue(std::string_view bytes) {
   if (skips_queue_ && wire_.empty()) bytes.remove_prefix(send(bytes));
   if (write_failure_ || bytes.empty()) return;
-  // A large write foretells more: grow once.
+  // A large write is usually followed by more, so grow the buffer once.
   if (wire_.empty() && bytes.size() >= kRecordBytes) wire_.reserve(kBatchBytes + kRecordBytes);
   wire_ += bytes;
   if (congested() && !socket_full_) transmit();
@@ -213,7 +214,8 @@ bool Channel::congested() const { return wire_.size() >= kBatchBytes; }
 std::size_t Channel::send(std::string_view bytes) {
   const ssize_t count = ::send(socket_.number(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   if (count < 0 && errno != EAGAIN && errno != EINTR) {
-    // Reading goes on: a server may have answered before it closed.
+    // Only writes fail from now on. Reads continue, since a server may have answered before it
+    // closed.
     write_failure_ = system_error("cannot write to the network");
     wire_.clear();
   }

@@ -14,7 +14,7 @@ namespace keelson::http {
 
 // The most plain text that one TLS record holds.
 inline constexpr std::size_t kRecordBytes = 16U << 10U;
-// What one connection reads or writes before it lets the others have their turn.
+// How much one connection reads or writes before it yields to the loop's other tasks.
 inline constexpr std::size_t kTurnBytes = 128U << 10U;
 
 // Empties a buffer and frees its memory, so that an idle connection holds none.
@@ -32,7 +32,8 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  // Shakes hands. A second session runs inside the first, as it must through an https proxy.
+  // Does the TLS handshake. A second session runs inside the first, as it must through an https
+  // proxy.
   Task<Result<>> secure(TlsSession session);
   // The innermost session, if there is one.
   const ssl_st* tls() const { return tls_.get(); }
@@ -42,22 +43,22 @@ class Channel {
   detail::Wait readable(Instant deadline = Instant::max());
   // Appends at least one byte, or fails with the reason "Timeout".
   Task<Result<>> read_into(std::string* out, Instant deadline = Instant::max());
-  // The peer has neither sent anything nor closed.
+  // Whether the peer has neither sent anything nor closed the connection.
   bool is_quiet();
 
-  // It takes everything, so a writer with much to say must stop while congested().
+  // Buffers without limit, so a writer with a lot to send must pause while congested() is true.
   void write(std::string_view bytes);
   bool congested() const;
   // Writes in pieces, and waits whenever it is congested.
   Task<Result<>> write_paced(std::string_view bytes);
-  // Sends these at once, with no task and no buffer when they fit one record and the kernel takes
-  // it. Otherwise it is write(), and gives false.
+  // Sends the parts at once and returns true, with no task and no buffer, when they fit one TLS
+  // record and the kernel takes it. Otherwise it buffers them as write() does, and returns false.
   bool write_now(std::initializer_list<std::string_view> parts);
   // Ends when the kernel has all that was written.
   Task<Result<>> flushed();
 
-  // Says goodbye and gives the peer a moment to do the same. Closing with input unread would send
-  // a reset, which can overtake the last response.
+  // Shuts down the sending side, and gives the peer a moment to do the same. Closing with input
+  // unread would send a TCP reset, which can overtake the last response.
   Task<> finish();
   // Fails every read and write, now and later.
   void abort(const Error& reason);

@@ -11,11 +11,13 @@
 namespace keelson::http {
 namespace {
 
-// For a request that a server turned away unread, as it does when it closes a connection.
+// How often to send a request that the server refused without reading it, as it does when it is
+// closing a connection.
 constexpr int kMostTries = 4;
 
 Task<Result<Response>> await_response(Http2Session::Stream stream) {
-  // Made first, so that cancelling this task cancels the stream.
+  // The body's source resets the stream when it is dropped. It is made before the first wait, so
+  // that cancelling this task cancels the stream.
   auto source = source_of(stream);
   while (!stream->has_head) {
     if (stream->failure) co_return *stream->failure;
@@ -67,7 +69,8 @@ struct Client::State {
   OwnerThread owner;
   std::unique_ptr<Dialer> dialer;
   bool dropped = false;
-  // Counts the times that all connections were closed.
+  // Counts the times that all connections were closed, so that a dial can tell that it began before
+  // that.
   std::uint64_t era = 0;
   // Until then, the server is taken to speak only HTTP/1.1.
   Instant http1_until = Instant::min();
@@ -93,7 +96,8 @@ Task<Result<Response>> Client::State::send(std::shared_ptr<State> self, Request 
     if (response) co_return response;
     const std::string_view reason = response.error().reason();
     const bool unsent = reason == "Unsent";
-    // A server may close an idle HTTP/1.1 connection just as a request sets out.
+    // A server may close an idle HTTP/1.1 connection just as a request is sent on it. A read is
+    // safe to repeat then.
     const bool crossed = reason == "Unanswered" && route.reused && only_reads(*shared);
     if (tries == kMostTries || !(unsent || crossed)) {
       co_return Error(fmt::format("no response from {}: {}", authority, response.error().message()),

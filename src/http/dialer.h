@@ -19,14 +19,14 @@ class Dialer {
 
   // Errors have the reason "Unsent".
   Task<Result<std::unique_ptr<Channel>>> dial(Offer offer);
-  // Whether anything changed.
+  // Returns whether anything changed.
   Result<bool> replace_tls(ClientTls tls);
 
   const ClientOptions& options() const { return options_; }
   bool is_secure() const { return server_.scheme == "https"; }
   // For the Host header.
   const std::string& authority() const { return authority_; }
-  // Makes a request ready for the channels that this opens.
+  // Adds the path and the user of the server's URL, and what a forwarding proxy needs.
   void address(Request& request) const;
 
  private:

@@ -94,7 +94,8 @@ Task<Result<Head>> read_final_head(Http1Reader* reader, Http1Parser::Expect expe
 }  // namespace
 
 Http1Pool::Lease Http1Pool::adopt(std::unique_ptr<Channel> channel) {
-  // Sweeping only before it grows keeps the cost for each connection constant.
+  // Expired entries are removed only when the vector would grow, which keeps the amortized cost of
+  // a connection constant.
   if (all_.size() == all_.capacity()) {
     std::erase_if(all_, [](const auto& connection) { return connection.expired(); });
     all_.reserve(2 * all_.size());
@@ -138,7 +139,8 @@ Task<Result<Response>> Http1Pool::exchange(Lease connection, const Request* requ
   KEELSON_CO_TRY(Head head, co_await read_final_head(&connection->reader, expect));
   Response answer{.status = head.status, .headers = std::move(head.headers)};
   if (head.status != 101) {
-    // A server that refuses an upgrade may already have joined the connection to another's.
+    // A connection is not reused after a refused upgrade, since the server may already have joined
+    // it to a backend's connection.
     const bool may_keep = sent && !request->headers.contains("upgrade");
     std::weak_ptr<Http1Pool> home = may_keep ? weak_from_this() : std::weak_ptr<Http1Pool>();
     answer.body =

@@ -26,7 +26,7 @@ class Http1Pool : public std::enable_shared_from_this<Http1Pool> {
   // Null when none is left that still works.
   Lease take_idle();
   void put_back(Lease connection);
-  // Those in use too.
+  // Closes the connections that are in use too.
   void close_all(const Error& reason);
 
   // The request and the authority must outlive the task. When the connection ends before any byte

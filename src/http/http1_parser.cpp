@@ -16,7 +16,7 @@ Error malformed(std::string_view why) {
   return Error(fmt::format("malformed HTTP: {}", why), "Malformed");
 }
 
-// What the callbacks have gathered.
+// What the parser's callbacks have collected.
 struct ParsedMessage {
   Head head;
   int version = 0;
@@ -46,7 +46,7 @@ class BeastParser final : public beast::http::basic_parser<kIsRequest> {
     into_->version = version;
   }
   void on_field_impl(beast::http::field /*field*/, Text name, Text value, Code& /*code*/) override {
-    // Trailers must not pass for headers.
+    // Trailers are dropped, so that none can be mistaken for a header.
     if (!past_head_)
       into_->head.headers.add({name.data(), name.size()}, {value.data(), value.size()});
   }
@@ -66,7 +66,8 @@ class BeastParser final : public beast::http::basic_parser<kIsRequest> {
   bool past_head_ = false;
 };
 
-// Beast lets through an unknown encoding, a list of lengths and chunks in HTTP/1.0.
+// Beast accepts an unknown transfer encoding, a list of lengths, and chunks in HTTP/1.0. Each could
+// be used to smuggle a request, so they are refused here.
 Result<> check_framing(const Headers& headers, int version) {
   const auto encodings = headers.all("transfer-encoding");
   const auto lengths = headers.all("content-length");

@@ -28,7 +28,7 @@ class Http1Parser {
   bool has_head() const;
   Head take_head();
   bool done() const;
-  // These two need the head.
+  // Call these two only after the head has been parsed.
   bool keeps_alive() const;
   bool is_version_1_0() const;
 

@@ -18,7 +18,7 @@ class Http1Reader {
                                Instant deadline = Instant::max());
   // Appends at least one byte, unless the message is done.
   Task<Result<>> read_body(std::string* out);
-  // Of the current message.
+  // The parser of the current message.
   const Http1Parser& parser() const { return *parser_; }
 
   // Reads more, without parsing it.

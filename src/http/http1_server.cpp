@@ -6,7 +6,7 @@
 namespace keelson::http {
 namespace {
 
-// Of a request's body, or of the requests that follow it.
+// The most that is buffered of a request's body, or of the pipelined requests that follow it.
 constexpr std::size_t kMostReadAhead = 64U << 10U;
 
 class Http1Conversation {
@@ -64,7 +64,7 @@ Task<> Http1Conversation::run() {
   co_await channel_->finish();
 }
 
-// A connection that is busy then closes after its response.
+// Closes an idle connection when the server drains. A busy one closes after its response.
 Task<> Http1Conversation::close_when_drained() {
   co_await service_->until_draining();
   if (first_request_) co_await service_->until_too_late();
@@ -161,7 +161,8 @@ Task<Result<>> Http1Conversation::send_body(Outgoing* outgoing, bool chunked) {
   while (true) {
     KEELSON_CO_TRY(const std::string_view piece, co_await outgoing->next());
     const std::string size = chunked ? fmt::format("{:x}\r\n", piece.size()) : "";
-    // A short chunk is all that its source has for now, such as one event of a watch.
+    // A short chunk means that its source has no more for now, as with one event of a watch, so it
+    // is sent at once.
     if (chunked && piece.size() < kRecordBytes) {
       if (!channel_->write_now({size, piece, "\r\n"})) {
         KEELSON_CO_CHECK(co_await channel_->flushed());

@@ -49,7 +49,7 @@ void Http2Conversation::act_on_news() {
     if (calls_.erase(id) > 0 && calls_.empty()) idle_since_ = now();
   }
   for (const Http2Session::Stream& stream : events.requests) {
-    // One that was reset as soon as it was opened never reaches the handler.
+    // A stream that was reset as soon as it was opened never reaches the handler.
     if (stream->session != nullptr) calls_[stream->id].spawn(answer(stream));
   }
 }
@@ -87,7 +87,7 @@ Task<> Http2Conversation::answer(Http2Session::Stream stream) {
       co_return stream->reset(Ending::cancelled);
     }
   }
-  // Still open means that the caller is still sending a body, which nobody wants now.
+  // If the stream is still open, the caller is still sending a body that nobody will read.
   stream->reset(Ending::answered);
 }
 

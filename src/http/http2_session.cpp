@@ -10,7 +10,7 @@
 namespace keelson::http {
 namespace {
 
-// What one unread stream can make us hold.
+// The flow-control window, which is the most that a stream buffers when nobody reads it.
 constexpr std::uint32_t kClientStreamWindow = 1U << 20U;
 constexpr std::uint32_t kServerStreamWindow = 256U << 10U;
 constexpr std::int32_t kConnectionWindow = 1U << 30U;
@@ -72,7 +72,7 @@ Error http2_error(ssize_t code) {
 
 }  // namespace
 
-// They only take notes and notify, so that nothing re-enters nghttp2.
+// The callbacks only record what happened and notify signals, so that nothing re-enters nghttp2.
 struct Http2Session::Callbacks {
   static Http2Session& owner(void* data) { return *static_cast<Http2Session*>(data); }
 
@@ -97,7 +97,7 @@ struct Http2Session::Callbacks {
     const Options& options = owner(data).options_;
     stream->head_bytes += name_size + value_size + kFieldOverhead;
     if (stream->head_bytes > options.max_head_bytes) {
-      // A server reads on a little, to answer 431.
+      // A server reads a little past the limit on headers, so that it can answer 431.
       const bool read_on = options.server && stream->head_bytes / 4 < options.max_head_bytes;
       return read_on ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     }
@@ -267,7 +267,8 @@ void Http2Session::announce() {
 
 void Http2Session::fail(const Error& reason) {
   if (failure_) return;
-  // The reason of a connection's error says nothing about one request.
+  // The error's reason is dropped: one such as "Unsent" would not be true of every request on the
+  // connection.
   failure_ = Error(reason.message());
   for (const auto& [id, stream] : std::exchange(streams_, {})) {
     stream->session = nullptr;

@@ -38,7 +38,7 @@ struct Http2Stream final : IncomingBody {
   std::size_t head_bytes = 0;
   bool has_head = false;
 
-  // What is to be sent: a view, which `request` backs on a client.
+  // What is still to be sent. On a client it points into `request`.
   std::string_view unsent;
   std::shared_ptr<const Request> request;
   bool unsent_is_last = false;
@@ -49,8 +49,8 @@ struct Http2Stream final : IncomingBody {
 
 // An HTTP/2 connection, for either side, on a channel that outlives it. One loop.
 //
-// A stream's window opens only as its reader takes bytes. The connection's opens at once, so a
-// stream that nobody reads holds up no other.
+// A stream's flow-control window opens only as its reader takes bytes. The connection's window
+// opens at once, so a stream that nobody reads holds up no other.
 class Http2Session {
  public:
   using Stream = std::shared_ptr<Http2Stream>;
@@ -71,9 +71,10 @@ class Http2Session {
   Http2Session& operator=(const Http2Session&) = delete;
   ~Http2Session();
 
-  // Notified on news, on the peer's settings, on an unfinished head, and on failure.
+  // Notified when there are ServerEvents, when the peer's settings arrive, when a head is
+  // incomplete, and on failure.
   Signal& changed() { return changed_; }
-  // Set once it has ended, even in good order.
+  // Set once the session has ended, even if it ended cleanly.
   const std::optional<Error>& failure() const { return failure_; }
   // Ends it and all its streams.
   void fail(const Error& reason);
@@ -82,7 +83,7 @@ class Http2Session {
   bool has_settings() const { return has_settings_; }
   bool has_room() const;
   Instant last_heard() const { return last_heard_; }
-  // It needs has_room().
+  // Call it only when has_room() is true.
   Stream request(std::shared_ptr<const Request> request, std::string_view authority);
   void ping();
 

@@ -9,7 +9,8 @@
 
 namespace keelson::http {
 
-// A body on its way from a connection to its reader. They share it, as either may go first.
+// A body on its way from a connection to its reader. Both own it, since either may be dropped
+// first.
 struct IncomingBody {
   virtual ~IncomingBody() = default;
 

@@ -62,7 +62,7 @@ void Headers::add(std::string_view name, std::string_view value) {
 }
 
 void Headers::set(std::string_view name, std::string_view value) {
-  // Copied first: either may be a view of a field that is about to go.
+  // Both are copied first, since either may point into a header that is about to be removed.
   Field field{to_lower(name), std::string(value)};
   remove(field.name);
   fields_.push_back(std::move(field));
@@ -82,7 +82,7 @@ Body::Body(std::unique_ptr<Source> source, std::optional<std::size_t> length)
 Task<Result<std::string_view>> Body::read() { return source_ ? source_->read() : at_once({}); }
 
 Task<Result<std::string>> Body::read_all(std::size_t max_bytes) {
-  // A length is only the other side's claim, so it reserves little.
+  // The declared length is only the peer's claim, so little memory is reserved on its word.
   constexpr std::size_t kMostReserved = 256U << 10U;
   if (length_.value_or(0) > max_bytes) co_return body_too_large(max_bytes);
   std::string whole;

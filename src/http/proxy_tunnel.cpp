@@ -85,7 +85,8 @@ Task<Result<>> tunnel_by_socks(Channel* channel, Url server, Url proxy) {
   KEELSON_CO_TRY(const std::string address, socks_address(server));
   KEELSON_CO_CHECK(co_await log_in_to_socks(channel, std::move(proxy)));
   channel->write(std::string{kSocksVersion, kSocksConnect, 0} + address);
-  // The version, the verdict, a zero, the kind of an address, and that address's first byte.
+  // The reply begins with the version, the status, a zero, the kind of address, and that address's
+  // first byte.
   KEELSON_CO_TRY(const std::string reply, co_await read_exactly(channel, 5));
   if (reply[1] != 0) {
     co_return fail("it cannot reach {}: {}", join_address(server.host, server.port),

@@ -13,7 +13,8 @@
 namespace keelson::http {
 namespace {
 
-// Few, so that the loops which share a listener share a burst of connections too.
+// A loop accepts only a few connections at a time, so that a burst is spread over all the loops
+// that share the listener.
 constexpr int kAcceptsInTurn = 8;
 
 void allow_many_descriptors() {

@@ -35,7 +35,7 @@ Result<> check_response(const Response& response, Outgoing::Asked asked) {
   return check_headers(response.headers);
 }
 
-// An answer to HEAD that is passed on has the length in its header alone.
+// A forwarded answer to HEAD has no body, so its length is only in its header.
 std::optional<std::size_t> length_for_head(const Response& response) {
   if (response.body.length().value_or(0) > 0) return response.body.length();
   const std::int64_t declared = parse_integer(response.headers.get("content-length")).value_or(-1);
@@ -95,7 +95,8 @@ Outgoing::Outgoing(Response response, Asked asked) {
 }
 
 Task<Result<std::string_view>> Outgoing::next() {
-  // So that a body of tiny pieces gives up its turn too.
+  // Each piece counts as this many extra bytes, so that a body of tiny pieces also yields to other
+  // tasks.
   constexpr std::size_t kCostOfPiece = 256;
   if (spent_this_turn_ >= kTurnBytes) {
     spent_this_turn_ = 0;

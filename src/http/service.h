@@ -17,7 +17,8 @@ struct Service {
   Task<Response> handle(Head head, std::shared_ptr<IncomingBody> body,
                         std::shared_ptr<const Peer> peer) const;
   Task<> until_draining();
-  // A little longer, for a connection that was accepted but has yet to make its request.
+  // Ends a little after draining begins, which gives a connection that was just accepted time to
+  // send its request.
   Task<> until_too_late();
 
   ServerOptions options;
@@ -46,7 +47,8 @@ class Outgoing {
 
   const Head& head() const { return head_; }
   bool has_body() const { return has_body_; }
-  // The next piece of the body, which is held to its declared length; empty at the end.
+  // The next piece of the body, or an empty one at the end. It fails if the body does not match its
+  // declared length.
   Task<Result<std::string_view>> next();
   std::unique_ptr<Tunnel> take_tunnel() { return std::move(tunnel_); }
 

@@ -80,7 +80,7 @@ Task<Result<Descriptor>> connect_address(SocketAddress address, Instant deadline
   KEELSON_CO_TRY(Descriptor made, open_socket(address));
   const std::string action = "cannot connect to " + address.text();
   Pollable events(made.number());
-  // Asking again tells how the first call went.
+  // Calling connect() again reports how the first call went.
   while (::connect(made.number(), &address.any, address.size) != 0 && errno != EISCONN) {
     if (errno != EINPROGRESS && errno != EALREADY && errno != EINTR) co_return system_error(action);
     if (!co_await events.writable(deadline)) co_return fail("{}: timed out", action);
@@ -117,7 +117,8 @@ Task<Result<Descriptor>> connect_socket(const Pool* resolver, std::string host, 
   KEELSON_CO_TRY(const SocketAddresses addresses, co_await resolve(resolver, host, port, deadline));
   Result<Descriptor> outcome = fail("the host {} has no address", host);
   for (auto left = std::ssize(addresses); const SocketAddress& address : addresses) {
-    // An address that stays silent must leave time for the others.
+    // The remaining time is divided among the addresses, so that one that never answers leaves time
+    // for the others.
     outcome = co_await connect_address(address, now() + (deadline - now()) / left--);
     if (outcome) break;
   }

@@ -34,7 +34,7 @@ Error bad_review(int status, std::string message) {
   return Error(std::move(message), "BadRequest", status);
 }
 
-// The API server says how long it waits. A tenth is kept for the answer to reach it.
+// The API server's timeout is in the query. A tenth of it is kept for the answer to travel back.
 Duration time_to_review(const http::Target& target) {
   const Result<Duration> timeout = parse_duration(target.parameter("timeout"));
   return (timeout && *timeout > 0s ? std::min(*timeout, kLongestReview) : 10s) / 10 * 9;
@@ -137,7 +137,7 @@ Task<http::Response> answer_review(std::shared_ptr<const AdmissionEndpoint> endp
   const double seconds = to_seconds(now() - arrived);
   if (!verdict || !*verdict) {
     const std::string why = verdict ? verdict->error().message() : "the review ran out of time";
-    // The reviewer's error may quote the object, which may be a Secret.
+    // The reviewer's error is not logged, since it may quote the object, which may be a Secret.
     log::warning(
         verdict ? "an admission review failed" : "an admission review ran out of time",
         {{"path", request->path}, {"namespace", request->ns()}, {"name", request->name()}});

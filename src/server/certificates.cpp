@@ -11,7 +11,8 @@
 namespace keelson {
 namespace {
 
-// A replica that loses a race finds the winner's work when it reads again.
+// A replica whose write conflicts reads the Secret again, and finds the other replica's
+// certificate.
 constexpr int kSecretAttempts = 5;
 
 Result<std::string> read_pem_file(const std::string& path) {
@@ -23,7 +24,8 @@ Result<std::string> read_pem_file(const std::string& path) {
 Result<ServingCertificate> checked_certificate(const StoredCertificates& stored) {
   const auto& [certificate, key] = stored.serving;
   KEELSON_TRY(const x509::CertificateInfo info, x509::inspect_pair(certificate, key));
-  // Written anew, so that a key in the same file is never published with them.
+  // The bundle is rebuilt from its certificates alone, so that a private key in the same file is
+  // never published with them.
   std::string authorities;
   for (const x509::CertificateInfo& each : x509::inspect(stored.authorities))
     authorities += each.pem;

@@ -23,7 +23,8 @@ const std::string& service_name(const WebhookOptions& options) {
 
 Value client_config(const Webhook& webhook, const WebhookOptions& options,
                     std::string_view authorities) {
-  // Left out, it is free for another program to fill, as cert-manager's injector does.
+  // Without authorities, caBundle is left out, so that another program such as cert-manager's
+  // injector can own it.
   const Value config =
       authorities.empty() ? Value::map() : Value::map({{"caBundle", encode_base64(authorities)}});
   if (options.url.empty()) {
@@ -48,7 +49,7 @@ Value webhook_rules(const Webhook& webhook) {
   return Value::take_array(rules);
 }
 
-// Added to any selector of the webhook's own.
+// Adds the exempt namespaces to whatever namespaceSelector the webhook has.
 Value with_exemptions(const Value& entry, bool is_for_exempt, const WebhookOptions& options) {
   std::set<std::string> exempt(options.exempt_namespaces.begin(), options.exempt_namespaces.end());
   if (!options.ns.empty()) exempt.insert(options.ns);
@@ -80,7 +81,8 @@ Task<Result<>> apply_configuration(Client client, std::string kind, std::string 
   if (!existing && existing.error().code() != 404 && existing.error().code() != 403) {
     co_return existing.error().within(kind);
   }
-  // A chart makes it empty, so as to delete it again, and Helm knows its own by the label.
+  // The Helm chart creates the configuration empty, so that uninstalling deletes it. Its managed-by
+  // label must stay "Helm", or Helm would not know it as its own.
   const bool is_charts = existing && is_managed(*existing, "Helm");
   // A program that never had this kind of webhook needs no rights to it.
   if (entries.size() == 0 && !is_charts && !(existing && is_managed(*existing))) co_return {};
@@ -118,7 +120,8 @@ Task<Result<>> apply_webhook_configurations(Client client, WebhookOptions option
     (webhook.mutating ? mutating : validating)
         .push_back(webhook_entry(webhook, options, authorities));
   }
-  // Each needs the authorities, whatever becomes of the other.
+  // The second configuration is written even if the first fails, since both need the current
+  // caBundle.
   const Result<> first = co_await apply_configuration(client, "ValidatingWebhookConfiguration",
                                                       options.name, Value::take_array(validating));
   const Result<> second = co_await apply_configuration(client, "MutatingWebhookConfiguration",

@@ -8,7 +8,7 @@
 namespace keelson {
 namespace {
 
-// Of a pair that works at `time`.
+// The certificate's details, if it matches its key and is valid at `time`.
 std::optional<x509::CertificateInfo> usable_facts(const StoredCertificates::Pair& pair,
                                                   Timestamp time) {
   Result<x509::CertificateInfo> info = x509::inspect_pair(pair.certificate, pair.key);
@@ -51,7 +51,8 @@ Result<StoredCertificates> renew_certificates(StoredCertificates stored,
   if (works && (next || time < serving->not_after - (serving->not_after - made_at(*serving)) / 3)) {
     return stored;
   }
-  // Replicas that go by different names, as in a rolling update, must not undo each other's work.
+  // The hosts of the current certificate are kept. During a rolling update replicas may want
+  // different names, and must not keep replacing each other's certificate.
   if (serving) hosts.insert(serving->hosts.begin(), serving->hosts.end());
   KEELSON_TRY(const ServingCertificate made,
               x509::issue(std::vector(hosts.begin(), hosts.end()), time, wanted.lifetime));

@@ -16,14 +16,15 @@ struct StoredCertificates {
   };
 
   Pair serving;
-  // Waits for callers to learn of its authority.
+  // The next certificate, which is not served until callers have had time to learn of its
+  // authority.
   Pair next;
   std::string authorities;
 
   friend bool operator==(const StoredCertificates&, const StoredCertificates&) = default;
 };
 
-// What the Secret should hold at `time`: usually what it does.
+// What the Secret should hold at `time`, which is usually what it holds already.
 Result<StoredCertificates> renew_certificates(StoredCertificates stored,
                                               const CertificateSecret& wanted, Timestamp time);
 

@@ -14,7 +14,7 @@ namespace {
 constexpr Duration kFileCheckPeriod = 2s;
 constexpr Duration kSecretCheckPeriod = 10s;
 constexpr Duration kRegistrationPeriod = 50s;
-// For API servers to see a configuration that has just been written.
+// How long API servers get to see a new caBundle before its certificate is served.
 constexpr Duration kTrustDelay = 1s;
 
 }  // namespace
@@ -40,7 +40,8 @@ struct WebhookServer::State {
     co_return {};
   }
 
-  // Callers learn of an authority before they meet its certificate.
+  // The caBundle is updated before a new certificate is served, so that API servers already trust
+  // it.
   Task<Result<>> refresh() {
     const Result<ServingCertificate> latest = co_await fetch_certificate();
     const bool trust_changed = latest && latest->authorities != authorities;

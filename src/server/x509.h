@@ -20,11 +20,11 @@ struct CertificateInfo {
   std::vector<std::string> hosts;
 };
 
-// Of each certificate in the text, up to the first that is broken.
+// The details of each certificate in the text, up to the first that is malformed.
 std::vector<CertificateInfo> inspect(std::string_view certificates);
-// Of the first certificate, when the key is its own.
+// The details of the first certificate. It fails unless the key belongs to that certificate.
 Result<CertificateInfo> inspect_pair(std::string_view certificate, std::string_view key);
-// As CertificateInfo spells it.
+// The host in the form that CertificateInfo::hosts uses.
 std::string canonical_host(const std::string& host);
 
 Result<ServingCertificate> issue(std::span<const std::string> hosts, Timestamp time,

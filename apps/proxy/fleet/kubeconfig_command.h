@@ -8,7 +8,8 @@
 
 namespace keelson::proxy::fleet {
 
-// `keelson proxy kubeconfig`. It shares the two with the proxy, whose command line it accepts.
+// `keelson proxy kubeconfig`. It accepts the proxy's own command line, so it shares both sets of
+// options with the proxy.
 Command kubeconfig_command(std::shared_ptr<FleetOptions> fleet,
                            std::shared_ptr<ManagerOptions> home);
 

@@ -28,7 +28,8 @@ void audit_decision(const Call& call, const std::vector<std::string>& allowing) 
   call.annotate("keelson.dev/clusters", join(allowing, ","));
 }
 
-// A watch on an old permission must soon be asked for again, or it would outlast the outage.
+// A watch that is served on a remembered permission gets a short timeout. Otherwise it could
+// outlast the member's outage without being authorized again.
 void shorten_watch(Attributes& asked) {
   constexpr std::int64_t kMaxSeconds = 30;
   const std::int64_t seconds = parse_integer(asked.target.parameter("timeoutSeconds")).value_or(0);
@@ -38,7 +39,8 @@ void shorten_watch(Attributes& asked) {
   asked.target.parameters.emplace_back("timeoutSeconds", std::to_string(kMaxSeconds));
 }
 
-// Always by impersonation, so no token leaves the home cluster.
+// Sends the call to one member. It always impersonates the user, so that no token leaves the home
+// cluster.
 Task<http::Response> pass_on(std::shared_ptr<MemberClient> member, AccessDecision decision,
                              Call* call, bool is_inferred) {
   const Attributes& asked = call->attributes;
@@ -88,7 +90,8 @@ struct FoundObject {
   EntryPtr entry;
 };
 
-// Of the members in which the caller may see the object or act on it. Nothing when none has it.
+// Looks for the named object in the members in which the caller may see it or act on it. The result
+// has no entry when none has it, and is a Conflict when several do.
 Result<FoundObject> find_object(const MergedRequest& request, const FanOut& fan_out) {
   const Key key(request.read.ns, request.read.name);
   FoundObject found;
@@ -143,7 +146,8 @@ Result<MergedRequest> merged_request_of(const Call& call, std::shared_ptr<const 
       "MethodNotAllowed", 405);
 }
 
-// As the API server tells a watcher to list again.
+// The API server tells a watcher to list again with an ERROR event in a 200 reply, and so does
+// this.
 http::Response expired_watch_reply() {
   std::string event;
   append_expiry(event, "too old resource version: the members have changed");
@@ -222,7 +226,8 @@ Task<http::Response> route(std::shared_ptr<MemberClients> members, std::shared_p
       co_return co_await ask_members(std::move(members), cacher->handle()->layout, call);
     }
   }
-  // The resource may yet turn out to be merged, and a write must not reach the home cluster then.
+  // A member that is still loading may turn out to have this resource. A write meant for the merged
+  // view must then not have gone to the home cluster.
   const auto is_unknown = [](const auto& member) { return member->is_loading(); };
   const auto is_known = [](const auto& member) { return member->has_answered(); };
   const bool is_unsure = call->attributes.is_read()

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view kLastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
-// Base64 for `{"`.
+// A version vector is a JSON map in base64url, so it begins with the encoding of `{"`.
 bool looks_like_vector(std::string_view text) {
   return text.starts_with("eyJ") || text.starts_with("eyI");
 }
@@ -45,7 +45,8 @@ Result<> check_origin(std::string_view origin, const Destination& destination) {
   return from_elsewhere(destination);
 }
 
-// kubectl copies whatever it applies into this annotation.
+// kubectl copies whatever it applies into the last-applied annotation, so the merged view's
+// additions must be removed there too.
 std::string unwrap_last_applied(std::string_view text) {
   const Value given = has_marks(text) ? parse_json(text).value_or(Value()) : Value();
   Value clean = given;
@@ -212,7 +213,7 @@ Result<> unwrap_body(http::Request& request, const Destination& destination) {
   Result<Value> given = parse_json(request.body);
   if (!given && is_yaml) given = parse_yaml(request.body);
   if (!given) {
-    // The member will say what is wrong with it.
+    // With nothing to unwrap, a malformed body is passed on, and the member says what is wrong.
     if (!has_marks(request.body)) return {};
     if (!type.ends_with("cbor")) return given.error().within("the body");
     return Error("an object of the merged view cannot be written in CBOR", "UnsupportedMediaType",

@@ -6,10 +6,11 @@
 
 namespace keelson::proxy::fleet {
 
-// Where a request goes. It only refers to the name.
+// The member that a request goes to. It does not own the text of the name.
 struct Destination {
   std::string_view cluster;
-  // The proxy chose it, so an object that says it is from another is refused.
+  // The proxy chose the member, and not the caller. An object whose annotation names another member
+  // is then refused.
   bool is_inferred = false;
 };
 

@@ -7,7 +7,8 @@ namespace {
 
 std::optional<http::Response> serve_get(const StoreSnapshot& known, const ReadRequest& read,
                                         std::optional<Version> version) {
-  // Proving the cache would cost the server more than the object does.
+  // A get that needs the latest data goes to the API server. Proving that the cache is up to date
+  // would cost the server more than sending the one object.
   if (!version || *version > known.latest().version) return std::nullopt;
   const Layout& layout = known.contents.layout();
   const EntryPtr entry = known.contents.find(Key(read.ns, read.name));
@@ -151,7 +152,9 @@ Task<Result<VersionedSnapshot>> choose_snapshot(std::shared_ptr<Cacher> cacher, 
 Task<std::optional<http::Response>> read_from_cache(std::shared_ptr<Cacher> cacher,
                                                     ReadRequest read) {
   const std::optional<Version> version = parse_version(read.version);
-  // The API server takes "00" now for "0", and now not.
+  // A resourceVersion that is not a number in its plain form, such as "00", is left to the API
+  // server. That compares the text with "0" in some places and parses it as a number in others, so
+  // "00" does not always mean what "0" does.
   if (read.version != (version ? std::to_string(*version) : "")) co_return std::nullopt;
   if (read.verb == ReadRequest::Verb::get) co_return serve_get(*cacher->snapshot(), read, version);
   Result<Selection> selection =

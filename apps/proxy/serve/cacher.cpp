@@ -9,7 +9,8 @@ constexpr std::size_t kMaxQueuedBytes = 64U << 20U;
 
 constexpr std::size_t kEveryChange = 0;
 
-// Two topics with one hash cost only a needless look at a selector.
+// A topic is something that an object must have to match a watch, such as a name or a label. A hash
+// collision is harmless: it costs one needless test of a selector.
 std::size_t topic(std::string_view kind, std::string_view text) {
   const std::hash<std::string_view> hash;
   return (hash(kind) * 31) + hash(text);
@@ -89,7 +90,8 @@ std::vector<Subscription*> Cacher::everyone() const {
 }
 
 Task<Result<VersionedSnapshot>> Cacher::consistent(Range range) const {
-  // Longer than a round and the one before it, but for the worst of times.
+  // A request may wait for the barrier's current round and then for its own. This allows for both,
+  // unless the API server is very slow.
   constexpr Duration kTimeout = 45s;
   Mailbox<Result<VersionedSnapshot>> reply(1);
   if (!handle_->barrier_requests.send({std::move(range), reply.sender()})) {

@@ -12,7 +12,8 @@ namespace keelson::proxy {
 
 class Subscription;
 
-// One serving loop's view of one cached resource, with that loop's watchers. One loop.
+// Serves one cached resource on one serving loop, and passes its changes to that loop's watchers,
+// as the API server's cacher does. One loop.
 class Cacher {
  public:
   using OneLoop = void;
@@ -21,9 +22,9 @@ class Cacher {
 
   const Layout& layout() const { return *handle_->layout; }
   const std::shared_ptr<const ResourceHandle>& handle() const { return handle_; }
-  // The latest.
+  // The store's latest snapshot. Changes that are new in it are first delivered to the watchers.
   std::shared_ptr<const StoreSnapshot> snapshot();
-  // Contents that, within `range`, are the cluster's at this moment or later.
+  // A consistent read: within `range`, the contents are at least as new as the cluster is now.
   Task<Result<VersionedSnapshot>> consistent(Range range) const;
   // Ends every subscription, and those to come.
   void close();
@@ -39,8 +40,8 @@ class Cacher {
   std::shared_ptr<const StoreSnapshot> current_;
   // The place in history up to which changes have been delivered.
   std::pair<Version, std::uint64_t> delivered_;
-  // By the hash of something that an object must have to match: a change visits only the few that
-  // may want it.
+  // The watchers, by the hash of something that an object must have to match them, so that a change
+  // visits only the few that may want it.
   std::unordered_map<std::size_t, std::unordered_set<Subscription*>> topics_;
   bool is_closed_ = false;
   std::shared_ptr<const bool> life_ = std::make_shared<const bool>();
@@ -57,7 +58,7 @@ class Subscription {
     // "ADDED", "MODIFIED" or "DELETED".
     std::string_view type;
     const Entry* entry = nullptr;
-    // To be written in place of the entry's own.
+    // The resourceVersion to send, which for a DELETED event is not the entry's own.
     Version version = 0;
   };
   enum class Ending : std::uint8_t {
@@ -76,14 +77,16 @@ class Subscription {
   Subscription& operator=(const Subscription&) = delete;
   ~Subscription();
 
-  // Nothing when there is none now, and once after the last initial event. It is valid until the
-  // next call.
+  // Returns nothing when no event is waiting, and also once after the last initial event, to mark
+  // their end. The event is valid until the next call.
   std::optional<Event> next();
-  // It has not yet given that first nothing.
+  // Whether next() has yet to mark the end of the initial events.
   bool is_listing() const { return initial_.has_value(); }
-  // A version from which a new watch would give just what this one has not.
+  // The version from which a new watch would send exactly the events that this one has not yet
+  // sent.
   Version position() const;
-  // It counts once next() has given nothing.
+  // Why the watch is over. Act on it only after next() has returned nothing, since events may still
+  // be queued.
   Ending ending() const { return ending_; }
 
  private:
@@ -100,7 +103,7 @@ class Subscription {
   Version after_;
   Version given_;
   std::optional<Cursor> initial_;
-  // What had happened when it began.
+  // The history as it was when the subscription began.
   History backlog_;
   History::Iterator in_backlog_;
   std::vector<std::shared_ptr<const EntryChange>> queue_;

@@ -95,7 +95,8 @@ http::Request stripped_request(const Call& call) {
 
 Result<std::unique_ptr<Forwarder>> Forwarder::make(const ClusterConfig& config) {
   KEELSON_TRY(const http::Url url, http::Url::parse(config.connection.url));
-  // Callers' tokens would travel in the clear, or callers would gain the URL's user.
+  // Over plain HTTP, callers' tokens would travel in the clear. With a user in the URL, callers
+  // would get that user's rights.
   if (url.scheme != "https" || !url.user.empty()) {
     return fail("the cluster's URL must be https, and have no user in it");
   }
@@ -133,7 +134,7 @@ Task<http::Response> Forwarder::forward(const Call* call) {
 }
 
 Task<http::Response> Forwarder::forward_as(const Call* call, UserInfo user) {
-  // With no name, the server would take the request for the proxy's own.
+  // With an empty Impersonate-User, the server would run the request with the proxy's own rights.
   if (trim(user.name).empty()) co_return status_reply(401, "Unauthorized", "Unauthorized");
   http::Request request = stripped_request(*call);
   request.headers.add("impersonate-user", user.name);
@@ -156,7 +157,7 @@ void Forwarder::reread_authorities() {
   if (authorities_file_.empty() || now() - authorities_read_ < kRereadAuthoritiesAfter) return;
   authorities_read_ = now();
   bare_tls_.authorities = read_file(authorities_file_).value_or("");
-  // No authorities would mean the system's.
+  // An empty file is refused, since it would make the client trust the system's authorities.
   if (bare_tls_.authorities.empty() || !bare_->replace_tls(bare_tls_)) {
     log::warning("keeping the last good authorities", {{"file", authorities_file_}});
   }

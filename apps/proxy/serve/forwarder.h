@@ -8,20 +8,21 @@
 
 namespace keelson::proxy {
 
-// Passes requests to one cluster, and never as the proxy itself. One loop.
+// Forwards requests to one cluster, always with the caller's rights and never with the proxy's. One
+// loop.
 class Forwarder {
  public:
   using OneLoop = void;
 
   static Result<std::unique_ptr<Forwarder>> make(const ClusterConfig& config);
 
-  // To the cluster that authenticated the call. A token goes along as it came, and an anonymous
-  // call with nothing, over connections that have no credentials. A certificate cannot go along,
-  // so its user is impersonated.
+  // Forwards to the cluster that authenticated the call. A bearer token is passed on as it came,
+  // and an anonymous call stays anonymous; both use connections that have no credentials. A client
+  // certificate cannot be passed on, so its user is impersonated.
   Task<http::Response> forward(const Call* call);
-  // To any cluster, impersonating `user`. None of the caller's credentials go along.
+  // Forwards to any cluster, impersonating `user`. None of the caller's credentials are passed on.
   Task<http::Response> forward_as(const Call* call, UserInfo user);
-  // Cuts off forwarded watches, which would hold up a stop.
+  // Cuts off forwarded watches, which would hold up a shutdown.
   void end_watches();
 
  private:
@@ -34,7 +35,7 @@ class Forwarder {
   http::Response pass_back(const Call& call, Result<http::Response> response);
 
   std::unique_ptr<http::Client> bare_;
-  // It has the proxy's credentials, so it carries only impersonations.
+  // This transport has the proxy's credentials, so it carries only requests that impersonate.
   std::shared_ptr<http::Transport> own_;
   http::ClientTls bare_tls_;
   std::string authorities_file_;

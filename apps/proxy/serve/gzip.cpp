@@ -21,7 +21,8 @@ class GzipSource final : public http::Body::Source {
   }
 
   Task<Result<std::string_view>> read() override {
-    // The server paces a body by the bytes that come out, which are far fewer.
+    // The server yields after so many bytes of output. Compression makes those far fewer than the
+    // bytes worked through, so yield here too, or other requests would wait.
     co_await yield();
     stream_.next_out = output_.data();
     stream_.avail_out = output_.size();

@@ -11,7 +11,8 @@
 namespace keelson::proxy {
 namespace {
 
-// Each is tried on every object, while the loop's other callers wait.
+// Each term is tested on every object while the loop's other requests wait, so their number is
+// bounded.
 constexpr std::size_t kMaxTerms = 64;
 
 Result<> check_path(const Attributes& asked, const Resource& resource, const ReadRequest& read) {
@@ -48,7 +49,7 @@ const std::string* given_parameter(const http::Target& target, std::string_view 
 std::optional<bool> boolean_parameter(const http::Target& target, std::string_view name) {
   const std::string* text = given_parameter(target, name);
   if (text == nullptr) return std::nullopt;
-  // As the API server reads them.
+  // The API server reads every value but "0" and "false" as true.
   return *text != "0" && !equal_ignoring_case(*text, "false");
 }
 
@@ -59,8 +60,8 @@ Result<std::int64_t> count_parameter(const http::Target& target, std::string_vie
   return *count;
 }
 
-// Gives whether the caller wants metadata only. JSON stands in for protobuf when the caller takes
-// the same view in it.
+// Reads the Accept header, and returns whether the caller wants metadata only. A caller who prefers
+// protobuf gets JSON, if it also accepts the same form of the object in JSON.
 Result<bool> negotiate(std::string_view accept, ReadRequest::Verb verb) {
   if (accept.empty()) return false;
   std::vector<std::string_view> metadata_view = {
@@ -134,7 +135,8 @@ Result<> read_watch_options(const http::Target& target, ReadRequest& read) {
   }
   if (!read.continue_token.empty()) return fail("continue is forbidden for a watch");
   read.sends_objects = initial.value_or(read.version.empty() || read.version == "0");
-  // The API server takes a watch without a version for a streaming list, too.
+  // The API server also treats a watch without a resourceVersion as a streaming list, and sends the
+  // bookmark that ends the initial events.
   read.marks_end_of_objects = read.sends_objects && read.sends_bookmarks;
   return {};
 }
@@ -171,7 +173,7 @@ std::optional<ContinueToken> ContinueToken::parse(std::string_view text, const R
   const Version version = token["rv"].as_integer();
   if (token["v"] != "meta.k8s.io/v1" || version <= 0 || !start.ends_with('\0')) return std::nullopt;
   start.remove_suffix(1);
-  // The server's cache writes this slash, and its etcd reader does not.
+  // The API server's watch cache begins the key with a slash, and its etcd reader does not.
   if (start.starts_with('/')) start.remove_prefix(1);
   const std::vector<std::string_view> parts = split(start, '/');
   if (parts.size() != (resource.namespaced && ns.empty() ? 2U : 1U) ||

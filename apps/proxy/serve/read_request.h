@@ -17,37 +17,38 @@ struct ReadRequest {
   enum class Verb : std::uint8_t { get, list, watch };
   enum class Match : std::uint8_t { unset, not_older_than, exact };
 
-  // It fails, naming the cause, for what is invalid and for what only the API server can answer:
-  // another path than the resource's own, a parameter that it does not know, or another format.
+  // Fails, naming the cause, for an invalid request and for one that only the API server can
+  // answer: another path than the resource's own, an unknown parameter, or a format other than
+  // JSON.
   static Result<ReadRequest> parse(const Call& call, const Resource& resource);
 
   Verb verb = Verb::get;
-  // Empty for every namespace, and for a resource that has none.
+  // Empty for all namespaces, and for a cluster-scoped resource.
   std::string ns;
-  // Of a get.
+  // Set only for a get.
   std::string name;
   LabelSelector labels;
   FieldSelector fields;
   std::string version;
   Match match = Match::unset;
-  // 0 for none, as at version 0.
+  // 0 means no limit. As in the API server, a list at resourceVersion 0 has none.
   std::size_t limit = 0;
   std::string continue_token;
 
   bool metadata_only = false;
   bool accepts_gzip = false;
 
-  // A watch begins with every object, and may mark their end with a bookmark.
+  // Whether a watch begins with an ADDED for every object, and marks their end with a bookmark.
   bool sends_objects = false;
   bool marks_end_of_objects = false;
   bool sends_bookmarks = false;
-  // 0 leaves it to the server.
+  // From timeoutSeconds. 0 lets the server choose.
   Duration lifetime{};
 };
 
-// Where a list goes on. Its text is the API server's, so either can serve the next page.
+// A list's continue token. It has the API server's format, so either can serve the next page.
 struct ContinueToken {
-  // `ns` is the one in the list's path. Nothing when it is not of the usual form.
+  // `ns` is the namespace in the list's path. Returns nothing for a token in any other format.
   static std::optional<ContinueToken> parse(std::string_view text, const Resource& resource,
                                             std::string_view ns);
   std::string text(std::string_view ns) const;

@@ -10,7 +10,7 @@
 namespace keelson::proxy {
 namespace {
 
-// As the API server has it.
+// The API server compresses only replies of this size or more.
 constexpr std::size_t kLeastGzipBytes = 128U << 10U;
 constexpr std::size_t kPieceBytes = 64U << 10U;
 constexpr Duration kBookmarkPeriod = 1min;
@@ -38,7 +38,7 @@ std::string list_metadata(const ListHead& head, bool always_continues) {
 
 class ListSource final : public http::Body::Source {
  public:
-  // `start` ends where the array of items begins.
+  // `start` is the list's JSON up to the array of items.
   ListSource(std::string start, std::string_view no_items, ItemWriter items)
       : piece_(std::move(start)), items_(std::move(items)) {
     const std::size_t array = piece_.size();

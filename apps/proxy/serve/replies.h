@@ -21,11 +21,13 @@ struct ListHead {
   std::string version;
   std::string continue_token;
   std::optional<std::size_t> remaining;
-  // As JSON. With them, the list is a Table and its items are rows.
+  // A Table's columnDefinitions, as JSON. When it is set, the list is a Table and its items are
+  // rows.
   std::string columns;
 };
 
-// Appends the next item, or gives false at the end. It is called as the caller takes the bytes.
+// Appends the next item, or returns false at the end. It is called as the client reads the reply,
+// so a list is never held whole.
 using ItemWriter = std::move_only_function<bool(std::string& out)>;
 
 http::Response list_reply(const ReadRequest& read, const Layout& layout, const ListHead& head,
@@ -35,7 +37,7 @@ http::Response list_reply(const ReadRequest& read, const Layout& layout, const L
 class EventWriter {
  public:
   enum class Step : std::uint8_t {
-    // It appended an event, or more is to come at once. The watch may not end here.
+    // It is sending the initial events, and more is to come at once. The watch may not end here.
     listing,
     // It appended an event.
     wrote,
@@ -47,13 +49,13 @@ class EventWriter {
 
   virtual ~EventWriter() = default;
   virtual Step append_next(std::string& out) = 0;
-  // For a bookmark after the events so far.
+  // The resourceVersion for a bookmark after the events so far.
   virtual std::string position() const = 0;
 
   Signal wake;
 };
 
-// It adds the bookmarks, and ends the watch in time.
+// Streams the events, adds periodic bookmarks, and ends the watch at its timeout.
 http::Response watch_reply(const ReadRequest& read, std::shared_ptr<const Layout> layout,
                            std::unique_ptr<EventWriter> events);
 
@@ -61,7 +63,7 @@ void append_event(std::string& out, std::string_view type, const Entry& entry, c
                   const Rendering& rendering);
 void append_bookmark(std::string& out, const Layout& layout, bool metadata_only,
                      std::string_view version, bool ends_objects);
-// The ERROR event that sends a watcher back to its list.
+// The 410 ERROR event that tells a watcher to list again.
 void append_expiry(std::string& out, std::string_view message);
 
 }  // namespace keelson::proxy

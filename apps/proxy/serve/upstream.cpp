@@ -8,8 +8,9 @@
 namespace keelson::proxy {
 namespace {
 
-// The API server's history may reach further back than the cache's, so a few such watches go to
-// it. In a storm the rest get 410, and list again from the cache.
+// The API server's history may reach further back than the cache's, so a few watches that resume
+// from before the cache's history are forwarded. The rest get 410 and list again from the cache,
+// which spares the server when many reconnect at once.
 constexpr long kMaxOldWatches = 64;
 
 metrics::Counter answers_from(std::string_view source) {
@@ -91,7 +92,8 @@ Task<http::Response> Upstream::answer(const Call* call, std::optional<UserInfo> 
 }
 
 Task<std::optional<http::Response>> Upstream::try_cache(const Call* call, bool* is_past_history) {
-  // A review cannot tell whether the cluster takes anonymous requests at all.
+  // Anonymous requests are always forwarded, since a SubjectAccessReview cannot tell whether the
+  // cluster accepts them at all.
   if (call->credential == Call::Credential::none) co_return std::nullopt;
   const std::shared_ptr<Cacher> cacher = cacher_for(call->attributes);
   if (!cacher) co_return std::nullopt;

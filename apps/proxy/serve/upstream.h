@@ -19,17 +19,18 @@ class Upstream {
   Upstream(ClusterHandle cluster, Client client, std::unique_ptr<Forwarder> forwarder);
   ~Upstream();
 
-  // With the proxy's own credentials.
+  // This client has the proxy's own credentials.
   const Client& client() const { return client_; }
   bool is_ready() const { return cluster_.resources.latest()->is_ready(); }
   // nullptr unless that resource is cached.
   std::shared_ptr<Cacher> cacher_for(const Attributes& asked);
   Forwarder& forwarder() { return *forwarder_; }
 
-  // From the cache where it can, else from the API server: as `impersonated` when one is given,
-  // which it must be unless this cluster authenticated the call.
+  // Answers from the cache where it can, and otherwise from the API server. Unless this cluster
+  // authenticated the call, `impersonated` must be given, and a forwarded request runs as that
+  // user.
   Task<http::Response> answer(const Call* call, std::optional<UserInfo> impersonated = {});
-  // Ends the watches, for a stop.
+  // Ends the watches, at shutdown.
   void close();
 
  private:
@@ -40,7 +41,7 @@ class Upstream {
   std::unique_ptr<Forwarder> forwarder_;
   std::shared_ptr<const CachedResources> resources_;
   std::vector<std::shared_ptr<Cacher>> cachers_;
-  // Each forwarded watch from before the cache's history holds a copy.
+  // Each forwarded watch from before the cache's history holds a copy, so use_count() counts them.
   std::shared_ptr<const bool> old_watches_ = std::make_shared<const bool>();
   bool is_closed_ = false;
   metrics::Counter cached_;

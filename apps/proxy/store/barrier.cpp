@@ -9,13 +9,14 @@ namespace keelson::proxy {
 namespace {
 
 constexpr std::size_t kMaxBarrierRequests = 100'000;
-// A resource that changed this lately may well change again while a round waits for a moment.
+// A resource that changed this recently is likely to change again soon, which would bring the store
+// to the probed version. A round waits kMoment for that before it pays for a digest.
 constexpr Duration kBusyPeriod = 100ms;
 constexpr Duration kMoment = 20ms;
-// For changes that the cluster is known to have made.
+// How long to wait for the watch to deliver changes that the cluster is known to have made.
 constexpr Duration kCatchUpTime = 3s;
 constexpr Duration kDigestTimeout = 30s;
-// One request costs the server about as much as this many objects in a census.
+// One request costs the server about as much as this many objects in a list digest.
 constexpr std::size_t kObjectsPerRequest = 100;
 
 std::size_t count_in(const Contents& contents, const Range& range) {
@@ -59,7 +60,8 @@ Task<> Barrier::run() {
 Task<> Barrier::run_round() {
   std::set<Range> ranges;
   for (const auto& [range, reply] : round_) ranges.insert(range);
-  // The census of one name or node costs no more than the probe that might save it.
+  // A digest of one name or one node's Pods costs no more than the probe that might save it, so the
+  // probe is skipped.
   const Range& first = *ranges.begin();
   if (ranges.size() > 1 || (first.name.empty() && first.node.empty())) {
     const Result<bool> is_current = co_await match_probe();
@@ -123,7 +125,8 @@ void Barrier::answer(const Range& range, const Result<VersionedSnapshot>& outcom
   round_.erase(first, last);
 }
 
-// A cluster that was restored from a backup is behind the store, until that lists again.
+// A cluster that was restored from a backup has lower versions than the store, until the store
+// lists again. Its versions prove nothing meanwhile.
 bool Barrier::can_compare_with(Version version) const {
   const StoreSnapshot& known = store_->snapshot();
   return known.state == StoreSnapshot::State::ready &&

@@ -8,17 +8,19 @@
 
 namespace keelson::proxy {
 
-// Asks for contents that, within `range`, are the cluster's at this moment or later. A plain value.
+// Asks for contents that, within `range`, are at least as new as the cluster is now. A plain value.
 struct BarrierRequest {
   Range range;
   Mailbox<Result<VersionedSnapshot>>::Sender reply;
 };
 
-// Proves that a store is up to date. It works in rounds, and those who asked before a round began
-// share its requests. One loop.
+// A read barrier: it proves that a store is up to date, so that a consistent read can be served
+// from it. It works in rounds, and the reads that arrive before a round begins share its requests
+// to the API server. One loop.
 //
-// A round reads the cluster's latest version. That counts writes to every resource, so the store's
-// watch may never reach it; a census then shows whether the store has missed anything.
+// A round reads the cluster's latest resourceVersion. That rises with writes to every resource, so
+// the store's watch may never reach it. A ListDigest then shows whether the store has missed
+// anything.
 class Barrier {
  public:
   using OneLoop = void;
@@ -36,7 +38,7 @@ class Barrier {
   Task<Result<bool>> match_probe();
   Task<> answer_by_digest(Range range);
   Task<Result<VersionedSnapshot>> match_digest(Range range);
-  // Those who asked for that range; for the whole resource, everyone.
+  // Answers the reads of that range. A proof of the whole resource answers all reads.
   void answer(const Range& range, const Result<VersionedSnapshot>& outcome);
   bool can_compare_with(Version version) const;
   bool has_reached(Version version) const;

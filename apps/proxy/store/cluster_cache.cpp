@@ -45,7 +45,7 @@ Task<> ClusterCache::cache(std::string name, Wanted* wanted) {
   Store store(*layout);
   Barrier barrier(client_, &store);
   Mailbox<StoreListener> listeners(kMaxNewListeners);
-  // Every watcher behind the proxy waits for this one watch to come back.
+  // Every watcher behind the proxy depends on this one watch, so it retries sooner than usual.
   const WatchOptions options{.wire_json = true, .longest_pause = 3s};
   Scope tasks;
   tasks.spawn(watch(client_, {.resource = (*layout)->resource()}, &store, options));

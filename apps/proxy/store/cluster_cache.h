@@ -11,7 +11,7 @@
 
 namespace keelson::proxy {
 
-// The way to one cached resource from any loop. Immutable: any thread.
+// What any loop needs to read one cached resource. Immutable: any thread.
 struct ResourceHandle {
   std::shared_ptr<const Layout> layout;
   Published<StoreSnapshot> snapshots;
@@ -19,7 +19,7 @@ struct ResourceHandle {
   Mailbox<StoreListener>::Sender listeners;
 };
 
-// Immutable: any thread.
+// The resources that are cached of one cluster. Immutable: any thread.
 struct CachedResources {
   // Every resource has been looked up, and those that exist have been listed.
   bool is_ready() const;
@@ -29,8 +29,8 @@ struct CachedResources {
   std::size_t unresolved = 0;
 };
 
-// The way to one cluster from any loop. It may outlive its cache, and then has no feeds. A plain
-// value.
+// What any loop needs to reach one cluster. It may outlive its cache, and then lists no resources.
+// A plain value.
 struct ClusterHandle {
   ClusterConfig config;
   Published<CachedResources> resources;
@@ -41,13 +41,13 @@ class ClusterCache {
  public:
   using OneLoop = void;
 
-  // `client` is of the cluster of `config`.
+  // `client` and `config` must be for the same cluster.
   ClusterCache(ClusterConfig config, Client client);
   ~ClusterCache();
 
   const ClusterHandle& handle() const { return handle_; }
-  // By names that kubectl takes. Those that it caches already go on undisturbed, and one that the
-  // cluster does not serve is looked for again every few seconds.
+  // Takes names as kubectl does. Resources that are cached already are not disturbed, and one that
+  // the cluster does not serve is looked for again every few seconds.
   void set_resources(const std::vector<std::string>& names);
 
  private:

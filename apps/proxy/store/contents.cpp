@@ -5,10 +5,10 @@
 namespace keelson::proxy {
 namespace {
 
-// No key lies between `key` and this.
+// The smallest key that is greater than `key`.
 Key just_after(const Key& key) { return {key.ns(), std::string(key.name()) + '\0'}; }
 
-// Names are UTF-8, which has no such byte.
+// A key after all of the namespace's: names are UTF-8, which never has the byte 0xFF.
 Key end_of_namespace(std::string_view ns) { return {ns, "\xFF"}; }
 
 }  // namespace

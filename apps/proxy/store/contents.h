@@ -24,7 +24,7 @@ class Contents {
   // How many keys follow `key`, in one namespace or in all.
   std::size_t count_after(const Key& key, std::string_view ns) const;
 
-  // `before` is the entry that it has under the key, or nullptr; `after` is nullptr to remove it.
+  // `before` is the current entry of the key, or nullptr. `after` is nullptr to remove it.
   [[nodiscard]] Contents replacing(const EntryPtr& before, const EntryPtr& after) const;
 
  private:
@@ -39,7 +39,7 @@ class Contents {
   Index by_node_;
 };
 
-// Walks a selection's entries in the API server's order. One owner; a copy goes its own way.
+// Walks a selection's entries in the API server's order. One owner; a copy advances independently.
 class Cursor {
  public:
   // It begins after the key `after`, if there is one.
@@ -47,7 +47,7 @@ class Cursor {
 
   // nullptr at the end. The entry lasts as long as the cursor.
   const Entry* next();
-  // Entries of the range are left, though perhaps none that matches.
+  // Whether entries of the range are left, though perhaps none of them matches.
   bool has_more() const;
   const Contents& contents() const { return contents_; }
 

@@ -8,7 +8,7 @@
 namespace keelson::proxy {
 namespace {
 
-// LZ4 looks back 64 KiB, which must hold the base and the text.
+// LZ4 refers back 64 KiB at most, and that window must hold both the base and the text.
 constexpr std::size_t kMaxBaseBytes = 32U << 10U;
 // A base is worth sharing when it makes a text this many times smaller.
 constexpr std::size_t kLeastGain = 3;
@@ -102,7 +102,8 @@ void Entry::unpack(std::string& out) const {
 }
 
 void Entry::append_to(std::string& out, const Layout& layout, const Rendering& rendering) const {
-  // The text's first brace becomes the opening's last comma.
+  // A list item has no kind or apiVersion. To add them, the Layout's opening is written first, and
+  // its final comma replaces the text's opening brace.
   const bool opens = is_bare_ && !rendering.is_item && !rendering.metadata_only;
   if (opens) out.append(layout.opening(), 0, layout.opening().size() - 1);
   const std::size_t start = out.size();
@@ -117,7 +118,7 @@ void Entry::append_to(std::string& out, const Layout& layout, const Rendering& r
                  fmt::format(R"(,"annotations":{{{}}})", rendering.annotation));
       return;
     }
-    // Last, since the last of two equal names wins.
+    // The annotation goes last, since JSON readers keep the last of two equal names.
     const std::size_t at = start + annotations_.end - 1;
     out.insert(at, rendering.annotation);
     if (annotations_.end - annotations_.begin > 2) out.insert(at, 1, ',');

@@ -18,11 +18,11 @@ std::optional<Version> parse_version(std::string_view text);
 
 // How to write an entry. What it adds is spliced into the output, never into the entry.
 struct Rendering {
-  // As a PartialObjectMetadata.
+  // Write it as a PartialObjectMetadata.
   bool metadata_only = false;
-  // In a list, where a built-in object has no kind.
+  // Write it as a list's item, where a built-in object has no kind or apiVersion.
   bool is_item = false;
-  // In place of its resourceVersion. It must need no escapes.
+  // Replaces its resourceVersion. The text must need no JSON escapes.
   std::string_view version = {};
   // One more annotation, as `"name":"text"`.
   std::string_view annotation = {};
@@ -37,15 +37,16 @@ using EntryPtr = std::shared_ptr<const Entry>;
 // is like no other is its own base, so an entry never holds much more than its plain text.
 class Entry {
  public:
-  // `object` has a WireJson. `similar` is its last version or a neighbour, or nullptr.
+  // `object` must have a WireJson. `similar` is the entry to compress against: the object's last
+  // version or a neighbour, or nullptr.
   static Result<EntryPtr> make(const Layout& layout, const Object& object, const Entry* similar);
 
   const Key& key() const { return key_; }
   Version version() const { return version_; }
   const Value& labels() const { return labels_; }
-  // By its place in the Layout.
+  // The text of a selectable field, by the index that Layout::find_field() gives.
   std::string_view field(std::size_t place) const { return fields_[place].as_string(); }
-  // Of its JSON.
+  // The size of its JSON, uncompressed.
   std::size_t size() const { return size_; }
 
   void append_to(std::string& out, const Layout& layout, const Rendering& rendering) const;
@@ -63,11 +64,11 @@ class Entry {
   Version version_ = 0;
   Value labels_;
   Value fields_;
-  // Strings. With nothing packed, the base is the text.
+  // Both are strings. When `packed_` is empty, `base_` is the entry's own text.
   Value base_;
   Value packed_;
   std::uint32_t size_ = 0;
-  // Places in the text. Without annotations, their span is empty.
+  // Byte ranges in the text. `annotations_` is empty when the object has none.
   Span metadata_;
   Span version_text_;
   Span annotations_;

@@ -17,14 +17,15 @@ class Layout {
 
   const Resource& resource() const { return resource_; }
   const std::string& list_kind() const { return list_kind_; }
-  // Its list items have a kind, and its lists always have a `continue`.
+  // Whether it is a custom resource, whose list items have a kind and whose lists always have a
+  // `continue`.
   bool is_custom() const { return is_custom_; }
-  // Such as `{"kind":"Pod","apiVersion":"v1",`.
+  // The start of each object's JSON, such as `{"kind":"Pod","apiVersion":"v1",`.
   const std::string& opening() const { return opening_; }
 
   // An array with the text of each field that selectors may name, beside name and namespace.
   Value fields_of(const Value& object) const;
-  // Its place in that array.
+  // The field's index in the array that fields_of() gives.
   std::optional<std::size_t> find_field(std::string_view name) const;
   std::optional<std::size_t> node_field() const { return node_field_; }
 
@@ -33,7 +34,7 @@ class Layout {
     std::string_view resource;
     std::string_view name;
     std::string_view when_absent = {};
-    // Where it is, unless its name says so.
+    // The field's path in the object, when that differs from its name in selectors.
     std::string_view path = {};
   };
 

@@ -9,7 +9,8 @@
 
 namespace keelson::proxy {
 
-// What a range held at one version. A plain value.
+// A summary of the objects that a range held at one resourceVersion: how many, and the newest
+// version among them. A plain value.
 //
 // A cache that has seen `newest` has every one of those objects as it was then. So if it has no
 // more than `count` in the range, it has missed no deletion either.
@@ -19,8 +20,8 @@ struct ListDigest {
   Version newest = 0;
 };
 
-// Reads a PartialObjectMetadataList in protobuf as it arrives, holding one item at most. The
-// server makes that several times faster than JSON. One owner.
+// Reads a PartialObjectMetadataList in protobuf as it arrives, holding one item at most. The API
+// server encodes protobuf several times faster than JSON. One owner.
 class ListDigestReader {
  public:
   Result<> feed(std::string_view piece);
@@ -38,7 +39,7 @@ class ListDigestReader {
   ListDigest digest_;
 };
 
-// Of the cluster's latest state.
+// Lists the range's metadata at the cluster's latest version, and summarizes it.
 Task<Result<ListDigest>> fetch_list_digest(Client client, Resource resource, Range range);
 
 // A list that is all but certain to be empty, and costs the server one look-up. Its version is the

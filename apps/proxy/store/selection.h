@@ -9,7 +9,7 @@
 
 namespace keelson::proxy {
 
-// The part of a resource that an index can find. Empty matches any. A plain value.
+// The part of a resource that an index can find. An empty field matches any value. A plain value.
 struct Range {
   bool is_everything() const { return ns.empty() && name.empty() && node.empty(); }
   friend auto operator<=>(const Range&, const Range&) = default;
@@ -30,7 +30,7 @@ class Selection {
   static Selection of(const Layout& layout, Range range);
 
   bool matches(const Entry& entry) const;
-  // It holds every match.
+  // Every object that matches is within this range.
   const Range& range() const { return range_; }
   const LabelSelector& labels() const { return labels_; }
   bool has_selectors() const { return !labels_.requirements().empty() || !tests_.empty(); }
@@ -39,7 +39,7 @@ class Selection {
   static constexpr std::size_t kName = -1U;
   static constexpr std::size_t kNamespace = -2U;
   struct Test {
-    // A place in the Layout, or one of the two above.
+    // The index of a field in the Layout, or kName or kNamespace.
     std::size_t field = 0;
     bool equal = true;
     std::string text;

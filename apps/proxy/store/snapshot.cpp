@@ -6,7 +6,8 @@
 namespace keelson::proxy {
 namespace {
 
-// Each takes some microseconds to undo.
+// An older version is rebuilt by undoing changes. Each takes some microseconds on a serving loop,
+// so their number is bounded.
 constexpr std::size_t kMaxUndone = 4096;
 
 std::pair<Version, std::uint64_t> past(Version version) {

@@ -12,7 +12,8 @@
 
 namespace keelson::proxy {
 
-// One write. It keeps both sides, since a selector may match only one. Immutable: any thread.
+// One write. It keeps the object from before and after, since a selector may match only one of
+// them. Immutable: any thread.
 struct EntryChange {
   std::size_t bytes() const { return (after ? after : before)->size(); }
 
@@ -44,7 +45,8 @@ struct StoreSnapshot {
   };
 
   VersionedSnapshot latest() const { return {contents, proofs.empty() ? version : proofs.back()}; }
-  // Nothing when it is too old, too new or too many changes away.
+  // The contents at an earlier version. Returns nothing when that is too old, too new or too many
+  // changes away.
   std::optional<VersionedSnapshot> at(Version wanted) const;
   History::Iterator changes_after(Version seen) const;
 
@@ -52,14 +54,15 @@ struct StoreSnapshot {
   State state = State::loading;
   // The watch is not open, so the contents may be old.
   bool is_disconnected = false;
-  // Of the last event or bookmark.
+  // The version of the last event or bookmark.
   Version version = 0;
   // Later versions, in order, at which the cluster was found to have these same contents.
   std::vector<Version> proofs;
   // Every change after `oldest`.
   History history;
   Version oldest = 0;
-  // Rises with each new list, across which no watch can go on.
+  // Rises with each relist. A client's watch cannot continue across one, since changes may have
+  // been missed.
   std::uint64_t epoch = 0;
 };
 

@@ -127,10 +127,10 @@ void Store::give_up(const Error& error) {
 
 void Store::publish() {
   published_.publish(current_);
-  // A full mailbox already holds a wake.
+  // A send that fails is harmless, since a full mailbox already holds a wake-up.
   for (const StoreListener& listener : listeners_) listener.wake.send(true);
   advanced_.notify();
-  // Added, not set: the stores of several clusters share the series.
+  // The stores of several clusters share this series, so each adds its difference and none sets it.
   const std::size_t counted = std::exchange(objects_counted_, current_.contents.size());
   objects_.add(static_cast<double>(objects_counted_) - static_cast<double>(counted));
 }

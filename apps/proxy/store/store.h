@@ -11,7 +11,7 @@
 
 namespace keelson::proxy {
 
-// A loop that wants to hear of each new snapshot, for as long as `life` lasts. A plain value.
+// A loop that is woken for each new snapshot, until `life` expires. A plain value.
 struct StoreListener {
   Mailbox<bool>::Sender wake;
   std::weak_ptr<const void> life;
@@ -33,7 +33,7 @@ class Store final : public WatchSink {
   Instant last_change() const { return last_change_; }
 
   void add_listener(StoreListener listener);
-  // The cluster had the present contents at `version`.
+  // Records that the cluster had the present contents at `version`.
   void prove(Version version);
 
   void list_began() override;

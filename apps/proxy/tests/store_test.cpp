@@ -31,7 +31,7 @@ std::string protobuf_list(Version version, const std::vector<Version>& items) {
          protobuf_field(3, "");
 }
 
-// Answers probes and censuses after a millisecond, with what it held when it was asked.
+// Answers probes and list digests after a millisecond, with what it held when it was asked.
 struct ScriptedCluster final : http::Transport {
   Task<Result<http::Response>> send(http::Request request) override {
     ++requests;
@@ -213,7 +213,7 @@ TEST_F(Stored, ANewListEndsEveryWatch) {
   EXPECT_EQ(watch.ending(), Ending::expired);
 }
 
-// Mailboxes need real time.
+// These tests use Mailboxes, which do not work in simulated time.
 class Proven : public Stored {
  protected:
   Proven() : Stored(Loop::Time::real) {}

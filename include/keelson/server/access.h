@@ -8,7 +8,7 @@
 
 namespace keelson {
 
-// How long a cluster's answers are believed. A plain value.
+// How long the answers to TokenReviews and SubjectAccessReviews are cached. A plain value.
 struct AccessOptions {
   Duration token_lifetime = 10s;
   Duration allow_lifetime = 10s;
@@ -20,18 +20,19 @@ struct Decision {
   std::string reason;
 };
 
-// Asks one cluster who a token belongs to, and what a user may do. ReviewCache are remembered, and
-// those who ask the same at once share one request. An error means that the cluster gave no
-// answer: refuse the request. One loop; copies share what is remembered.
+// Asks one cluster who a token belongs to, and what a user may do. Answers are cached, and callers
+// who ask the same thing at once share one request. An error means that the cluster gave no answer:
+// refuse the request. One loop; copies share the cache.
 class Access {
  public:
   using OneLoop = void;
 
   explicit Access(Client client, AccessOptions options = {});
 
-  // By TokenReview. nullptr when the cluster does not accept the token.
+  // Sends a TokenReview. Returns nullptr when the cluster does not accept the token.
   Task<Result<std::shared_ptr<const UserInfo>>> authenticate(std::string_view token) const;
-  // By SubjectAccessReview. Both arguments are read before it returns.
+  // Sends a SubjectAccessReview. Both arguments are read before the call returns, so they need not
+  // outlive the task.
   Task<Result<Decision>> authorize(const UserInfo& user, const Attributes& asked) const;
 
  private:

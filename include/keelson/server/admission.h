@@ -20,7 +20,7 @@ inline constexpr std::size_t kMaxAdmissionReviewBytes = 16U << 20U;
 struct AdmissionRequest {
   // The `request` of an AdmissionReview, with `kind`, `resource`, `userInfo`, `options` and so on.
   Value value;
-  // The path that it came to, decoded.
+  // The URL path that the review was posted to, decoded.
   std::string path;
   // When the review is cancelled: a little before the API server gives up.
   Instant deadline = Instant::max();
@@ -29,7 +29,7 @@ struct AdmissionRequest {
   // "CREATE", "UPDATE", "DELETE" or "CONNECT".
   std::string_view operation() const { return value["operation"].as_string(); }
   std::string_view ns() const { return value["namespace"].as_string(); }
-  // Empty while the server has yet to generate one.
+  // Empty when the object has a generateName and the server has yet to name it.
   std::string_view name() const { return value["name"].as_string(); }
   std::string_view subresource() const { return value["subResource"].as_string(); }
   std::string_view user() const { return value.at({"userInfo", "username"}).as_string(); }
@@ -52,11 +52,12 @@ struct AdmissionVerdict {
   [[nodiscard]] AdmissionVerdict with_warning(std::string text) const;
 
   bool allowed = true;
-  // Of a denial: what its user reads, and the HTTP status that they get.
+  // For a denial, the message that the user reads and the HTTP status that they get.
   std::string message;
   int code = 400;
   std::optional<Value> object;
-  // kubectl prints them. Control characters, for which the server drops a warning, become spaces.
+  // kubectl prints these. Control characters become spaces, since the API server drops a warning
+  // that has any.
   std::vector<std::string> warnings;
   // A map of strings for the audit log, or null.
   Value audit_annotations;
@@ -69,8 +70,8 @@ using Reviewer = std::function<Task<Result<AdmissionVerdict>>(AdmissionRequest)>
 // A reviewer from a function that decides without waiting.
 Reviewer review_with(std::function<Result<AdmissionVerdict>(const AdmissionRequest&)> decide);
 
-// ReviewCache AdmissionReviews of admission.k8s.io/v1 at every path. Anything else gets a 4xx
-// status that names the fault. One loop.
+// Answers AdmissionReviews of admission.k8s.io/v1 at every path. Anything else gets a 4xx status
+// that names the fault. One loop.
 http::Handler admission_handler(Reviewer reviewer);
 
 }  // namespace keelson

@@ -50,7 +50,7 @@ class Policy {
 // One finished event. Immutable: any thread.
 class Record {
  public:
-  // One line, without its end.
+  // One line of JSON, without the newline.
   std::string_view json() const { return json_.as_string(); }
 
  private:
@@ -70,7 +70,7 @@ class Draft {
   Draft(Draft&&) = default;
   Draft& operator=(Draft&&) = default;
 
-  // The first text given for a name stays.
+  // If the name is annotated twice, the first text stays.
   void annotate(std::string_view name, std::string_view text);
   void set(Value::Path field, Value value) { event_ = event_.with(field, std::move(value)); }
 
@@ -104,7 +104,7 @@ struct Options {
   // "-" is standard output.
   std::string log_path;
   std::string log_format = "json";
-  // 0 is 100 MiB, any number of files, and any age.
+  // For these three, 0 means 100 MiB, any number of files, and any age.
   std::int64_t log_max_megabytes = 0;
   std::int64_t log_max_backups = 0;
   std::int64_t log_max_days = 0;

@@ -9,7 +9,7 @@
 
 namespace keelson {
 
-// A certificate with the key that is known to fit it. A plain value, in PEM.
+// A certificate and its private key, which have been checked to match. A plain value, in PEM.
 struct ServingCertificate {
   std::string certificate;
   std::string key;
@@ -20,7 +20,8 @@ struct ServingCertificate {
   friend bool operator==(const ServingCertificate&, const ServingCertificate&) = default;
 };
 
-// For DNS names and IP addresses, from a new authority whose key is then forgotten. Any thread.
+// Makes a certificate for DNS names and IP addresses. It is signed by a new certificate authority,
+// whose key is then discarded. Any thread.
 Result<ServingCertificate> make_certificate(const std::vector<std::string>& hosts,
                                             Duration lifetime);
 
@@ -32,7 +33,8 @@ struct CertificateFiles {
   std::string authorities;
 };
 
-// It fails while only one file of a pair has been replaced: go on with the last one. Any thread.
+// Fails when the certificate and the key do not match, as happens while only one of the files has
+// been replaced. Keep serving the last good pair then. Any thread.
 Result<ServingCertificate> read_certificate(const CertificateFiles& files);
 
 // A plain value.

@@ -20,20 +20,20 @@ struct Call {
   using OneLoop = void;
   enum class Credential : std::uint8_t { none, token, certificate };
 
-  // For the audit event, if there is one.
+  // Adds an annotation to the audit event, if the request has one.
   void annotate(std::string_view name, std::string_view text) const {
     if (draft != nullptr) draft->annotate(name, text);
   }
 
-  // As it was sent, credentials included, but that the target has lost its `prefix`, and a token
-  // among the WebSocket subprotocols has moved to the Authorization header.
+  // The request as it was sent, credentials included, with two changes: `prefix` is removed from
+  // the target, and a token among the WebSocket subprotocols has moved to the Authorization header.
   http::Request request;
   std::string prefix;
   Attributes attributes;
   std::shared_ptr<const http::Peer> peer;
   Credential credential = Credential::none;
   std::shared_ptr<const UserInfo> caller;
-  // Whom the caller impersonates; else the caller.
+  // The user whom the caller impersonates, or else the caller.
   std::shared_ptr<const UserInfo> user;
   std::string audit_id;
   audit::Draft* draft = nullptr;
@@ -66,12 +66,12 @@ class Chain {
 
   // Its task is cancelled at the timeout, before the audit event is sealed.
   using Endpoint = std::function<Task<http::Response>(Call*)>;
-  // How long a start of the target, such as "/clusters/a", lies outside the Kubernetes API.
-  // The chain does not authorize a call with a prefix: its endpoint must, where the prefix leads.
-  // Such a call is never anonymous.
+  // Returns the length of the target's prefix that is not part of the Kubernetes API, such as
+  // "/clusters/a", or 0. The chain does not authorize a call with a prefix: the endpoint must, in
+  // the cluster that the prefix names. Such a call is never anonymous.
   using PrefixLength = std::function<std::size_t(std::string_view target)>;
 
-  // `client` is of the cluster that knows the callers.
+  // `client` reaches the cluster that authenticates and authorizes the callers.
   static Result<Chain> make(Client client, ChainOptions options, audit::Sink sink,
                             Endpoint endpoint, PrefixLength prefix_length = {});
 

@@ -10,7 +10,7 @@
 
 namespace keelson {
 
-// Who asks. A plain value.
+// An authenticated user. A plain value.
 struct UserInfo {
   // The API's form: {username, uid, groups, extra}.
   static UserInfo from_value(const Value& user);
@@ -42,11 +42,11 @@ struct Attributes {
   bool is_resource = false;
   std::string group;
   std::string version;
-  // For a Namespace, its own name.
+  // For a request about a Namespace, this is that Namespace's name.
   std::string ns;
   std::string resource;
   std::string subresource;
-  // Of a list or a watch too, when a field selector asks for one name.
+  // A list or a watch has a name too, when its field selector asks for one.
   std::string name;
   bool is_name_in_path = false;
 };

@@ -17,12 +17,13 @@ struct Webhook {
   std::string name;
   std::string path = "/";
   bool mutating = false;
-  // It is asked about `operations` on each of these.
+  // The webhook is called for `operations` on each of these.
   std::vector<Resource> resources;
   std::vector<std::string> operations = {"CREATE", "UPDATE"};
-  // Whether requests pass when it gives no verdict.
+  // failurePolicy: Ignore. Requests are admitted when the webhook fails or does not answer.
   bool fail_open = false;
-  // It is asked about the exempt namespaces, in place of all the others. Set `fail_open` too.
+  // The webhook is called for the exempt namespaces only, instead of for all the others. Set
+  // `fail_open` too.
   bool for_exempt_namespaces = false;
   // Whole seconds, from 1 to 30.
   Duration timeout = 10s;
@@ -32,9 +33,9 @@ struct Webhook {
 
 // A plain value.
 struct WebhookOptions {
-  // Of the mutating and the validating configuration. The Secret is "<name>-tls".
+  // The name of the mutating and of the validating configuration. The Secret is "<name>-tls".
   std::string name;
-  // Of the Secret and the Service.
+  // The namespace of the Secret and the Service.
   std::string ns;
   std::string listen = ":9443";
   // The API server calls this https URL, or without one the Service, which is `name` by default.
@@ -44,7 +45,8 @@ struct WebhookOptions {
   // When given, these are served in place of the Secret, and read again as they change.
   CertificateFiles files;
   Duration certificate_lifetime = 24h * 365;
-  // Never reviewed, and nor is `ns`: a webhook that is down must not block its own return.
+  // Requests in these namespaces and in `ns` are never reviewed, so that a webhook that is down
+  // cannot block the Pods that would bring it back.
   std::vector<std::string> exempt_namespaces = {"kube-system"};
 };
 
@@ -54,7 +56,7 @@ class WebhookServer {
  public:
   using OneLoop = void;
 
-  // It serves from now until it is dropped. Its configurations stay in the cluster.
+  // It serves from now until it is dropped. Its webhook configurations then stay in the cluster.
   static Task<Result<std::shared_ptr<WebhookServer>>> start(Client client, WebhookOptions options,
                                                             Reviewer reviewer);
   ~WebhookServer();
@@ -64,10 +66,11 @@ class WebhookServer {
   // trying, and it restores them within a minute when they are changed. A replica that never calls
   // this writes none.
   Task<Result<>> register_webhooks(std::vector<Webhook> webhooks);
-  // The cluster has the webhooks that were last given.
+  // Whether the cluster has the webhooks that were last given to register_webhooks().
   bool is_registered() const;
   std::uint16_t port() const;
-  // Stops writing, accepts no more, and ends when the reviews in hand have.
+  // Stops writing to the cluster and accepting connections, and ends when the reviews in flight
+  // have.
   Task<> drain();
 
  private:

@@ -20,7 +20,7 @@ class ScriptedPeer : public ServerFixture {
   struct Script {
     bool secure = false;
     std::vector<Step> steps;
-    // Afterwards it passes bytes to and from the site; otherwise it closes.
+    // Afterwards it relays bytes to and from the fixture's server; otherwise it closes.
     bool relay = false;
   };
 

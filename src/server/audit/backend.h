@@ -16,13 +16,14 @@ struct Entry {
   std::optional<Mailbox<bool>::Sender> written;
 };
 
-// The way to one backend's thread. Immutable: any thread.
+// The queue into one backend's thread. Immutable: any thread.
 struct BackendQueue {
-  // False, and counted, when the buffer is full.
+  // Returns false when the buffer is full, and counts the record as dropped.
   bool send(Entry entry) const;
 
   Mailbox<Entry>::Sender sender;
-  // The least of the buffer that one record takes.
+  // Each record takes at least this much of the buffer, which bounds their number as well as their
+  // bytes.
   std::size_t least_weight;
   bool blocks;
   bool is_strict;

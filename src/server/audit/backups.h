@@ -10,7 +10,7 @@ namespace keelson::audit {
 // The rotated files of a log, named as kube-apiserver names them:
 // audit-2026-01-02T15-04-05.000.log. A plain value.
 struct Backups {
-  // Makes the log the newest of them.
+  // Rotates the log: renames it to be the newest backup.
   Result<> take_log() const;
   // Removes those past the limits and compresses the rest. It touches no file of another name, and
   // logs what it cannot do. Gives how many are left.

@@ -39,7 +39,8 @@ class Collector final : public Destination {
                           .headers = {{"content-type", "application/json"}},
                           .body = std::move(list)};
     KEELSON_CO_TRY(http::Response reply, co_await client_.send(std::move(request)));
-    // Reading it lets the connection be used again. Its words may repeat the events.
+    // Reading the body lets the connection be reused. It is not logged, since it may quote the
+    // events.
     [[maybe_unused]] const auto unread = co_await reply.body.read_all(1U << 16U);
     if (reply.status >= 200 && reply.status < 300) co_return {};
     co_return Error(fmt::format("the audit webhook answered {}", reply.status), {}, reply.status);

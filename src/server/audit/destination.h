@@ -12,7 +12,7 @@ namespace keelson::audit {
 class Destination {
  public:
   virtual ~Destination() = default;
-  // All of them or none. They last until the task ends.
+  // Writes all of the events or none. They must stay valid until the task ends.
   virtual Task<Result<>> write(const std::vector<std::string_view>* events) = 0;
 };
 

@@ -46,7 +46,7 @@ class LogFile final : public Destination {
   }
 
  private:
-  // Nothing for what is not a file of ours to cut or rotate, such as a pipe.
+  // The file's size, or nothing for what cannot be truncated or rotated, such as a pipe.
   std::optional<off_t> size() const {
     struct stat status{};
     const bool is_file =

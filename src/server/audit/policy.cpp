@@ -11,7 +11,7 @@
 namespace keelson::audit {
 namespace {
 
-// 4 when it is none of them.
+// The name's index, or 4 when it is none of them.
 std::size_t position_in(const std::array<std::string_view, 4>& names, const Value& name) {
   return static_cast<std::size_t>(std::ranges::find(names, name.as_string()) - names.begin());
 }

@@ -19,7 +19,7 @@ const Policy& Sink::policy() const {
 Task<bool> Sink::write(Record record) const {
   const std::shared_ptr<const State> state = state_;
   if (!state) co_return true;
-  // Every backend has it before the first wait, which may be cancelled.
+  // The record goes to every backend before the first wait, since the task may be cancelled there.
   std::deque<Mailbox<bool>> receipts;
   std::vector<bool> are_strict;
   bool is_good = true;

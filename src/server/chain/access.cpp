@@ -26,7 +26,8 @@ Value without_empty(std::initializer_list<Member> members) {
   return Value::map(std::move(kept));
 }
 
-// The Node authorizer, for one, decides by the selectors.
+// Selectors are part of a review, since some authorizers, such as the Node authorizer, decide by
+// them.
 std::string_view selector_of(const Attributes& asked, std::string_view parameter) {
   const bool selects =
       asked.verb == "list" || asked.verb == "watch" || asked.verb == "deletecollection";
@@ -46,7 +47,7 @@ Value review_of(const UserInfo& user, const Attributes& asked) {
                                     {"resource", asked.resource},
                                     {"subresource", asked.subresource},
                                     {"name", asked.name}});
-  // A selector that does not parse narrows nothing.
+  // A selector that does not parse is left out, so the review asks for the wider right.
   const std::string_view labels = selector_of(asked, "labelSelector");
   if (!labels.empty() && LabelSelector::parse(labels)) {
     attributes = attributes.with({"labelSelector", "rawSelector"}, labels);
@@ -58,7 +59,8 @@ Value review_of(const UserInfo& user, const Attributes& asked) {
   return spec.with("resourceAttributes", attributes);
 }
 
-// Everything that review_of() sends, each part behind its length.
+// The text that the cache key is a digest of: everything that review_of() sends. Each part follows
+// its length, so that no two reviews have the same text.
 std::string wording_of(const UserInfo& user, const Attributes& asked) {
   std::string text;
   text.reserve(512);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kMaxAuditedBodyBytes = 4U << 20U;
 constexpr std::size_t kMaxUserAgentBytes = 1024;
-// As nginx has it: the caller went away before the reply.
+// nginx's status for a caller who went away before the reply.
 constexpr int kCallerLeft = 499;
 
 Value source_addresses(const Call& call) {
@@ -31,7 +31,7 @@ Value source_addresses(const Call& call) {
   for (const std::string_view hop : split(call.request.headers.get("x-forwarded-for"), ','))
     add(hop, false);
   add(call.request.headers.get("x-real-ip"), true);
-  // Only the last is known to be true.
+  // Only the last address, the peer's own, is known to be true. The others come from headers.
   std::string_view host = call.peer ? std::string_view(call.peer->address) : std::string_view();
   if (host.starts_with('[')) host = host.substr(1, host.find(']') - 1);
   if (std::ranges::count(host, ':') == 1) host = host.substr(0, host.find(':'));

@@ -8,7 +8,8 @@
 
 namespace keelson::server {
 
-// One request's way through the audit stages. Dropping it early still gives the last record.
+// Builds one request's audit event, and records it at each stage. If it is dropped early, it still
+// writes the last record.
 class AuditContext {
  public:
   // nullptr when the policy records nothing of this call.

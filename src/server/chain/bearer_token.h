@@ -9,8 +9,9 @@ namespace keelson::server {
 // Empty when there is none.
 std::string_view bearer_token_in(const http::Headers& headers);
 
-// A browser can give a WebSocket no header, so it sends its token as a subprotocol. This takes that
-// out, so that it goes only where the Authorization header does, which it fills if it has no token.
+// A browser cannot set a header on a WebSocket, so it sends its token as a subprotocol. This
+// removes that subprotocol, so that the token is not forwarded by accident, and puts the token in
+// the Authorization header unless that already has one.
 void move_websocket_token(http::Headers& headers);
 
 }  // namespace keelson::server

@@ -55,7 +55,7 @@ struct Chain::State {
   Instant quiet_until;
 };
 
-// One request's way through the chain.
+// The state of one request as it goes through the filters.
 class Chain::InFlightRequest {
  public:
   static Task<http::Response> answer(std::shared_ptr<State> chain, http::Incoming incoming) {
@@ -98,8 +98,8 @@ class Chain::InFlightRequest {
           status_reply(400, "BadRequest", deadline.error().message()));
     }
     const bool is_long_running = call_.attributes.is_long_running();
-    // By the time this gives nothing, the filters and the endpoint are gone, so they cannot touch
-    // the audit event any more.
+    // When the deadline passes, the filters and the endpoint are destroyed before this returns, so
+    // they cannot touch the audit event any more.
     std::optional<http::Response> reply =
         is_long_running ? co_await filter() : co_await with_deadline(*deadline, filter());
     const bool is_in_time = reply.has_value();
@@ -240,7 +240,8 @@ class Chain::InFlightRequest {
 
   Task<Refusal> read_body() {
     if (body_.length() == 0 || !takes_body()) co_return std::nullopt;
-    // A long-running request has no place or deadline of its own, but its body needs both.
+    // A long-running request does not count as in flight and has no deadline. While its body is
+    // read it needs both, or slow uploads could hold memory without bound.
     const bool borrows_place = !place_;
     if (Refusal refusal = borrows_place ? take_place() : Refusal()) co_return refusal;
     const std::size_t limit = chain_->options.max_body_bytes;
@@ -256,14 +257,16 @@ class Chain::InFlightRequest {
     co_return std::nullopt;
   }
 
-  // Else anyone who may read could hold a place, and megabytes, with a body that never ends.
+  // The body of a read is ignored. Otherwise anyone who may read could hold an in-flight slot, and
+  // megabytes, with a body that never ends.
   bool takes_body() const {
     const std::string& method = call_.request.method;
     return !is_open_to_all() &&
            ((method != "GET" && method != "HEAD") || call_.attributes.subresource == "proxy");
   }
 
-  // With a prefix nothing is authorized here, so anyone could make it wait for a body.
+  // The chain does not authorize a call with a prefix, so it refuses anonymous ones. Otherwise
+  // anyone could make it buffer a body.
   bool takes_anonymous() const { return chain_->options.anonymous_auth && call_.prefix.empty(); }
 
   bool is_open_to_all() const {

@@ -14,7 +14,8 @@ Result<Cors> Cors::compile(const std::vector<std::string>& patterns) {
     auto origin = std::make_shared<const RE2>(pattern, RE2::Quiet);
     if (!origin->ok())
       return fail("--cors-allowed-origins {}: {}", quote(pattern), origin->error());
-    // Otherwise "example.com" would admit example.com.attacker.net.
+    // A pattern must be anchored at both ends. Otherwise "example.com" would admit
+    // example.com.attacker.net.
     const bool is_pinned = (pattern.contains('^') || pattern.contains("//")) &&
                            (pattern.contains('$') || pattern.contains(':'));
     if (!is_pinned) {

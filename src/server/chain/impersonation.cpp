@@ -8,7 +8,7 @@
 namespace keelson::server {
 namespace {
 
-// Each costs a review.
+// Each header costs a SubjectAccessReview, so their number is bounded.
 constexpr std::ptrdiff_t kMaxImpersonationHeaders = 512;
 
 Attributes right_to_be(std::string_view resource, std::string_view name) {

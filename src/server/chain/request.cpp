@@ -18,7 +18,7 @@ std::string_view resource_verb(std::string_view method) {
   return method == "DELETE" ? "delete" : "";
 }
 
-// To the API server, any value but two is true, even none.
+// The API server reads every value of `watch` but "0" and "false" as true, even an empty one.
 bool asks_to_watch(const http::Target& target) {
   for (const auto& [name, value] : target.parameters) {
     if (name == "watch") return value != "0" && !equal_ignoring_case(value, "false");

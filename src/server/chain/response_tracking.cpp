@@ -15,7 +15,8 @@ class TrackedBody final : public http::Body::Source {
         deadline_(deadline) {}
 
   Task<Result<std::string_view>> read() override {
-    // To fail a whole reply would close a connection that may carry its caller's next request.
+    // The deadline is not enforced once the whole body has been read: failing then would close a
+    // connection that may already carry the caller's next request.
     if (deadline_ != Instant::max() && bytes_read_ != body_.length() && now() > deadline_) {
       co_return Error("the reply was not taken within the request's timeout", "Timeout");
     }
@@ -23,8 +24,8 @@ class TrackedBody final : public http::Body::Source {
     bytes_read_ += bytes.size();
     if (audit_context_) audit_context_->read_response_bytes(bytes);
     if (!bytes.empty() && bytes_read_ != body_.length()) co_return bytes;
-    // Before the last bytes go, so that a caller who has its reply is in the log, and one who
-    // leaves a refusal unread keeps nobody out.
+    // The request is finished before its last bytes are sent. So a caller who has its reply is in
+    // the audit log, and one who leaves a refusal unread holds no in-flight slot.
     if (audit_context_) co_await audit_context_->finish();
     place_.reset();
     co_return bytes;

@@ -6,8 +6,9 @@
 
 namespace keelson::server {
 
-// A request is not over until its reply's last byte has gone. This makes the reply's body, or its
-// tunnel, keep the place and the trail until then, and fail past the deadline.
+// A request is not over until the last byte of its reply has been sent. This makes the reply's
+// body, or its tunnel, keep the in-flight slot and the audit context until then, and fail after the
+// deadline.
 void track_response(http::Response& response, ConcurrencyLimit::Place place,
                     std::unique_ptr<AuditContext> audit_context, Instant deadline);
 

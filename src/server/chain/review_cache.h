@@ -10,17 +10,20 @@
 
 namespace keelson::server {
 
-// A SHA-256 digest, so that no token is kept and no question can be passed off as another.
+// A SHA-256 digest of a review, so that no token is kept in memory and no review can be passed off
+// as another.
 using ReviewKey = std::array<unsigned char, 32>;
 
-// Remembers a cluster's answers until they expire, and asks each question once at a time.
+// Caches the answers to TokenReviews or SubjectAccessReviews until they expire. Callers who ask for
+// the same review at once share one request.
 template <class T>
 class ReviewCache {
  public:
   struct Answer {
     T value;
     Duration lifetime;
-    // When room runs out, refusals go first: a flood of them must not cost others their answers.
+    // When the cache is full, refusals are evicted first, so that a flood of bad tokens cannot
+    // evict the answers for valid ones.
     bool is_refusal = false;
   };
 
@@ -30,8 +33,8 @@ class ReviewCache {
     return at != entries_.end() && now() < at->second.expiry ? &at->second.answer.value : nullptr;
   }
 
-  // `asking` is dropped unstarted if the question is already on its way. It goes on when the caller
-  // is cancelled, since others may be waiting.
+  // `asking` is dropped unstarted if the same review is already in flight. Once started it
+  // continues even if the caller is cancelled, since others may be waiting for it.
   Task<Result<T>> ask(ReviewKey key, Task<Result<Answer>> asking) {
     if (!pending_reviews_.contains(key) && pending_reviews_.size() >= kMaxPending) {
       co_return Error("too many reviews are waiting for the cluster", "TooManyRequests", 429);

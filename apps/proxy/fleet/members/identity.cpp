@@ -33,7 +33,8 @@ Result<UserInfo> identity_in_member(const UserInfo& user,
   }
   identity.groups.emplace_back(kSignedIn);
   for (const Member& extra : user.extra.members()) {
-    // These describe the home cluster's credentials, Pods and Nodes. Others may narrow rights.
+    // These extras describe the home cluster's credentials, Pods and Nodes, so they mean nothing in
+    // a member. Other extras are kept, since they may narrow the user's rights.
     if (extra.name().starts_with("authentication.kubernetes.io/")) continue;
     identity.extra = identity.extra.with(extra.name(), extra.value);
   }

@@ -6,11 +6,11 @@
 
 #include "keelson/server/request.h"
 
-// Who a caller from the home cluster is in another. Any thread.
+// Maps a caller of the home cluster to an identity in a member cluster. Any thread.
 namespace keelson::proxy::fleet {
 
-// A "system:" name means something of one cluster, such as its own nodes or ServiceAccounts. Such a
-// user is refused, and such groups are dropped, unless `system_names` has them.
+// A "system:" name, such as a node's or a ServiceAccount's, has a meaning in one cluster only. So
+// such a user is refused, and such groups are dropped, unless `system_names` lists them.
 Result<UserInfo> identity_in_member(const UserInfo& user,
                                     std::span<const std::string> system_names);
 

@@ -11,7 +11,7 @@
 namespace keelson::proxy::fleet {
 namespace {
 
-// They are read by name, so the proxy needs no right to list Secrets.
+// Secrets are polled by name and not watched, so that the proxy needs no right to list them.
 constexpr Duration kRereadSecretsAfter = 15s;
 
 bool holds(const Value& list, const Value& item) {
@@ -87,7 +87,7 @@ Result<ClusterConfig> config_of(const Value& spec, const Value& secret, const Va
   return config;
 }
 
-// A Cluster's status changes with every heartbeat.
+// A Cluster's status changes with every heartbeat, and none of those changes matters here.
 Object without_status(const Object& object) {
   return identity_of(object)
       .with({"metadata", "labels"}, object.labels())
@@ -96,7 +96,7 @@ Object without_status(const Object& object) {
 
 void report_faults(const Object& registry) {
   const Value& spec = registry["spec"];
-  // With no names to miss, only the selectors can fail.
+  // Each selector is tried alone and without clusterNames, so that no earlier miss hides its error.
   const Value selectors = spec["targetCluster"].without("clusterNames");
   for (const Value& part :
        {selectors.without("fieldSelector"), selectors.without("labelSelector")}) {
@@ -111,7 +111,7 @@ void report_faults(const Object& registry) {
   }
 }
 
-// One that cannot be read just now stays as it was.
+// If the Secret cannot be read just now, its last data stays in use.
 Task<> read_secret(Client home, Key key, Value* data) {
   const Result<Object> secret = co_await home.get(resources::secrets(), key);
   if (secret || secret.error().reason() == "NotFound") {

@@ -9,13 +9,14 @@ namespace keelson::proxy::fleet {
 
 Resource karmada_clusters();
 
-// What Karmada's objects ask for. `secrets` has the data of those that the Clusters name.
+// The members that Karmada's Cluster and ResourceRegistry objects describe. `secrets` has the data
+// of the Secrets that the Clusters refer to.
 std::vector<MemberSpec> karmada_member_specs(const std::vector<Object>& clusters,
                                              const std::vector<Object>& registries,
                                              const std::map<Key, Value>& secrets);
 
-// Keeps `member_manager`, which must outlive it, at `fixed` and the home cluster's Cluster objects.
-// It ends only by being dropped. One loop.
+// Keeps the members equal to `fixed` plus the home cluster's Cluster objects, until the task is
+// dropped. `member_manager` must outlive it. One loop.
 Task<> follow_karmada(Client home, std::vector<MemberSpec> fixed, MemberManager* member_manager);
 
 }  // namespace keelson::proxy::fleet

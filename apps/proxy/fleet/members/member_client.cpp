@@ -139,7 +139,8 @@ Task<Result<AccessDecision>> MemberClient::decide(const AccessRequest* access_re
   }
   if (!access_) co_return Error("there are no credentials", "Unauthorized", 401);
   const Access access = *access_;
-  // The home cluster has allowed the impersonation, but it speaks for itself only.
+  // The home cluster has allowed the impersonation, but that does not bind a member, which must
+  // allow it too.
   if (access_request->caller != access_request->user && !handle_.is_home) {
     for (const Attributes& right : rights_to_impersonate(*user)) {
       KEELSON_CO_TRY(const Decision decision, co_await access.authorize(*caller, right));

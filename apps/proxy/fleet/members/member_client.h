@@ -16,12 +16,12 @@ namespace keelson::proxy::fleet {
 // What a member is asked to allow. A plain value.
 struct AccessRequest {
   std::shared_ptr<const UserInfo> caller;
-  // Whom the caller impersonates; else the same pointer.
+  // The user whom the caller impersonates, or the same pointer as `caller`.
   std::shared_ptr<const UserInfo> user;
   Attributes asked;
-  // A read that old data may answer, and which so need not wait long.
+  // The request is a read that stale data may answer, so it need not wait long for the member.
   bool accepts_stale = false;
-  // Nor need one that can do without the member.
+  // The request can be answered without this member, so it need not wait long either.
   bool is_optional = false;
 };
 
@@ -30,11 +30,11 @@ struct AccessDecision {
   enum class Kind : std::uint8_t {
     // The member gave no answer.
     no_answer,
-    // The proxy has no credentials that the member takes.
+    // The member does not accept the proxy's credentials.
     unauthenticated,
     refused,
     allowed,
-    // It is silent now, but allowed the same read not long ago.
+    // The member does not answer now, but it allowed the same read not long ago.
     allowed_before,
   };
 
@@ -54,21 +54,22 @@ class MemberClient {
   MemberClient(MemberHandle handle, const FleetOptions& options, const AccessOptions& access);
 
   const std::string& name() const { return handle_.name; }
-  // As a Rendering takes it.
+  // The annotation that names this member as an object's origin, in the form that Rendering takes.
   const std::string& annotation() const { return annotation_; }
-  // Only once it has allowed something.
+  // Call it only after authorize() has allowed a request, since a member with an unusable
+  // configuration has no upstream.
   Upstream& upstream() { return *upstream_; }
 
   // nullptr unless the resource is cached or being loaded.
   std::shared_ptr<Cacher> cacher_for(const Attributes& asked);
-  // It has the resource, or has not yet said whether it does.
+  // Whether the member has the resource, or has not yet said whether it does.
   bool may_have(const Resource& resource);
   bool has_answered() const { return upstream_ && upstream_->is_ready(); }
   bool is_loading() const { return upstream_ && !upstream_->is_ready(); }
-  // Those that the merged view shows; empty for all.
+  // The namespaces that the merged view shows of this member. An empty set means all.
   Scopes::mapped_type namespaces_of(const Resource& resource) const;
 
-  // By the member's own RBAC, in bounded time.
+  // Asks the member's own authorizer, and gives up after the member timeout at the latest.
   Task<AccessDecision> authorize(AccessRequest access_request);
   // A custom resource's additionalPrinterColumns; null when it has none or they cannot be read.
   Task<Value> printer_columns(Resource resource);
@@ -90,12 +91,14 @@ class MemberClient {
   Duration outage_access_;
   std::shared_ptr<Upstream> upstream_;
   std::optional<Access> access_;
-  // Until then, requests that take old data hardly wait for it.
+  // The member was slow or unreachable lately. Until this time, requests that accept stale data
+  // hardly wait for it.
   Instant suspect_until_;
-  // Those that wait the whole timeout for it. Each holds a place among the requests in flight.
+  // Bounds the requests that wait the whole timeout for this member. Each counts against the
+  // server's limit of requests in flight, which one dead member must not use up.
   ConcurrencyLimit waiters_;
   Instant quiet_until_;
-  // The reads that it allowed, and when.
+  // The reads that the member allowed, and when, for use while it does not answer.
   std::unordered_map<std::string, Instant> allowed_;
   std::map<Resource, std::pair<Instant, Value>> columns_;
   Scope reviews_;
@@ -109,12 +112,12 @@ class MemberClients {
   MemberClients(Published<MemberList> member_list, FleetOptions options, AccessOptions access)
       : published_(std::move(member_list)), options_(std::move(options)), access_(access) {}
 
-  // Those of this moment, in name order.
+  // The current members, in name order.
   std::vector<std::shared_ptr<MemberClient>> all();
   bool is_complete() const { return published_.latest()->is_complete; }
   bool is_ready() const { return published_.latest()->is_ready(); }
   Duration timeout() const { return options_.timeout; }
-  // Ends the watches, for a stop.
+  // Ends the watches, at shutdown.
   void close();
   bool is_closed() const { return is_closed_; }
 

@@ -9,7 +9,8 @@ namespace {
 
 constexpr Duration kTimeToLoad = 30s;
 
-// Watchers must then list again, which a new cache makes them do.
+// When a member's namespaces change, its watchers must list again. Giving the member a new cache
+// makes them do so.
 bool changes_namespaces(const std::optional<Scopes>& before, const std::optional<Scopes>& after) {
   return before && after && std::ranges::any_of(*before, [&](const auto& old) {
            const auto found = after->find(old.first);

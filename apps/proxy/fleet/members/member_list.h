@@ -22,12 +22,12 @@ std::string kind_name(std::string_view kind, std::string_view api_version);
 struct MemberSpec {
   std::string name;
   Result<ClusterConfig> config;
-  // For forwarding, when other credentials than the cache's may impersonate.
+  // The credentials for forwarded requests, when those of the cache may not impersonate.
   std::optional<ClusterConfig> impersonator = {};
   std::vector<std::string> resources = {};
-  // Nothing shows all that is cached.
+  // Without scopes, the merged view shows all that is cached.
   std::optional<Scopes> scopes = {};
-  // Differs whenever the two configurations do.
+  // Changes whenever `config` or `impersonator` does, which restarts the member's cache.
   Value fingerprint = {};
 };
 
@@ -40,14 +40,14 @@ struct MemberHandle {
   std::optional<ClusterHandle> cluster;
   std::optional<ClusterConfig> impersonator;
   std::optional<Scopes> scopes;
-  // It is the cluster that authenticates the callers.
+  // Whether this member is also the home cluster, which authenticates the callers.
   bool is_home = false;
 };
 
-// Immutable once published: any thread.
+// The current members. Immutable once published: any thread.
 struct MemberList {
-  // Every member has been loaded, or has had its time to: one that is down must not keep the proxy
-  // out of service.
+  // Whether every member has loaded, or the time allowed for that is over. A member that is down
+  // must not keep the proxy out of service.
   bool is_ready() const;
 
   // In name order.
@@ -57,7 +57,7 @@ struct MemberList {
   Instant awaited_until;
 };
 
-// Keeps a cache for each member, and publishes the roster. One loop.
+// Keeps a cache for each member, and publishes the MemberList. One loop.
 class MemberManager {
  public:
   using OneLoop = void;

@@ -12,7 +12,7 @@ namespace keelson::proxy::fleet {
 // Who the members are, and how they are treated. A plain value.
 struct FleetOptions {
   std::vector<Flag> flags();
-  // Of these, the ones that say who the members are.
+  // The subset of flags() that says who the members are.
   std::vector<Flag> member_flags();
   bool is_on() const { return from_karmada || !members.empty() || !context_files.empty(); }
   // The members that flags name. One with an unusable kubeconfig holds its error.

@@ -11,8 +11,9 @@ namespace keelson::proxy::fleet {
 
 inline constexpr std::string_view kOriginAnnotation = "resource.karmada.io/cached-from-cluster";
 
-// An entry in the vector of a watch's event that lists an object. Resuming there would lose the
-// objects after it, so that gives 410. No member has such a name.
+// An extra entry in the version vector of a watch's initial ADDED events. Resuming from such an
+// event would lose the objects after it, so a version with this mark gets 410 Gone. It is not a
+// valid member name.
 inline constexpr std::string_view kListingMark = "_listing";
 
 // A version for each member.
@@ -21,7 +22,7 @@ using VersionVector = std::map<std::string, Version, std::less<>>;
 Result<VersionVector> parse_vector(std::string_view text);
 std::string vector_text(const VersionVector& versions);
 
-// Where a merged list goes on. A plain value.
+// The continue token of a merged list. A plain value.
 struct PageToken {
   static Result<PageToken> parse(std::string_view text);
   std::string text() const;

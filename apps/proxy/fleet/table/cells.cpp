@@ -41,7 +41,7 @@ std::string trouble_of(const Value& container) {
 
 // How far a Pod's init containers have come.
 struct Start {
-  // Such as "Init:1/2"; empty once they are through.
+  // Such as "Init:1/2". It is empty once they have all finished.
   std::string status;
   // The statuses of the containers that READY and RESTARTS are about.
   std::vector<Value> counted;
@@ -74,7 +74,7 @@ bool is_serving(const Value& container) {
   return container["ready"].as_bool() && container["state"].contains("running");
 }
 
-// The first container with something to say speaks for the Pod.
+// The first container that is waiting or has ended gives the Pod its STATUS.
 std::string status_by_containers(const Value& pod, std::string status) {
   const std::span<const Value> containers = pod["status"]["containerStatuses"].items();
   const auto troubled =
@@ -132,7 +132,7 @@ std::string short_duration(Duration duration) {
 
 std::string age_of(const Value& time) {
   const Result<Timestamp> then = parse_timestamp(time.as_string());
-  // Before 1970, the difference might not fit.
+  // For a time before 1970, the age could overflow a Duration.
   if (!then || *then < Timestamp()) return "<unknown>";
   return short_duration(std::chrono::system_clock::now() - *then);
 }

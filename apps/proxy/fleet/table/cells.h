@@ -10,7 +10,7 @@ namespace keelson::proxy::fleet {
 
 // As kubectl shows ages: "90s", "5m30s", "3h", "2d4h".
 std::string short_duration(Duration duration);
-// Of an RFC 3339 time.
+// The age of an RFC 3339 time.
 std::string age_of(const Value& time);
 
 std::string pod_ready(const Value& pod);
@@ -22,7 +22,7 @@ std::string node_roles(const Value& node);
 std::string service_external_addresses(const Value& service);
 std::string service_ports(const Value& service);
 std::string endpoints_addresses(const Value& endpoints);
-// Of a Service or an Ingress.
+// The load balancer addresses of a Service or an Ingress.
 std::string balancer_addresses(const Value& object);
 std::string job_status(const Value& job);
 std::string job_completions(const Value& job);

@@ -21,7 +21,8 @@ struct Column {
   std::string type = "string";
 };
 
-// Those that the API server gives the resource, or Name and Age for one that is not known here.
+// The columns that the API server gives the resource, or Name and Age for one that is not known
+// here.
 std::vector<Column> columns_of(const Resource& resource, const Value& printer_columns);
 
 }  // namespace keelson::proxy::fleet

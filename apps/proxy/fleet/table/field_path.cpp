@@ -81,7 +81,7 @@ std::vector<Value> values_at(std::string_view json, std::string_view path) {
   while (json.starts_with('{') && !path.empty()) {
     const std::string_view step = path.substr(0, path.find('.'));
     const std::string_view inner = WireJson::member(json, step);
-    // Only a key with a dot in it can still be meant.
+    // This step matched nothing, so the path can go on only as part of a key that has a dot in it.
     if (inner.empty() && !json.contains(fmt::format("\"{}.", step))) return found;
     if (inner.empty()) break;
     json = inner;

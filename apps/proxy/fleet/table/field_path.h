@@ -9,8 +9,9 @@
 // Finding things in an object. Any thread.
 namespace keelson::proxy::fleet {
 
-// What a dotted path leads to in JSON text, of which it parses as little as it can. It goes through
-// every item of an array, or through the one that a number picks. Keys may hold dots.
+// The values that a dotted path leads to in JSON text. It parses as little of the text as it can.
+// At an array the path goes through every item, or through the one that a number picks. Keys may
+// hold dots.
 std::vector<Value> values_at(std::string_view json, std::string_view path);
 
 // What the JSONPath of a CRD's printer column leads to. It knows fields, indexes, "*", and filters

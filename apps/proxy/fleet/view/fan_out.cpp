@@ -36,12 +36,14 @@ Task<Result<VersionedSnapshot>> snapshot_for(std::shared_ptr<Cacher> cacher,
   if (!request->is_exact || !version) co_return snapshot;
   const std::shared_ptr<const StoreSnapshot> known = cacher->snapshot();
   if (std::optional<VersionedSnapshot> exact = known->at(*version)) co_return *exact;
-  // A narrow proof gives a version that no event has reached, so nothing has changed since.
+  // A consistent read of part of a resource can return a version that the cache's watch has not
+  // reached. The watch has then seen no change since, so the current contents are right for it.
   if (known->version < *version) co_return VersionedSnapshot{snapshot.contents, *version};
   co_return Error("the version is too old", "Expired", 410);
 }
 
-// Who may see an object must be told that its name is ambiguous, even if they may change only one.
+// A caller who may see an object in two members must be told that its name is ambiguous, even if
+// they may change it in only one. So a member that refuses a write is asked about a get.
 Task<AccessDecision::Kind> may_see(std::shared_ptr<MemberClient> member,
                                    AccessRequest access_request) {
   access_request.asked.verb = "get";
@@ -57,7 +59,8 @@ std::string names_of(const std::vector<MemberResult>& results, Status status) {
   return join(names, ", ");
 }
 
-// Whether the request's version has objects of a member that this answer cannot have.
+// Whether the client's resourceVersion covers a member that this answer cannot include. The client
+// must then list again, or it would keep that member's objects for ever.
 bool has_lost_member(const FanOut& fan_out, const MergedRequest& request) {
   return request.versions && std::ranges::any_of(*request.versions, [&](const auto& entry) {
            if (entry.first == kListingMark) return true;
@@ -83,7 +86,7 @@ Task<> query_member(MemberResult* result, const MergedRequest* request, Duration
   const std::shared_ptr<Cacher> cacher = result->member->cacher_for(asked);
   const bool is_ready = cacher && cacher->snapshot()->state == StoreSnapshot::State::ready;
   if (kind == AccessDecision::Kind::refused) result->status = Status::refused;
-  // One that has been loaded must not seem to have lost its objects.
+  // A member whose cache has loaded is never skipped, since its objects would seem to be deleted.
   if (kind == AccessDecision::Kind::unauthenticated && !is_ready) result->status = Status::skipped;
   if (!is_ready || !AccessDecision{kind}.is_allowed()) co_return;
 

@@ -15,18 +15,19 @@ struct MemberResult {
   enum class Status : std::uint8_t {
     // It does not answer, or its cache is loading.
     unavailable,
-    // The proxy could never sign in to it.
+    // The proxy has never been able to authenticate to it.
     skipped,
     refused,
     // It does not have the version that was asked for.
     expired,
-    // Given, though the member does not answer.
+    // It has contents, but they may be out of date, since the member does not answer.
     stale,
     fresh,
   };
 
   bool has_contents() const { return status == Status::fresh || status == Status::stale; }
-  // The tests that need no more than the key. The selection's are not among them.
+  // Applies the filters that need only the key: the member's namespaces and the search's names. It
+  // does not apply the selectors.
   bool shows(const Key& key, const Search& search) const {
     return (namespaces.empty() || namespaces.contains(key.ns())) && search.wants_name(key.name());
   }
@@ -34,28 +35,28 @@ struct MemberResult {
   std::shared_ptr<MemberClient> member;
   Status status = Status::unavailable;
   AccessDecision decision = {};
-  // These are set once it is given.
+  // These three are set when has_contents() is true.
   std::shared_ptr<Cacher> cacher = {};
   std::shared_ptr<const VersionedSnapshot> snapshot = {};
   Scopes::mapped_type namespaces = {};
 };
 
-// Asks the member whether the caller may, and takes the contents that the inquiry wants. Both
-// pointers must outlive the task.
+// Asks the member whether the caller is authorized, and takes the contents that the request wants.
+// Both pointers must outlive the task.
 Task<> query_member(MemberResult* result, const MergedRequest* request, Duration timeout);
 
-// What all the members that an inquiry concerns gave, asked side by side. One loop.
+// The results of asking, in parallel, all the members that a request concerns. One loop.
 struct FanOut {
   using OneLoop = void;
 
   static Task<FanOut> run(std::shared_ptr<MemberClients> members, const MergedRequest* request);
 
-  // The reply, when the shares make no honest answer.
+  // The error reply, when the results are not enough for a correct answer.
   std::optional<http::Response> refusal(const MergedRequest& request) const;
-  // Names the members that are left out or old.
+  // Adds Warning headers that name the members that are left out or stale.
   void add_warnings(http::Response& reply) const;
   VersionVector versions() const;
-  // Nothing unless the inquiry wants one.
+  // The Table writer, if the request asks for a Table.
   Task<std::optional<Table>> table(const MergedRequest* request) const;
 
   // In name order.

@@ -9,19 +9,19 @@
 namespace keelson::proxy::fleet {
 namespace {
 
-// A search lets the loop's other callers have a turn after this much work, of which a look at a key
-// is one and a look into a body is kBodyWork.
+// A search yields to the loop's other requests after this much work. Testing a key counts as 1, and
+// testing an object's body as kBodyWork.
 constexpr std::size_t kWorkPerTurn = 32'768;
 constexpr std::size_t kBodyWork = 64;
 
 struct Hit {
   const MemberResult* result = nullptr;
   const Entry* entry = nullptr;
-  // What it is ordered by.
+  // The value that the object is sorted by.
   Value rank = {};
 };
 
-// Numbers, then texts, then what is missing.
+// Numbers sort first, then strings, and missing values last.
 bool ranks_before(const Value& left, const Value& right) {
   if (left.is_number() && right.is_number()) return left.as_real() < right.as_real();
   if (left.is_number() != right.is_number()) return left.is_number();
@@ -37,7 +37,8 @@ class MergedItems {
 
   Task<ListHead> prepare() {
     VersionVector versions = fan_out_.versions();
-    // A later page does not ask the members before it.
+    // A later page does not ask the members that come before it, so their versions come from the
+    // continue token.
     if (request_.is_exact && request_.versions) versions = *request_.versions;
     ListHead head{.version = vector_text(versions)};
     if (table_) head.columns = request_.search.counts ? Table::count_columns() : table_->columns();
@@ -81,7 +82,7 @@ class MergedItems {
  private:
   Hit next_gathered() { return written_ < hits_.size() ? hits_[written_++] : Hit(); }
 
-  // The next that passes every test but those of its body.
+  // The next object that passes every filter except those that read its body.
   Hit next_candidate() {
     for (; place_ < fan_out_.results.size(); ++place_, scan_.reset()) {
       const MemberResult& result = fan_out_.results[place_];
@@ -98,7 +99,7 @@ class MergedItems {
     return {};
   }
 
-  // 0 gathers all.
+  // Collects up to `most` matches, or all of them if it is 0.
   Task<> gather(std::size_t most) {
     is_gathered_ = true;
     const Search& search = request_.search;
@@ -161,7 +162,7 @@ class MergedItems {
   bool is_gathered_ = false;
   std::vector<Hit> hits_;
   std::size_t written_ = 0;
-  // Of the hit in hand, once it has been needed.
+  // The JSON of the current object, which is decompressed only if it is needed.
   std::string json_;
 };
 

@@ -4,7 +4,8 @@
 
 namespace keelson::proxy::fleet {
 
-// The given shares' objects: cluster by cluster, unless the search has an order. One loop.
+// Lists the objects of the members that have contents: cluster by cluster, unless the search has an
+// order. One loop.
 Task<http::Response> merged_list(MergedRequest request, FanOut fan_out);
 
 }  // namespace keelson::proxy::fleet

@@ -113,7 +113,8 @@ Result<MergedRequest> MergedRequest::of_named_object(const Call& call,
                                                      std::shared_ptr<const Layout> layout) {
   const Attributes& asked = call.attributes;
   const std::string ns = layout->resource().namespaced ? asked.ns : "";
-  // Else a right in one namespace would tell which objects a cluster has outside any.
+  // The path's namespace must suit the resource's scope. Otherwise a right in one namespace would
+  // reveal which cluster-scoped objects a member has.
   const bool suits_scope = layout->resource().namespaced
                                ? is_path_segment(ns)
                                : asked.ns == (asked.resource == "namespaces" ? asked.name : "");

@@ -12,24 +12,25 @@
 
 namespace keelson::proxy::fleet {
 
-// A request to the merged view, read once. A plain value.
+// A parsed request to the merged view. A plain value.
 struct MergedRequest {
   // A get, list or watch. On Karmada's search path any version will do, and a get is a list.
   static Result<MergedRequest> of_read(const Call& call, std::shared_ptr<const Layout> layout,
                                        bool is_search_path);
-  // Where the object is that a write or a request for a subresource names.
+  // A write, or a request for a subresource. The result is a get that finds which member has the
+  // object.
   static Result<MergedRequest> of_named_object(const Call& call,
                                                std::shared_ptr<const Layout> layout);
 
   const Resource& resource() const { return layout->resource(); }
 
   std::shared_ptr<const Layout> layout;
-  // Without selectors, so that one review covers all of a user's searches.
+  // It has no selectors, so that one access review covers all of a user's searches.
   AccessRequest access_request;
   ReadRequest read;
   Search search;
   Selection selection;
-  // From the resourceVersion or the token.
+  // From the resourceVersion or the continue token.
   std::optional<VersionVector> versions;
   bool is_exact = false;
   // Where a later page begins.

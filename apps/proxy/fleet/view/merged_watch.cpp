@@ -22,7 +22,7 @@ class MergedEvents final : public EventWriter {
                   [&](const auto& entry) { return !request_.search.wants_cluster(entry.first); });
     const bool lists_newcomers = request_.read.sends_objects || request_.versions;
     for (const MemberResult& result : fan_out.results) add_member(result, lists_newcomers);
-    // From here on, the inquiry is what a late member is asked.
+    // From here on, `request_` is used only to ask members that join late.
     request_.versions = awaited_;
     request_.read.sends_objects = false;
     request_.access_request.accepts_stale = true;
@@ -41,11 +41,12 @@ class MergedEvents final : public EventWriter {
     }
     if (std::exchange(has_listed_, false) || owes_end_mark_) {
       const bool is_end_mark = std::exchange(owes_end_mark_, false);
-      // A lane that expired at birth has not listed.
+      // A stream that expired as it was made has sent no objects, so the list is not complete.
       if (std::ranges::any_of(streams_, [](const auto& stream) { return stream->has_expired(); })) {
         return expire(out);
       }
-      // No listed object's version can be resumed from.
+      // A client cannot resume from the version of an initial event, so it gets a bookmark that it
+      // can resume from.
       if (request_.read.sends_bookmarks) {
         append_bookmark(out, *request_.layout, request_.read.metadata_only, position(),
                         is_end_mark);
@@ -53,7 +54,7 @@ class MergedEvents final : public EventWriter {
       return Step::wrote;
     }
     if (has_lost_member_) return expire(out);
-    // In turns, so that a busy member starves no other.
+    // The members take turns, so that a busy one starves no other.
     for (std::size_t tried = 0; tried < streams_.size(); ++tried) {
       MemberStream& stream = *streams_[turn_++ % streams_.size()];
       if (const auto event = stream.subscription.next()) {
@@ -89,7 +90,7 @@ class MergedEvents final : public EventWriter {
     }
     if (!result.has_contents()) return;
     settled_.insert(name);
-    // The lane must not hold these contents for as long as the watch lasts.
+    // The stream must not keep this snapshot in memory for as long as the watch lasts.
     const std::shared_ptr<const VersionedSnapshot> snapshot =
         std::exchange(result.snapshot, nullptr);
     const bool lists = awaited_.erase(name) == 0 && lists_newcomer;
@@ -136,14 +137,16 @@ class MergedEvents final : public EventWriter {
     wake.notify();
   }
 
-  // An old permission counts only for as long as the member is silent.
+  // A remembered permission counts only for as long as the member does not answer, so it is asked
+  // again.
   Task<> review_again(MemberResult* result) {
     const AccessDecision decision = co_await result->member->authorize(request_.access_request);
     if (decision.kind == AccessDecision::Kind::allowed) result->decision = decision;
     if (decision.kind == AccessDecision::Kind::refused) has_lost_member_ = true;
   }
 
-  // It lacks the members that are still listing, so that a new watch would list them.
+  // The members that are still sending their initial events are left out, so that a watch that
+  // resumes from this version lists them again.
   VersionVector versions() const {
     VersionVector all = awaited_;
     for (const auto& stream : streams_) {
@@ -157,7 +160,8 @@ class MergedEvents final : public EventWriter {
     if (!stream.result.shows(event.entry->key(), request_.search)) return;
     const MemberClient& member = *stream.result.member;
     VersionVector all = versions();
-    // The object's own, so that it can be written back.
+    // The member's entry is the object's own version, so that the client can update the object with
+    // it.
     all[member.name()] = event.version;
     if (stream.subscription.is_listing()) all.emplace(kListingMark, 1);
     const std::string version = vector_text(all);
@@ -190,7 +194,7 @@ class MergedEvents final : public EventWriter {
   std::set<std::string> settled_;
   bool has_lost_member_ = false;
   std::vector<std::unique_ptr<MemberStream>> streams_;
-  // The lanes before this one have given all their objects.
+  // The streams before this index have sent all their initial events.
   std::size_t listed_ = 0;
   std::size_t turn_ = 0;
   Scope looking_;

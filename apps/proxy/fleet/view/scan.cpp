@@ -26,7 +26,8 @@ void Scan::fetch() {
     batch_.push_back(entry);
   }
   if (selection_.has_selectors()) {
-    // A workload's objects lie side by side and share their labels, so one test serves for all.
+    // A workload's objects are next to each other and share one labels value, so the selector need
+    // not be tested again on labels that have just failed it.
     const Value* missed = nullptr;
     std::erase_if(batch_, [&](const Entry* entry) {
       if (missed != nullptr && entry->labels().shares_node_with(*missed)) return true;

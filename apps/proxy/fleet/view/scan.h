@@ -7,8 +7,8 @@
 
 namespace keelson::proxy::fleet {
 
-// A Cursor for searches that pass over most entries. Their time goes in waiting for memory, so it
-// fetches a batch of entries at once before it tests any. One owner.
+// A Cursor for searches that reject most entries. Such a search spends its time on CPU cache
+// misses, so this prefetches a batch of entries before it tests any. One owner.
 class Scan {
  public:
   Scan(const Contents& contents, Selection selection, const std::optional<Key>& after);

@@ -10,11 +10,11 @@ namespace keelson::proxy::fleet {
 namespace {
 
 constexpr std::string_view kSearchPrefix = "search.keelson.dev/";
-// Each is tried on every object.
+// Each term is tested on every object, so their number is bounded.
 constexpr std::size_t kMaxTerms = 32;
 constexpr std::size_t kMaxValues = 1024;
 
-// At the commas outside parentheses.
+// Splits a selector at the commas outside parentheses.
 std::vector<std::string_view> split_terms(std::string_view text) {
   std::vector<std::string_view> terms;
   std::size_t start = 0;

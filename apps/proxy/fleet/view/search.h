@@ -53,7 +53,7 @@ class Search {
   std::vector<Term> clusters_;
   std::vector<Term> names_;
   std::vector<Term> owners_;
-  // Their keys are field paths.
+  // The keys of these terms are field paths.
   std::vector<Term> fields_;
   std::optional<Timestamp> created_after_;
   std::optional<Timestamp> created_before_;

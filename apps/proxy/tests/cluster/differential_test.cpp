@@ -54,7 +54,8 @@ const std::string& stocked_version() {
   return version;
 }
 
-// A list's version, also within its token, depends on the moment.
+// Leaves out a list's resourceVersion, also within its continue token, since it depends on when the
+// list was made.
 Value timeless(const Value& body) {
   if (!body.contains("items") && !body.contains("rows")) return body;
   Value list = body.without({"metadata", "resourceVersion"});
@@ -293,7 +294,8 @@ TEST(Differential, LiveAndResumedWatchesSeeEveryTransition) {
     change("DELETE", pod + "?gracePeriodSeconds=0");
     change("PATCH", pod, "metadata: {finalizers: null}");
   }
-  // A census cannot tell of an object that came and went, so one stays.
+  // A list digest cannot reveal an object that was created and deleted again, so the last one is
+  // left in place.
   create_pod("default", "last", "");
   live.ask({"/api/v1/pods"});
   for (ApiRequest& request : askings) request.target += "&timeoutSeconds=3";

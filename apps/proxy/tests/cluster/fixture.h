@@ -52,8 +52,9 @@ Answer ask(std::uint16_t port, const ApiRequest& request);
 inline constexpr std::string_view kCached =
     "pods,secrets,configmaps,namespaces,deployments,replicasets,widgets.example.com";
 
-// A ready `keelson proxy` in front of plane(), by way of `relay`. It signs in with an
-// administrator's client certificate, the credential that a caller would gain most easily.
+// A ready `keelson proxy` in front of plane(), by way of `relay`. It authenticates with an
+// administrator's client certificate, which is the credential that a bug would most easily lend to
+// a caller.
 class RunningProxy {
  public:
   explicit RunningProxy(const std::vector<std::string>& flags = {},
