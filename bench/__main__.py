@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.bench import Bench
-from bench.process import RunError, exit_on_signals, find_program, run_measured
 from bench.programs import endpoints, fleet, policy, policy_serve, proxy, replicate
+from harness.process import RunError, exit_on_signals, find_program, run_measured
 
 PROGRAMS: dict[str, Callable[[Bench], None]] = {
     "replicate": replicate.run,

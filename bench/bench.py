@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench.process import RunError
 from bench.report import Row, table
+from harness.process import RunError
 
 
 @dataclass

@@ -7,14 +7,14 @@ import json
 import uuid
 from contextlib import closing
 
-from bench.api import Api, Json, for_all
-from bench.control_plane import ControlPlane
-from bench.process import RunError
+from harness.api import Api, Json, for_all
+from harness.control_plane import ControlPlane
+from harness.objects import THEN
+from harness.process import RunError
 
 PODS_AN_APP = 20
 PODS_A_NAMESPACE = 200
 PODS_A_NODE = 50
-THEN = "2025-01-01T00:00:00Z"
 
 
 def _digest(*seed: object) -> str:

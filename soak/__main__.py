@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.control_plane import control_plane
-from bench.process import RunError, exit_on_signals
+from harness.control_plane import control_plane
+from harness.process import RunError, exit_on_signals
 from soak.soak import HEADING, Soak
 from soak.workloads import audit, endpoints, generate, merged, replicate
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from bench.api import RefusalError, answers
-from bench.control_plane import ControlPlane
-from bench.process import Process, RunError, free_port
+from harness.api import RefusalError, answers
+from harness.control_plane import ControlPlane
+from harness.process import Process, RunError, free_port
 
 # One operation. Each runs over and over on a thread of its own.
 Actor = Callable[[Random], object]

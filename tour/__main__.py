@@ -6,8 +6,8 @@ import signal
 import sys
 from pathlib import Path
 
-from bench.control_plane import control_plane
-from bench.process import RunError, exit_on_signals
+from harness.control_plane import control_plane
+from harness.process import RunError, exit_on_signals
 from tour.stops import endpoints, policy_serve, proxy, replicate
 from tour.tour import Tour, show
 

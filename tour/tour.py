@@ -6,9 +6,9 @@ import subprocess
 import textwrap
 from pathlib import Path
 
-from bench.api import answers
-from bench.control_plane import ControlPlane
-from bench.process import Process, RunError, find_program, free_port, wait_until
+from harness.api import answers
+from harness.control_plane import ControlPlane
+from harness.process import Process, RunError, find_program, free_port, wait_until
 
 
 def show(text: str) -> None:

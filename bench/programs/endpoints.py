@@ -5,17 +5,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from bench.api import Api, Json, answers, for_all
 from bench.bench import Bench
-from bench.control_plane import ControlPlane, control_plane
-from bench.process import Process, free_port
 from bench.report import Row
+from harness.api import Api, Json, answers, for_all
+from harness.control_plane import ControlPlane, control_plane
+from harness.objects import CORE, SLICES, THEN, conditions
+from harness.process import Process, free_port
 
-CORE = "/api/v1/namespaces/default"
-SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
 PODS_A_SERVICE = 20
 PODS_A_NODE = 60
-THEN = "2025-01-01T00:00:00Z"
 
 
 def pod_name(i: int) -> str:
@@ -37,15 +35,6 @@ def container(name: str, port: int) -> Json:
         "readinessProbe": probe,
         "livenessProbe": probe,
     }
-
-
-def conditions(is_ready: bool) -> list[Json]:
-    states = {"Initialized": True, "PodScheduled": True}
-    states |= {"ContainersReady": is_ready, "Ready": is_ready}
-    return [
-        {"type": kind, "status": str(holds), "lastTransitionTime": THEN}
-        for kind, holds in states.items()
-    ]
 
 
 def create_pod(api: Api, i: int) -> None:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from bench.api import Api, Json, answers
 from bench.bench import Bench
-from bench.control_plane import ControlPlane, control_plane
 from bench.pods import PODS_AN_APP, name_of, stock_pods
-from bench.process import Process, RunError, free_port
-from bench.programs.proxy import make_reader
 from bench.report import Row
+from harness.api import Api, Json, answers
+from harness.control_plane import ControlPlane, control_plane
+from harness.objects import make_reader
+from harness.process import Process, RunError, free_port
 
 MEMBERS = [f"member-{i}" for i in range(10)]
 PODS = "/api/v1/pods?resourceVersion=0"

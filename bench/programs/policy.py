@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 from bench.bench import Bench
-from bench.process import Command, Finished, RunError, run_measured
 from bench.report import Row
+from harness.process import Command, Finished, RunError, run_measured
 
 POD = """---
 apiVersion: v1

@@ -10,34 +10,16 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from bench.api import Json, answers, for_all
 from bench.bench import Bench
-from bench.control_plane import ControlPlane, control_plane
-from bench.process import Command, Process, RunError, find_program, free_port
 from bench.programs.policy import find_policies, pod
 from bench.report import Row
+from harness.api import Json, answers, for_all
+from harness.control_plane import ControlPlane, control_plane, kubectl, output_of
+from harness.objects import POLICIES, policies_are_ready
+from harness.process import Process, RunError, find_program, free_port
 
-POLICIES = "/apis/kyverno.io/v1/clusterpolicies"
 RATE = 2_000
 DISTINCT_PODS = 100
-
-
-def output_of(plane: ControlPlane, command: Command, stdin: str = "") -> str:
-    done = subprocess.run(
-        command,
-        input=stdin,
-        capture_output=True,
-        env=os.environ | plane.environment(),
-        text=True,
-        check=False,
-    )
-    if done.returncode != 0:
-        raise RunError(f"{command[0]} failed: {done.stderr[-2000:]}")
-    return done.stdout
-
-
-def kubectl(plane: ControlPlane, *arguments: str | Path, stdin: str = "") -> str:
-    return output_of(plane, [find_program("kubectl"), *arguments], stdin)
 
 
 def serve(bench: Bench, plane: ControlPlane, port: int) -> Process:
@@ -52,15 +34,6 @@ def serve(bench: Bench, plane: ControlPlane, port: int) -> Process:
     )
     process.wait_until("keelson to be ready", lambda: answers(status, "/readyz"))
     return process
-
-
-def are_ready(plane: ControlPlane) -> bool:
-    return all(
-        any(condition["status"] == "True" for condition in policy["status"]["conditions"])
-        if "status" in policy
-        else False
-        for policy in plane.api.get(POLICIES)["items"]
-    )
 
 
 def review_of(subject: Json) -> str:
@@ -98,7 +71,7 @@ def measure_reviews(bench: Bench, plane: ControlPlane, policies: list[Path], fol
     kubectl(plane, "create", "-f-", stdin=auditing.replace(": Audit", ": Enforce"))
     port, count = free_port(), bench.scaled(20 * RATE)
     with serve(bench, plane, port) as keelson:
-        keelson.wait_until("the policies to be ready", lambda: are_ready(plane))
+        keelson.wait_until("the policies to be ready", lambda: policies_are_ready(plane))
         secret = plane.api.get("/api/v1/namespaces/keelson/secrets/keelson-policy-tls")
         authority.write_bytes(base64.b64decode(secret["data"]["ca.crt"]))
         keelson.settle()

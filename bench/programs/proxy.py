@@ -5,13 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from bench.api import Api, answers
 from bench.bench import Bench
-from bench.control_plane import ControlPlane, control_plane
 from bench.pods import node_count, path_of, stock_pods
-from bench.process import Process, RunError, free_port
 from bench.report import Row
 from bench.watchers import Watchers
+from harness.api import Api, answers
+from harness.control_plane import ControlPlane, control_plane
+from harness.objects import make_reader
+from harness.process import Process, RunError, free_port
 
 ALL = "/api/v1/pods?resourceVersion=0"
 # Enough to span several of the API server's garbage collections.
@@ -34,23 +35,6 @@ TARGETS: dict[str, float | None] = {
     "Watchers lost": None,
     "Peak memory with their connections, MiB": None,
 }
-
-
-def make_reader(api: Api) -> str:
-    """A ServiceAccount's token. Unlike an administrator's, its requests need reviews."""
-    accounts = "/api/v1/namespaces/default/serviceaccounts"
-    rbac = "/apis/rbac.authorization.k8s.io/v1"
-    named = {"metadata": {"name": "reader"}}
-    api.create(accounts, named)
-    rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch"]}
-    api.create(f"{rbac}/clusterroles", named | {"rules": [rule]})
-    binding = {
-        "roleRef": {"kind": "ClusterRole", "name": "reader"},
-        "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": "reader"}],
-    }
-    api.create(f"{rbac}/clusterrolebindings", named | binding)
-    token = api.create(f"{accounts}/reader/token", {"spec": {"expirationSeconds": 86400}})
-    return str(token["status"]["token"])
 
 
 def start_proxy(bench: Bench, plane: ControlPlane, port: int) -> Process:

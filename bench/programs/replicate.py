@@ -4,27 +4,21 @@ KEELSON_PEER_REPLICATOR is the peer as released, and KEELSON_PEER_REPLICATOR_FAS
 its limit of 5 requests a second lifted.
 """
 
-import base64
 import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bench.api import Api, Json, answers, for_all
 from bench.bench import Bench
-from bench.control_plane import ControlPlane, control_plane
-from bench.process import Command, Process, free_port, wait_until
 from bench.report import Row
+from harness.api import Api, Json, answers, for_all
+from harness.control_plane import ControlPlane, control_plane
+from harness.objects import NAMESPACES, SECRETS, encoded
+from harness.process import Command, Process, free_port, wait_until
 
-SECRETS = "/api/v1/namespaces/default/secrets"
-NAMESPACES = "/api/v1/namespaces"
 LIFETIME_SECONDS = 10
 NAMESPACES_A_SECOND = 10
-
-
-def encoded(data: bytes) -> str:
-    return base64.b64encode(data).decode()
 
 
 class Source:

@@ -5,9 +5,9 @@ import uuid
 from pathlib import Path
 from random import Random
 
-from bench.api import Api, RefusalError
-from bench.process import RunError, free_port
-from bench.programs.proxy import make_reader
+from harness.api import Api, RefusalError
+from harness.objects import make_reader
+from harness.process import RunError, free_port
 from soak.soak import Soak
 
 PODS = "/api/v1/namespaces/default/pods"

@@ -2,8 +2,8 @@
 
 from random import Random
 
-from bench.api import Api
-from bench.programs.endpoints import CORE, SLICES, conditions
+from harness.api import Api
+from harness.objects import CORE, SLICES, conditions
 from soak.soak import Soak
 
 SERVICES = ["a", "b", "c", "d"]

@@ -2,10 +2,10 @@
 
 from random import Random
 
-from bench.api import Api, Json, RefusalError
-from bench.process import RunError, free_port
-from bench.programs.policy_serve import POLICIES, are_ready, kubectl, output_of
-from bench.programs.replicate import encoded
+from harness.api import Api, Json, RefusalError
+from harness.control_plane import kubectl, output_of
+from harness.objects import POLICIES, encoded, policies_are_ready
+from harness.process import RunError, free_port
 from soak.soak import Soak, tolerating
 
 MAPS = "/api/v1/namespaces/generate/configmaps"
@@ -98,7 +98,8 @@ def run(soak: Soak) -> None:
         f"--webhook-url=https://127.0.0.1:{port}",
     ) as process:
         process.wait_until(
-            "the policy", lambda: are_ready(plane) and admit(api, "bad") and admit(api, "good")
+            "the policy",
+            lambda: policies_are_ready(plane) and admit(api, "bad") and admit(api, "good"),
         )
         actors = [flood, flood, flood, toggle_trigger, harm_target]
         soak.drive(process, *actors, lambda chance: edit("source", chance))

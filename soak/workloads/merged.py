@@ -3,9 +3,9 @@
 from functools import partial
 from random import Random
 
-from bench.api import Api, Json
-from bench.control_plane import control_plane
-from bench.process import RunError, free_port
+from harness.api import Api, Json
+from harness.control_plane import control_plane
+from harness.process import RunError, free_port
 from soak.soak import Soak
 
 MAPS = "/api/v1/namespaces/merged/configmaps"

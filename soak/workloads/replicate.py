@@ -3,8 +3,8 @@
 from collections import deque
 from random import Random
 
-from bench.api import Api, Json
-from bench.programs.replicate import NAMESPACES, SECRETS, encoded
+from harness.api import Api, Json
+from harness.objects import NAMESPACES, SECRETS, encoded
 from soak.soak import Actor, Soak
 
 

@@ -2,7 +2,7 @@
 
 import subprocess
 
-from bench.process import free_port
+from harness.process import free_port
 from tour.tour import Tour
 
 POLICY = """

@@ -2,7 +2,7 @@
 
 import json
 
-from bench.process import RunError, free_port
+from harness.process import RunError, free_port
 from tour.tour import Tour, show
 
 POLICY = """

@@ -1,6 +1,7 @@
 """A throwaway etcd and kube-apiserver on loopback."""
 
 import json
+import os
 import secrets
 import subprocess
 import tempfile
@@ -8,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from bench.api import Api, answers
-from bench.process import Command, Process, find_program, free_port
+from harness.api import Api, answers
+from harness.process import Command, Process, RunError, find_program, free_port
 
 
 class ControlPlane:
@@ -142,3 +143,21 @@ def control_plane(*api_server_flags: str) -> Iterator[ControlPlane]:
     """Leaving the block ends its processes and removes its files."""
     with ExitStack() as stack:
         yield ControlPlane(stack, api_server_flags)
+
+
+def output_of(plane: ControlPlane, command: Command, stdin: str = "") -> str:
+    done = subprocess.run(
+        command,
+        input=stdin,
+        capture_output=True,
+        env=os.environ | plane.environment(),
+        text=True,
+        check=False,
+    )
+    if done.returncode != 0:
+        raise RunError(f"{command[0]} failed: {done.stderr[-2000:]}")
+    return done.stdout
+
+
+def kubectl(plane: ControlPlane, *arguments: str | Path, stdin: str = "") -> str:
+    return output_of(plane, [find_program("kubectl"), *arguments], stdin)

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bench.process import RunError
+from harness.process import RunError
 
 Json = dict[str, Any]
 Item = TypeVar("Item")

@@ -1,0 +1,1 @@
+"""What bench, soak and tour share: a real control plane, its client, and child processes."""
