@@ -16,6 +16,7 @@ using testing::eventually;
 
 constexpr int kRounds = 20;
 constexpr int kEventsPerRound = 15;
+constexpr int kCrowdedPods = 52;
 
 // Another history for each --gtest_random_seed, and always the same without one.
 unsigned history_seed() { return static_cast<unsigned>(GTEST_FLAG_GET(random_seed)); }
@@ -118,7 +119,7 @@ Steps crowded_service() {
     offered.push_back(yaml(fmt::format("{{name: p{0}, port: {0}, targetPort: p{0}}}", port)));
     served.push_back(yaml(fmt::format("{{name: p{0}, containerPort: {0}}}", port)));
   }
-  for (int number = 0; number < 52; ++number) {
+  for (int number = 0; number < kCrowdedPods; ++number) {
     std::vector<Value> ports = served;
     if (number < 21) ports.erase(ports.begin() + number);
     const Object base = pod(200 + number, "{spec: {nodeName: c1}}").with_label("app", "crowded");
@@ -127,6 +128,52 @@ Steps crowded_service() {
   }
   add_to(steps, service_for("crowded").with({"spec", "ports"}, Value::array(offered)));
   return steps;
+}
+
+// How the cluster differs from the `agreed` facts plus crowded_service(). Empty when it does not.
+std::string unfinished_work(Cluster& cluster, const std::set<std::string>& agreed) {
+  std::set<std::string> others;
+  int crowded_pods = 0;
+  bool is_truncated = false;
+  for (const std::string& fact : cluster.facts()) {
+    if (fact.starts_with("slice crowded ")) {
+      ++crowded_pods;
+    } else if (fact.starts_with("endpoints crowded ")) {
+      is_truncated = fact.contains("endpoints.kubernetes.io/over-capacity");
+    } else if (!fact.starts_with("subset crowded ")) {
+      others.insert(fact);
+    }
+  }
+  if (crowded_pods != kCrowdedPods) return fmt::format("crowded has {} Pods", crowded_pods);
+  if (!is_truncated) return "crowded is not over capacity";
+  if (others == agreed) return {};
+  return fmt::format("missing:\n{}\nunexpected:\n{}\n", missing_from(others, agreed),
+                     missing_from(agreed, others));
+}
+
+// kube-controller-manager may never stop writing. At each sync it repacks the slices that have
+// endpoints but no ports, because it wants an empty list of ports and reads back null. When its
+// watch shows such a write before the reply does, it takes it for someone else's, and syncs again
+// a second later. In the middle of a sync, an endpoint can be in two slices or in none.
+//
+// So this pauses it, and kills it only if what it has left is complete.
+::testing::AssertionResult stop_between_syncs(testing::Process& controller_manager, Cluster& theirs,
+                                              const std::set<std::string>& agreed) {
+  std::string unfinished;
+  const auto is_complete = [&] { return (unfinished = unfinished_work(theirs, agreed)).empty(); };
+  const bool is_paused = eventually([&] {
+    if (!is_complete()) return false;
+    controller_manager.signal(SIGSTOP);
+    // A write that it has already sent may still arrive.
+    const auto versions = theirs.versions();
+    if (is_complete() && testing::consistently([&] { return theirs.versions() == versions; })) {
+      return true;
+    }
+    controller_manager.signal(SIGCONT);
+    return false;
+  });
+  if (!is_paused) return ::testing::AssertionFailure() << unfinished;
+  return ::testing::AssertionResult(controller_manager.stop(SIGKILL).has_value());
 }
 
 void expect_takeover_without_writes(Cluster& cluster) {
@@ -176,16 +223,9 @@ TEST_F(EndpointsCluster, AgreesWithTheControllerManagerAndTakesOverFromIt) {
   EXPECT_TRUE(eventually([] { return has_fact("zoned serves", R"("zc4"}]} x8)"); }));
   ASSERT_TRUE(come_to_agree(ours(), theirs));
 
+  const auto agreed = ours().facts();
   theirs.perform(crowded_service());
-  ASSERT_TRUE(eventually([&] {
-    const Object crowded(theirs.get("endpoints", "crowded"));
-    return crowded.annotation("endpoints.kubernetes.io/over-capacity").has_value();
-  }));
-  ASSERT_TRUE(eventually([&] {
-    const auto versions = theirs.versions();
-    return testing::consistently([&] { return theirs.versions() == versions; }, 2s);
-  }));
-  ASSERT_TRUE(controller_manager.stop(SIGKILL));
+  ASSERT_TRUE(stop_between_syncs(controller_manager, theirs, agreed));
   expect_takeover_without_writes(theirs);
 }
 
