@@ -29,6 +29,8 @@ foreach(source IN LISTS sources)
                    -P "${CMAKE_CURRENT_SOURCE_DIR}/CompileFail.cmake")
 endforeach()
 
+include(LastRelease.cmake)
+
 if(KEELSON_INSTALL)
   add_test(NAME outside_project
            COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DBUILD=${PROJECT_BINARY_DIR}"

@@ -20,6 +20,8 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          # A test compiles the last release, which it takes from the history.
+          fetch-depth: 0
       - uses: actions/cache@v4
         with:
           path: |
