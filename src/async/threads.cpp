@@ -50,8 +50,15 @@ void post(Inbox& inbox, Job job) { inbox.post(std::move(job)); }
 
 class Cell {
  public:
+  // A task that waits for the next value. Only its own loop touches the signal.
+  struct Waiter {
+    std::shared_ptr<Inbox> inbox;
+    std::weak_ptr<Signal> changed;
+  };
+
   std::mutex mutex;
   std::shared_ptr<const void> value;
+  std::vector<Waiter> waiters;
 };
 
 std::shared_ptr<Cell> make_cell() { return std::make_shared<Cell>(); }
@@ -62,8 +69,30 @@ std::shared_ptr<const void> load(Cell& cell) {
 }
 
 void store(Cell& cell, std::shared_ptr<const void> value) {
-  const std::scoped_lock lock(cell.mutex);
-  cell.value.swap(value);
+  std::vector<Cell::Waiter> waiters;
+  {
+    const std::scoped_lock lock(cell.mutex);
+    cell.value.swap(value);
+    waiters.swap(cell.waiters);
+  }
+  for (const Cell::Waiter& waiter : waiters) {
+    waiter.inbox->post([changed = waiter.changed] {
+      if (const std::shared_ptr<Signal> signal = changed.lock()) signal->notify();
+    });
+  }
+}
+
+Task<std::shared_ptr<const void>> next_value(std::shared_ptr<Cell> cell,
+                                             std::shared_ptr<const void> known, Instant deadline) {
+  const auto changed = std::make_shared<Signal>();
+  {
+    const std::scoped_lock lock(cell->mutex);
+    if (cell->value != known) co_return cell->value;
+    std::erase_if(cell->waiters, [](const Cell::Waiter& old) { return old.changed.expired(); });
+    cell->waiters.push_back({current_inbox(), changed});
+  }
+  co_await changed->wait_until(deadline);
+  co_return load(*cell);
 }
 
 }  // namespace detail

@@ -26,12 +26,6 @@ bool is_same_version(const Object* known, const Object& object) {
 
 }  // namespace
 
-Object CacheOptions::project(const Object& object) const {
-  if (projection) return projection(object);
-  if (!object.metadata().contains("managedFields")) return object;
-  return object.without({"metadata", "managedFields"});
-}
-
 Object identity_of(const Object& object) {
   const auto keep = [](const Value& map, std::initializer_list<std::string_view> names) {
     std::vector<Member> kept;

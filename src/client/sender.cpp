@@ -59,6 +59,9 @@ Task<Result<http::Response>> Sender::send(http::Request request, Answer answer) 
 Task<Result<http::Response>> Sender::send_until(Instant deadline, http::Request request,
                                                 Answer answer) {
   for (int retries = 0;; ++retries) {
+    if (request.method != "GET" && options_.may_write && !options_.may_write()) {
+      co_return Error("this replica does not hold the lease", "Unsent");
+    }
     Result<http::Response> outcome = co_await send_once(request, answer);
     const std::optional<Duration> delay = retry_delay(request, outcome, retries);
     // A refusal says more than a timeout would: that the write did not happen.

@@ -56,6 +56,14 @@ std::string_view controller::name_of(Write::Verb verb) {
       return "update";
     case Write::Verb::apply:
       return "apply";
+    case Write::Verb::replace:
+      return "replace";
+    case Write::Verb::post:
+      return "post";
+    case Write::Verb::put:
+      return "put";
+    case Write::Verb::remove_all:
+      return "deletecollection";
     case Write::Verb::remove:
       break;
   }
@@ -71,11 +79,29 @@ std::string controller::name_of(const Object& object) {
 
 std::string Write::describe() const {
   std::string line = fmt::format("{} {}", controller::name_of(verb), controller::name_of(object));
-  if (verb == Verb::remove) return line;
+  if (collection) {
+    for (const std::string& selector : {collection->labels.text(), collection->fields.text()}) {
+      if (!selector.empty()) line.append(" ").append(quote(selector));
+    }
+  }
+  if (verb == Verb::remove || verb == Verb::remove_all) {
+    if (!propagation.empty() && propagation != "Background")
+      line.append(" cascade=").append(propagation);
+    if (grace_period) line.append(" grace-period=").append(format_duration(*grace_period));
+    return line;
+  }
   if (!subresource.empty()) line.append(" ").append(subresource);
-  const Value& body = verb == Verb::update ? patch : object.value();
+  const Value& body = verb == Verb::create || verb == Verb::apply ? object.value() : patch;
   append_json(line.append(" "), hide_secrets(body, object.kind() == "Secret"));
   return line;
+}
+
+std::string LiveRead::describe() const {
+  std::string line = "check that " + controller::name_of(object);
+  if (expect == Expect::present) return line + " exists";
+  if (expect == Expect::unchanged) return line + " is unchanged";
+  if (!object.uid().empty()) line.append(" with the uid ").append(quote(object.uid()));
+  return line + " does not exist";
 }
 
 }  // namespace keelson

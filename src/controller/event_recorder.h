@@ -7,20 +7,19 @@
 
 namespace keelson::controller {
 
-// Tells Events in the log and as Events.
+// Logs Events, and hands them to a writer.
 class EventRecorder {
  public:
-  EventRecorder(Client client, std::string source, std::function<Timestamp()> clock, bool only_log)
-      : events_(std::move(client), std::move(source), std::move(clock)), only_log_(only_log) {}
+  explicit EventRecorder(bool only_log) : only_log_(only_log) {}
 
-  void record(const Event& event);
-  // Makes the warnings among `Events` this key's. Each is told once, however many keys have it.
-  void replace_warnings(Work& work, const std::vector<Event>& events);
-  Task<> flush() { return events_.flush(); }
+  // With `quiet`, a Normal Event is logged at the debug level.
+  void record(EventWriter& writer, const Event& event, bool quiet = false) const;
+  // Makes the warnings among `events` this key's. Each is recorded once, however many keys have it.
+  void replace_warnings(EventWriter& writer, Work& work, const std::vector<Event>& events);
 
  private:
-  EventWriter events_;
   bool only_log_;
+  // By hash_of(): how many keys have each warning.
   std::unordered_map<std::size_t, std::size_t> holders_;
   metrics::Gauge standing_{"keelson_warnings", "Warnings about objects that still hold."};
 };

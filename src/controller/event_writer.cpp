@@ -90,7 +90,7 @@ Task<> EventWriter::write_all() {
     if (written.error().reason() != "Forbidden") continue;
     paused_until_ = now() + 1min;
     if (!std::exchange(has_reported_refusal_, true)) {
-      log::info("Events are refused, so notices go only to this log",
+      log::info("Events are refused, so they go only to this log",
                 {{"error", written.error().message()}});
     }
   }

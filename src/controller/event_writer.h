@@ -12,8 +12,8 @@
 
 namespace keelson::controller {
 
-// Writes Events in the background. They are a courtesy: under pressure, or without the right to
-// write them, they are dropped and counted.
+// Writes Events in the background. No work depends on them, so under pressure, or without the right
+// to write them, they are dropped and counted.
 class EventWriter {
  public:
   EventWriter(Client client, std::string source, std::function<Timestamp()> clock);
@@ -39,7 +39,7 @@ class EventWriter {
   std::function<Timestamp()> clock_;
   std::deque<Event> waiting_;
   std::unordered_map<std::size_t, Series> series_;
-  // By object: when its allowance is whole again.
+  // By object: when it may have a full burst of Events again.
   std::unordered_map<std::size_t, Instant> rested_at_;
   Instant paused_until_;
   bool has_reported_refusal_ = false;

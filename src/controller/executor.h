@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,20 +9,43 @@
 
 namespace keelson::controller {
 
-// Carries out one plan for one key.
+// Carries out one plan. Every write of a plan goes through here, so this is where the Lease and
+// --dry-run are checked.
 class Executor {
  public:
-  // `subject` is the object that the key names, if there is one.
-  Executor(SharedState* shared, const Controller* controller, Work* work,
-           std::optional<Object> subject)
-      : shared_(shared), controller_(controller), work_(work), subject_(std::move(subject)) {}
+  struct Options {
+    // For logs and metrics. It must outlive the executor.
+    std::string_view name;
+    bool quiet = false;
+    bool needs_lease = true;
+    Identity* identity = nullptr;
+    // The key that the plan is for; nullptr for Runtime::execute().
+    Work* work = nullptr;
+    // The object that the key names, if there is one.
+    std::optional<Object> subject;
+  };
 
+  Executor(SharedState* shared, Options options) : shared_(shared), options_(std::move(options)) {}
+
+  // Offers whole objects that the reconciler has read, which saves fetching them again.
+  void offer(std::vector<Object> whole_objects) { offered_ = std::move(whole_objects); }
+  // The live reads, the writes and then the conditions.
   Task<Result<>> carry_out(Plan plan);
-  // In place of that, prints what would be written, unless it was the last thing printed.
-  void print(const Plan& plan);
+  // The same without the conditions.
+  Task<Result<>> make_writes(Plan plan);
 
-  // A watched object was changed, so the key should run again once the cache shows it.
-  bool has_changed_something() const { return has_changed_something_; }
+  // In a dry run, a line for each step that would have been taken.
+  const std::string& printout() const { return printout_; }
+  // Of the failure that was last returned.
+  const std::optional<Failure>& failure() const { return failure_; }
+  // That failure has had an Event of its own.
+  bool has_reported_failure() const { return has_reported_failure_; }
+  // Some write got no clear answer, and so may have happened.
+  bool has_lost_a_reply() const { return has_lost_a_reply_; }
+  // The watched objects that were changed. The key should run again once the cache shows them.
+  const std::vector<ObjectId>& changed() const { return changed_; }
+  // Only kept for Runtime::execute().
+  const Executed& executed() const { return executed_; }
 
  private:
   // An object that this plan has written.
@@ -29,21 +53,48 @@ class Executor {
     Value version_read;
     Object latest;
   };
+  // What has gone wrong so far among some of a plan's writes.
+  struct Failures {
+    // The first that the plan does not go on after.
+    std::optional<std::pair<const Write*, Error>> fatal;
+    std::vector<std::pair<const Write*, Error>> refusals;
+  };
 
-  Plan conditions_of(const Plan& plan) const;
-  const Rewritten* rewritten(const Object& read) const;
+  Task<Result<>> check(std::vector<LiveRead> reads);
+  Task<> check_one(LiveRead read, Result<>* outcome);
+  Task<> perform_all(std::span<const Write> writes, Plan::OnRefusal on_refusal, Failures* failures);
+  Task<> perform_noting(const Write* write, Plan::OnRefusal on_refusal, Failures* failures);
+  Task<Result<>> set_conditions(std::vector<Value> conditions);
+  Error failed(const Write& write, const Error& error);
+
   Task<Result<>> perform(Write write);
-  Task<Result<std::optional<Object>>> send(Resource resource, Write write, Object current);
-  bool is_already_applied(const Source* source, std::size_t hash, const Key& key);
-  void expect(const Source& source, const Object& before, const std::optional<Object>& reply);
+  Task<Result<Resource>> resource_of(Object object);
+  Task<Result<Object>> whole_of(const Source* source, Object read);
+  Task<Result<Value>> body_of(Write write, const Source* source, Object current);
+  Task<Result<std::optional<Object>>> send(Write write, Object current, Value body);
+  void note_written(const Write& write, const Source* source, const Object& before,
+                    const std::optional<Object>& after);
+  void expect(const Source& source, const Object& object, Expectation::Outcome outcome);
+  void record(const Write& write, const Result<Object>& outcome);
+  const Rewritten* rewritten(const Object& read) const;
+  bool is_already_applied(const Source* source, const Object& object, std::size_t hash);
 
   SharedState* shared_;
-  const Controller* controller_;
-  Work* work_;
-  std::optional<Object> subject_;
+  Options options_;
+  std::vector<Object> offered_;
   std::vector<Rewritten> rewritten_;
   std::vector<Applied> applied_;
-  bool has_changed_something_ = false;
+  std::vector<ObjectId> changed_;
+  Executed executed_;
+  std::string printout_;
+  std::optional<Failure> failure_;
+  bool has_reported_failure_ = false;
+  bool has_lost_a_reply_ = false;
 };
+
+// Whether the error only means that a cache was behind, which its next event mends.
+bool is_from_stale_read(const Error& error);
+// Writes the lines of a dry run to standard output.
+void print_dry_run(std::string_view lines);
 
 }  // namespace keelson::controller

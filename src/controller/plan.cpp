@@ -6,32 +6,138 @@
 
 namespace keelson {
 
+namespace {
+
+// Conditions belong to set_condition(), unless the caller brings its own.
+Value with_status(const Object& current, const Value& status) {
+  const Value& conditions = current.at({"status", "conditions"});
+  const bool keeps_conditions = !conditions.is_null() && !status.contains("conditions");
+  return current.value().with("status",
+                              keeps_conditions ? status.with("conditions", conditions) : status);
+}
+
+void set_by_type(std::vector<Value>& conditions, const Value& condition) {
+  std::erase_if(conditions, [&](const Value& old) { return old["type"] == condition["type"]; });
+  conditions.push_back(condition);
+}
+
+}  // namespace
+
 Plan& Plan::create(Object object) {
-  writes_.push_back({.verb = Write::Verb::create, .object = std::move(object)});
-  return *this;
+  return add({.verb = Write::Verb::create, .object = std::move(object)});
 }
 
 Plan& Plan::update(const Object& current, const Object& desired) {
-  return patch(current, diff_merge_patch(current.value(), desired.value()), {});
+  return edit(Write::Verb::update, current, desired.value(), {});
 }
 
 Plan& Plan::apply(Object object) {
-  writes_.push_back({.verb = Write::Verb::apply, .object = std::move(object)});
+  return add({.verb = Write::Verb::apply, .object = std::move(object)});
+}
+
+Plan& Plan::remove(const Object& current) { return remove(current, {}); }
+
+Plan& Plan::remove(const Object& current, RemoveOptions options) {
+  return add({.verb = Write::Verb::remove,
+              .object = current,
+              .precondition = options.precondition,
+              .propagation = std::move(options.propagation),
+              .grace_period = options.grace_period});
+}
+
+Plan& Plan::remove_all(Query query, RemoveOptions options) {
+  const auto collection = std::make_shared<const Query>(std::move(query));
+  return add({.verb = Write::Verb::remove_all,
+              .object = Object::make(collection->resource, collection->ns, ""),
+              .propagation = std::move(options.propagation),
+              .grace_period = options.grace_period,
+              .collection = collection});
+}
+
+Plan& Plan::replace(const Object& current, const Object& desired, std::string_view subresource) {
+  return edit(Write::Verb::replace, current, desired.value(), subresource);
+}
+
+Plan& Plan::replace_status(const Object& current, const Value& status) {
+  return edit(Write::Verb::replace, current, with_status(current, status), "status");
+}
+
+Plan& Plan::patch(const Object& current, Value patch, PatchOptions options) {
+  return add({.verb = Write::Verb::update,
+              .object = current,
+              .patch = std::move(patch),
+              .subresource = std::move(options.subresource),
+              .patch_type = options.type,
+              .precondition = options.precondition});
+}
+
+Plan& Plan::post(const Object& object, std::string_view subresource, Value body) {
+  return add({.verb = Write::Verb::post,
+              .object = object,
+              .patch = std::move(body),
+              .subresource = std::string(subresource)});
+}
+
+Plan& Plan::put(const Object& object, std::string_view subresource, Value body) {
+  return add({.verb = Write::Verb::put,
+              .object = object,
+              .patch = std::move(body),
+              .subresource = std::string(subresource)});
+}
+
+Plan& Plan::with_events(WriteEvents events) {
+  if (last_write_)
+    writes_[*last_write_].events = std::make_shared<const WriteEvents>(std::move(events));
   return *this;
 }
 
-Plan& Plan::remove(const Object& current) {
-  writes_.push_back({.verb = Write::Verb::remove, .object = current});
+Plan& Plan::require_absent(const Resource& resource, const Key& key, std::string_view uid) {
+  Object object = Object::make(resource, key.ns(), key.name());
+  if (!uid.empty()) object = object.with({"metadata", "uid"}, uid);
+  live_reads_.push_back(
+      {.expect = LiveRead::Expect::absent, .object = std::move(object), .resource = resource});
+  return *this;
+}
+
+Plan& Plan::require_present(const Object& object) {
+  live_reads_.push_back({.expect = LiveRead::Expect::present, .object = object});
+  return *this;
+}
+
+Plan& Plan::require_unchanged(const Object& object) {
+  live_reads_.push_back({.expect = LiveRead::Expect::unchanged, .object = object});
+  return *this;
+}
+
+Plan& Plan::require_as_read(const Resource& resource, const Key& key,
+                            const std::optional<Object>& read) {
+  return read ? require_unchanged(*read) : require_absent(resource, key);
+}
+
+Plan& Plan::in_parallel(const Plan& other) {
+  ++groups_;
+  for (Write write : other.writes_) {
+    write.group = groups_;
+    add(std::move(write));
+  }
+  add_all_but_writes(other);
+  return *this;
+}
+
+Plan& Plan::finally(const Plan& other) {
+  for (Write write : other.writes_) {
+    if (write.group != 0) write.group += groups_;
+    write.is_final = true;
+    add(std::move(write));
+  }
+  groups_ += other.groups_;
+  add_all_but_writes(other);
+  for (const Value& condition : other.conditions_) set_by_type(final_conditions_, condition);
   return *this;
 }
 
 Plan& Plan::update_status(const Object& current, const Value& status) {
-  // Conditions belong to set_condition(), unless the caller brings its own.
-  const Value& conditions = current.at({"status", "conditions"});
-  const bool keeps_conditions = !conditions.is_null() && !status.contains("conditions");
-  const Value desired = current.value().with(
-      "status", keeps_conditions ? status.with("conditions", conditions) : status);
-  return patch(current, diff_merge_patch(current.value(), desired), "status");
+  return edit(Write::Verb::update, current, with_status(current, status), "status");
 }
 
 Plan& Plan::add_finalizer(const Object& current, std::string_view finalizer) {
@@ -49,11 +155,10 @@ Plan& Plan::remove_finalizer(const Object& current, std::string_view finalizer) 
 
 Plan& Plan::set_condition(std::string_view type, bool holds, std::string_view reason,
                           std::string_view message) {
-  std::erase_if(conditions_, [&](const Value& set) { return set["type"].as_string() == type; });
-  conditions_.push_back(Value::map({{"type", type},
-                                    {"status", holds ? "True" : "False"},
-                                    {"reason", reason},
-                                    {"message", message}}));
+  set_by_type(conditions_, Value::map({{"type", type},
+                                       {"status", holds ? "True" : "False"},
+                                       {"reason", reason},
+                                       {"message", message}}));
   return *this;
 }
 
@@ -92,13 +197,34 @@ bool Plan::empty() const {
   return writes_.empty() && events_.empty() && conditions_.empty() && !requeue_delay_;
 }
 
-Plan& Plan::patch(const Object& current, Value patch, std::string_view subresource) {
+Plan& Plan::edit(Write::Verb verb, const Object& current, const Value& desired,
+                 std::string_view subresource) {
+  Value patch = diff_merge_patch(current.value(), desired);
+  last_write_.reset();
   if (patch.size() == 0) return *this;
-  writes_.push_back({.verb = Write::Verb::update,
-                     .object = current,
-                     .patch = std::move(patch),
-                     .subresource = std::string(subresource)});
+  return add({.verb = verb,
+              .object = current,
+              .patch = std::move(patch),
+              .subresource = std::string(subresource)});
+}
+
+// The writes of finally() stay at the end.
+Plan& Plan::add(Write write) {
+  auto at = writes_.end();
+  while (!write.is_final && at != writes_.begin() && std::prev(at)->is_final) --at;
+  last_write_ = at - writes_.begin();
+  writes_.insert(at, std::move(write));
   return *this;
+}
+
+void Plan::add_all_but_writes(const Plan& other) {
+  live_reads_.insert(live_reads_.end(), other.live_reads_.begin(), other.live_reads_.end());
+  events_.insert(events_.end(), other.events_.begin(), other.events_.end());
+  for (const Value& condition : other.conditions_) set_by_type(conditions_, condition);
+  for (const Value& condition : other.final_conditions_) set_by_type(final_conditions_, condition);
+  if (other.requeue_delay_) requeue_after(*other.requeue_delay_);
+  if (other.memory_) memory_ = other.memory_;
+  if (other.on_refusal_ != OnRefusal::stop) on_refusal_ = other.on_refusal_;
 }
 
 }  // namespace keelson

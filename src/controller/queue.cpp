@@ -2,21 +2,30 @@
 
 namespace keelson::controller {
 
-Work& Queue::work_for(const Key& key) {
-  const auto [at, added] = works_.try_emplace(key);
+namespace {
+
+ObjectId id_of_work(const Key& key, const Source* source) {
+  return {source != nullptr ? source->id + 1 : 0, key};
+}
+
+}  // namespace
+
+Work& Queue::work_for(const Key& key, const Source* source) {
+  const auto [at, added] = works_.try_emplace(id_of_work(key, source));
   if (added) {
     at->second.key = key;
+    at->second.source = source;
     at->second.queue = this;
   }
   return at->second;
 }
 
-Work* Queue::find(const Key& key) {
-  const auto at = works_.find(key);
+Work* Queue::find(const Key& key, const Source* source) {
+  const auto at = works_.find(id_of_work(key, source));
   return at != works_.end() ? &at->second : nullptr;
 }
 
-void Queue::forget(Work& work) { works_.erase(works_.find(work.key)); }
+void Queue::forget(Work& work) { works_.erase(id_of_work(work.key, work.source)); }
 
 void Queue::wake(Work& work, Priority priority) {
   if (priority == Priority::urgent && batch_period_ > 0s && !work.is_held) {
@@ -58,6 +67,12 @@ void Queue::wake_at(Work& work, Instant time) {
 void Queue::wake_readers_of(std::uint64_t sources) {
   for (auto& [key, work] : works_) {
     if ((work.sources_read & sources) != 0) wake(work, Priority::background);
+  }
+}
+
+void Queue::wake_waiters_for(std::uint64_t sources) {
+  for (auto& [key, work] : works_) {
+    if ((work.sources_awaited & sources) != 0) wake(work);
   }
 }
 

@@ -17,8 +17,9 @@ class Queue {
 
   explicit Queue(Duration batch_period) : batch_period_(batch_period) {}
 
-  Work& work_for(const Key& key);
-  Work* find(const Key& key);
+  // `source` is given only for a key of one of the controller's `more_resources`.
+  Work& work_for(const Key& key, const Source* source = nullptr);
+  Work* find(const Key& key, const Source* source = nullptr);
   // It must be idle, with no timer.
   void forget(Work& work);
 
@@ -28,23 +29,26 @@ class Queue {
   void wake_at(Work& work, Instant time);
   // Those that may have read one of these sources.
   void wake_readers_of(std::uint64_t sources);
+  // Those that found one of these sources unusable.
+  void wake_waiters_for(std::uint64_t sources);
   void wake_all();
 
   // The next key, which runs until done(); nullptr when none is due.
   Work* take();
   void done(Work& work);
 
-  // Until a key is woken or done, or with `for_timers`, due.
+  // Waits until a key is woken or done. With `for_timers`, it also ends when one is due.
   detail::Wait changed(bool for_timers);
   std::size_t waiting() const { return urgent_.size() + background_.size(); }
-  const std::map<Key, Work>& works() const { return works_; }
+  const std::map<ObjectId, Work>& works() const { return works_; }
+  std::map<ObjectId, Work>& works() { return works_; }
 
  private:
   void line_up(Work& work, Priority priority);
   void clear_timer(Work& work);
 
   Duration batch_period_;
-  std::map<Key, Work> works_;
+  std::map<ObjectId, Work> works_;
   std::list<Work*> urgent_;
   std::list<Work*> background_;
   std::multimap<Instant, Work*> timers_;

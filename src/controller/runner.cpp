@@ -15,7 +15,7 @@ constexpr Duration kFirstRetry = 5ms;
 constexpr Duration kLongestRetry = 5min;
 constexpr Duration kBetweenRetries = 20ms;
 constexpr int kRetryBurst = 100;
-// Together they take a third of a second.
+// So many retries take a third of a second together.
 constexpr std::uint32_t kQuickRetries = 6;
 // From here on retries are ten seconds apart, and each is logged.
 constexpr std::uint32_t kSlowRetries = 12;
@@ -25,20 +25,12 @@ constexpr std::uint32_t kFreeStreak = 10;
 constexpr Duration kSlowestStreak = 1s;
 // A run that writes nothing does not end a streak: the other writer may just be slower.
 constexpr Duration kStreakEndsAfter = 2 * kSlowestStreak;
-// Longer than a server works on a request, and than a watch may be silent.
+// How late a write whose reply was lost may show in a cache. It is longer than a server works on a
+// request, and than a watch may be silent.
 constexpr Duration kLongestDoubt = 10min;
 
 Duration doubled(Duration first, std::uint32_t times, Duration longest) {
   return std::min(first * (std::int64_t{1} << std::min(times, 30U)), longest);
-}
-
-// The cache was behind, which its next event mends.
-bool is_from_stale_read(const Error& error) {
-  return error.code() == 409 || error.code() == 404 || error.reason() == "NamespaceTerminating";
-}
-
-bool may_have_happened(const Error& error) {
-  return error.code() >= 500 || (error.code() == 0 && error.reason() != "Unsent");
 }
 
 metrics::Counter runs_of(const Controller& controller, std::string_view result) {
@@ -52,9 +44,11 @@ metrics::Counter runs_of(const Controller& controller, std::string_view result) 
 Runner::Runner(SharedState* shared, Controller controller)
     : shared_(shared),
       controller_(std::move(controller)),
-      source_(&shared->sources.of(controller_.resource)),
+      source_(controller_.resource.plural.empty() ? nullptr
+                                                  : &shared->sources.of(controller_.resource)),
+      identity_(&shared->identity_for(controller_.client)),
       queue_(controller_.batch_period),
-      triggers_(shared, &queue_),
+      triggers_(shared, &queue_, controller_.input_triggers),
       successes_(runs_of(controller_, "ok")),
       errors_(runs_of(controller_, "error")),
       seconds_("keelson_reconcile_seconds", "Time to decide on one key, without its writes.",
@@ -62,40 +56,88 @@ Runner::Runner(SharedState* shared, Controller controller)
       depth_("keelson_queue_depth", "Keys that wait for their turn.", {{"controller", name()}}),
       failing_("keelson_failing_keys", "Keys whose last run failed.", {{"controller", name()}}) {}
 
-Runner::~Runner() { failing_.set(0); }
+Runner::~Runner() {
+  dispatching_.cancel();
+  running_.cancel();
+  for (auto& [id, work] : queue_.works()) {
+    set_failures(work, 0);
+    shared_->dependencies.forget(work);
+    shared_->events.replace_warnings(identity_->events, work, {});
+  }
+  depth_.set(0);
+}
+
+void Runner::update(const Controller& controller) {
+  const std::vector<const Source*> before = std::exchange(more_sources_, {});
+  for (const Resource& resource : controller.more_resources) {
+    const Source* source = &shared_->sources.of(resource);
+    if (source == source_) continue;
+    more_sources_.push_back(source);
+    if (is_started_ && std::ranges::count(before, source) == 0) wake_objects_of(*source);
+  }
+  // The keys of a resource that has gone are forgotten when their turn comes.
+  for (const Source* source : before) {
+    if (std::ranges::count(more_sources_, source) > 0) continue;
+    for (auto& [id, work] : queue_.works()) {
+      if (work.source == source) queue_.wake(work, Queue::Priority::background);
+    }
+  }
+  triggers_.update(controller.triggers);
+  if (is_started_) triggers_.catch_up();
+}
 
 void Runner::add_trigger(Trigger trigger) {
   triggers_.add(std::move(trigger));
   if (is_started_) triggers_.catch_up();
 }
 
-void Runner::changed(const Source& source, const Change& change, bool is_material,
+void Runner::changed(const Source& source, const Change& change, const Audience& audience,
                      bool is_first_list) {
   if (!is_started_) return;
   const auto priority = is_first_list ? Queue::Priority::background : Queue::Priority::urgent;
-  if (&source == source_ && is_material) {
+  const bool is_own = &source == source_;
+  if ((is_own || std::ranges::count(more_sources_, &source) > 0) && audience.includes(&queue_)) {
     const Key& key = change.latest().key();
-    const bool is_key = queue_.find(key) != nullptr ||
+    const Source* named = is_own ? nullptr : &source;
+    const bool is_key = queue_.find(key, named) != nullptr ||
                         (change.before && is_wanted(&*change.before)) ||
                         (change.after && is_wanted(&*change.after));
-    if (is_key) queue_.wake(queue_.work_for(key), priority);
+    if (is_key) queue_.wake(queue_.work_for(key, named), priority);
   }
   triggers_.changed(source, change, priority);
 }
 
 void Runner::state_changed(const Source& source) {
   queue_.wake_readers_of(source.bit());
-  if (source.is_loaded()) triggers_.retry();
+  if (is_started_ && source.is_loaded()) triggers_.retry();
+}
+
+void Runner::forget_history() {
+  for (auto& [id, work] : queue_.works()) {
+    work.memory = {};
+    work.has_lost_memory = work.place == Work::Place::running;
+    work.expected.clear();
+    work.applied.clear();
+    work.pinned.clear();
+  }
+  queue_.wake_all();
 }
 
 void Runner::start() {
   if (std::exchange(is_started_, true)) return;
-  for (const auto& [key, object] : source_->snapshot.objects()) {
-    if (is_wanted(&object)) queue_.wake(queue_.work_for(key), Queue::Priority::background);
-  }
+  if (source_ != nullptr) wake_objects_of(*source_);
+  for (const Source* source : more_sources_) wake_objects_of(*source);
   triggers_.catch_up();
   dispatching_.spawn(dispatch());
   if (shared_->options.resync_period > 0s) dispatching_.spawn(resync());
+}
+
+void Runner::wake_objects_of(const Source& source) {
+  for (const auto& [key, object] : source.snapshot.objects()) {
+    if (!is_wanted(&object)) continue;
+    queue_.wake(queue_.work_for(key, &source != source_ ? &source : nullptr),
+                Queue::Priority::background);
+  }
 }
 
 std::optional<std::size_t> Runner::failed_when_settled() const {
@@ -155,107 +197,145 @@ bool Runner::hold(Work& work) {
 void Runner::run(Work& work) {
   shared_->dependencies.forget(work);
   work.expected.shrink_to_fit();
+  work.has_lost_memory = false;
+  const Source* source = source_of(work);
+  if (work.source != nullptr && std::ranges::count(more_sources_, work.source) == 0) {
+    set_failures(work, 0);
+    shared_->events.replace_warnings(identity_->events, work, {});
+    queue_.done(work);
+    queue_.forget(work);
+    return;
+  }
   if (std::holds_alternative<AsyncReconciler>(controller_.reconcile)) {
     running_.spawn(run_async(&work));
     return;
   }
   const Instant began = now();
-  const auto tracked = std::make_shared<TrackedView>(shared_, &work);
+  const auto tracked = std::make_shared<TrackedView>(shared_, &work, source);
   View view(tracked);
   Result<Plan> plan;
   if (const auto* by_key = std::get_if<KeyReconciler>(&controller_.reconcile)) {
     plan = (*by_key)(work.key, view);
-  } else if (const auto object = view.get(controller_.resource, work.key)) {
+  } else if (source == nullptr) {
+    plan = keelson::fail("an ObjectReconciler needs a resource");
+  } else if (const auto object = view.get(source->resource, work.key)) {
     plan = std::get<ObjectReconciler>(controller_.reconcile)(*object, view);
   }
   seconds_.observe(to_seconds(now() - began));
-  conclude(work, tracked->close(), std::move(plan), subject_of(work));
+  conclude(work, tracked->close(), std::move(plan), nullptr);
 }
 
 Task<> Runner::run_async(Work* work) {
   const Instant began = now();
-  const auto tracked = std::make_shared<TrackedView>(shared_, work);
-  // Conditions describe the generation that the reconciler started from.
-  std::optional<Object> subject = subject_of(*work);
+  // It is made now, since conditions describe the generation that the reconciler started from.
+  std::unique_ptr<Executor> executor = executor_for(*work);
+  const auto tracked =
+      std::make_shared<TrackedView>(shared_, work, source_of(*work), executor.get());
   Result<Plan> plan = co_await std::get<AsyncReconciler>(controller_.reconcile)(
-      work->key, View(tracked), shared_->client);
+      work->key, View(tracked), identity_->client);
   seconds_.observe(to_seconds(now() - began));
-  conclude(*work, tracked->close(), std::move(plan), std::move(subject));
+  conclude(*work, tracked->close(), std::move(plan), std::move(executor));
 }
 
 std::optional<Object> Runner::subject_of(const Work& work) const {
-  const Object* subject = source_->snapshot.get(work.key);
+  const Source* source = source_of(work);
+  const Object* subject = source != nullptr ? source->snapshot.get(work.key) : nullptr;
   return subject != nullptr ? std::optional(*subject) : std::nullopt;
 }
 
+std::unique_ptr<Executor> Runner::executor_for(Work& work) {
+  return std::make_unique<Executor>(shared_, Executor::Options{.name = name(),
+                                                               .quiet = controller_.quiet,
+                                                               .identity = identity_,
+                                                               .work = &work,
+                                                               .subject = subject_of(work)});
+}
+
 void Runner::conclude(Work& work, TrackedView::Outcome read, Result<Plan> plan,
-                      std::optional<Object> subject) {
+                      std::unique_ptr<Executor> executor) {
   work.pinned = {};
   work.is_incomplete = read.is_incomplete;
+  const bool is_decided = !read.is_incomplete && read.missing.empty() && plan;
+  const bool has_writes = is_decided && (!plan->writes().empty() || !plan->conditions().empty());
+  if (is_decided) shared_->events.replace_warnings(identity_->events, work, plan->events());
+  if (has_writes || (is_decided && executor && !executor->printout().empty())) {
+    if (!executor) executor = executor_for(work);
+    executor->offer(std::move(read.whole_objects));
+    running_.spawn(execute(&work, *std::move(plan), std::move(executor)));
+    return;
+  }
+  if (executor) note_writes(work, *executor);
   if (read.is_incomplete) {
     set_failures(work, 0);
     queue_.done(work);
-    return;
-  }
-  if (!read.missing.empty()) {
+  } else if (!read.missing.empty()) {
     running_.spawn(fetch(&work, std::move(read)));
-    return;
-  }
-  if (!plan) {
+  } else if (!plan) {
     fail(work, plan.error());
-    return;
+  } else {
+    work.last_printed = 0;
+    succeed(work, *plan);
   }
-  shared_->events.replace_warnings(work, plan->events());
-  const bool has_writes = !plan->writes().empty() || !plan->conditions().empty();
-  if (has_writes && !shared_->options.dry_run) {
-    running_.spawn(execute(&work, *std::move(plan), std::move(subject)));
-    return;
-  }
-  if (has_writes) Executor(shared_, &controller_, &work, std::move(subject)).print(*plan);
-  if (!has_writes) work.last_printed = 0;
-  succeed(work, *plan);
 }
 
 Task<> Runner::fetch(Work* work, TrackedView::Outcome read) {
   for (const auto& [source, cached] : read.missing) {
-    const Result<Object> whole = co_await shared_->whole_objects.fetch(source, cached.key());
-    if (!whole && whole.error().code() != 404) {
-      fail(*work, whole.error());
+    const Result<std::optional<Object>> live = co_await shared_->live.get(
+        identity_->client, source->resource, cached.key(), LiveReader::Freshness::in_flight);
+    if (!live) {
+      fail(*work, live.error());
       co_return;
     }
-    if (whole) read.whole_objects.push_back(*whole);
-    if (!whole || whole->resource_version() != cached.resource_version()) {
-      work->expected.push_back(
-          {.source = source, .object = whole.value_or(cached), .is_gone = !whole});
+    const std::optional<Object>& whole = *live;
+    if (whole) read.whole_objects.push_back(shared_->whole_objects.keep(*source, *whole));
+    // The key waits until the cache has caught up with what the server said.
+    if (!whole) {
+      work->expected.push_back({source, cached, Expectation::Outcome::outdated});
+    } else if (whole->resource_version() != cached.resource_version()) {
+      work->expected.push_back({source, identity_of(*whole)});
     }
   }
-  work->pinned = std::move(read.whole_objects);
+  if (!work->has_lost_memory) work->pinned = std::move(read.whole_objects);
   if (!work->expected.empty()) slow_down(*work);
+  work->woken_by.clear();
   queue_.done(*work);
   queue_.wake(*work, Queue::Priority::first);
 }
 
-Task<> Runner::execute(Work* work, Plan plan, std::optional<Object> subject) {
-  Executor executor(shared_, &controller_, work, std::move(subject));
-  const Result<> done = co_await executor.carry_out(plan);
-  const bool has_changed_something = executor.has_changed_something();
-  if (has_changed_something) {
-    slow_down(*work);
-    work->not_before = std::max(work->not_before, now() + controller_.batch_period);
-  }
+Task<> Runner::execute(Work* work, Plan plan, std::unique_ptr<Executor> executor) {
+  const Result<> done = co_await executor->carry_out(plan);
+  note_writes(*work, *executor);
   if (!done) {
-    // Time for the cache to show a write whose reply was lost.
-    if (may_have_happened(done.error())) {
-      work->not_before = now() + 1s;
-      work->wrote_at = now();
-      work->is_in_doubt = true;
-    }
-    fail(*work, done.error());
+    fail(*work, done.error(), executor.get());
     co_return;
   }
-  work->last_printed = 0;
+  // A dry run's plan stays the same from run to run, and is printed only once.
+  const std::string& lines = executor->printout();
+  const std::size_t hash = lines.empty() ? 0 : std::hash<std::string>{}(lines);
+  if (std::exchange(work->last_printed, hash) != hash && hash != 0) print_dry_run(lines);
   succeed(*work, plan);
-  if (has_changed_something) queue_.wake(*work, Queue::Priority::first);
+  if (!executor->changed().empty()) queue_.wake(*work, Queue::Priority::first);
+}
+
+void Runner::note_writes(Work& work, const Executor& executor) const {
+  if (!executor.changed().empty()) {
+    work.written_before = std::exchange(work.written, executor.changed());
+    std::ranges::sort(work.written);
+  }
+  const std::vector<ObjectId> causes = std::exchange(work.woken_by, {});
+  if (!std::ranges::all_of(causes, [&](const ObjectId& id) { return work.has_written(id); }))
+    work.streak = 0;
+  if (!executor.changed().empty()) {
+    slow_down(work);
+    work.not_before = std::max(work.not_before, now() + controller_.batch_period);
+  }
+  // This gives the cache time to show a write whose reply was lost.
+  if (executor.has_lost_a_reply()) {
+    work.not_before = now() + 1s;
+    work.wrote_at = now();
+    work.is_in_doubt = true;
+  }
+  if (work.has_lost_memory) work.expected.clear();
 }
 
 void Runner::slow_down(Work& work) {
@@ -269,22 +349,28 @@ void Runner::succeed(Work& work, const Plan& plan) {
   successes_.add();
   // A dry run's writes never happen.
   const bool was_carried_out = !shared_->options.dry_run || plan.writes().empty();
-  if (const auto& memory = plan.memory(); memory && was_carried_out) work.memory = *memory;
+  if (const auto& memory = plan.memory(); memory && was_carried_out && !work.has_lost_memory)
+    work.memory = *memory;
   set_failures(work, 0);
+  work.last_failure.reset();
   for (const Event& event : plan.events()) {
-    if (!event.is_warning && !shared_->options.dry_run) shared_->events.record(event);
+    if (!event.is_warning && !shared_->options.dry_run)
+      shared_->events.record(identity_->events, event);
   }
   if (const auto delay = plan.requeue_delay()) {
     queue_.wake_at(work, now() + std::clamp<Duration>(*delay, 1ms, 24h * 365));
   }
   queue_.done(work);
-  if (plan.empty() && work.place == Work::Place::idle && !work.timer && source_->is_loaded() &&
-      !is_wanted(source_->snapshot.get(work.key))) {
+  const Source* source = source_of(work);
+  const bool is_wanted_still =
+      source != nullptr && (!source->is_loaded() || is_wanted(source->snapshot.get(work.key)));
+  if (plan.empty() && work.place == Work::Place::idle && !work.timer && !is_wanted_still &&
+      work.sources_awaited == 0) {
     retire(work);
   }
 }
 
-// Only a key that is kept hears of its own write arriving late, and can take it back.
+// A key whose write may still arrive is kept for a while, so that it can see that and undo it.
 void Runner::retire(Work& work) {
   if (work.is_in_doubt && now() < work.wrote_at + kLongestDoubt) {
     queue_.wake_at(work, work.wrote_at + kLongestDoubt);
@@ -294,8 +380,10 @@ void Runner::retire(Work& work) {
   queue_.forget(work);
 }
 
-void Runner::fail(Work& work, const Error& error) {
+void Runner::fail(Work& work, const Error& error, const Executor* executor) {
   errors_.add();
+  const std::optional<Failure> of_write = executor != nullptr ? executor->failure() : std::nullopt;
+  work.last_failure = std::make_unique<const Failure>(of_write.value_or(Failure{.error = error}));
   Instant retry = now() + doubled(kFirstRetry, work.failures, kLongestRetry);
   set_failures(work, work.failures + 1);
   if (work.failures > kQuickRetries || !is_from_stale_read(error)) {
@@ -304,7 +392,9 @@ void Runner::fail(Work& work, const Error& error) {
         std::max(retries_spent_at_, now() - kRetryBurst * kBetweenRetries) + kBetweenRetries;
     retries_spent_at_ = std::min(retries_spent_at_, now() + kLongestRetry);
     retry = std::max(retry, retries_spent_at_);
-    report(work, error);
+    const bool is_reported =
+        of_write && executor->has_reported_failure() && !is_from_stale_read(error);
+    if (!is_reported) report(work, error);
   }
   queue_.wake_at(work, retry);
   queue_.done(work);
@@ -318,6 +408,7 @@ void Runner::report(Work& work, const Error& error) {
   // A server that does not answer takes no Event either.
   if (subject && (error.code() != 0 || error.reason().empty())) {
     shared_->events.record(
+        identity_->events,
         {.about = *subject, .reason = controller_.failure_reason, .message = error.message()});
   } else {
     log::warning(error.message(), {{"controller", name()}, {"key", work.key.text()}});

@@ -19,21 +19,34 @@ class Runner {
   ~Runner();
 
   const std::string& name() const { return controller_.name; }
+  // Stands for this controller among a cache's users.
+  const Queue* id() const { return &queue_; }
+  // Takes the controller's `more_resources`, and the triggers that are new or missing.
+  void update(const Controller& controller);
   void add_trigger(Trigger trigger);
-  void enqueue(const Key& key) { queue_.wake(queue_.work_for(key)); }
+  // Without `source`, the key is of the controller's own resource.
+  void enqueue(const Key& key, const Source* source = nullptr) {
+    queue_.wake(queue_.work_for(key, source != source_ ? source : nullptr));
+  }
   Value remembered(const Key& key) {
     const Work* work = queue_.find(key);
     return work != nullptr ? work->memory : Value();
   }
 
-  void changed(const Source& source, const Change& change, bool is_material, bool is_first_list);
-  // Its cache has loaded, gone or been replaced.
+  void changed(const Source& source, const Change& change, const Audience& audience,
+               bool is_first_list);
+  // What its cache gives may have changed without a Change: it has loaded, gone or been replaced.
   void state_changed(const Source& source);
+  // Its cache can be relied on again, after a break of its watch.
+  void became_current(const Source& source) { queue_.wake_waiters_for(source.bit()); }
+  // The cluster was restored from a backup, so all that is known of versions is void.
+  void forget_history();
 
   void start();
   void stop() { dispatching_.cancel(); }
+  bool is_running() const { return running_.size() > 0; }
   Task<> join() { return running_.join(); }
-  // How many keys stay failed, once each has had its turn and its quick retries.
+  // How many keys keep failing. Nothing until each has had its turn and its quick retries.
   std::optional<std::size_t> failed_when_settled() const;
 
  private:
@@ -43,25 +56,34 @@ class Runner {
   bool hold(Work& work);
   void run(Work& work);
   Task<> run_async(Work* work);
+  const Source* source_of(const Work& work) const {
+    return work.source != nullptr ? work.source : source_;
+  }
+  void wake_objects_of(const Source& source);
   std::optional<Object> subject_of(const Work& work) const;
+  std::unique_ptr<Executor> executor_for(Work& work);
   void conclude(Work& work, TrackedView::Outcome read, Result<Plan> plan,
-                std::optional<Object> subject);
+                std::unique_ptr<Executor> executor);
   Task<> fetch(Work* work, TrackedView::Outcome read);
-  Task<> execute(Work* work, Plan plan, std::optional<Object> subject);
+  Task<> execute(Work* work, Plan plan, std::unique_ptr<Executor> executor);
+  void note_writes(Work& work, const Executor& executor) const;
   static void slow_down(Work& work);
   void succeed(Work& work, const Plan& plan);
   void retire(Work& work);
-  void fail(Work& work, const Error& error);
+  void fail(Work& work, const Error& error, const Executor* executor = nullptr);
   void report(Work& work, const Error& error);
   void set_failures(Work& work, std::uint32_t failures);
 
   SharedState* shared_;
   Controller controller_;
+  // nullptr for a controller without a resource of its own.
   const Source* source_;
+  std::vector<const Source*> more_sources_;
+  Identity* identity_;
   Queue queue_;
   Triggers triggers_;
   bool is_started_ = false;
-  // When the retries promised so far will have been spent.
+  // Retries are spaced out, and this is the time of the last that has been scheduled.
   Instant retries_spent_at_;
   metrics::Counter successes_;
   metrics::Counter errors_;

@@ -1,10 +1,26 @@
 #include "src/controller/source.h"
 
+#include <algorithm>
+
 namespace keelson::controller {
 
-std::uint64_t Source::mark_of(const Key& key) const {
-  const std::size_t hash = std::hash<Key>{}(key) + id;
-  return std::uint64_t{1} << (hash % 64) | std::uint64_t{1} << (hash / 64 % 64);
+bool CacheUse::is_affected_by(const Change& change) const {
+  // Where only metadata is kept, the version is all that tells of a change to the rest.
+  if (!change.before || !change.after || options.query.metadata_only) return true;
+  if (options.projection) return !change.after->differs_only_in_version(*change.before);
+  return options.fields.empty() || options.fields.differs(*change.before, *change.after);
+}
+
+Result<CacheOptions> options_for(const std::vector<CacheUse>& uses) {
+  const bool has_programs = std::ranges::count(uses, nullptr, &CacheUse::user) > 0;
+  std::optional<CacheOptions> all;
+  for (const CacheUse& use : uses) {
+    if (use.is_implicit && has_programs) continue;
+    KEELSON_TRY(all, all ? all->merged(use.options) : use.options);
+  }
+  if (!all) fatal("a cache has no user");
+  all->query.metadata_only |= all->fields.has_only_metadata();
+  return *std::move(all);
 }
 
 Source& Sources::of(const Resource& resource) {

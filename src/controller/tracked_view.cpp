@@ -34,11 +34,12 @@ std::vector<Object> TrackedView::find(const Resource& resource, std::string_view
 }
 
 Result<Object> TrackedView::whole(const Object& cached) {
-  const Source* source = open().sources.watching(cached);
+  Source* source = open().sources.watching(cached);
   if (source == nullptr) return fail("{} is not from a cache", name_of(cached));
-  if (!WholeObjects::are_needed_for(*source)) return cached;
+  if (!source->is_partial()) return cached;
   if (work_ == nullptr) return fail("a trigger cannot read the whole of {}", name_of(cached));
-  work_->sources_read |= source->bit();
+  source->is_read_whole = true;
+  if (!depend_on(*source)) outcome_.is_incomplete = true;
   shared_->dependencies.read_object(*work_, *source, cached.key(), true);
 
   const auto pinned = std::ranges::find_if(work_->pinned, [&](const Object& body) {
@@ -51,11 +52,45 @@ Result<Object> TrackedView::whole(const Object& cached) {
   return Error("the object is being fetched", "Pending");
 }
 
+std::optional<Cache::State> TrackedView::state(const Resource& resource) {
+  const Source& source = open().sources.of(resource);
+  const bool is_usable = depend_on(source);
+  if (!source.cache) return std::nullopt;
+  return is_usable ? source.state : Cache::State::loading;
+}
+
+std::shared_ptr<const void> TrackedView::read_input(const std::shared_ptr<detail::Cell>& input,
+                                                    std::string_view part,
+                                                    View::RevisionOf revision_of) {
+  SharedState& shared = open();
+  return work_ != nullptr ? shared.inputs.read(*work_, input, part, revision_of)
+                          : detail::load(*input);
+}
+
+Task<Result<>> TrackedView::execute(Plan plan) {
+  if (executor_ == nullptr) co_return fail("only a running AsyncReconciler may execute a plan");
+  if (outcome_.is_incomplete || !outcome_.missing.empty()) {
+    co_return Error("something that the reconciler read is not known yet", "Pending");
+  }
+  co_return co_await executor_->make_writes(std::move(plan));
+}
+
+const Resource& TrackedView::resource() const {
+  static const Resource kNone;
+  return source_ != nullptr ? source_->resource : kNone;
+}
+
+std::optional<Failure> TrackedView::last_failure() const {
+  if (work_ == nullptr || !work_->last_failure) return std::nullopt;
+  return *work_->last_failure;
+}
+
 Value TrackedView::remembered() const { return work_ != nullptr ? work_->memory : Value(); }
 
 TrackedView::Outcome TrackedView::close() {
   work_ = nullptr;
   shared_ = nullptr;
+  executor_ = nullptr;
   return std::move(outcome_);
 }
 
@@ -65,11 +100,18 @@ SharedState& TrackedView::open() const {
   return *shared_;
 }
 
+// Gives whether the source is usable. A trigger only names keys, so a stale cache will do for it.
+bool TrackedView::depend_on(const Source& source) {
+  if (work_ == nullptr) return source.is_loaded();
+  work_->sources_read |= source.bit();
+  if (!source.is_usable()) work_->sources_awaited |= source.bit();
+  return source.is_usable();
+}
+
 Source& TrackedView::read(const Resource& resource) {
   Source& source = open().sources.of(resource);
-  if (work_ != nullptr) work_->sources_read |= source.bit();
   if (!source.cache) misuse(source, "a controller waits for a resource that is not watched");
-  if (!source.is_loaded()) outcome_.is_incomplete = true;
+  if (!depend_on(source)) outcome_.is_incomplete = true;
   return source;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 #include <map>
 
 #include "src/controller/queue.h"
@@ -11,28 +11,41 @@ namespace keelson::controller {
 // Runs one controller's triggers, and wakes the keys that they name.
 class Triggers {
  public:
-  Triggers(SharedState* shared, Queue* queue) : shared_(shared), queue_(queue) {}
+  Triggers(SharedState* shared, Queue* queue, const std::vector<InputTrigger>& input_triggers);
 
   void add(Trigger trigger);
-  // Runs, for every cached object, those that have not yet.
+  // Adds those of resources that have none yet, and drops those of resources that are missing.
+  void update(const std::vector<Trigger>& triggers);
+  std::vector<Resource> resources() const;
+
+  // Runs, for every cached object, those that have not yet. From then on it follows the inputs too.
   void catch_up();
   void changed(const Source& source, const Change& change, Queue::Priority priority);
-  // Runs again what could not be told while a cache was loading.
+  // Runs again those that read a cache which was loading.
   void retry();
 
  private:
-  struct Armed {
+  struct OnResource {
     const Source* source;
     Trigger trigger;
     bool has_caught_up = false;
     std::map<Key, Change> deferred;
   };
+  struct OnInput {
+    InputTrigger trigger;
+    // The last version for which the trigger could name all its keys.
+    std::shared_ptr<const void> handled;
+  };
 
-  void fire(Armed& armed, const Change& change, Queue::Priority priority);
+  void fire(OnResource& on, const Change& change, Queue::Priority priority);
+  void fire(OnInput& on);
+  Task<> follow(OnInput* on);
 
   SharedState* shared_;
   Queue* queue_;
-  std::deque<Armed> armed_;
+  std::list<OnResource> on_resources_;
+  std::vector<OnInput> on_inputs_;
+  Scope following_;
 };
 
 }  // namespace keelson::controller

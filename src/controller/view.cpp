@@ -12,10 +12,13 @@ namespace {
 class FixedCluster final : public View::Backend {
  public:
   FixedCluster(const std::vector<Object>& objects, const std::vector<CacheOptions>& caches,
-               Value remembered)
-      : remembered_(std::move(remembered)) {
+               Value remembered, ViewOptions options)
+      : remembered_(std::move(remembered)), options_(std::move(options)) {
     for (const CacheOptions& cache : caches) {
-      kinds_[kind_of(cache.query.resource)] = {.options = cache, .cached = Snapshot(cache.indexes)};
+      const auto [at, is_first] = kinds_.try_emplace(kind_of(cache.query.resource));
+      const Result<CacheOptions> merged = is_first ? cache : at->second.options.merged(cache);
+      const CacheOptions& kept = merged ? *merged : cache;
+      at->second = {.options = kept, .cached = Snapshot(kept.indexes)};
     }
     for (const Object& object : objects) kinds_[kind_of(object)].add(object);
   }
@@ -44,8 +47,24 @@ class FixedCluster final : public View::Backend {
     return *found;
   }
 
+  std::optional<Cache::State> state(const Resource& /*resource*/) override {
+    return Cache::State::synced;
+  }
+
+  std::shared_ptr<const void> read_input(const std::shared_ptr<detail::Cell>& input,
+                                         std::string_view /*part*/,
+                                         View::RevisionOf /*revision_of*/) override {
+    return detail::load(*input);
+  }
+
+  Task<Result<>> execute(Plan /*plan*/) override { co_return fail("View::of() cannot write"); }
+
+  const Resource& resource() const override { return options_.resource; }
   Value remembered() const override { return remembered_; }
-  Timestamp time() const override { return std::chrono::system_clock::now(); }
+  std::optional<Failure> last_failure() const override { return options_.last_failure; }
+  Timestamp time() const override {
+    return options_.time.value_or(std::chrono::system_clock::now());
+  }
 
  private:
   struct Kind {
@@ -73,13 +92,15 @@ class FixedCluster final : public View::Backend {
 
   std::map<std::string, Kind> kinds_;
   Value remembered_;
+  ViewOptions options_;
 };
 
 }  // namespace
 
 View View::of(const std::vector<Object>& objects, const std::vector<CacheOptions>& caches,
-              Value remembered) {
-  return View(std::make_shared<FixedCluster>(objects, caches, std::move(remembered)));
+              Value remembered, ViewOptions options) {
+  return View(
+      std::make_shared<FixedCluster>(objects, caches, std::move(remembered), std::move(options)));
 }
 
 std::optional<Object> View::get(const Resource& resource, const Key& key) const {
@@ -100,6 +121,21 @@ Result<Object> View::whole(const Object& cached) const { return backend_->whole(
 
 Value View::remembered() const { return backend_->remembered(); }
 
+std::optional<Failure> View::last_failure() const { return backend_->last_failure(); }
+
+const Resource& View::resource() const { return backend_->resource(); }
+
+std::optional<Cache::State> View::state(const Resource& resource) const {
+  return backend_->state(resource);
+}
+
 Timestamp View::time() const { return backend_->time(); }
+
+Task<Result<>> View::execute(Plan plan) const { return backend_->execute(std::move(plan)); }
+
+std::shared_ptr<const void> View::read_input(const std::shared_ptr<detail::Cell>& input,
+                                             std::string_view part, RevisionOf revision_of) const {
+  return backend_->read_input(input, part, revision_of);
+}
 
 }  // namespace keelson

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -7,19 +8,20 @@
 #include <optional>
 #include <vector>
 
+#include "keelson/controller/view.h"
+
 #include "src/controller/source.h"
 
 namespace keelson::controller {
 
-class Queue;
 struct Work;
 
 // A key that must run again when what it read changes.
 struct Dependency {
   Work* work;
-  // Of a list, when it selects.
+  // Set when a list was read with a selector.
   std::shared_ptr<const LabelSelector> selector;
-  // Even when only the resourceVersion changed.
+  // It runs again even if only the resourceVersion changed.
   bool at_any_version = false;
 };
 // By a hash of what was read. A collision only costs a needless run.
@@ -29,11 +31,22 @@ using DependencyTable = std::multimap<std::uint64_t, Dependency>;
 struct Expectation {
   bool is_met() const;
 
+  enum class Outcome : std::uint8_t {
+    // The cache has reached the object's version.
+    written,
+    // The object is gone, or is being deleted.
+    deleted,
+    // That version of the object is no longer there.
+    outdated,
+  };
+
   const Source* source;
-  // With `is_gone`, the version that is no more; otherwise the one to reach.
   Object object;
-  bool is_gone = false;
+  Outcome outcome = Outcome::written;
 };
+
+// An object, by its source's id and its key.
+using ObjectId = std::pair<std::size_t, Key>;
 
 // What a server-side apply sent, and the version that it left.
 struct Applied {
@@ -41,14 +54,21 @@ struct Applied {
   Value version;
 };
 
-// All that is kept about one key of one controller. It stays where it is.
+// All that is kept about one key of one controller. Its address never changes.
 struct Work {
   enum class Place : std::uint8_t { idle, background, urgent, running };
 
+  bool has_written(const ObjectId& id) const {
+    return std::ranges::binary_search(written, id) ||
+           std::ranges::binary_search(written_before, id);
+  }
+
   Key key;
+  // Set for a key of one of the controller's `more_resources`.
+  const Source* source = nullptr;
   Queue* queue = nullptr;
 
-  // The queue's.
+  // Only the queue changes these four.
   Place place = Place::idle;
   bool woken_while_running = false;
   std::list<Work*>::iterator position;
@@ -58,20 +78,28 @@ struct Work {
   bool is_held = false;
   // Its last run read something that was not known.
   bool is_incomplete = false;
-  // A write of its own may yet appear in a cache, though it waits for that no longer.
+  // A write of its own may still appear in a cache, although the key has stopped waiting for it.
   bool is_in_doubt = false;
+  // The cluster was restored during this run, so what its plan asks to remember is void.
+  bool has_lost_memory = false;
   std::uint32_t failures = 0;
+  std::unique_ptr<const Failure> last_failure;
   // How many runs in quick succession have changed something, woken only by what they wrote.
   std::uint32_t streak = 0;
-  std::uint64_t sources_written = 0;
-  // Source::mark_of() each, so it may seem to hold a few more.
-  std::uint64_t objects_written = 0;
+  // Sorted: the objects that its last writing run changed, and those of the one before.
+  std::vector<ObjectId> written;
+  std::vector<ObjectId> written_before;
+  // What has woken it while it runs. A write's watch event may come before the reply that names the
+  // object, so whether these are its own is told only afterwards.
+  std::vector<ObjectId> woken_by;
   Instant not_before;
   Instant wrote_at;
   std::vector<Expectation> expected;
 
   std::vector<DependencyTable::iterator> reads;
+  // Sets of Source::bit(): those that it read, and those of them that were not usable.
   std::uint64_t sources_read = 0;
+  std::uint64_t sources_awaited = 0;
   // Whole objects, kept from being evicted until the run that needs them.
   std::vector<Object> pinned;
   std::vector<Applied> applied;

@@ -6,8 +6,10 @@ namespace keelson {
 namespace {
 
 Task<Result<>> set_up_program(const Program* program, Manager* manager) {
-  for (const CacheOptions& cache : program->caches) manager->runtime().watch(cache);
-  for (const Controller& controller : program->controllers) manager->runtime().add(controller);
+  Runtime& runtime = manager->runtime();
+  for (const CacheOptions& cache : program->caches) KEELSON_CO_CHECK(runtime.add_cache(cache));
+  for (const Controller& controller : program->controllers)
+    KEELSON_CO_CHECK(runtime.try_add(controller));
   if (program->set_up) co_return co_await program->set_up(manager);
   co_return {};
 }

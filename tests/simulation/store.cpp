@@ -10,7 +10,7 @@ namespace keelson::simulation {
 namespace {
 
 Error not_found(const Key& key) {
-  return Error(fmt::format("{} not found", key.text()), "NotFound", 404);
+  return Error(fmt::format("\"{}\" not found", key.name()), "NotFound", 404);
 }
 
 Error conflict(const Key& key) {

@@ -61,6 +61,11 @@ class Object {
     return attached ? &static_cast<const Attached<T>*>(any)->content : nullptr;
   }
 
+  // This object with the attachment that `other` has, if any.
+  [[nodiscard]] Object with_attachment_of(const Object& other) const {
+    return attach(other.node_->attachment);
+  }
+
   // Nothing differs but the resourceVersion. Attachments without an operator== always differ.
   bool differs_only_in_version(const Object& other) const;
 

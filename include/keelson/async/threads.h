@@ -26,6 +26,9 @@ class Cell;
 std::shared_ptr<Cell> make_cell();
 std::shared_ptr<const void> load(Cell& cell);
 void store(Cell& cell, std::shared_ptr<const void> value);
+// Gives the cell's value once it is another than `known`, or when the deadline has passed.
+Task<std::shared_ptr<const void>> next_value(std::shared_ptr<Cell> cell,
+                                             std::shared_ptr<const void> known, Instant deadline);
 
 }  // namespace detail
 
@@ -98,7 +101,8 @@ class Mailbox {
   std::shared_ptr<State> state_;
 };
 
-// The latest version of an immutable value. Any thread; copies see the same one.
+// The latest version of an immutable value. Any thread; copies see the same one. A reconciler reads
+// it through View::read(), and then runs again when it changes.
 template <Sendable T>
 class Published {
  public:
@@ -108,8 +112,20 @@ class Published {
   std::shared_ptr<const T> latest() const {
     return std::static_pointer_cast<const T>(detail::load(*cell_));
   }
+  // The latest version, once it is another than `known` or the deadline has passed. Any loop.
+  Task<std::shared_ptr<const T>> next(std::shared_ptr<const T> known,
+                                      Instant deadline = Instant::max()) const {
+    return typed(detail::next_value(cell_, std::move(known), deadline));
+  }
+
+  // For the library's own use.
+  const std::shared_ptr<detail::Cell>& cell() const { return cell_; }
 
  private:
+  static Task<std::shared_ptr<const T>> typed(Task<std::shared_ptr<const void>> value) {
+    co_return std::static_pointer_cast<const T>(co_await value);
+  }
+
   std::shared_ptr<detail::Cell> cell_ = detail::make_cell();
 };
 

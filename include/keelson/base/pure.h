@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -53,19 +54,34 @@ class Pure<R(Args...)> {
 
   template <Stateless F>
     requires std::is_invocable_r_v<R, const F&, Args...>
-  Pure(F function) : call_(function) {}
+  Pure(F function) : call_(function), identity_(identity_of(function)) {}
 
   template <Stateless F, Sendable Settings>
     requires std::is_invocable_r_v<R, const F&, Args..., const Settings&>
-  Pure(F function, Settings settings)
-      : call_([function, kept = std::make_shared<const Settings>(std::move(settings))](
-                  Args... args) -> R { return function(std::forward<Args>(args)..., *kept); }) {}
+  Pure(F function, Settings settings) {
+    auto kept = std::make_shared<const Settings>(std::move(settings));
+    identity_ = kept.get();
+    call_ = [function, kept = std::move(kept)](Args... args) -> R {
+      return function(std::forward<Args>(args)..., *kept);
+    };
+  }
 
   R operator()(Args... args) const { return call_(std::forward<Args>(args)...); }
   explicit operator bool() const { return static_cast<bool>(call_); }
+  // True for the same function. One that has settings equals only its own copies.
+  friend bool operator==(const Pure& left, const Pure& right) {
+    return left.identity_ == right.identity_;
+  }
 
  private:
+  template <class F>
+  static const void* identity_of(F function) {
+    if constexpr (std::is_pointer_v<F>) return reinterpret_cast<const void*>(function);
+    return &typeid(F);
+  }
+
   std::function<R(Args...)> call_;
+  const void* identity_ = nullptr;
 };
 
 }  // namespace keelson

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "keelson/cache/field_mask.h"
 #include "keelson/cache/snapshot.h"
 #include "keelson/client/client.h"
 
@@ -15,15 +16,27 @@ namespace keelson {
 // What to keep of one resource. A plain value.
 struct CacheOptions {
   Query query;
-  // Cuts an object down as it arrives, or attaches what was worked out from it. The result must
-  // keep what identity_of() does. Without one, only managedFields are dropped.
+  // Reshapes an object as it arrives, or attaches what was worked out from it. The result must keep
+  // what identity_of() does. Prefer `fields`, with which controllers can share a cache.
   Pure<Object(const Object&)> projection;
   std::vector<Index> indexes;
   // Whether a program is unready while this cache is loading or broken.
   bool gates_readiness = true;
+  // The fields to keep. With neither these nor a projection, only managedFields are dropped.
+  FieldMask fields;
+  // The query's namespace and selectors only save work, and the reader copes with objects outside
+  // them. It can then share a watch with a reader that needs more.
+  bool may_widen = false;
 
-  // What a cache with these options keeps of `object`.
+  // What a cache with these options keeps of `object`. That always includes its finalizers.
   Object project(const Object& object) const;
+  // Whether `fields` or `projection` leaves something out.
+  bool is_projected() const { return projection || !fields.empty(); }
+  // The options of one cache that serves the readers of both, or why there are none.
+  Result<CacheOptions> merged(const CacheOptions& other) const;
+  // Whether a cache with these options has all that `other` asks for, and nothing that it cannot
+  // cope with.
+  bool serves(const CacheOptions& other) const;
 };
 
 // Only its apiVersion, kind, namespace, name, uid, resourceVersion and deletionTimestamp.

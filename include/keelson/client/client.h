@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -56,6 +57,9 @@ struct ClientOptions {
   // only to create the account if it is missing, and to ask for its tokens. A request for which no
   // token can be had fails with the reason "Unsent", and is never sent with other rights.
   Key service_account;
+  // Asked just before each attempt to send anything but a GET, and so again after waiting for a
+  // turn or out a 429. If it says no, the request fails with the reason "Unsent".
+  std::function<bool()> may_write;
 };
 
 // Talks to one API server. One loop; copies share their connections and credentials.

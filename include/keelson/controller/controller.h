@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -16,7 +18,8 @@ namespace keelson {
 using ObjectReconciler = Pure<Result<Plan>(const Object&, View&)>;
 // Runs for a key, whether or not an object has it.
 using KeyReconciler = Pure<Result<Plan>(const Key&, View&)>;
-// For work that must call out. What it does by itself is outside --dry-run and the lease's check.
+// For work that must call out. What it writes through the Client is outside --dry-run and the
+// check of the Lease, so use the plan or View::execute().
 using AsyncReconciler = Pure<Task<Result<Plan>>(Key, View, Client)>;
 
 // Names the keys that a change to another object brings into being, such as one for each copy
@@ -25,6 +28,23 @@ using AsyncReconciler = Pure<Task<Result<Plan>>(Key, View, Client)>;
 struct Trigger {
   Resource resource;
   Pure<std::vector<Key>(const Change&, View&)> keys;
+};
+
+// The same for a published value, such as a list of rules that each need keys of their own.
+struct InputTrigger {
+  // `keys` gets the version that it last saw, or nullptr at the start, and the latest.
+  template <class T>
+  InputTrigger(const Published<T>& published,
+               std::vector<Key> (*typed_keys)(const T* before, const T& after, View&))
+      : input(published.cell()),
+        keys(
+            [](const void* before, const void* after, View& view, decltype(typed_keys) call) {
+              return call(static_cast<const T*>(before), *static_cast<const T*>(after), view);
+            },
+            typed_keys) {}
+
+  std::shared_ptr<detail::Cell> input;
+  Pure<std::vector<Key>(const void*, const void*, View&)> keys;
 };
 
 // A function from what the cluster holds to what should be written. A plain value.
@@ -36,6 +56,7 @@ struct Trigger {
 struct Controller {
   // For logs and metrics.
   std::string name;
+  // It may be empty, for a controller whose keys all come from triggers or `more_resources`.
   Resource resource;
   std::variant<ObjectReconciler, KeyReconciler, AsyncReconciler> reconcile;
   // Which objects are keys by themselves. Without it, all.
@@ -49,6 +70,18 @@ struct Controller {
   std::string failure_reason = "ReconcileFailed";
   // Logs its writes at the debug level, and not as information.
   bool quiet = false;
+
+  // What it reads. These are merged with what others need of the same resources, so that each has
+  // one watch, and they last as long as the controller does. Its own resources and its triggers'
+  // are watched whole unless they are here, or the program has a cache of them.
+  std::vector<CacheOptions> caches;
+  // Further resources whose objects are keys too, for a controller of many kinds. View::resource()
+  // tells a KeyReconciler which one a key belongs to.
+  std::vector<Resource> more_resources;
+  std::vector<InputTrigger> input_triggers;
+  // Gives it a client of its own, with that field manager, limit of requests and ServiceAccount.
+  // The name is also the source of its Events. Caches always use the program's client.
+  std::optional<ClientOptions> client;
 };
 
 }  // namespace keelson

@@ -9,24 +9,9 @@
 #include "keelson/api/object.h"
 #include "keelson/base/result.h"
 #include "keelson/base/time.h"
+#include "keelson/controller/write.h"
 
 namespace keelson {
-
-// One write. A plain value.
-struct Write {
-  enum class Verb : std::uint8_t { create, update, apply, remove };
-
-  Verb verb;
-  // What to create or apply, or, as it was read, what to update or remove.
-  Object object;
-  // Of an update: a JSON merge patch.
-  Value patch;
-  // "status", or empty.
-  std::string subresource;
-
-  // For people, with a Secret's values hidden.
-  std::string describe() const;
-};
 
 // Something to report about an object, in the log and as a Kubernetes Event. A plain value.
 struct Event {
@@ -38,8 +23,15 @@ struct Event {
 // An earlier name of Event.
 using Notice = Event;
 
-// What a reconciler wants done. A plain value. Writes happen in order and stop at the first that
-// fails (but see on_refusal), so any prefix must be safe. Nothing is deleted but by remove().
+// What a reconciler wants done. A plain value.
+//
+// First the live reads are made. Then the writes happen in order, and stop at the first that fails,
+// so any prefix must be safe. in_parallel(), finally() and on_refusal() change that. Nothing is
+// deleted but by remove(), remove_all() and an eviction.
+//
+//   Plan creations;
+//   for (int i = 0; i < missing; ++i) creations.create(pod);
+//   return Plan().in_parallel(creations).finally(Plan().replace_status(set, status));
 class Plan {
  public:
   // What follows a write that the server refuses for what it is (400, 403, 404, 413 or 422).
@@ -54,13 +46,57 @@ class Plan {
   static bool is_refusal(const Error& error);
 
   Plan& create(Object object);
-  // Writes only what differs between the two, so `current` may be a cache's projection. It does
-  // nothing when they are equal, and fails if the object has changed since it was read.
+  // Patches what differs between the two. It does nothing when they are equal, and fails if the
+  // object has changed since it was read.
+  //
+  // `current` may be a cache's projection. If the edit changes a list that the cache keeps only a
+  // part of, the whole object is fetched and the edit is made on that, so that other programs'
+  // items stay. The write is refused if the list's items have no key by which to merge them.
   Plan& update(const Object& current, const Object& desired);
   // Server-side apply: the fields that this controller owns, whatever else the object has.
   Plan& apply(Object object);
   // Only if it is still the object, and the version, that was read.
   Plan& remove(const Object& current);
+  Plan& remove(const Object& current, RemoveOptions options);
+  // Deletes every object that matches, in one request. No precondition can guard that.
+  Plan& remove_all(Query query, RemoveOptions options = {});
+
+  // As update(), but sends the whole object with the verb "update", which is all that many stock
+  // roles grant. Fields that a cache left out, or that keelson does not know, are kept. The
+  // subresource must be one that takes the object itself, such as "approval" or "finalize".
+  Plan& replace(const Object& current, const Object& desired, std::string_view subresource = {});
+  Plan& replace_status(const Object& current, const Value& status);
+  // Sends the patch exactly as given. A list in a merge patch replaces the whole list.
+  Plan& patch(const Object& current, Value patch, PatchOptions options);
+  // For subresources that take a kind of their own: post() for "eviction", "binding" and "token",
+  // and put() for "scale". Only what the body says guards these.
+  Plan& post(const Object& object, std::string_view subresource, Value body);
+  Plan& put(const Object& object, std::string_view subresource, Value body);
+  // Gives the last write Events of its own, in place of the controller's `failure_reason`.
+  Plan& with_events(WriteEvents events);
+
+  // These ask the API server before the first write, since a cache may be behind. If an answer
+  // differs, the writes are skipped and the key runs again. A plan without writes asks nothing.
+  //
+  // No object has this key, or with `uid`, not that one. With a `uid` and no name, the whole
+  // namespace is searched.
+  Plan& require_absent(const Resource& resource, const Key& key, std::string_view uid = {});
+  // It still exists, and is not being deleted.
+  Plan& require_present(const Object& object);
+  // It is still at the version that was read.
+  Plan& require_unchanged(const Object& object);
+  // Whichever View::get() gave still holds: the object is unchanged, or absent.
+  Plan& require_as_read(const Resource& resource, const Key& key,
+                        const std::optional<Object>& read);
+
+  // These two add all that another plan asks for.
+  //
+  // Its writes are made in parallel with a slow start: 1, then 2, then 4 at once. No batch follows
+  // one in which a write failed, so writes that a quota refuses cost few requests.
+  Plan& in_parallel(const Plan& other);
+  // Its writes are made, and its conditions set, after the others and whatever became of those. The
+  // run still fails, and the next learns why from View::last_failure().
+  Plan& finally(const Plan& other);
 
   // As update(), for the status subresource. Conditions stay unless `status` has its own.
   Plan& update_status(const Object& current, const Value& status);
@@ -76,23 +112,28 @@ class Plan {
     return set_condition("Ready", false, reason, message);
   }
 
-  // Told once, until a run for this key leaves it out. Keep Secret values out of the message.
+  // A Warning Event. It is recorded once, and again only after a run for this key has left it out.
+  // Keep Secret values out of the message.
   Plan& warn(const Object& about, std::string_view reason, std::string message);
-  // Told once the writes have succeeded.
+  // A Normal Event, which is recorded once the writes have succeeded.
   Plan& note(const Object& about, std::string_view reason, std::string message);
   // Of two, the sooner wins.
   Plan& requeue_after(Duration delay);
   // What View::remembered() gives this key's later runs, once the writes have succeeded. It is lost
-  // when the process ends or the key is forgotten, so use it only to save work or to be careful.
+  // when the process ends, the key is forgotten or the cluster is restored from a backup, so use it
+  // only to save work or to be careful.
   Plan& remember(Value memory);
   // For writes that do not depend on one another.
   Plan& on_refusal(OnRefusal choice);
 
   const std::vector<Write>& writes() const { return writes_; }
+  const std::vector<LiveRead>& live_reads() const { return live_reads_; }
   const std::vector<Event>& events() const { return events_; }
   // An earlier name of events().
   const std::vector<Event>& notices() const { return events_; }
   const std::vector<Value>& conditions() const { return conditions_; }
+  // Those of the conditions that came from finally().
+  const std::vector<Value>& final_conditions() const { return final_conditions_; }
   std::optional<Duration> requeue_delay() const { return requeue_delay_; }
   const std::optional<Value>& memory() const { return memory_; }
   OnRefusal on_refusal() const { return on_refusal_; }
@@ -100,13 +141,21 @@ class Plan {
   bool empty() const;
 
  private:
-  Plan& patch(const Object& current, Value patch, std::string_view subresource);
+  Plan& edit(Write::Verb verb, const Object& current, const Value& desired,
+             std::string_view subresource);
+  Plan& add(Write write);
+  void add_all_but_writes(const Plan& other);
 
   std::vector<Write> writes_;
+  std::vector<LiveRead> live_reads_;
   std::vector<Event> events_;
   std::vector<Value> conditions_;
+  std::vector<Value> final_conditions_;
   std::optional<Duration> requeue_delay_;
   std::optional<Value> memory_;
+  // Nothing when the last edit changed nothing, and so made no write.
+  std::optional<std::size_t> last_write_;
+  std::uint32_t groups_ = 0;
   OnRefusal on_refusal_ = OnRefusal::stop;
 };
 

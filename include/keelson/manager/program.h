@@ -13,7 +13,8 @@ struct Program {
   std::string name;
   // For --help.
   std::string summary;
-  // What the controllers read. Their own resources need to be here only for projections or indexes.
+  // What the controllers read. Their own resources need to be here only for fields or indexes. Two
+  // entries for one resource are merged, and the program does not start if they conflict.
   std::vector<CacheOptions> caches;
   std::vector<Controller> controllers;
   // Beside those of ManagerOptions.

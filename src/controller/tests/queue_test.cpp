@@ -81,7 +81,7 @@ TEST_F(QueueTest, AChangeWakesJustThoseWhoReadIt) {
   dependencies.read_list(work("f"), pods, "bank", {});
   dependencies.read_term(work("g"), pods, "node", "one");
   const auto woken_by = [&](const Change& change, bool is_material = true) {
-    dependencies.wake(pods, change, is_material);
+    dependencies.wake(pods, change, {.by_default = is_material});
     std::string names = drain(queue_);
     std::ranges::sort(names);
     return names;

@@ -1,0 +1,272 @@
+// How the executor makes one write.
+
+#include <algorithm>
+
+#include "keelson/base/log.h"
+#include "keelson/value/json.h"
+#include "keelson/value/patch.h"
+
+#include "src/controller/describe.h"
+#include "src/controller/edits.h"
+#include "src/controller/executor.h"
+
+namespace keelson::controller {
+namespace {
+
+using Verb = Write::Verb;
+
+const Value& version_of(const Object& object) { return object.metadata()["resourceVersion"]; }
+
+bool is_in_query(const Query& query, const Object& object) {
+  return (query.ns.empty() || query.ns == object.ns()) && query.labels.matches(object.labels()) &&
+         query.fields.matches(object.value());
+}
+
+// The write says what differs from the object as it was read.
+bool is_edit(const Write& write) {
+  return write.verb == Verb::replace || (write.verb == Verb::update && !write.patch_type);
+}
+
+bool may_have_happened(const Error& error) {
+  return error.code() >= 500 || (error.code() == 0 && error.reason() != "Unsent");
+}
+
+const Object* cached_in(const Source* source, const Key& key) {
+  return source != nullptr ? source->snapshot.get(key) : nullptr;
+}
+
+}  // namespace
+
+bool Expectation::is_met() const {
+  if (!source->cache || source->state == Cache::State::absent) return true;
+  if (!source->cache->has_reached(object.resource_version())) return false;
+  const Object* cached = source->snapshot.get(object.key());
+  if (outcome == Outcome::written || cached == nullptr || cached->uid() != object.uid())
+    return true;
+  return outcome == Outcome::deleted ? cached->is_deleting()
+                                     : version_of(*cached) != version_of(object);
+}
+
+Task<Result<>> Executor::perform(Write write) {
+  const Object& object = write.object;
+  const Source* source = shared_->sources.watching(object);
+  // This comes before the write, since its watch event may arrive sooner than its reply.
+  if (source != nullptr && options_.work != nullptr && !object.name().empty()) {
+    shared_->dependencies.read_object(*options_.work, *source, object.key(), false);
+  }
+  const bool applies = write.verb == Verb::apply;
+  const std::size_t hash = applies ? std::hash<std::string>{}(to_json(object.value())) : 0;
+  if (applies && is_already_applied(source, object, hash)) co_return {};
+
+  // A plan may write one object twice. The second write then builds on the first.
+  const Rewritten* earlier = rewritten(object);
+  const Object* cached = applies ? cached_in(source, object.key()) : nullptr;
+  const Object current = earlier != nullptr ? earlier->latest : object;
+  const Object before = cached != nullptr ? *cached : current;
+  Value body = write.patch;
+  if (is_edit(write)) {
+    KEELSON_CO_TRY(body, co_await body_of(write, source, current));
+    if (body.size() == 0) co_return {};
+  }
+  if (shared_->options.dry_run) {
+    if (write.verb == Verb::update) write.patch = body;
+    printout_.append(write.describe()).append("\n");
+    co_return {};
+  }
+
+  const Result<std::optional<Object>> reply = co_await send(write, current, std::move(body));
+  metrics::Counter("keelson_writes_total", "Writes that controllers made.",
+                   {{"controller", options_.name},
+                    {"verb", name_of(write.verb)},
+                    {"result", reply ? "ok" : "error"}})
+      .add();
+  if (!reply) {
+    has_lost_a_reply_ |= may_have_happened(reply.error());
+    co_return reply.error();
+  }
+  const std::optional<Object>& after = *reply;
+  if (after && applies) applied_.push_back({.hash = hash, .version = version_of(*after)});
+  if (after && options_.work == nullptr) executed_.written.push_back(*after);
+  if (!after || write.verb == Verb::post || version_of(*after) != version_of(before)) {
+    note_written(write, source, before, after);
+  }
+  co_return {};
+}
+
+Task<Result<Resource>> Executor::resource_of(Object object) {
+  if (const Source* source = shared_->sources.watching(object)) co_return source->resource;
+  co_return co_await shared_->client.find_kind(std::string(object.api_version()),
+                                               std::string(object.kind()));
+}
+
+// Fails as a write would if the object is no longer at the version that was read.
+Task<Result<Object>> Executor::whole_of(const Source* source, Object read) {
+  const auto is_same_version = [&](const Object& other) {
+    return other.uid() == read.uid() && version_of(other) == version_of(read);
+  };
+  if (const auto at = std::ranges::find_if(offered_, is_same_version); at != offered_.end())
+    co_return *at;
+  if (const std::optional<Object> kept = shared_->whole_objects.find(*source, read))
+    co_return *kept;
+  KEELSON_CO_TRY(const std::optional<Object> live,
+                 co_await shared_->live.get(options_.identity->client, source->resource, read.key(),
+                                            LiveReader::Freshness::in_flight));
+  if (!live) co_return Error("it no longer exists", "NotFound", 404);
+  if (!is_same_version(*live)) co_return Error("it has changed since it was read", "Conflict", 409);
+  co_return shared_->whole_objects.keep(*source, *live);
+}
+
+// Of an edit: the patch or the whole object to send, which is empty if nothing would change.
+Task<Result<Value>> Executor::body_of(Write write, const Source* source, Object current) {
+  const Object& read = write.object;
+  const bool replaces = write.verb == Verb::replace;
+  // With any other version in the cache, the object was read elsewhere or the write will conflict.
+  const Object* cached = cached_in(source, read.key());
+  const bool is_as_cached = cached != nullptr && version_of(*cached) == version_of(read);
+  const bool is_rewritten = version_of(current) != version_of(read);
+  if (!is_rewritten && source != nullptr && source->is_partial()) {
+    if (replaces ||
+        (is_as_cached && may_drop_unread(write.patch, read, *cached, source->cache->options()))) {
+      KEELSON_CO_TRY(current, co_await whole_of(source, read));
+    }
+  } else if (!is_rewritten && is_as_cached && replaces) {
+    current = *cached;
+  }
+  if (!replaces && current.value().shares_node_with(read.value())) co_return write.patch;
+  KEELSON_CO_TRY(const Object edited, edit_whole(read, write.patch, current));
+  if (!replaces) co_return diff_merge_patch(current.value(), edited.value());
+  // Without managedFields, the server keeps those that it has.
+  co_return edited == current ? Value() : edited.value().without({"metadata", "managedFields"});
+}
+
+// Gives the server's answer, or nothing after a delete.
+Task<Result<std::optional<Object>>> Executor::send(Write write, Object current, Value body) {
+  const Client& client =
+      options_.needs_lease ? options_.identity->leader_client : options_.identity->client;
+  DeleteOptions deletion{.propagation = write.propagation, .grace_period = write.grace_period};
+  if (write.collection) {
+    KEELSON_CO_CHECK(co_await client.remove_all(*write.collection, deletion));
+    co_return std::optional<Object>();
+  }
+  KEELSON_CO_TRY(const Resource resource, co_await resource_of(write.object));
+  const bool by_version = write.precondition == Precondition::version;
+  const bool is_guarded =
+      write.verb == Verb::update || write.verb == Verb::replace || write.verb == Verb::remove;
+  if (is_guarded && (current.uid().empty() || (by_version && current.resource_version().empty()))) {
+    co_return Error("it was not read from the cluster, so nothing guards the write", "Unsent");
+  }
+  if (write.patch_type == PatchType::json)
+    co_return Error("a plan cannot guard a JSON patch", "Unsent");
+  if (write.verb == Verb::remove) {
+    deletion.uid = current.uid();
+    if (by_version) deletion.resource_version = current.resource_version();
+    const Result<> removed = co_await client.remove(resource, current.key(), deletion);
+    if (!removed && removed.error().code() != 404) co_return removed.error();
+    co_return std::optional<Object>();
+  }
+  Task<Result<Object>> request = [&] {
+    if (write.verb == Verb::create) return client.create(resource, write.object);
+    if (write.verb == Verb::apply) return client.apply(resource, write.object);
+    const WriteOptions options{.subresource = write.subresource};
+    const auto with_field = [&](std::string_view name) {
+      const Value& field = current.metadata()[name];
+      if (!field.is_null()) body = body.with({"metadata", name}, field);
+    };
+    if (is_guarded) with_field(by_version ? "resourceVersion" : "uid");
+    if (write.verb == Verb::update) {
+      return client.patch(resource, current.key(), write.patch_type.value_or(PatchType::merge),
+                          body, options);
+    }
+    with_field("namespace");
+    with_field("name");
+    return write.verb == Verb::post ? client.create(resource, Object(body), options)
+                                    : client.update(resource, Object(body), options);
+  }();
+  KEELSON_CO_TRY(Object written, co_await request);
+  co_return std::optional(std::move(written));
+}
+
+void Executor::note_written(const Write& write, const Source* source, const Object& before,
+                            const std::optional<Object>& after) {
+  // A subresource may answer with a kind of its own, such as a Scale.
+  const bool is_itself = after && after->kind() == before.kind();
+  const Object& written = is_itself ? *after : before;
+  if (is_itself && write.verb != Verb::create && write.verb != Verb::apply) {
+    rewritten_.push_back({.version_read = version_of(write.object), .latest = written});
+  }
+  record(write, written);
+  const log::Level level = options_.quiet ? log::Level::debug : log::Level::info;
+  if (log::enabled(level)) {
+    log::write(level, name_of(write.verb),
+               {{"object", name_of(written)}, {"controller", options_.name}});
+  }
+
+  if (source == nullptr || !source->cache || options_.work == nullptr) return;
+  if (write.collection) {
+    // A field that the cache lacks would read as empty, and match objects that were not deleted.
+    if (!write.collection->fields.requirements().empty() ||
+        !write.collection->labels.requirements().empty())
+      return;
+    for (const Object& each : source->snapshot.list(before.ns()))
+      expect(*source, each, Expectation::Outcome::deleted);
+  } else if (!after || write.subresource == "eviction") {
+    expect(*source, before, Expectation::Outcome::deleted);
+  } else if (is_itself) {
+    if (cached_in(source, written.key()) == nullptr &&
+        !is_in_query(source->cache->options().query, written))
+      return;
+    if (source->is_read_whole || write.verb == Verb::replace || !offered_.empty()) {
+      if (source->is_partial()) shared_->whole_objects.keep(*source, written);
+    }
+    expect(*source, written, Expectation::Outcome::written);
+  } else if (after->uid() == before.uid() && !after->resource_version().empty()) {
+    expect(*source, before.with({"metadata", "resourceVersion"}, version_of(*after)),
+           Expectation::Outcome::written);
+  }
+}
+
+void Executor::expect(const Source& source, const Object& object, Expectation::Outcome outcome) {
+  // Deleting what is already being deleted may change nothing.
+  if (outcome == Expectation::Outcome::deleted && object.is_deleting()) return;
+  shared_->dependencies.read_object(*options_.work, source, object.key(), true);
+  options_.work->expected.push_back(
+      {.source = &source, .object = identity_of(object), .outcome = outcome});
+  changed_.emplace_back(source.id, object.key());
+}
+
+void Executor::record(const Write& write, const Result<Object>& outcome) {
+  if (!write.events || !options_.subject) return;
+  const WriteEvents& events = *write.events;
+  const std::string& reason = outcome ? events.success_reason : events.failure_reason;
+  if (reason.empty() || (!outcome && is_from_stale_read(outcome.error()))) return;
+  shared_->events.record(options_.identity->events,
+                         {.about = *options_.subject,
+                          .reason = reason,
+                          .message = outcome ? events.success_prefix + std::string(outcome->name())
+                                             : events.failure_prefix + outcome.error().message(),
+                          .is_warning = !outcome},
+                         options_.quiet);
+}
+
+const Executor::Rewritten* Executor::rewritten(const Object& read) const {
+  const auto found =
+      std::find_if(rewritten_.rbegin(), rewritten_.rend(), [&](const Rewritten& one) {
+        return one.version_read == version_of(read) && one.latest.uid() == read.uid();
+      });
+  return found != rewritten_.rend() ? &*found : nullptr;
+}
+
+// A dry run has made no earlier apply to go by, so it compares with the cache.
+bool Executor::is_already_applied(const Source* source, const Object& object, std::size_t hash) {
+  const Object* cached = cached_in(source, object.key());
+  if (cached == nullptr) return false;
+  if (shared_->options.dry_run)
+    return apply_merge_patch(cached->value(), object.value()) == cached->value();
+  if (options_.work == nullptr) return false;
+  const auto last = std::ranges::find(options_.work->applied, hash, &Applied::hash);
+  if (last == options_.work->applied.end() || last->version != version_of(*cached)) return false;
+  applied_.push_back(*last);
+  return true;
+}
+
+}  // namespace keelson::controller

@@ -1,0 +1,85 @@
+#include "src/controller/live_reader.h"
+
+#include <algorithm>
+
+#include "keelson/base/text.h"
+
+namespace keelson::controller {
+namespace {
+
+bool is_as_expected(const LiveRead& read, const std::vector<Object>& found) {
+  const std::string_view uid = read.object.uid();
+  const auto same = std::ranges::find_if(
+      found, [&](const Object& object) { return uid.empty() || object.uid() == uid; });
+  if (read.expect == LiveRead::Expect::absent) return same == found.end();
+  if (same == found.end()) return false;
+  if (read.expect == LiveRead::Expect::present) return !same->is_deleting();
+  return same->resource_version() == read.object.resource_version();
+}
+
+}  // namespace
+
+Task<Result<std::optional<Object>>> LiveReader::get(Client client, Resource resource, Key key,
+                                                    Freshness freshness) {
+  if (key.name().empty()) co_return Error("the object to read has no name", "Unsent");
+  const std::shared_ptr<const Answer> answer =
+      co_await ask(std::move(client), {std::move(resource), std::move(key)}, freshness);
+  if (!*answer) co_return answer->error();
+  co_return (*answer)->empty() ? std::nullopt : std::optional((*answer)->front());
+}
+
+Task<Result<>> LiveReader::check(Client client, Resource resource, LiveRead read) {
+  if (read.object.name().empty() && read.object.uid().empty()) {
+    co_return Error("a live read needs a name or a uid", "Unsent");
+  }
+  const std::shared_ptr<const Answer> answer = co_await ask(
+      std::move(client), {std::move(resource), read.object.key()}, Freshness::sent_later);
+  if (!*answer) co_return answer->error().within(read.describe());
+  if (is_as_expected(read, **answer)) co_return {};
+  co_return Error(read.describe() + ": the API server says otherwise", "Conflict", 409);
+}
+
+Task<std::shared_ptr<const LiveReader::Answer>> LiveReader::ask(Client client, Question question,
+                                                                Freshness freshness) {
+  const auto [at, is_first] = requests_.try_emplace(question);
+  Requests& requests = at->second;
+  const bool joins = freshness == Freshness::in_flight && requests.sent;
+  if (!joins && !requests.next) requests.next = std::make_shared<Request>();
+  const std::shared_ptr<Request> request = joins ? requests.sent : requests.next;
+  // The request is not this task's own, so that cancelling one key does not strand the others.
+  if (is_first) sending_.spawn(send_all(std::move(client), std::move(question)));
+  while (!request->answer) co_await request->answered.wait();
+  co_return request->answer;
+}
+
+Task<> LiveReader::send_all(Client client, Question question) {
+  Requests& requests = requests_.at(question);
+  while (requests.next) {
+    requests.sent = std::exchange(requests.next, nullptr);
+    requests.sent->answer = std::make_shared<const Answer>(co_await send(client, question));
+    requests.sent->answered.notify();
+  }
+  requests_.erase(question);
+}
+
+// A list by name says the same as a get. It is slower, but every program that has a cache may list,
+// and its answer cannot be mistaken: a path that is not served gives 404 too, but names no object.
+Task<LiveReader::Answer> LiveReader::send(Client client, Question question) {
+  const auto& [resource, key] = question;
+  Query query{
+      .resource = resource, .ns = std::string(key.ns()), .metadata_only = key.name().empty()};
+  if (query.metadata_only) co_return co_await lister_.list(std::move(query));
+  if (!forbidden_.contains({client.options().name, resource})) {
+    const Result<Object> object = co_await client.get(resource, key);
+    if (object) co_return std::vector{*object};
+    const Error& error = object.error();
+    if (error.code() == 404 && error.message().contains(quote(key.name())))
+      co_return std::vector<Object>();
+    if (error.code() == 403) forbidden_.emplace(client.options().name, resource);
+    if (error.code() != 403 && error.code() != 404) co_return error;
+  }
+  query.fields = FieldSelector({{.field = "metadata.name", .value = std::string(key.name())}});
+  co_return co_await lister_.list(std::move(query));
+}
+
+}  // namespace keelson::controller

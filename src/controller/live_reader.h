@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "keelson/async/scope.h"
+#include "keelson/client/client.h"
+#include "keelson/controller/write.h"
+
+namespace keelson::controller {
+
+// Reads objects from the API server, past every cache. Keys that want one object at about the same
+// time share a request, so deleting a thousand copies of a source does not read it a thousand
+// times.
+class LiveReader {
+ public:
+  // Whether a request that was sent before the call will do.
+  enum class Freshness : std::uint8_t { in_flight, sent_later };
+
+  // `lister` is the client of the caches.
+  explicit LiveReader(Client lister) : lister_(std::move(lister)) {}
+
+  // Gives nothing when it certainly does not exist.
+  Task<Result<std::optional<Object>>> get(Client client, Resource resource, Key key,
+                                          Freshness freshness);
+  // Fails with the code 409 when the server's answer is not the one expected.
+  Task<Result<>> check(Client client, Resource resource, LiveRead read);
+
+ private:
+  // An empty name asks for the metadata of the whole namespace.
+  using Question = std::pair<Resource, Key>;
+  using Answer = Result<std::vector<Object>>;
+  struct Request {
+    std::shared_ptr<const Answer> answer;
+    Signal answered;
+  };
+  struct Requests {
+    std::shared_ptr<Request> sent;
+    std::shared_ptr<Request> next;
+  };
+
+  Task<std::shared_ptr<const Answer>> ask(Client client, Question question, Freshness freshness);
+  Task<> send_all(Client client, Question question);
+  Task<Answer> send(Client client, Question question);
+
+  Client lister_;
+  std::map<Question, Requests> requests_;
+  // By the client's name: the resources that it may not get.
+  std::set<std::pair<std::string, Resource>> forbidden_;
+  Scope sending_;
+};
+
+}  // namespace keelson::controller
