@@ -13,14 +13,15 @@ namespace {
 
 constexpr std::size_t kMaxAddresses = 1000;
 
-// Without the label they may be someone's own, applied just before their Service.
+// Endpoints without the label may have been written by hand, and applied just before their Service.
 bool is_generated(const Object& endpoints) {
   return endpoints.label(kEndpointsManagerLabel) == kEndpointsManager &&
          !endpoints.annotation(kLeaderAnnotation);
 }
 
-// Those whose Service went while nobody was looking. Newer ones may come from a backup, which
-// restores Endpoints before Services.
+// Finds generated Endpoints whose Service was deleted while no controller was running. Those
+// created after `started` are left alone, since a restore from backup creates Endpoints before
+// their Services.
 std::vector<Key> orphaned_endpoints(const Change& change, View& view, Timestamp started) {
   if (change.before || !change.after || !is_generated(*change.after)) return {};
   if (view.get(resources::services(), change.after->key())) return {};
@@ -29,7 +30,8 @@ std::vector<Key> orphaned_endpoints(const Change& change, View& view, Timestamp 
   return {change.after->key()};
 }
 
-// One without a selector is no key, but may leave Endpoints from when it had one.
+// A Service without a selector is not normally reconciled, but it may have Endpoints from when it
+// had one, so its deletion must be.
 std::vector<Key> deleted_service(const Change& change, View& /*view*/) {
   if (change.after) return {};
   return {change.latest().key()};
@@ -67,7 +69,7 @@ Readiness readiness_by_pod(const std::vector<Subset>& subsets) {
   return pods;
 }
 
-// Those that are new, or whose readiness is.
+// The Pods that are new in `after`, or whose readiness has changed.
 std::set<std::string_view> changed_pods(const std::vector<Subset>& before,
                                         const std::vector<Subset>& after) {
   const Readiness known = readiness_by_pod(before);

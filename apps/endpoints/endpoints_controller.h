@@ -4,11 +4,12 @@
 
 namespace keelson::endpoints {
 
-// Keeps the Endpoints of the Service with this key, and deletes those it made once that is gone.
+// Keeps the Endpoints of the Service with this key, and deletes generated ones once that Service is
+// gone.
 Result<Plan> reconcile_endpoints(const Key& key, View& view);
 
-// Of the Endpoints that never had a Service in its time, it deletes only those from before
-// `started`.
+// Endpoints whose Service this controller has never seen are deleted only if they were created
+// before `started`.
 Controller endpoints_controller(Timestamp started);
 
 }  // namespace keelson::endpoints

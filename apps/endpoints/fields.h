@@ -20,7 +20,8 @@ Value ready_condition(const Object& object);
 // The name of the Pod behind an address or an endpoint.
 std::string_view target_name(const Value& endpoint);
 
-// Of two addresses or endpoints. Old releases put the Pod's resourceVersion into the reference.
+// Whether two addresses or endpoints refer to the same Pod. The reference's resourceVersion, which
+// old Kubernetes releases wrote, is ignored.
 bool have_same_target(const Value& left, const Value& right);
 
 }  // namespace keelson::endpoints

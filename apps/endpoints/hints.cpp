@@ -28,7 +28,7 @@ Value with_hints(const Value& endpoint, std::string_view zone, std::string_view 
 // How many endpoints a zone should have.
 struct Quota {
   double ideal = 0;
-  // With more, another zone would be overloaded.
+  // With more endpoints than this, another zone would be overloaded.
   double most = 0;
 };
 using Quotas = std::map<std::string_view, Quota>;
@@ -100,7 +100,7 @@ std::multimap<std::string_view, std::string_view> transfers(ZoneCounts counts,
         std::ranges::minmax_element(surplus, {}, &ZoneCounts::value_type::second);
     const double spare = richest->second;
     const double lack = -poorest->second;
-    // Crossing zones is worth it only for about a whole endpoint.
+    // Sending traffic across zones is worthwhile only when the imbalance is about a whole endpoint.
     if (std::min(spare, lack) < 0.5 || std::max(spare, lack) < 1) return moves;
     moves.emplace(richest->first, poorest->first);
     --richest->second;
@@ -129,7 +129,8 @@ Result<std::vector<Assignment>> assign_zones(std::span<Draft> drafts, const Zone
   KEELSON_TRY(const Quotas quotas, quotas_for(afresh.size(), shares));
   if (count_by_zone(afresh).contains("")) return fail("a ready endpoint has no zone");
   afresh = balanced(std::move(afresh), quotas);
-  // Measured against the best that can be done, so that the next run finds nothing to improve.
+  // The existing hints are kept if they balance as well as a fresh assignment does. The next run
+  // then finds nothing to improve, and writes nothing.
   std::vector<Assignment> gentle = balanced(starting_point(drafts, quotas, true), quotas);
   return excess(gentle, quotas) <= excess(afresh, quotas) ? gentle : afresh;
 }

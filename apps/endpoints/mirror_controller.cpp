@@ -37,7 +37,7 @@ Value mirrored_endpoint(const Value& address, std::string_view ip, bool ready) {
                             {"targetRef", address["targetRef"]}});
 }
 
-// Ready addresses come first. Gives the number of those that were past the limit.
+// Ready addresses come first. Returns how many addresses were dropped for being past the limit.
 std::size_t mirror_subset(const Subset& subset, std::size_t limit, const Object& endpoints,
                           EndpointsByShape& wanted, Plan& plan) {
   std::size_t valid = 0;

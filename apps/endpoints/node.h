@@ -11,7 +11,7 @@ namespace keelson::endpoints {
 // What is cached of a Node: its zone and, if it takes traffic, its CPU.
 Object project_node(const Object& node);
 
-// Of a cached Node: a string, or null.
+// The zone of a cached Node: a string, or null.
 const Value& zone_of(const Object& node);
 
 // Each zone's part of the CPU of the ready worker Nodes; together they make 1.

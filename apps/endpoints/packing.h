@@ -15,7 +15,7 @@
 // few slices, not to fill them.
 namespace keelson::endpoints {
 
-// What all the endpoints of a slice have in common.
+// The address type and the ports, which all the endpoints of a slice have in common.
 struct Shape {
   std::string_view address_type;
   Ports ports;
@@ -31,7 +31,7 @@ struct Draft {
   std::vector<Value> endpoints;
   // The slice that it is now, if any.
   std::optional<Object> current;
-  // It has to be written anyway, so that a further change is free.
+  // The slice has to be written anyway, so a further change to it costs no extra write.
   bool is_changing = true;
 };
 
@@ -46,9 +46,9 @@ struct Packing {
 
 using EndpointsByShape = std::map<Shape, std::vector<Value>>;
 
-// Endpoints stay in the slice that they are in, and one that is as wanted keeps its hints. Of two
-// with the same address, hostname and Pod the last counts.
-// A slice that has other `labels` counts as changing.
+// Endpoints stay in the slice that they are in, and one that has not changed keeps its hints. Of
+// two with the same address, hostname and Pod, the last counts. A slice whose labels differ from
+// `labels` counts as changing.
 Packing pack(const EndpointsByShape& wanted, const std::vector<Object>& slices, const Value& labels,
              std::size_t capacity);
 

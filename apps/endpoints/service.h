@@ -35,9 +35,9 @@ class Service {
   Routing routing() const;
   bool publishes_not_ready() const { return spec()["publishNotReadyAddresses"].as_bool(); }
   bool has_ports() const { return spec()["ports"].size() != 0; }
-  // Those of its ports that `pod` has, with the Pod's numbers.
+  // The Service's ports that `pod` has, with the Pod's port numbers.
   Ports ports_of(const Pod& pod) const;
-  // Its own, and the one that marks a headless Service.
+  // The Service's own labels, and the one that marks a headless Service.
   Value output_labels() const;
 
   // When the first of these Pods last changed its readiness, or empty.

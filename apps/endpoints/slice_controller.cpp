@@ -28,8 +28,8 @@ Value endpoint_of(const Pod& pod, Family family, const Value& zone, const Servic
        {"zone", zone}});
 }
 
-// A Pod that is skipped still gives its shape, so that an empty slice of that shape stays, as it
-// does with kube-controller-manager.
+// A Pod that is skipped still contributes its address type and ports, so that an empty slice for
+// them stays, as it does with kube-controller-manager.
 EndpointsByShape wanted_endpoints(const Service& service, const View& view, Plan& plan) {
   const std::vector<Family> families = service.families();
   EndpointsByShape wanted;
@@ -54,7 +54,8 @@ EndpointsByShape wanted_endpoints(const Service& service, const View& view, Plan
 
 std::string_view address_type_of(const Draft& draft) { return draft.shape.address_type; }
 
-// An empty slice tells consumers that there are no endpoints, rather than no news.
+// An empty slice tells consumers that there are no endpoints. With no slice at all, they could not
+// tell that from a controller that has not run yet.
 void add_placeholders(const Service& service, std::vector<Draft>& drafts) {
   for (const Family family : service.families()) {
     if (std::ranges::count(drafts, family_name(family), address_type_of) == 0) {
@@ -98,7 +99,8 @@ std::pair<std::string_view, bool> serving_state(const Value& endpoint) {
   return {target_name(endpoint), endpoint["conditions"]["serving"].as_bool()};
 }
 
-// When the first of the Pods that are new in `slices`, or whose readiness is, changed.
+// The earliest change among the Pods that are not yet in `slices`, or whose readiness differs
+// there.
 std::string_view trigger_time(const Service& service, const std::vector<Object>& slices,
                               const EndpointsByShape& wanted) {
   if (slices.empty()) return service.creation_time();
@@ -142,7 +144,8 @@ Result<Plan> reconcile_slices(const Object& cached, View& view, std::size_t endp
   };
   write_slices(std::move(packing), {.owner = cached, .labels = labels, .before_write = stamp},
                plan);
-  // Those of an earlier Service of this name are not reused: the garbage collector is after them.
+  // The slices of an earlier Service of this name are not reused, since the garbage collector is
+  // about to delete them.
   for (const Object& slice : left_behind) plan.remove(slice);
   return plan;
 }

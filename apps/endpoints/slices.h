@@ -15,7 +15,7 @@ namespace keelson::endpoints {
 // Finds slices by their manager and Service.
 Index slice_index();
 
-// Those that `manager` keeps for a Service, but for any that are being deleted.
+// The slices that `manager` keeps for a Service, except those that are being deleted.
 std::vector<Object> find_slices(const View& view, std::string_view manager, const Key& service);
 
 // `labels`, and those by which find_slices() and kube-proxy know a slice.
@@ -27,7 +27,7 @@ struct SliceMetadata {
   Value labels;
   // Without these, a slice keeps the ones it has.
   std::optional<Value> annotations;
-  // The last touch to a slice that is going to be written, if any is needed.
+  // An optional last edit, applied only to a slice that is going to be written.
   std::function<Object(const Object&)> before_write = std::identity();
 };
 

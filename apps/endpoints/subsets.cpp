@@ -30,10 +30,10 @@ std::vector<Value> sorted_addresses(const Value& addresses) {
   return sorted;
 }
 
-// Who serves one port, and whether each is ready.
+// The addresses that serve one port, and whether each is ready.
 using Servers = std::map<AddressId, bool>;
 
-// Nothing stands for the lack of ports.
+// The port is empty for a subset that has no ports.
 using PortOrigin = std::pair<std::optional<Port>, std::size_t>;
 
 std::vector<PortOrigin> ports_with_origin(const Subset& subset, std::size_t origin) {
@@ -80,7 +80,8 @@ void share_out(std::vector<Subset>& subsets, const std::vector<Subset>& publishe
     return static_cast<std::size_t>(
         std::min(size, std::ceil(size / total * static_cast<double>(room))));
   };
-  // Quotas are rounded up, so not all can be met: what is published is served first.
+  // Quotas are rounded up, so not all can be met. Addresses that are already published get their
+  // places first, which avoids churn.
   std::size_t left = room;
   std::vector<std::size_t> kept;
   for (Subset& subset : subsets) {

@@ -5,7 +5,7 @@
 
 namespace keelson::replicate::annotation {
 
-// kubernetes-replicator's, which users write.
+// The annotations of kubernetes-replicator that users write.
 inline constexpr std::string_view kPeerPrefix = "replicator.v1.mittwald.de/";
 inline constexpr std::string_view kTo = "replicator.v1.mittwald.de/replicate-to";
 inline constexpr std::string_view kToMatching = "replicator.v1.mittwald.de/replicate-to-matching";
@@ -16,7 +16,7 @@ inline constexpr std::string_view kAllowedNamespaces =
 inline constexpr std::string_view kStripLabels = "replicator.v1.mittwald.de/strip-labels";
 inline constexpr std::string_view kKeepOwners = "replicator.v1.mittwald.de/keep-owner-references";
 
-// keelson's, which users write.
+// The annotations of keelson's own that users write.
 inline constexpr std::string_view kOwnPrefix = "keelson.dev/replic";
 inline constexpr std::string_view kAs = "keelson.dev/replicate-as";
 inline constexpr std::string_view kNotTo = "keelson.dev/replicate-not-to";

@@ -11,7 +11,7 @@ struct RequiredKey {
   std::string_view type;
   std::string_view key;
   std::string_view placeholder;
-  // Another key that does as well.
+  // Another key that satisfies the API server instead.
   std::string_view alternative;
 };
 
@@ -42,7 +42,8 @@ Value with_placeholders(Value content, std::string_view type) {
   return content;
 }
 
-// A ConfigMap's two maps share their key names. A binary value is told by the array around it.
+// A ConfigMap's `data` and `binaryData` cannot have the same key, so they are merged into one map.
+// A binary value is marked by wrapping it in an array.
 Value keys_of(const Object& object) {
   if (object["data"].is_map() && object["binaryData"].size() == 0) return object["data"];
   std::vector<Member> keys(object["data"].members().begin(), object["data"].members().end());
@@ -73,7 +74,7 @@ bool is_content(const Object& object, const Member& field) {
   if (field.value.is_null() || name == "apiVersion" || name == "kind" || name == "metadata") {
     return false;
   }
-  // A ServiceAccount's `secrets` name tokens of its own namespace.
+  // A ServiceAccount's `secrets` are not copied, since they name tokens in its own namespace.
   return name != "status" && (name != "secrets" || !is_a(object, resources::service_accounts()));
 }
 

@@ -16,10 +16,11 @@ enum class Mode : std::uint8_t { push, pull };
 // A Secret or a ConfigMap.
 bool has_keys(const Object& object);
 bool is_token(const Object& object);
-// The cluster makes one in every namespace, and Pods' tokens depend on its UID.
+// Whether it is the ServiceAccount "default". The cluster makes one in every namespace, and Pods'
+// tokens depend on its UID, so it must never be deleted and made again.
 bool is_default_account(const Object& object);
 
-// What a source gives.
+// The content that replicas of this source get.
 Value content_of(const Object& source, Mode mode);
 // What a target holds, leaving out the placeholders that `wanted` would fill.
 Value content_held(const Object& target, const Value& wanted = {});
@@ -29,7 +30,8 @@ Object with_content(const Object& target, const Value& content);
 // The fields that kubernetes-replicator copies for a kind without keys.
 Names fields_of_peer(const Object& target, Mode mode);
 
-// Opaque when `content` lacks what the source's own type needs. Null for other kinds.
+// The type for a Secret's replica: the source's, or Opaque when `content` lacks a key that this
+// type requires. Null for other kinds.
 Value type_of_replica(const Object& source, const Value& content);
 // "type", "roleRef" or "data" when the API server would refuse the change, and otherwise empty.
 std::string_view unchangeable_difference(const Object& current, const Object& desired);

@@ -17,8 +17,8 @@ bool is_by_user(const Member& entry) {
          std::ranges::count(annotation::kBookkeeping, name) == 0;
 }
 
-// One of keelson's annotations under the prefix of kubernetes-replicator's, which usually stand
-// beside it. Empty for any other.
+// If `name` is one of keelson's annotations written with kubernetes-replicator's prefix, an easy
+// mistake when they stand side by side, this gives the right name. Otherwise it is empty.
 std::string_view misplaced_as(std::string_view name) {
   if (!name.starts_with(annotation::kPeerPrefix)) return {};
   name.remove_prefix(annotation::kPeerPrefix.size());
@@ -90,7 +90,8 @@ Result<> read_own_annotation(Intent& intent, const Object& object, const Member&
   if (name == annotation::kKeys) return assign(intent.keys, parse_keys(object, text));
   if (name == annotation::kFromKeys) return assign(intent.from_keys, parse_keys(object, text));
   if (name == annotation::kCleanup) {
-    // What does not parse was most likely meant to turn it off.
+    // A value that does not parse was most likely meant to turn cleanup off, and off is the safe
+    // side.
     intent.cleanup = false;
     return assign(intent.cleanup, parse_switch(text));
   }

@@ -18,7 +18,7 @@ struct Intent {
   bool pushes = false;
   Patterns to;
   std::optional<LabelSelector> to_matching;
-  // Of the replicas that it pushes.
+  // The name of the replicas that it pushes.
   std::string replica_name;
   AnnotationSelection annotations;
   bool strip_labels = false;
@@ -33,13 +33,14 @@ struct Intent {
   bool cleanup = true;
 
   bool pulls = false;
-  // Nothing when what it asks for does not parse.
+  // The source to pull from. Empty also when replicate-from does not parse.
   std::optional<Key> from;
   KeySelection from_keys;
 
   // The first annotation that does not parse. While there is one, no replica is removed.
   std::string problem;
-  // An annotation that limits what is copied, or where, does not parse: nothing is copied.
+  // An annotation that limits what is copied, or where to, does not parse. Nothing is copied then,
+  // since a guess could leak data.
   bool is_frozen = false;
 
   bool is_source() const { return pushes || allows_pulls; }
@@ -47,10 +48,11 @@ struct Intent {
 
 // All that the cache knows of an object beside its identity. A plain value.
 struct Traits {
-  // Null without annotations by a user, as on most replicas.
+  // Null when the object has none of the annotations that users write, as on most replicas.
   std::shared_ptr<const Intent> intent;
   std::optional<Record> record;
-  // Its record proves nothing until a live source bears it out.
+  // The object came from a backup or another cluster, so its record is not trusted until a live
+  // source confirms it.
   bool is_restored = false;
   // The source's version, on a replica that only kubernetes-replicator has written.
   std::optional<std::string> peer_version;

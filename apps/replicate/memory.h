@@ -12,17 +12,18 @@ namespace keelson::replicate {
 // What one target's key carries from run to run. Losing it, as a restart does, deletes nothing.
 // A plain value.
 struct Memory {
-  // The source of a replica, kubernetes-replicator's or a restored one, that was right as it stood
-  // and so was adopted without a write. It holds only for the object with this UID.
+  // A replica that kubernetes-replicator made, or that was restored, is adopted without a write if
+  // it is already right. These say which object that was, by UID, and which source it follows.
   std::string adopted_uid;
   Key adopted_from;
   bool was_pulled = false;
 
-  // What the source last said.
+  // Whether the source asked for its replicas to be cleaned up, when it was last seen.
   bool cleanup = true;
-  // The source had taken back its permission.
+  // The source had withdrawn its permission to be pulled from.
   bool was_refused = false;
-  // The versions of target and source at which nothing was left to do or to tell.
+  // The resourceVersions of the target and the source when there was last nothing to write or
+  // report. While they hold, the objects need not be fetched and compared again.
   std::string settled_versions;
 
   // Writes in a row for one version of the source, each undone by someone else.
@@ -30,7 +31,8 @@ struct Memory {
   std::int64_t rewrites = 0;
   Timestamp written_at;
 
-  // The source that turned `cleanup` off. Its wish does not pass to the next.
+  // The source that turned `cleanup` off. That choice does not apply to a later source of the same
+  // target.
   std::string cleanup_source;
   void note_cleanup(const Key& source, bool wants_cleanup);
   bool has_opted_out(const Key& source) const { return cleanup_source == source.text(); }

@@ -14,7 +14,8 @@ using Names = std::vector<std::string>;
 // The entries of one map on a replica that follow its source. A plain value.
 struct Share {
   Names managed;
-  // Those of `managed` that the object had before. They stay when the source lets them go.
+  // The entries of `managed` that the object already had by itself. They stay when the source drops
+  // them.
   Names kept;
 
   bool operator==(const Share&) const = default;
@@ -22,11 +23,12 @@ struct Share {
 
 // What becomes of an entry that the target has by itself and the source has too.
 enum class Precedence : std::uint8_t {
-  // An equal one follows the source from now on and is kept. A different one is a conflict.
+  // An equal entry follows the source from now on, and stays if the source drops it. A different
+  // one is a conflict.
   target,
-  // It follows the source and is kept.
+  // The entry takes the source's value, and stays if the source drops it.
   overwrite,
-  // It is the source's like any other.
+  // The entry takes the source's value, and is removed if the source drops it.
   source,
 };
 

@@ -11,8 +11,8 @@ namespace keelson::replicate {
 namespace {
 
 constexpr std::int64_t kMaxExpressionBytes = 128 << 10;
-// For a whole list, so that one annotation cannot take the process's memory or time. A usual
-// expression has 20 instructions, of 8 bytes each.
+// The limit for a whole list of patterns, so that one annotation cannot exhaust the process's
+// memory or time. A usual expression compiles to 20 instructions of 8 bytes each.
 constexpr std::int64_t kMaxInstructions = 100'000;
 
 // Whether `piece` ends inside a repeat count, as "a{1" does in "a{1,3}".
@@ -59,8 +59,8 @@ bool has_foreign_character(std::string_view pattern) {
   return false;
 }
 
-// These compile but miss what they were meant for. Taken at their word, they would delete
-// replicas, or let a Secret into the namespaces that they were to keep it from.
+// Recognizes patterns that compile but do not match what their author meant. Followed literally,
+// they would delete replicas, or copy a Secret into the namespaces that they were meant to exclude.
 std::string_view likely_mistake(std::string_view pattern, Patterns::Match match) {
   if (has_foreign_character(pattern)) {
     return "has a character that no namespace has: names are lower case, with digits and dashes";

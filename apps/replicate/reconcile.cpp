@@ -13,12 +13,14 @@
 namespace keelson::replicate {
 namespace {
 
-// kubernetes-replicator fails to push these, so an old annotation must not start to spread one.
+// kubernetes-replicator fails to push ServiceAccount token Secrets, so an annotation left from its
+// time must not start to spread one. A token is pushed only when the source names its keys.
 bool withholds_token(const Object& whole, const Object& cached) {
   return is_token(whole) && intent_of(cached).keys.empty();
 }
 
-// It got the token before, as kubernetes-replicator does push one into an existing Secret.
+// Whether the replica already has the token, which kubernetes-replicator does push into a Secret
+// that exists.
 bool follows_token(const Object& replica) {
   const auto keys = split(replica.annotations()[annotation::kReplicatedKeys].as_string(), ',');
   return std::ranges::count(keys, "token") > 0;
@@ -58,7 +60,7 @@ class Decision {
     return review(target);
   }
 
-  // Whose replica it is: by its record, or by an adoption that needed no write.
+  // Which source the target is a replica of: by its record, or by an adoption that needed no write.
   std::optional<Record> link_of(const Object& target) const {
     const Traits& traits = traits_of(target);
     if (!traits.peer_version || memory_.adopted_uid != target.uid()) return traits.record;
@@ -67,12 +69,13 @@ class Decision {
                   .cleanup = memory_.cleanup};
   }
 
-  // A restored replica may be the only copy here, and its source is often restored after it.
+  // A replica that was restored from a backup is not deleted until its source has been seen. It may
+  // be the only copy in this cluster, and its source is often restored after it.
   bool is_unproven(const Object& target) const {
     return traits_of(target).is_restored && memory_.adopted_uid != target.uid();
   }
 
-  // Tells what is wrong with the object's own annotations.
+  // Warns about what is wrong with the object's own annotations.
   Result<> review(const Object& object) {
     const Intent& intent = intent_of(object);
     if (!intent.problem.empty()) {
@@ -104,7 +107,8 @@ class Decision {
     if (!from) return {};
     const auto source = view_.get(settings_.resource, *from);
     if (!source) {
-      // Without a link to this very source, the name may just be mistyped.
+      // Content is withdrawn only if it came from this very source. Otherwise the name may just be
+      // mistyped.
       if (link && link->source == *from && link->cleanup && !is_unproven(target)) {
         KEELSON_CHECK(memory_.was_refused ? release(target) : withdraw(target, *link, Mode::pull));
       }
@@ -125,7 +129,7 @@ class Decision {
 
   Result<> receive(const Object& target, const std::optional<Record>& link, const Object& ns) {
     if (link && link->origin == Origin::pulled) {
-      // A misspelt replicate-from is not a removed one.
+      // If replicate-from is there but does not parse, the link stays: the user did not remove it.
       return intent_of(target).problem.empty() ? release(target) : Result<>();
     }
     const auto incumbent = link ? std::optional(link->source) : std::nullopt;
@@ -135,7 +139,8 @@ class Decision {
     if (link && (sources.empty() || sources.front().key() != link->source)) {
       if (former && is_held(target, *former, ns)) return {};
       if (!link->cleanup && sources.empty()) return {};
-      // The source may have opted out too late for the record to say so.
+      // The source may have turned cleanup off just before it was deleted, too late for the
+      // replica's record to be updated, so the memory is asked too.
       if (!link->cleanup || memory_.has_opted_out(link->source)) return release(target);
       if (sources.empty()) return end_link(target, *link);
     }
@@ -155,7 +160,8 @@ class Decision {
     return {};
   }
 
-  // Only a source's own clear word removes a replica: neither a mistake nor a flag does.
+  // Whether to leave a replica alone although its source no longer pushes to it. Only a deliberate
+  // change to the source removes a replica; a malformed annotation or a flag of keelson's does not.
   bool is_held(const Object& target, const Object& source, const Object& ns) {
     if (!intent_of(source).problem.empty()) return true;
     if (!asks_to_push(source, ns, key_.name())) return false;
@@ -188,7 +194,8 @@ class Decision {
                              source.key().text()));
       return {};
     }
-    // Comparing takes both bodies, which may cost two requests.
+    // Comparing needs both whole objects, which may cost two requests, so it is skipped while
+    // neither has changed.
     std::string versions =
         fmt::format("{} {}", target.resource_version(), source.resource_version());
     if (versions == memory_.settled_versions && !is_disputed_) return {};
@@ -236,7 +243,7 @@ class Decision {
     return {};
   }
 
-  // Starts the plan with `writes`, unless they have been undone too often of late.
+  // Starts the plan with `writes`, unless another program has undone them too often lately.
   void pace(Plan writes, const Object& source, const Object& target) {
     if (!writes.writes().empty()) {
       const Duration pause = memory_.pause_before_write(source.resource_version(), view_.time());
@@ -261,7 +268,7 @@ class Decision {
     return {};
   }
 
-  // It keeps all that it holds, and is a replica no more.
+  // The target keeps all its content, and stops being a replica.
   Result<> release(const Object& target) {
     KEELSON_TRY(const Object whole, view_.whole(target));
     plan_.update(whole, without_bookkeeping(whole));
@@ -279,7 +286,8 @@ class Decision {
 
   void warn_of_rivals(const Object& target, const Key& winner, const std::vector<Object>& sources) {
     for (const Object& rival : sources) {
-      // Along a chain, a replica may push the same content to where its source does.
+      // A source that is itself a replica of the winner pushes the same content, so it is no
+      // conflict.
       if (descends_from(rival, winner, view_, settings_)) continue;
       plan_.warn(
           target, "Conflict",
@@ -300,7 +308,8 @@ class Decision {
   Memory memory_;
   const View& view_;
   const Settings& settings_;
-  // kubernetes-replicator's marks name no source, so a restart might choose another of several.
+  // Several sources push to the target. kubernetes-replicator's annotations do not say which one it
+  // follows, so a restart might choose another.
   bool is_disputed_ = false;
   Plan plan_;
 };

@@ -71,7 +71,8 @@ bool is_restored(const Object& object) {
 }
 
 bool has_only_peer_marks(const Object& object) {
-  // When its source goes, the peer takes the key list off an object with keys of its own.
+  // When a source is deleted, kubernetes-replicator removes the key list from a target that has
+  // keys of its own. Such an object is no longer a replica.
   return object.annotation(annotation::kVersion) && !object.annotation(annotation::kRecord) &&
          (!has_keys(object) || object.annotation(annotation::kReplicatedKeys));
 }

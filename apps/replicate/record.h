@@ -21,7 +21,8 @@ enum class Origin : std::uint8_t {
   pulled,
 };
 
-// Whose replica an object is, and which parts of it. A plain value.
+// The bookkeeping annotation on a replica: which source it follows, and which of its parts came
+// from there. A plain value.
 struct Record {
   Key source;
   Origin origin = Origin::created;
@@ -38,7 +39,7 @@ struct Record {
 // Nothing when the object has none, or one that was written for another place: a copy that someone
 // made of a replica is theirs.
 std::optional<Record> read_record(const Object& object);
-// Whether the object is younger than the last write that its record tells of, so that someone else
+// Whether the object was created after the last write that its record describes. Someone else then
 // made it: from a backup, or as a copy from another cluster.
 bool is_restored(const Object& object);
 // Whether kubernetes-replicator wrote to the object, and keelson has not.

@@ -32,7 +32,7 @@ Draft draft_of(const Object& current, const Record& before, const Delivery& deli
   const bool owned = before.owns_object();
   Merged content =
       merge(content_held(current, delivery.content), delivery.content, before.content, precedence);
-  // Labels say who manages an object, so another's object gets none.
+  // Labels often say who manages an object, so they are copied only to an object that keelson owns.
   Merged labels =
       merge(current.labels(), owned ? delivery.labels : Value(), before.labels, Precedence::source);
   Merged annotations = merge(current.annotations(), delivery.annotations, before.annotations,
@@ -63,7 +63,7 @@ Object with_type(const Object& target, const Delivery& delivery) {
   return type.is_null() ? target : target.with({"type"}, type);
 }
 
-// Without what the server gave it, or kubectl's copy of its old content.
+// The object without the fields that the server set, and without kubectl's copy of its old content.
 Object as_new(const Object& object, const Resource& resource) {
   Object made =
       object.with({"metadata"}, Object::make(resource, object.ns(), object.name()).metadata());
@@ -134,13 +134,15 @@ void update_replica(Plan& plan, const Existing& target, const Delivery& delivery
   Draft draft = draft_of(before.owns_object() ? with_type(current, delivery) : current, before,
                          delivery, precedence);
 
-  // Between the deletion and the creation, anything but the source's content could be lost.
+  // Replacing is a delete and then a create, and the create may fail. So it is done only when the
+  // object holds nothing that cannot be copied from the source again.
   const bool may_replace = before.owns_object() && !draft.has_own_content && !target.is_source;
   if (!may_replace && unchangeable_difference(current, draft.object) == "type") {
     warn_of_unchangeable(plan, current, "type", source);
     draft = draft_of(current, before, delivery, precedence);
   }
-  // Subjects that were meant for one role must not be given another.
+  // If the target binds another role, the source's subjects must not be added to it, or they would
+  // gain rights that nobody meant them to have.
   const bool has_other_role = std::ranges::count(draft.conflicts, "roleRef") > 0 &&
                               settings.resource == resources::role_bindings();
   const std::string_view stuck =

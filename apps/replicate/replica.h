@@ -32,7 +32,7 @@ struct Existing {
   std::optional<Record> record;
   // Others copy from it, so it is never deleted.
   bool is_source = false;
-  // Even if nothing else differs.
+  // The record must be written even if nothing else differs.
   bool needs_record = false;
 };
 

@@ -17,8 +17,9 @@ bool is_data_key(std::string_view key) {
          key.find_first_not_of(kCharacters) == std::string_view::npos;
 }
 
-// Replication's own would make sources of replicas. Some tools keep the content in theirs,
-// with the keys that were not chosen. A token's would tie the copy to an account.
+// Three kinds of annotation are never copied. Those about replication would turn replicas into
+// sources. Some tools keep the object's whole content in theirs, including the keys that were not
+// chosen. A token's would tie the copy to a ServiceAccount.
 bool is_never_copied(std::string_view name) {
   return annotation::is_about_replication(name) || name.contains("last-applied") ||
          name.contains("last-handled") || name == "kapp.k14s.io/original" ||

@@ -10,7 +10,8 @@
 namespace keelson::replicate {
 namespace {
 
-// Terms are "<namespace>/<name>", and "<namespace>/" for any name. These two stand for a namespace.
+// Index terms are "<namespace>/<name>", and "<namespace>/" for any name. kAnyNamespace and kFaulty
+// take the place of the namespace.
 constexpr std::string_view kSourceIndex = "sources";
 constexpr std::string_view kAnyNamespace = "*";
 constexpr std::string_view kFaulty = "!";
@@ -101,7 +102,7 @@ std::string pull_refusal(const Object& source, const Key& target, const Object& 
   if (intent.not_to.matches(ns.name())) {
     return fmt::format("its {} excludes this namespace", annotation::kNotTo);
   }
-  // A source that would push to this very object has agreed.
+  // A source that would push to this very object has thereby allowed it to pull.
   const bool is_pushed = intent.replica_name == target.name() && pushes_into(source, ns, settings);
   if (settings.allow_all || is_pushed) return {};
   if (!intent.allows_pulls) return fmt::format("it lacks {}: \"true\"", annotation::kAllowed);
@@ -143,7 +144,7 @@ bool descends_from(const Object& source, const Key& target, const View& view,
 std::vector<Key> targets_of_object(const Change& change, View& view, const Settings& settings) {
   std::vector<Key> targets;
   const Object& object = change.latest();
-  // It may have stood in a replica's way.
+  // An unrelated object that changes or goes away may have been occupying a replica's name.
   if (change.before && object.attachment<Traits>() == nullptr &&
       !candidates(object.ns(), object.name(), view, settings).empty()) {
     targets.push_back(object.key());

@@ -14,7 +14,8 @@ namespace keelson::replicate {
 // Finds pushing sources by their targets, so that nothing has to scan for them.
 Index source_index();
 
-// What its annotations say, whatever the flags do. `ns` is a Namespace.
+// Whether the source's annotations ask for a push to that name, whatever the flags allow. `ns` is a
+// Namespace.
 bool asks_to_push(const Object& source, const Object& ns, std::string_view name);
 // Why the flags keep this source from pushing anywhere; empty when they do not.
 std::string_view push_refusal(const Object& source, const Settings& settings);
@@ -32,7 +33,7 @@ bool has_faulty_source(std::string_view name, const View& view, const Settings& 
 bool descends_from(const Object& source, const Key& target, const View& view,
                    const Settings& settings);
 
-// Triggers: the targets that a change to an object, or to a Namespace, may have brought about.
+// Triggers: the targets that may need reconciling after a change to an object, or to a Namespace.
 std::vector<Key> targets_of_object(const Change& change, View& view, const Settings& settings);
 std::vector<Key> targets_in_namespace(const Change& change, View& view, const Settings& settings);
 

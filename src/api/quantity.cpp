@@ -17,7 +17,8 @@ constexpr int kNano = -9;
 constexpr int kMostDigits = 38;
 constexpr int kLargestMagnitude = 1000;
 constexpr std::int64_t kLargestInteger = std::numeric_limits<std::int64_t>::max();
-// From 10^-9 and from 1024^0, in steps of 1000 and of 1024.
+// The suffixes in ascending order: decimal ones from 10^-9 in steps of 1000, and binary ones from
+// 1024^0 in steps of 1024.
 constexpr std::array<std::string_view, 10> kDecimalSuffixes{"n", "u", "m", "",  "k",
                                                             "M", "G", "T", "P", "E"};
 constexpr std::array<std::string_view, 7> kBinarySuffixes{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"};
@@ -40,7 +41,7 @@ std::optional<Wide> shifted(Wide number, int places) {
 
 struct Suffix {
   Quantity::Format format;
-  // Of 1024 for a binary suffix, else of 10.
+  // A power of 1024 for a binary suffix, and otherwise of 10.
   int power;
 };
 
@@ -138,7 +139,7 @@ std::optional<Quantity> Quantity::try_parse(std::string_view text) {
   int exponent = (binary ? 0 : suffix->power) - static_cast<int>(fraction.size());
   const auto number = read_digits(digits, exponent);
   const auto result = number ? make(*number * sign, exponent, suffix->format) : std::nullopt;
-  // Kubernetes caps amounts that have a binary suffix.
+  // Kubernetes caps an amount that has a binary suffix at the largest int64.
   if (binary &&
       (!result || *result > Quantity(kLargestInteger) || *result < Quantity(-kLargestInteger))) {
     return Quantity(sign * kLargestInteger, Format::binary_si);
@@ -231,7 +232,7 @@ std::strong_ordering operator<=>(const Quantity& left, const Quantity& right) {
   if (left.sign() != right.sign()) return left.sign() <=> right.sign();
   const auto left_digits = shifted(left.digits_, left.exponent_ - right.exponent_);
   const auto right_digits = shifted(right.digits_, right.exponent_ - left.exponent_);
-  // The one that overflows lies further from zero.
+  // If one side overflows when it is scaled to the other's exponent, it is the further from zero.
   if (!left_digits) return left.sign() <=> 0;
   if (!right_digits) return 0 <=> right.sign();
   return *left_digits <=> *right_digits;

@@ -75,8 +75,9 @@ class ListMerge {
     return arrange(merged, changes, kept);
   }
 
-  // The items that `wanted` names take its order. The others keep theirs, and each goes before
-  // the next named item if that is where it was in `before`.
+  // Orders a merged list as the API server does. The items that `wanted` names take its order. The
+  // others keep theirs, and each goes before the next named item if that is where it was in
+  // `before`.
   Value arrange(std::span<const Value> items, std::span<const Value> wanted,
                 std::span<const Value> before) const {
     const Positions wanted_at = positions(wanted);

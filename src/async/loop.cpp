@@ -88,7 +88,8 @@ void LoopState::resume_ready() {
 }
 
 void LoopState::poll() {
-  // What the loop has posted to itself comes before any time passes.
+  // In virtual time, the jobs that the loop has posted to itself must run before the clock
+  // advances.
   if (simulated_now_) inbox_->drain();
   const bool busy = !ready_.alone() || !yielded_.alone();
   if (simulated_now_ && (busy || !timers_.empty())) {

@@ -35,7 +35,8 @@ struct Scope::Root {
 };
 
 Scope::Root Scope::start(Task<> task) {
-  // A local, so that the task's parameters are gone before the scope counts it as ended.
+  // The task is moved into a local, so that it and its parameters are destroyed before the scope
+  // counts it as ended.
   Task<> running = std::move(task);
   co_await running;
 }

@@ -26,7 +26,8 @@ void Semaphore::Release::operator()(Semaphore* semaphore) const {
 }
 
 Task<Semaphore::Permit> Semaphore::acquire() {
-  // A waiter that is cancelled after being woken must hand its turn on.
+  // A waiter that is cancelled after it was woken must wake the next one, or a free permit would go
+  // unused.
   const auto pass_on = [](Semaphore* self) {
     if (self->free_ > 0) self->released_.notify_one();
   };

@@ -61,7 +61,8 @@ void write(Level level, std::string_view message, Fields fields) {
   append_field(line, format, {"msg", message});
   for (const Field& field : fields) append_field(line, format, field);
   line += format == Format::json ? "}\n" : "\n";
-  // One call, which stdio locks, keeps threads' lines whole. A failure has nowhere to be told.
+  // stdio locks the stream for each call, so one call keeps the lines of different threads apart.
+  // If it fails, there is nowhere to report that.
   static_cast<void>(std::fwrite(line.data(), 1, line.size(), stderr));
 }
 

@@ -58,7 +58,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// "; did you mean ...?" when one of `names` is a slip or two from `typed`.
+// "; did you mean ...?" when one of `names` is within a typo or two of `typed`.
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names) {
   const auto distance = [&](std::string_view name) { return edit_distance(typed, name); };
   const auto nearest = std::ranges::min_element(names, {}, distance);
@@ -156,7 +156,8 @@ bool CommandLineParser::read_built_in_flag(std::string_view name) {
   return help || version;
 }
 
-// Booleans may share one word, and its last flag may hold a value: -tojson.
+// Several boolean flags may share one word, and the word's last flag may have a value: -tojson is
+// -t -o json.
 Result<> CommandLineParser::read_short_flags(std::string_view word) {
   const std::vector<const Flag*> flags = invocation_.flags();
   for (std::size_t i = 1; i < word.size(); ++i) {
@@ -183,7 +184,7 @@ Result<> CommandLineParser::read_value(const Flag& flag, std::string_view attach
   return {};
 }
 
-// It leaves out the value, which may be a token.
+// The message leaves out the flag's value, which may be a token.
 Error CommandLineParser::unknown_flag(std::string_view word) const {
   std::vector<std::string> names;
   for (const Flag* flag : invocation_.flags()) names.push_back("--" + flag->name);

@@ -23,7 +23,8 @@ struct Invocation {
   std::string name() const;
   // The chosen command's first, then its ancestors'.
   std::vector<const Flag*> flags() const;
-  // Without those of an ancestor that runs by itself, which are for that job.
+  // The flags that --help lists. It leaves out those of an ancestor that is a runnable command
+  // itself, since they configure that command.
   std::vector<const Flag*> listed_flags() const;
 };
 
@@ -49,7 +50,8 @@ class CommandLineParser {
 
   Invocation invocation_;
   std::span<const std::string> words_;
-  // By variable, since a subcommand may repeat a flag of its parent.
+  // The flags that have been given, by their variables, since a subcommand may repeat a flag of its
+  // parent.
   std::set<Flag::Target> seen_;
 };
 

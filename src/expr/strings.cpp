@@ -174,7 +174,7 @@ std::optional<double> parse_real(std::string_view text) {
       std::from_chars(text.begin(), text.end(), number,
                       hexadecimal ? std::chars_format::hex : std::chars_format::general);
   if (end != text.end()) return std::nullopt;
-  // Too small a number is zero, and too large a one is an error.
+  // As in Go, a number that underflows is zero, and one that overflows is an error.
   const bool tiny = text.contains("e-") || text.contains("E-") || text.starts_with("0.");
   if (status != std::errc() && !tiny) return std::nullopt;
   return negative ? -number : number;

@@ -17,7 +17,8 @@ sockaddr_in loopback_address(std::uint16_t port) {
   return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
-// Holds a name for the port until this process ends, so that no other test picks it meanwhile.
+// Binds an abstract Unix socket that is named after the port, until this process ends, so that no
+// other test picks that port meanwhile.
 bool reserve_port(std::uint16_t port) {
   sockaddr_un address{.sun_family = AF_UNIX};
   fmt::format("keelson-port-{}", port).copy(&address.sun_path[1], sizeof address.sun_path - 1);

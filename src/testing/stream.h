@@ -31,7 +31,8 @@ class Stream {
   Result<bool> feed_tls();
 
   Descriptor socket_;
-  // It works on buffers: given the socket, OpenSSL would raise SIGPIPE.
+  // OpenSSL works on memory buffers here, since writing to the socket itself it would raise
+  // SIGPIPE.
   Owned<SSL, SSL_free> tls_;
 };
 

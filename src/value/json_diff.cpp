@@ -29,7 +29,7 @@ class Differ {
     }
   }
 
-  // Setting the equal tail aside makes one insertion or removal one operation.
+  // The common tail is skipped first, so that one insertion or removal gives one operation.
   void compare_arrays(std::span<const Value> from, std::span<const Value> to) {
     while (from.size() != to.size() && !from.empty() && !to.empty() && from.back() == to.back()) {
       from = from.first(from.size() - 1);

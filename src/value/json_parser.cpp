@@ -6,7 +6,7 @@
 namespace keelson {
 namespace {
 
-// Builds each container on a stack that is used again, so that a node costs one allocation.
+// Collects each container's items on a reused stack, so that a node costs one allocation.
 class TreeBuilder {
  public:
   Value build(simdjson::dom::element element) {
@@ -57,7 +57,8 @@ class TreeBuilder {
   std::vector<Value> items_;
 };
 
-// Go prints reals below 1e21 without an exponent, and simdjson refuses integers past 64 bits.
+// Go prints floats below 1e21 without an exponent, so its JSON may hold integers past 64 bits.
+// simdjson refuses those, so they are rewritten as reals.
 std::string with_long_integers_as_reals(std::string_view text) {
   constexpr std::size_t kDigitsThatAlwaysFit = 18;
   std::string out;

@@ -68,7 +68,8 @@ Value without_path(const Value& root, std::span<const std::string_view> path) {
 
 bool numbers_equal(const Value& left, const Value& right) {
   if (left.is_real() && right.is_real()) return left.as_real() == right.as_real();
-  // Differing defaults make a real that is no integer unequal to everything.
+  // as_integer() gives its default for a real that is not a whole number. Comparing with two
+  // different defaults makes such a real unequal to every integer.
   return left.as_integer(0) == right.as_integer(0) && left.as_integer(1) == right.as_integer(1);
 }
 
@@ -139,7 +140,8 @@ Value Value::map(std::vector<Member> members) { return take_map(members); }
 
 void Value::release() noexcept {
   Node* const shared = node();
-  // A sole owner races with nobody, so it can skip the locked instruction.
+  // When this is the only reference, no other thread can touch the count, so the slower atomic
+  // decrement is skipped.
   if (shared->references.load(std::memory_order_acquire) != 1 &&
       shared->references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
     return;

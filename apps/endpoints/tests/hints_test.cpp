@@ -99,7 +99,8 @@ TEST(Hints, MoveOnlyWhenAZoneWouldBeOverloaded) {
   EXPECT_EQ(served_zones(world), "cccaaacccbbbcccccc");
 }
 
-// World::reconcile() checks that each outcome is final: a second one would write for ever.
+// World::reconcile() checks that a second run writes nothing. Hints that failed this could be
+// rewritten for ever.
 TEST(Hints, SettleAfterAnyChange) {
   std::seed_seq seed{7};
   std::mt19937 random(seed);

@@ -17,16 +17,17 @@
 // Types are checked as an expression runs; names are checked when it compiles.
 namespace keelson::cel {
 
-// Reasons of errors. `||`, `&&`, all() and exists() can absorb any error but these two.
+// Reasons of errors. `||`, `&&`, all() and exists() can ignore an operand's error, unless it has
+// one of these two reasons.
 inline constexpr std::string_view kNotLoaded = "NotLoaded";
 inline constexpr std::string_view kLimitExceeded = "LimitExceeded";
 
 inline constexpr std::size_t kMaxLength = 128U << 10U;
 inline constexpr std::size_t kMaxNesting = 250;
-// Of one evaluation, with the lazy variables that it reads. A step costs 1, and so do 16 bytes
-// that a function reads or builds.
+// The cost limit of one evaluation, including the lazy variables that it reads. A step costs 1, and
+// so does each 16 bytes that a function reads or builds.
 inline constexpr std::size_t kMaxCost = 20'000'000;
-// Of any value that an expression builds, in bytes of JSON.
+// The largest value that an expression may build, in bytes of JSON.
 inline constexpr std::size_t kMaxWeight = 64U << 20U;
 
 class Datum;
@@ -82,7 +83,8 @@ class Datum {
   }
   // Fails outside the years 1 to 9999.
   static Result<Datum> timestamp(const expr::Moment& moment);
-  // These fail past the limits of weight and depth, and for a repeated or unfit key.
+  // These fail past the limits of weight and depth, and for a key that is repeated or of a type
+  // that CEL does not allow.
   static Result<Datum> list(std::vector<Datum> items);
   static Result<Datum> map(std::vector<Entry> entries);
 
@@ -94,9 +96,9 @@ class Datum {
   bool as_bool() const { return is(Kind::boolean) && json_.as_bool(); }
   std::int64_t as_integer() const { return is(Kind::integer) ? json_.as_integer() : 0; }
   std::uint64_t as_unsigned() const;
-  // Of any number.
+  // Converts any of the three numeric types.
   double as_real() const;
-  // Of a string, bytes or a type. It lasts as long as this Datum stays where it is.
+  // The text of a string, bytes or a type. It is valid until this Datum is moved or destroyed.
   std::string_view as_string() const { return wrappings_ == 0 ? json_.as_string() : ""; }
   Duration as_duration() const { return Duration(is(Kind::duration) ? json_.as_integer() : 0); }
   expr::Moment as_timestamp() const;
@@ -120,7 +122,7 @@ class Datum {
   // Bytes become base64, times and durations text, and an optional its value or null. It fails for
   // keys that are not strings, types, opaque values and numbers that JSON lacks.
   Result<Value> to_json() const;
-  // As Value's, and O(1).
+  // Roughly its length as JSON, as Value::weight() gives it. O(1).
   std::size_t weight() const { return box_ ? box_->weight() : json_.weight(); }
   std::size_t depth() const;
 
@@ -137,7 +139,7 @@ class Datum {
   // An opaque value, or a list or map that JSON cannot hold.
   std::shared_ptr<const Opaque> box_;
   std::int32_t nanoseconds_ = 0;
-  // How many optionals lie around the value.
+  // How many optionals the value is nested in.
   std::uint16_t wrappings_ = 0;
   Kind kind_ = Kind::null;
 };
@@ -157,9 +159,9 @@ class Activation {
 };
 
 struct Call {
-  // As the Function has it.
+  // The name of the Function that is being called.
   std::string_view name;
-  // Of the declared types. A member function's receiver is the first.
+  // They have the declared types. A member function's receiver is the first.
   std::span<const Datum> arguments;
   // The one given to evaluate(): a host casts it back to its own type.
   Activation* activation = nullptr;
@@ -173,8 +175,9 @@ struct Call {
 struct Function {
   // "image" or "resource.Get" for a global function, and ".registry" for a member function.
   std::string_view name;
-  // Such as "string, map|null_type, dyn": types by their names, at most one Opaque's in each;
-  // "number" for the three numeric ones, and "dyn" for all. A last one that ends in "..." repeats.
+  // The parameters' types, such as "string, map|null_type, dyn". Each may name several types, of
+  // which at most one is an Opaque. "number" is any of the three numeric types, and "dyn" is any
+  // type. If the last ends in "...", it may be repeated.
   std::string_view parameters;
   Result<Datum> (*call)(const Call&) = nullptr;
   // False when it reads the Activation or the clock, or has effects. Otherwise a call on
@@ -201,8 +204,8 @@ struct Tree;
 // A compiled expression. Immutable and cheap to copy: any thread may evaluate it.
 class Program {
  public:
-  // An error reads "<line>:<column>: <cause>", followed by that line and a caret. Its code() is
-  // the byte offset.
+  // An error reads "<line>:<column>: <cause>", followed by that line and a caret. Its code() is the
+  // byte offset of the fault.
   static Result<Program> compile(std::string_view text, const Environment& environment = {});
 
   Result<Datum> evaluate(Activation& activation) const;

@@ -99,7 +99,7 @@ struct Url {
   bool operator==(const Url&) const = default;
 };
 
-// The decimal places that Kubernetes keeps for a valid quantity written so: -3 for "5k".
+// The decimal places that Kubernetes keeps for a valid quantity with this spelling: -3 for "5k".
 int quantity_decimal_places(std::string_view text);
 
 }  // namespace keelson::expr

@@ -22,7 +22,7 @@ inline constexpr std::string_view kLimitExceeded = "LimitExceeded";
 inline constexpr std::size_t kMaxLength = 64U << 10U;
 inline constexpr std::size_t kMaxNesting = 200;
 inline constexpr std::size_t kMaxSteps = 20'000'000;
-// Of any value that an expression builds, in bytes of JSON.
+// The largest value that an expression may build, in bytes of JSON.
 inline constexpr std::size_t kMaxWeight = 64U << 20U;
 
 // The top level of a document whose members are worked out when they are first read.
@@ -57,7 +57,7 @@ struct Function {
   Result<Value> (*call)(const Call&) = nullptr;
   // Runs once, while compiling, when the first argument is a literal: for regular expressions.
   std::shared_ptr<const void> (*prepare)(const Value& literal) = nullptr;
-  // For listings.
+  // The type of the result, used only to print the function's signature.
   Types result = kAny;
   std::string_view summary = {};
   // The last parameter may be repeated.
@@ -94,7 +94,8 @@ class Expression {
 
   // The first call that is bound to fail, if there is one.
   Result<> check() const;
-  // The paths under which all that the expression reads lies. An empty path is the whole document.
+  // The paths of the document that the expression may read, each with all that is below it. An
+  // empty path is the whole document.
   std::vector<Path> reads() const;
   const std::string& text() const;
   // The syntax tree, a node to a line.

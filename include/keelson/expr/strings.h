@@ -42,7 +42,8 @@ std::size_t find_text(std::string_view text, std::string_view wanted, std::size_
 
 // A decimal or hexadecimal number with an optional sign, "Inf" or "NaN"; nothing when too large.
 std::optional<double> parse_real(std::string_view text);
-// The shortest text that reads back, with an exponent below 10^-4 and from 10^`exponent_from`.
+// The shortest text that parses back to the same number. It has an exponent when the magnitude is
+// below 10^-4, or at least 10^`exponent_from`.
 std::string format_real(double number, int exponent_from = 21);
 std::string encode_hex(std::string_view bytes);
 

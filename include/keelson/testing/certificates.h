@@ -20,7 +20,7 @@ struct CertificateOptions {
   std::vector<std::string> groups;
   // DNS names and IP addresses.
   std::vector<std::string> hosts = {"127.0.0.1", "localhost"};
-  // From now; a negative one gives a certificate that has expired.
+  // Counted from now. A negative lifetime gives a certificate that has already expired.
   Duration lifetime = 24h;
 };
 

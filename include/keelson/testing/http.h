@@ -9,8 +9,8 @@
 #include "keelson/base/result.h"
 #include "keelson/base/time.h"
 
-// Blocking HTTP/1.1 to 127.0.0.1. It shares no code with keelson's own client, so that tests see
-// a server through other eyes than the code that they test.
+// Blocking HTTP/1.1 to 127.0.0.1. It shares no code with keelson's own client, so that a bug in
+// that client cannot hide the same bug in a server under test.
 namespace keelson::testing {
 
 // A loopback port that nothing listens on. It lies below the range that the kernel hands out, so
@@ -31,7 +31,7 @@ struct HttpReply {
   std::vector<std::string> headers;
   std::string body;
 
-  // Of the first header of that name, in any case; empty without one.
+  // The value of the first header of that name, ignoring case, or empty if there is none.
   std::string_view header(std::string_view name) const;
 };
 

@@ -23,7 +23,7 @@ struct ProcessOptions {
   std::string folder;
 };
 
-// Of a process that has ended.
+// The result of a process that has ended.
 struct Outcome {
   // 128 plus the signal's number when one ended it.
   int exit_code = 0;
@@ -36,7 +36,8 @@ struct Usage {
   Duration cpu{};
   // 0 once it has ended.
   std::size_t resident_bytes = 0;
-  // Once it has ended, the kernel counts the size of the process that started it too.
+  // For a process that has ended, the kernel's figure also includes the size of its parent at the
+  // fork.
   std::size_t peak_resident_bytes = 0;
 };
 

@@ -20,7 +20,7 @@ class Relay {
   void cut();
   // The open connections stay open but pass nothing, as after a lost NAT entry. New ones work.
   void stall();
-  // The same for new connections too, until restore().
+  // Like stall(), but new connections stall too, until restore().
   void stall_all();
   // Resets the open connections and refuses new ones, until restore().
   void refuse();

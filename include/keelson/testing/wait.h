@@ -7,10 +7,10 @@
 // Both block the calling thread, so they cannot wait for a loop that runs on it.
 namespace keelson::testing {
 
-// Asks until `condition` holds; false past the deadline.
+// Polls until `condition` holds. Returns false if the deadline passes first.
 [[nodiscard]] bool eventually(const std::function<bool()>& condition, Duration deadline = 60s);
 
-// Asks throughout `period`; false as soon as `condition` fails.
+// Polls throughout `period`. Returns false as soon as `condition` does not hold.
 [[nodiscard]] bool consistently(const std::function<bool()>& condition, Duration period = 1s);
 
 }  // namespace keelson::testing

@@ -23,7 +23,7 @@ Result<> Evaluator::enter(const Node& node, const Datum& range, std::size_t posi
   return charge(activation_, 1);
 }
 
-// As a chain of `&&` or `||`.
+// Evaluates all() or exists(), with the handling of errors of a chain of `&&` or `||`.
 Result<Datum> Evaluator::quantify(const Node& node, const Datum& range) {
   const bool deciding = node.op == Op::exists;
   std::optional<Error> failure;
@@ -61,7 +61,8 @@ Result<Datum> Evaluator::transform(const Node& node, const Datum& range) {
       if (!wanted) continue;
     }
     KEELSON_TRY(Datum result, run(node.children.back()));
-    // Keys are sorted, which reads them; other results are only shared.
+    // A result that is used as a key is charged by its size, since sorting reads it. Other results
+    // are only shared, not copied.
     const bool keyed = node.op == Op::transform_entries || node.op == Op::sort_by;
     KEELSON_CHECK(charge_bytes(
         sizeof(Datum) + (keyed ? result.weight() + (result.size() * sizeof(Datum::Entry)) : 0)));

@@ -10,7 +10,7 @@
 namespace keelson::cel {
 namespace {
 
-// Of an expression together with the lazy variables that it is waiting for.
+// The deepest nesting of an expression together with the lazy variables that it is evaluating.
 constexpr std::size_t kMaxTotalNesting = 4 * kMaxNesting;
 
 Error no_such_key(const Datum& key) {
@@ -214,7 +214,8 @@ Result<Datum> Evaluator::call(const Node& node) {
     if (takes_constant_time(function.name, arguments)) return function.call(call);
     KEELSON_CHECK(charge_bytes(bytes));
     auto result = function.call(call);
-    // What a host looks up is shared, not built.
+    // Only a pure function's result is charged for. The others return what the host looked up,
+    // which is shared and not built.
     if (result && function.pure)
       KEELSON_CHECK(charge_bytes(result->weight() + (16 * result->size())));
     return result;

@@ -64,7 +64,7 @@ Result<Datum> box(std::string_view type, T content, std::size_t extra_bytes = 0)
       std::make_shared<Boxed<T>>(type, std::move(content), sizeof(T) + extra_bytes)));
 }
 
-// The parameter's type must have made sure of it.
+// The function's declared parameter type must guarantee that the datum holds a T.
 template <class T>
 const T& unbox(const Datum& datum) {
   return datum.as_opaque<Boxed<T>>()->content();

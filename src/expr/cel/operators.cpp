@@ -9,7 +9,7 @@
 namespace keelson::cel {
 namespace {
 
-// From Op::add.
+// In the order of Op, starting at Op::add.
 constexpr auto kArithmeticSymbols = std::to_array<std::string_view>({"+", "-", "*", "/", "%"});
 
 Error mismatch(std::string_view symbol, const Datum& left, const Datum& right) {

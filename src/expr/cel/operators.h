@@ -36,7 +36,7 @@ Error value_too_deep();
 std::partial_ordering compare_numbers(const Datum& left, const Datum& right);
 // Fails for NaN, and for types that have no order between them.
 Result<std::partial_ordering> compare(const Datum& left, const Datum& right);
-// From Op::equal to Op::remainder.
+// `op` is one of those from Op::equal to Op::remainder.
 Result<Datum> apply_operator(Op op, const Datum& left, const Datum& right);
 Result<Datum> negate(const Datum& operand);
 

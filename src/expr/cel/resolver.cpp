@@ -119,7 +119,8 @@ class Resolver {
     return {};
   }
 
-  // What fails is left to fail when it runs, where `||` may absorb it.
+  // Evaluates a node whose operands are constants, while compiling. One that fails is left to fail
+  // when it runs, where `||` may ignore the error.
   void fold(Node& node) {
     const auto is_constant = [](const Node& child) {
       return (child.op == Op::optional_item ? child.children[0] : child).op == Op::constant;
@@ -338,7 +339,7 @@ class Resolver {
   const Environment& environment_;
   Tree tree_;
   std::vector<std::string> locals_;
-  // All that is folded shares one budget.
+  // All constant folding shares one cost limit, which bounds the time that compiling takes.
   FixedActivation folding_;
 };
 

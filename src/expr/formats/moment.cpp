@@ -20,7 +20,7 @@ constexpr auto kMonths =
 constexpr auto kWeekdays = std::to_array<std::string_view>(
     {"Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"});
 
-// The parts of Go's reference time, each before any that it begins with.
+// The elements of Go's reference time. Where one is a prefix of another, the longer comes first.
 constexpr auto kLayoutElements = std::to_array<std::string_view>(
     {"January", "Jan",       "Monday",  "Mon",       "MST",   "002",    "01",
      "02",      "03",        "04",      "05",        "06",    "15",     "1",

@@ -10,7 +10,7 @@ int quantity_decimal_places(std::string_view text) {
   const int written =
       point == std::string_view::npos ? 0 : static_cast<int>(digits.size() - point - 1);
   if (suffix.ends_with('i')) {
-    // Kubernetes counts in billionths whenever 64 bits might not do.
+    // Kubernetes switches to nine decimal places whenever the amount might not fit in 64 bits.
     const auto power = std::string_view(" KMGTPE").find(suffix[0]);
     return written > 0 || digits.size() + (3 * power) > 14 ? 9 : 0;
   }

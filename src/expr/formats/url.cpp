@@ -57,7 +57,7 @@ Result<std::string> read_host(std::string_view authority) {
   }
   for (std::size_t i = 0; i < authority.size(); ++i) {
     const std::string_view rest = authority.substr(i);
-    // Only bytes beyond ASCII may be escaped.
+    // In a host name, Go allows percent-escapes only for bytes beyond ASCII, and for "%" itself.
     const bool escape = rest.starts_with("%25") || (rest[0] == '%' && rest.substr(1) >= "8");
     const bool wide = static_cast<unsigned char>(rest[0]) >= 0x80;
     if (!escape && !wide && !is_alphanumeric_or(rest[0], "-_.~!$&'()*+,;=:]<>\"")) {

@@ -29,8 +29,8 @@ std::int64_t slice_bound(const Value& given, std::int64_t otherwise, std::int64_
 }
 
 // Results are pointers into the document, the program or `built_`, so that reading copies nothing
-// and threads share no counters. A null result is a failure: of `missing_`, or else `error_`.
-// A null `current` is the lazy root.
+// and threads do not contend for reference counts. A null result is a failure, described by
+// `missing_` or else `error_`. A null `current` stands for the lazy root.
 class Walker {
  public:
   explicit Walker(Root* root) : root_(root) {}
@@ -337,7 +337,7 @@ class Walker {
   std::size_t steps_ = 0;
   std::string_view missing_;
   std::optional<Error> error_;
-  // The error is a limit's or the root's, which nothing forgives.
+  // The error came from a limit or from the Root, so no operator may turn it into null.
   bool final_ = false;
 };
 

@@ -24,7 +24,8 @@ std::string_view History::one_of(std::initializer_list<std::string_view> choices
   return *(choices.begin() + below(static_cast<int>(choices.size())));
 }
 
-// kube-controller-manager overlooks a change of CPU, so a Node's goes by its name.
+// kube-controller-manager overlooks a change of a Node's CPU, so the CPU follows from the name and
+// never changes.
 Object History::random_node(int number) {
   Object made = node(fmt::format("n{}", number));
   made = made.with_label("topology.kubernetes.io/zone", number % 2 == 0 ? "east" : "west");

@@ -19,7 +19,8 @@ std::size_t hash_of(const Datum& datum) {
   return hash;
 }
 
-// Values that share a hash, as opaque ones do, are paid for as they are compared.
+// Every comparison is charged to the cost limit, since many values may share a hash, as opaque ones
+// do.
 class DatumSet {
  public:
   explicit DatumSet(const Call& call) : activation_(*call.activation) {}
@@ -32,7 +33,7 @@ class DatumSet {
     return std::ranges::find(bucket->second, wanted) != bucket->second.end();
   }
 
-  // False when it was there.
+  // Returns false when the item was there already.
   Result<bool> insert(const Datum& item) {
     KEELSON_CHECK(Evaluator::charge(activation_, 8));
     KEELSON_TRY(const bool known, contains(item));
@@ -95,7 +96,8 @@ Result<Datum> sum_of_list(const Call& call) {
   return total;
 }
 
-// Of a list, or of the arguments themselves. The first of equals wins.
+// The least or the greatest of a list, or of the arguments themselves. Of equal values, the first
+// wins.
 Result<Datum> extreme(const Call& call) {
   const bool numeric = call.name.starts_with("math.");
   const bool least = call.name == ".min" || call.name == "math.least";

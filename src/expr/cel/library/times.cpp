@@ -26,7 +26,8 @@ Result<Datum> to_duration(const Call& call) {
   return Datum::duration(*duration);
 }
 
-// cctz would take any file's path for a name, and it remembers every name that it is asked for.
+// Names are checked before cctz sees them: it would open any file's path as a zone, and it caches
+// every name that it is asked for without limit.
 bool is_installed_zone(const std::string& name) {
   const auto plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("/_+-").contains(c);
