@@ -40,7 +40,7 @@ struct ApplyFlags {
   std::int64_t warn_exit_code = 0;
   bool warn_no_pass = false;
 
-  // Flags of Kyverno's that change nothing here.
+  // Flags of the Kyverno CLI that are accepted and have no effect here.
   bool unused_switch = false;
   std::int64_t unused_number = 0;
   bool registry = false;
@@ -158,7 +158,7 @@ Result<> write_objects(const std::filesystem::path& path,
     std::ranges::replace(name, '/', '_');
     files[one_file ? path : folder / name] += object.yaml + "\n---\n\n";
   }
-  // They may hold Secrets.
+  // The objects may be Secrets, so only the user may read the files.
   for (const auto& [file, text] : files) KEELSON_CHECK(write_file(file, text, 0600));
   return {};
 }
@@ -187,7 +187,7 @@ Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::strin
   }
   findings.summary.add(Status::error, job.offline.refused.size());
   if (!flags.output.empty()) KEELSON_CHECK(write_objects(flags.output, findings.objects));
-  // Standard output holds only the documents, when there are any for a program to read.
+  // When the documents are piped to another program, nothing else may go to standard output.
   const bool piped = flags.to_kubectl && flags.output.empty();
   std::FILE* commentary = piped || flags.report || flags.generate_exceptions ? stderr : stdout;
   std::size_t rules = 0;

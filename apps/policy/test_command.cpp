@@ -49,7 +49,8 @@ class TestRun {
   TestRun(const TestFlags& flags, SuiteOptions options)
       : flags_(flags),
         options_(std::move(options)),
-        // A format leaves standard output to its one document.
+        // With an output format, standard output holds only that document, and progress goes to
+        // standard error.
         commentary_(flags.format.empty() ? stdout : stderr) {}
 
   void run_file(const std::string& path) {

@@ -17,7 +17,7 @@ enum class Mode : std::uint8_t { push, pull };
 bool has_keys(const Object& object);
 bool is_token(const Object& object);
 // Whether it is the ServiceAccount "default". The cluster makes one in every namespace, and Pods'
-// tokens depend on its UID, so it must never be deleted and made again.
+// tokens depend on its UID, so it is never deleted.
 bool is_default_account(const Object& object);
 
 // The content that replicas of this source get.

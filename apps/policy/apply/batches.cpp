@@ -16,7 +16,8 @@ class BatchRun {
 
   Task<Result<Findings>> run() {
     Scope workers;
-    // Two a core, so that a thread need not wait for this loop.
+    // There are two workers for each core, so that a pool thread has its next batch ready and need
+    // not wait for this loop.
     for (std::size_t i = 0; i < available_cores() * 2; ++i) workers.spawn(work());
     co_await workers.join();
     if (shows_progress_) print("\r\x1b[K", stderr);

@@ -14,19 +14,19 @@
 namespace keelson::policy {
 namespace {
 
-// How often one resource's look-ups may lead to further ones.
+// One lookup's answer may lead to further lookups. This bounds the rounds for one resource.
 constexpr int kMaxLookupRounds = 50;
 constexpr std::size_t kResourcesPerBatch = 128;
 
-// By the JSON of their questions.
-using Answers = std::map<std::string, Result<Value>>;
+// The answers to lookups, keyed by the JSON of each question.
+using LookupResults = std::map<std::string, Result<Value>>;
 
 // A batch, which goes to a thread and comes back when it is done or needs look-ups.
 struct ClusterBatch {
   std::vector<Value> resources;
   std::size_t finished = 0;
   Findings findings;
-  Answers answers;
+  LookupResults answers;
   std::map<std::string, Value> wanted;
 };
 
@@ -66,9 +66,9 @@ Task<Result<Value>> answer(Client client, Value question) {
 }
 
 // Answers from what was fetched for a batch, and notes what was not.
-class RememberedCluster : public Cluster {
+class PrefetchedCluster : public Cluster {
  public:
-  RememberedCluster(ClusterBatch& batch, Value namespaces)
+  PrefetchedCluster(ClusterBatch& batch, Value namespaces)
       : batch_(batch), namespaces_(std::move(namespaces)) {}
 
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
@@ -115,7 +115,7 @@ class RememberedCluster : public Cluster {
 };
 
 ClusterBatch evaluate_until_lookup(const std::shared_ptr<const Job>& job, ClusterBatch batch) {
-  RememberedCluster cluster(batch, job->cluster.namespaces);
+  PrefetchedCluster cluster(batch, job->cluster.namespaces);
   for (; batch.finished < batch.resources.size(); ++batch.finished) {
     const ResourceResult evaluated =
         evaluate_resource(job->offline, batch.resources[batch.finished], {cluster, cluster});
@@ -125,9 +125,10 @@ ClusterBatch evaluate_until_lookup(const std::shared_ptr<const Job>& job, Cluste
   return batch;
 }
 
-// `fetched` is for all batches, and outlives them.
+// `fetched` is shared by all batches, and outlives them.
 Task<Result<Findings>> evaluate_with_lookups(std::shared_ptr<const Job> job, ClusterBatch batch,
-                                             const Pool* pool, Client client, Answers* fetched) {
+                                             const Pool* pool, Client client,
+                                             LookupResults* fetched) {
   for (int round = 0; round <= kMaxLookupRounds; ++round) {
     const std::size_t finished = batch.finished;
     batch = co_await pool->run(&evaluate_until_lookup, job, std::move(batch));
@@ -210,7 +211,7 @@ Task<Result<Findings>> evaluate_cluster(std::shared_ptr<const Job> job, ClusterS
   for (std::size_t i = 0; i < resources.size(); ++i) {
     batches[i / kResourcesPerBatch].resources.push_back(std::move(resources[i]));
   }
-  Answers fetched;
+  LookupResults fetched;
   co_return co_await evaluate_batches(batches.size(), [&](const Pool* pool, std::size_t index) {
     return evaluate_with_lookups(job, std::move(batches[index]), pool, client, &fetched);
   });

@@ -31,7 +31,7 @@ Result<std::vector<Batch>> make_batches(const InputFiles& files) {
         continue;
       }
       KEELSON_TRY(std::vector<Document> documents, parse_documents(file, part));
-      // A batch judges its documents before its parts.
+      // A batch evaluates its documents before its parts, so a new batch keeps the file's order.
       batches.push_back({.file = file});
       for (Document& one : documents) {
         with_room_for(one.value.weight()).documents.push_back(std::move(one));

@@ -11,7 +11,7 @@
 
 namespace keelson::policy {
 
-// What `apply` makes of results. A plain value.
+// How `apply` prints its results. A plain value.
 struct Presentation {
   enum class Style : std::uint8_t { text, table, report, exceptions };
 
@@ -19,18 +19,18 @@ struct Presentation {
   bool json = false;
   bool detailed = false;
   bool audit_warns = false;
-  // The mutated and generated objects are wanted apart from the text.
+  // The mutated and generated objects are collected separately from the printed text.
   bool collects_objects = false;
-  // Every resource counts among them, changed or not.
+  // Resources that no policy changed are collected too.
   bool collects_resources = false;
   Timestamp time;
   Duration exception_lifetime{};
 };
 
-// What is kept of the judgements of some resources. A plain value.
+// What is kept, for printing, of the results of some resources. A plain value.
 struct Findings {
   struct Output {
-    // Of its file, without the extension.
+    // The name of its file, without the extension.
     std::string name;
     std::string yaml;
   };
@@ -43,14 +43,14 @@ struct Findings {
   std::string explanation;
   // In pieces, so that appending copies nothing.
   std::vector<std::string> text;
-  // Without the heading and the numbers.
+  // The table's rows, without the heading and the row numbers.
   Table rows;
   // Report entries, by the key of a namespaced policy, or else under "".
   std::map<std::string, std::vector<Value>> entries;
   std::vector<Output> objects;
 };
 
-// All that the style prints, but for the summary line.
+// Prints the findings in the chosen style, except for the summary line.
 void print_findings(const Findings& findings, const Presentation& presentation, bool colour,
                     std::FILE* stream);
 

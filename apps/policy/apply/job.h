@@ -22,10 +22,10 @@ struct Job {
 
 using InputFiles = std::vector<std::shared_ptr<const InputFile>>;
 
-// Parses and judges on every core. The findings are in the order of the files.
+// Parses and evaluates on every core. The findings are in the order of the files.
 Task<Result<Findings>> evaluate_files(std::shared_ptr<const Job> job, InputFiles files);
 
-// Which of a cluster's objects to judge.
+// Which of a cluster's objects to evaluate.
 struct ClusterScan {
   std::string kubeconfig;
   std::string context;
@@ -33,7 +33,7 @@ struct ClusterScan {
   std::string ns;
   std::vector<std::string> names;
   bool only_cluster_scoped = false;
-  // When there are any, these are judged instead, with the cluster as their context.
+  // When there are any, these are evaluated instead, and the cluster only answers their lookups.
   std::vector<Value> resources;
 };
 

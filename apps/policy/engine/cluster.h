@@ -10,8 +10,8 @@
 
 namespace keelson::policy {
 
-// The reason of an error that means "ask again once I have fetched this". The evaluation that met
-// it is incomplete, whatever the policy made of the error.
+// The reason of an error that means "ask again once I have fetched this". An evaluation that meets
+// it is incomplete, even if the policy handled the error.
 inline constexpr std::string_view kNotLoaded = "NotLoaded";
 
 // A context entry's `apiCall`, with its variables substituted and escaped.

@@ -55,7 +55,8 @@ Result<Value> ConfinedCluster::get(std::string_view api_version, std::string_vie
   KEELSON_CHECK(check_reach(api_version, kind, ns));
   if (name.empty()) return fail("the name of the {} is empty", kind);
   KEELSON_TRY(Value object, noted(cluster_.get(api_version, kind, ns, name)));
-  // A cluster ignores the namespace of a custom kind that has none.
+  // The API server ignores the namespace in a request for a cluster-scoped custom kind, so the
+  // object's own namespace is checked too.
   KEELSON_CHECK(check_reach(api_version, kind, object.at({"metadata", "namespace"}).as_string()));
   return object;
 }

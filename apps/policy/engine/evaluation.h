@@ -35,7 +35,7 @@ struct RuleResult {
   // For reports: the rule's reportProperties, and such as "exceptions" and "controls".
   Value properties;
 
-  // All of them for a pass. Beside an error, those that could be worked out.
+  // After a pass, all the objects. After an error, those that could still be worked out.
   std::vector<Generated> generated;
   // Mutate-existing gives a result for each target: as it was read and, for a pass, as it should
   // be.
@@ -76,7 +76,7 @@ PolicyResult evaluate(const Policy& policy, RuleType type, const Request& reques
 
 // How many variables and foreach elements one rule may work through for one request.
 inline constexpr std::size_t kMaxRuleSteps = 1'000'000;
-// Building a text or patching an object takes a step for so many of its bytes.
+// Building a string or patching an object costs one step for each this many bytes.
 inline constexpr std::size_t kBytesPerStep = 512;
 
 // One call of evaluate(), as its rules see it. One thread.
@@ -96,14 +96,15 @@ class Evaluation {
 
   // Null for a cluster-scoped request, and when there is no such Namespace.
   const Result<Value>& namespace_object();
-  // Those that name the running rule.
+  // The exceptions that name the running rule.
   std::vector<const Exception*> exceptions() const;
 
   // Adds a result of the running rule, for it to fill in further.
   RuleResult& report(Status status, std::string message);
   // Fails once the rule has used kMaxRuleSteps.
   Result<> step(std::size_t count = 1);
-  // Makes the rule's only result this error, whatever it reports: for limits that were passed.
+  // Makes this error the rule's only result, whatever else it reports. It is for errors that a
+  // policy must not be able to ignore, such as a limit that was exceeded.
   Error abandon(Error error);
   bool is_abandoned() const { return abandoned_.has_value(); }
 

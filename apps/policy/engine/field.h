@@ -19,7 +19,7 @@ class Field {
   const Value& value() const { return value_; }
   explicit operator bool() const { return !value_.is_null(); }
   std::string text() const { return std::string(value_.as_string()); }
-  // Of a list of strings.
+  // The items of a list of strings.
   std::vector<std::string> texts() const;
 
   // Another value in the same place.
@@ -28,7 +28,7 @@ class Field {
   std::vector<Field> items() const;
 
   Error fault(std::string_view problem, std::string_view reason = {}) const;
-  // The result, or its error as a fault of this field.
+  // Returns the result, with this field's path in front of its error if it has one.
   template <class T>
   Result<T> blame(Result<T> result) const {
     if (result) return result;

@@ -29,7 +29,7 @@ struct Interest {
   std::string kind = "*";
   std::string plural = "*";
   std::string subresource;
-  // Empty when the rule names none: it then matches whichever it is shown.
+  // Empty when the rule names no operations, and so matches any.
   std::vector<Operation> operations;
 
   bool covers(const Resource& resource, std::string_view its_subresource) const;
@@ -46,7 +46,7 @@ struct RuleTraits {
   Value source;
   std::vector<Interest> interests;
 
-  // It depends on who asks, which only admission can tell.
+  // The rule depends on the requesting user, who is known only during admission.
   bool reads_requester = false;
   // Some validation failure may be enforced.
   bool may_enforce = false;
@@ -58,7 +58,7 @@ struct RuleTraits {
   bool orphans_on_policy_delete = false;
 };
 
-// Each kind of policy brings its own.
+// One rule of a policy. Each kind of policy has its own subclasses.
 class Rule {
  public:
   explicit Rule(RuleTraits traits) : traits_(std::move(traits)) {}
@@ -80,15 +80,16 @@ class Rule {
 struct Policy {
   Value source;
   std::string kind;
-  // Empty for a cluster-wide policy. Otherwise all that it matches, reads and writes is in there.
+  // Empty for a cluster-wide policy. A namespaced one matches, reads and writes only in this
+  // namespace.
   std::string ns;
   std::string name;
-  // Those of autogen come last.
+  // The rules that autogen derived come last.
   std::vector<std::unique_ptr<const Rule>> rules;
-  // What is wrong with it but does not stop it, each beginning with its field.
+  // Problems that do not stop the policy from running. Each begins with the path of its field.
   std::vector<Error> warnings;
 
-  // It judges JSON documents of any shape, and no Kubernetes objects.
+  // It evaluates JSON documents of any shape, and no Kubernetes objects.
   bool takes_payloads = false;
   bool admission = true;
   bool background = true;
@@ -106,14 +107,15 @@ struct Policy {
   // "name" or "namespace/name".
   std::string key() const { return ns.empty() ? name : ns + "/" + name; }
   bool has(RuleType type) const;
-  // Of any kind but ClusterPolicy and Policy.
+  // Whether it is of any kind but ClusterPolicy and Policy.
   bool is_cel_kind() const { return kind != "ClusterPolicy" && kind != "Policy"; }
 };
 
-// With what every kind has in its metadata, and no rules yet.
+// A policy with the fields that every kind has in its metadata, and no rules yet.
 Result<std::shared_ptr<Policy>> policy_of(const Value& document, bool namespaced);
 
-// A PolicyException. Each kind of policy brings its own, and its rules test what else it asks.
+// A PolicyException. Each family of policies has its own subclass, whose other conditions that
+// family's rules test.
 class Exception {
  public:
   explicit Exception(Value source) : source_(std::move(source)) {}

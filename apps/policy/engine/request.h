@@ -17,7 +17,8 @@ enum class Operation : std::uint8_t { create, update, remove, connect };
 std::string_view operation_name(Operation operation);
 std::optional<Operation> parse_operation(std::string_view name);
 
-// Who asks. Outside admission nobody does, and `match` then ignores subjects and roles.
+// The user who made the request. Outside admission there is none, and `match` then ignores subjects
+// and roles.
 struct Requester {
   // {username, uid, groups, extra}.
   Value user_info;

@@ -100,7 +100,7 @@ Result<Value> FileCluster::serve(std::string_view url) const {
       items.push_back(object);
     }
   }
-  // Past the version, the steps of a path name a collection and an object in turn.
+  // After the version, the segments of a path alternate between a collection and an object.
   const bool names_object = split(path, '/').size() % 2 == (path.starts_with("/api/") ? 1U : 0U);
   if (names_object) return Error("no file holds " + quote(path), "NotFound");
   return Value::map({{"items", Value::take_array(items)}});

@@ -79,8 +79,9 @@ Value fill_null_maps(const Value& value) {
   return value.is_array() ? Value::take_array(items) : Value::take_map(members);
 }
 
-// An error "field: line:column: cause", with the file's line and column in place of the
-// expression's. YAML adds quotes, escapes and indentation, but keeps the characters in order.
+// Rewrites an error "field: line:column: cause" to have the file's line and column in place of the
+// expression's. The place can be found because YAML adds quotes, escapes and indentation, but keeps
+// the characters in order.
 std::optional<Error> locate_in_expression(const Document& document, std::size_t line,
                                           const Error& error) {
   const std::vector<std::string> path = fault_path(error);

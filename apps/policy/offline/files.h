@@ -24,7 +24,7 @@ struct Document {
   std::shared_ptr<const InputFile> file;
   std::size_t line = 1;
 
-  // The error, after "file:line: " of the field that it begins with.
+  // Puts "file:line: " in front of the error, for the field that the error begins with.
   Error locate(const Error& error) const;
 };
 

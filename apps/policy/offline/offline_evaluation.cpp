@@ -7,7 +7,7 @@
 namespace keelson::policy {
 namespace {
 
-// Values for the operation and the objects change the request itself, and leave `variables`.
+// A values file's operation and objects are moved out of `variables` and into the request itself.
 void shape_request(Request& request, Value& variables, std::optional<Operation> operation) {
   const Value given = variables["request"];
   const auto take = [&](std::string_view key, Value& object) {
@@ -27,7 +27,8 @@ void shape_request(Request& request, Value& variables, std::optional<Operation> 
     take("object", request.object);
   }
   take("oldObject", request.old_object);
-  // `match` follows an object that values have moved, but `request.namespace` does not.
+  // When a values file changes the object's namespace, `match` sees the new one, but
+  // `request.namespace` keeps the old.
   if (const std::string_view ns = namespace_of(request.subject()); ns != request.ns) {
     if (!given.contains("namespace"))
       variables = variables.with({"request", "namespace"}, request.ns);

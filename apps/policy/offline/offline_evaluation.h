@@ -14,11 +14,12 @@ namespace keelson::policy {
 
 struct RefusedPolicy {
   std::string name;
-  // With its file and line.
+  // The error begins with its file and line.
   Error error;
 };
 
-// All that is the same for every resource. Any thread, once it is filled in.
+// The policies, exceptions and values, which are the same for every resource. Any thread, once it
+// is filled in.
 struct OfflineEvaluation {
   // Documents of other kinds are passed over. Set `values` and `has_image_data` first.
   Result<> load_policies(std::span<const std::string> paths);
@@ -63,7 +64,7 @@ ResourceResult evaluate_resource(const OfflineEvaluation& offline, const Value& 
 ResourceResult evaluate_payload(const OfflineEvaluation& offline, const Value& payload,
                                 std::string_view name, Cluster& cluster);
 
-// The explanations of a judgement, indented under the resource and each policy.
+// The --explain text of a result, indented under the resource and each policy.
 std::string explanation_of(const ResourceResult& evaluated);
 
 }  // namespace keelson::policy

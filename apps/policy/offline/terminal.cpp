@@ -26,7 +26,7 @@ std::string coloured(const std::string& result) {
 }  // namespace
 
 void print(std::string_view text, std::FILE* stream) {
-  // Standard output may be buffered, and the two should read in order.
+  // Standard output is flushed first, so that it and standard error appear in order.
   if (stream != stdout) static_cast<void>(std::fflush(stdout));
   static_cast<void>(std::fwrite(text.data(), 1, text.size(), stream));
 }
@@ -38,7 +38,7 @@ std::string printable(std::string_view text) {
     const std::string_view before = text;
     const char32_t c = expr::take_character(text);
     const bool control = (c < ' ' && c != '\n' && c != '\t') || (c >= 0x7F && c < 0xA0);
-    // The first stands for bytes that are not UTF-8, and XML forbids the other two.
+    // U+FFFD stands for bytes that are not UTF-8, and XML forbids U+FFFE and U+FFFF.
     const bool invalid = c >= 0xFFFD && c <= 0xFFFF;
     safe += control || invalid ? "?" : before.substr(0, before.size() - text.size());
   }

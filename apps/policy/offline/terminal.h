@@ -9,7 +9,8 @@ namespace keelson::policy {
 
 void print(std::string_view text, std::FILE* stream = stdout);
 
-// With "?" for control characters but line breaks and tabs: users' text cannot steer a terminal.
+// Replaces control characters, except line breaks and tabs, with "?", so that text from an object
+// cannot send commands to a terminal.
 std::string printable(std::string_view text);
 
 // The first row is the heading.

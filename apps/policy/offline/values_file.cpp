@@ -55,7 +55,7 @@ Value add_variables(Value variables, const Value& by_name) {
 
 Value rule_values(const Value& rule) {
   Value variables = add_variables({}, rule["values"]);
-  // Kyverno gives every element the first.
+  // As in Kyverno, every element of a foreach gets the first of the foreachValues.
   for (const Member& member : rule["foreachValues"].members()) {
     variables = overlay(variables, nest(member.name(), member.value[std::size_t{0}]));
   }

@@ -18,7 +18,7 @@ class ValuesFile {
   static Result<ValuesFile> parse(const Field& values);
   static Result<ValuesFile> load(const std::string& path);
 
-  // "name=value", which counts above the file.
+  // Takes "name=value", which overrides the file.
   Result<> set(std::string_view assignment);
 
   // For Environment. A name such as "request.operation" has become nested maps.

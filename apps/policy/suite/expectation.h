@@ -13,7 +13,7 @@ namespace keelson::policy {
 struct Expectation {
   explicit Expectation(const Field& result);
 
-  // By its name. The kind does not count.
+  // Whether it names the resource. The kind is not compared.
   bool names(const Value& resource) const;
   bool covers(const Policy& candidate) const;
   bool covers(const Rule& candidate) const;

@@ -13,7 +13,7 @@
 namespace keelson::policy {
 namespace {
 
-// It leaves Kyverno with no object to compare.
+// A mutation that failed leaves Kyverno with no patched object to compare.
 bool is_broken_mutation(const RuleResult& rule) {
   return rule.status == Status::error && rule.rule->type() == RuleType::mutate &&
          !rule.rule->name().empty();
@@ -70,7 +70,8 @@ class ExpectationCheck {
     outcome_.warnings.push_back(suite_.test.locate(expected_.field.fault(problem)).message());
   }
 
-  // Kyverno lets these pass whatever was expected.
+  // Adds a row for an expectation that nothing checked. Kyverno lets these pass whatever was
+  // expected.
   void add_unchecked(const std::string& resource, std::string reason, const std::string& why) {
     const bool harmless = expected_.status == Status::skip && !reason.starts_with("Nothing");
     const bool passed = harmless || (expected_.status != Status::fail && !options_.strict);
@@ -82,11 +83,12 @@ class ExpectationCheck {
   }
 
   void add_excluded(const Value& resource) {
-    // One that the result only happens to cover, by sharing a name or for want of any.
-    const bool bystander =
+    // The expectation did not ask for this resource in particular: it names no resources, or one of
+    // another kind with the same name.
+    const bool is_incidental =
         all_ || (!expected_.kind.empty() && expected_.kind != resource["kind"].as_string());
     const std::string why = "the rule does not apply to " + identity_of(resource);
-    if (bystander && checked_ && !options_.strict) {
+    if (is_incidental && checked_ && !options_.strict) {
       add(identity_of(resource), true, "Excluded", why);
     } else {
       add_unchecked(identity_of(resource), "Excluded", why);

@@ -30,7 +30,7 @@ struct SuiteOptions {
 struct SuiteOutcome {
   std::vector<Row> rows;
   std::vector<std::string> warnings;
-  // When the suite's trial explains.
+  // Filled in when the suite runs with `explain` set.
   std::string explanation;
 };
 

@@ -156,7 +156,8 @@ Result<> load_payloads(Suite& suite) {
   return {};
 }
 
-// Flags such as isMutatingPolicy say nothing new, and Kyverno takes them in any case.
+// Drops flags such as isMutatingPolicy. They add nothing to the policy's kind, and Kyverno accepts
+// them in upper or lower case.
 Value without_kind_flags(const Value& test) {
   std::vector<Value> results;
   for (const Value& written : test["results"].items()) {

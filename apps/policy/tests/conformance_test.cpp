@@ -22,7 +22,7 @@ class KyvernoSuites : public ::testing::TestWithParam<const char*> {
     tests_ = *documents;
   }
 
-  // A line for each row that fails, or passes only for want of an object to compare.
+  // A line for each row that fails, or that passes only because there was no object to compare.
   static std::string failures(const Suite& suite) {
     const Result<SuiteOutcome> outcome = run_suite(suite, {});
     if (!outcome) return outcome.error().message();

@@ -10,7 +10,7 @@
 namespace keelson::policy {
 namespace {
 
-// What tells each item of a list from the others. With no keys, that is the item itself.
+// The merge key of each item of a list, as text. In a list with no keys, an item is its own key.
 std::vector<std::string> identities_of(const Value& list, Schema schema,
                                        std::span<const std::string_view> keys) {
   std::vector<std::string> identities;
@@ -69,8 +69,8 @@ class ConfigurationMerge {
     return fail("cannot tell how the list {} of a custom resource merges: use a JSON patch", path_);
   }
 
-  // The patch's items keep their order. A new one goes just before the next that the list already
-  // has, or else last.
+  // The patch's items keep their order. A new item goes just before the next item of the patch that
+  // the list already has, or else at the end.
   Result<Value> merge_items(const Value& live, const Value& patch, Schema schema,
                             const std::vector<std::string_view>& keys) {
     const std::vector<std::string> had = identities_of(live, schema, keys);

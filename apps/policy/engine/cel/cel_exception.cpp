@@ -14,8 +14,8 @@ std::int64_t priority_of(const Exception* exception) {
   return parse_integer(label.as_string()).value_or(0);
 }
 
-// The one with the highest priority says how.
-void report_spared(Evaluation& evaluation, const std::vector<const Exception*>& exceptions) {
+// Reports that exceptions apply. The one with the highest priority decides between pass and skip.
+void report_exempted(Evaluation& evaluation, const std::vector<const Exception*>& exceptions) {
   std::vector<std::string> keys;
   std::vector<std::string> names;
   for (const Exception* exception : exceptions) {
@@ -23,7 +23,7 @@ void report_spared(Evaluation& evaluation, const std::vector<const Exception*>& 
     names.emplace_back(exception->name());
   }
   const Value& spec = std::ranges::max(exceptions, {}, priority_of)->source()["spec"];
-  // For a rule that deletes, a pass would mean that it does.
+  // A rule that deletes never reports a pass here, since its pass means "delete this object".
   const bool passes =
       spec["reportResult"].as_string() == "pass" && evaluation.rule().type() != RuleType::remove;
   RuleResult& result =
@@ -57,7 +57,7 @@ bool CelException::names(const Policy& policy, const Rule& /*rule*/) const {
          (!expiry_ || std::chrono::system_clock::now() < *expiry_);
 }
 
-Result<bool> CelException::spare(CelScope& scope) {
+Result<bool> CelException::exempt(CelScope& scope) {
   Evaluation& evaluation = scope.evaluation();
   const bool deletes = evaluation.rule().type() == RuleType::remove;
   std::vector<const Exception*> whole;
@@ -68,7 +68,8 @@ Result<bool> CelException::spare(CelScope& scope) {
     if (exception == nullptr) continue;
     evaluation.explain("  exception {}", exception->key());
     const Result<bool> holds = scope.all_hold(exception->conditions_);
-    // One that cannot be evaluated spares nothing, but it does keep an object from being deleted.
+    // An exception that cannot be evaluated does not apply. For a rule that deletes, it is an error
+    // instead, so that the object is kept.
     if (!holds && deletes) return holds;
     if (!holds.value_or(false)) continue;
     const Value& spec = exception->source()["spec"];
@@ -79,7 +80,7 @@ Result<bool> CelException::spare(CelScope& scope) {
     std::ranges::copy(spec["allowedValues"].items(), std::back_inserter(values));
   }
   if (!whole.empty()) {
-    report_spared(evaluation, whole);
+    report_exempted(evaluation, whole);
   } else if (!images.empty() || !values.empty()) {
     scope.set_exceptions(Value::map({{"allowedImages", Value::take_array(images)},
                                      {"allowedValues", Value::take_array(values)}}));

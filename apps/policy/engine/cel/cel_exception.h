@@ -16,9 +16,9 @@ class CelException : public Exception {
 
   bool names(const Policy& policy, const Rule& rule) const override;
 
-  // True when exceptions spare the request, which it has then reported. Those that allow only some
-  // images or values become the scope's `exceptions` instead.
-  static Result<bool> spare(CelScope& scope);
+  // Returns true, and reports the result, when exceptions exempt the request. Exceptions that allow
+  // only some images or values become the scope's `exceptions` variable instead.
+  static Result<bool> exempt(CelScope& scope);
 
  private:
   NamedPrograms conditions_;

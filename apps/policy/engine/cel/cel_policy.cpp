@@ -16,7 +16,7 @@ struct ControllerFamily {
   std::vector<std::pair<std::string_view, std::string_view>> groups_and_plurals;
 };
 
-// Autogen takes a policy that is about Pods and nothing else.
+// Autogen applies only to a policy that matches Pods and nothing else.
 bool is_only_about_pods(const Value& constraints) {
   const auto selects = [&](std::string_view key) {
     return constraints[key]["matchLabels"].size() + constraints[key]["matchExpressions"].size() > 0;
@@ -42,7 +42,7 @@ std::vector<Value> controller_rules(const Value& spec, const ControllerFamily& f
   return rules;
 }
 
-// The fields of `object` and `oldObject`, read from the Pod template instead.
+// Rewrites expressions to read these fields of `object` and `oldObject` from the Pod template.
 Value read_from_template(const Value& document, std::string_view path,
                          std::initializer_list<std::string_view> fields) {
   return rewrite_texts(document, [&](std::string_view text) {
@@ -53,7 +53,7 @@ Value read_from_template(const Value& document, std::string_view path,
         shifted = replace_all(shifted, fmt::format("{}.{}", object, field),
                               fmt::format("{}.{}.{}", object, path, field));
       }
-      // A template has no namespace.
+      // A Pod template has no namespace, so that is still read from the controller itself.
       shifted = replace_all(shifted, fmt::format("{}.{}.metadata.namespace", object, path),
                             fmt::format("{}.metadata.namespace", object));
     }
@@ -130,14 +130,15 @@ Result<> add_rules(Policy& policy, std::string_view kind, const Field& spec) {
   return add_autogen_rules(policy, spec.value(), RuleType::validate);
 }
 
-// Kyverno takes a rule that lacks a list, and then matches nothing by it.
+// A resource rule that lacks one of its lists matches nothing. Kyverno accepts it all the same.
 Result<> check_resource_rules(Policy& policy, const Field& constraints, bool deletes) {
   for (const std::string_view key : {"resourceRules", "excludeResourceRules"}) {
     for (const Field& rule : constraints[key].items()) {
       for (const std::string_view list : {"apiGroups", "apiVersions", "resources", "operations"}) {
         if (rule[list].value().size() > 0 || (deletes && list == "operations")) continue;
         Error fault = rule.fault(fmt::format("has no {}, so it matches nothing", list));
-        // What it was meant to keep would be deleted.
+        // An exclusion that matches nothing would let the policy delete what it was meant to keep,
+        // so it is refused.
         if (deletes && key == "excludeResourceRules") return fault;
         policy.warnings.push_back(std::move(fault));
       }

@@ -104,7 +104,7 @@ void CelRule::evaluate(Evaluation& evaluation) const {
 
 Result<> CelRule::enter(CelScope& scope) const {
   Evaluation& evaluation = scope.evaluation();
-  KEELSON_TRY(const bool spared, CelException::spare(scope));
+  KEELSON_TRY(const bool spared, CelException::exempt(scope));
   if (spared) return {};
   const Result<bool> holds = scope.all_hold(frame_.conditions);
   if (!holds && !evaluation.policy().ignores_errors) return holds.error();

@@ -12,7 +12,7 @@ namespace keelson::policy {
 class CelRule : public Rule {
  public:
   struct Frame {
-    // `compiler` learns the variables.
+    // Also declares the policy's variables to `compiler`.
     static Result<Frame> compile(CelCompiler& compiler, const Field& spec, RuleType type);
 
     RuleTraits traits;
@@ -26,7 +26,8 @@ class CelRule : public Rule {
   void evaluate(Evaluation& evaluation) const final;
 
  protected:
-  // Once the conditions hold. It reports all but its error.
+  // Called once the match conditions hold. It reports its own results, and returns an error for the
+  // caller to report.
   virtual Result<> apply(CelScope& scope) const = 0;
 
  private:
@@ -44,7 +45,8 @@ CompiledCelRule compile_mutating_existing_rule(const Field& spec);
 CompiledCelRule compile_generating_rule(const Field& spec);
 CompiledCelRule compile_deleting_rule(const Field& spec);
 
-// Of a ValidatingPolicy or a binding. The default is Deny.
+// Whether the validationActions of a ValidatingPolicy or a binding have `action`. The default is
+// Deny.
 bool has_action(const Value& spec, std::string_view action);
 
 }  // namespace keelson::policy

@@ -161,7 +161,7 @@ Result<> add_generated(CelScope& scope, const Value& object, std::string_view ns
   const Value& metadata = object["metadata"];
   const Value placed = ns.empty() ? object.without({"metadata", "namespace"})
                                   : object.with({"metadata", "namespace"}, ns);
-  // What was read from the cluster has a uid.
+  // An object that was read from the cluster has a uid, and is generated as a clone.
   KEELSON_TRY(Generated generated,
               metadata.contains("uid")
                   ? generate_clone(scope.evaluation(), object, ns, metadata["name"].as_string())

@@ -8,8 +8,8 @@
 
 namespace keelson::policy {
 
-// The CEL kinds name resources by their plurals, and a Cluster by their kinds. `name` is either.
-// It asks the cluster only about groups that are not built in.
+// Finds a resource by its plural, as the CEL kinds name it, or by its kind, as a Cluster does. It
+// asks the cluster only about groups that are not built in.
 Result<Resource> find_api_resource(ConfinedCluster& cluster, std::string_view api_version,
                                    std::string_view name);
 

@@ -54,7 +54,7 @@ Value describe_request(const Request& request, const Value& object) {
   return Value::take_map(members);
 }
 
-// One line for --explain. What holds other values may hold a Secret's, so only its size is shown.
+// One line for --explain. A list or a map may hold a Secret's data, so only its size is shown.
 std::string describe_outcome(const Result<cel::Datum>& outcome) {
   if (!outcome) return "error: " + outcome.error().message();
   const Value* json = outcome->json();
@@ -102,7 +102,8 @@ Result<NamedPrograms> CelCompiler::declare_variables(const Field& variables) {
 Result<cel::Program> CelCompiler::compile(const Field& expression) const {
   const std::string_view text = expression.value().as_string();
   Result<cel::Program> program = cel::Program::compile(text, environment_);
-  // `variables` as a map comes last, since it would let a misspelt name compile.
+  // Declaring `variables` as a map would let a misspelt name compile, so it is tried only for an
+  // expression that indexes it.
   if (!program && text.contains("variables[")) {
     cel::Environment whole = environment_;
     whole.variables[std::to_underlying(Slot::variables)] = "variables";
@@ -216,7 +217,8 @@ Result<cel::Datum> CelScope::declared_variable(std::size_t index) {
   std::optional<Result<cel::Datum>>& known = values_[index];
   if (known) return *known;
   const NamedProgram& declared = variables_[index];
-  // Only `variables` as a whole can lead back here.
+  // A variable can name only earlier ones, so a cycle is possible only by reading `variables` as a
+  // whole map.
   static const Error kCircular("a variable reads itself");
   known = kCircular;
   Result<cel::Datum> value = declared.program.evaluate(*this);
@@ -228,7 +230,7 @@ Result<cel::Datum> CelScope::declared_variable(std::size_t index) {
   return value;
 }
 
-// Those that fail are left out.
+// The `variables` map, without the variables whose evaluation fails.
 Result<cel::Datum> CelScope::all_variables() {
   std::vector<cel::Datum::Entry> entries;
   for (std::size_t i = 0; i < variables_.size(); ++i) {

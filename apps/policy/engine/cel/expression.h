@@ -27,7 +27,8 @@ class CelCompiler {
  public:
   CelCompiler(Dialect dialect, RuleType type);
 
-  // Each of the {name, expression} may name those before it, and later expressions all of them.
+  // Compiles a list of {name, expression}. Each may use the variables before it, and expressions
+  // that are compiled later may use all of them.
   Result<NamedPrograms> declare_variables(const Field& variables);
   Result<cel::Program> compile(const Field& expression) const;
   // A list of {name, expression}.
@@ -40,7 +41,7 @@ class CelCompiler {
 // What the expressions of one rule read for one request. One thread.
 class CelScope : public cel::Activation {
  public:
-  // Both must outlive it.
+  // `evaluation` and `variables` must outlive it.
   CelScope(Evaluation& evaluation, Dialect dialect, const NamedPrograms& variables);
 
   static CelScope& of(const cel::Call& call) { return static_cast<CelScope&>(*call.activation); }
@@ -48,7 +49,7 @@ class CelScope : public cel::Activation {
   Dialect dialect() const { return dialect_; }
 
   const Value& object() const { return object_; }
-  // These make the variables be worked out anew.
+  // These discard the variables' cached values, so that they are evaluated again.
   void set_object(Value object);
   void set_params(Value params);
   // {allowedImages, allowedValues}.
@@ -57,7 +58,7 @@ class CelScope : public cel::Activation {
   Result<cel::Datum> evaluate(const cel::Program& program);
   Result<bool> test(const cel::Program& program);
   Result<Value> evaluate_json(const cel::Program& program);
-  // One that is false decides, even beside errors.
+  // As with Kubernetes' matchConditions, one false condition gives false even if others fail.
   Result<bool> all_hold(const NamedPrograms& conditions);
 
   // What generator.Apply has been given.

@@ -51,7 +51,8 @@ class MutatingExistingRule : public CelRule {
   }
 
   Result<Value> mutate(CelScope& scope, const Value& target) const {
-    // An expression can make an object up, and claim a namespace for a kind that has none.
+    // An expression can return a made-up object, and give a namespace to a cluster-scoped kind. So
+    // a namespaced policy's reach is checked again here.
     if (targets_.program && !scope.evaluation().policy().ns.empty()) {
       const Value& metadata = target["metadata"];
       KEELSON_CHECK(scope.evaluation().cluster().get(

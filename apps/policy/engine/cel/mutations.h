@@ -15,7 +15,8 @@ class Mutations {
   static Result<Mutations> compile(const CelCompiler& compiler, const Field& mutations,
                                    std::string_view template_path = {});
 
-  // Each sees, as `object`, what the one before made of the scope's.
+  // Applies the mutations in order to the scope's object. Each sees the result of the one before as
+  // `object`.
   Result<Value> apply(CelScope& scope) const;
 
  private:

@@ -44,7 +44,8 @@ Result<std::vector<Value>> Parameters::find(Evaluation& evaluation) const {
   const BuiltinKind* builtin = find_builtin_kind(api_version_, kind_);
   if (builtin != nullptr && !builtin->namespaced) ns = {};
   KEELSON_TRY(std::vector<Value> found, find_in(cluster, ns));
-  // Files do not say whether a custom kind has namespaces.
+  // Offline, nothing says whether a custom kind is namespaced, so the policy's namespace is tried
+  // too.
   if (found.empty() && ns_.empty() && !cluster.offers(Cluster::Source::config_map)) {
     KEELSON_TRY(found, find_in(cluster, evaluation.policy().ns));
   }

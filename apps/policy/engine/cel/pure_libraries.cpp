@@ -148,7 +148,7 @@ Result<Datum> current_time(const cel::Call& /*call*/) {
   return Datum::timestamp(expr::Moment::now());
 }
 
-// To a multiple of the duration since the year 1.
+// Rounds down to a multiple of the duration, counted from the year 1 as in Go.
 Result<Datum> truncate_time(const cel::Call& call) {
   const expr::Moment moment = call[0].as_timestamp();
   const std::int64_t step = call[1].as_duration().count();

@@ -28,7 +28,7 @@ bool is_for_namespace(const Request& request) {
   return request.resource.kind == "Namespace" && request.resource.group.empty();
 }
 
-// With the label that the API server gives to every Namespace.
+// Includes kubernetes.io/metadata.name, which the API server sets on every Namespace.
 Result<Value> labels_of_namespace(Evaluation& evaluation, const Request& request,
                                   const Value& object) {
   Result<Value> found = object;

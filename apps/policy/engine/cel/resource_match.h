@@ -13,7 +13,7 @@ namespace keelson::policy {
 // A policy's matchConstraints or a binding's matchResources. Immutable. The default matches all.
 class ResourceMatch {
  public:
-  // Objects that already exist come with no operation.
+  // Whether the rules' operations are tested. An object that already exists comes with none.
   enum class Operations : std::uint8_t { count, ignored };
 
   ResourceMatch() = default;
@@ -21,9 +21,9 @@ class ResourceMatch {
                                        Operations operations = Operations::count);
 
   std::vector<Interest> interests() const;
-  // Of the evaluation's request, whose mismatch it explains.
+  // Whether the evaluation's request matches. If it does not, the explanation says why.
   bool matches(Evaluation& evaluation) const;
-  // Of another object, in whichever namespace.
+  // Whether another object matches, in whichever namespace it is.
   Result<bool> selects(Evaluation& evaluation, const Resource& resource, const Value& object) const;
 
  private:

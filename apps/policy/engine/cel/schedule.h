@@ -22,7 +22,8 @@ class Schedule {
  private:
   // Sets of minutes, hours, days of the month, months and days of the week.
   std::array<std::uint64_t, 5> fields_{};
-  // When both kinds of day are restricted, either will do.
+  // As in cron, when both the day of the month and the day of the week are restricted, either may
+  // match.
   bool takes_either_day_ = false;
 };
 

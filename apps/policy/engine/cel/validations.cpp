@@ -53,7 +53,7 @@ std::string Validations::message_of(std::size_t index, CelScope& scope) const {
     }
     const std::string_view text = message ? message->as_string() : "";
     if (kyverno && !text.empty()) return std::string(text);
-    // The API server takes only a single line.
+    // As in the API server, a message expression's result is used only if it is a single line.
     if (!trim(text).empty() && !trim(text).contains('\n')) return std::string(trim(text));
   }
   if (!validation.message.empty()) {

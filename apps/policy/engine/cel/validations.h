@@ -20,11 +20,11 @@ class Validations {
   };
 
   Validations() = default;
-  // `message` is for those that have none.
+  // `message` is the default for validations that have none.
   static Result<Validations> compile(const CelCompiler& compiler, const Field& validations,
                                      const Field& annotations, std::string_view message = {});
 
-  // Of the first that does not hold.
+  // Returns the violation of the first validation that does not hold.
   std::optional<Violation> check(CelScope& scope) const;
 
  private:

@@ -30,7 +30,8 @@ bool lists_pod(const Value& description) {
   });
 }
 
-// A controller's name and labels are not its Pods'.
+// A rule that selects by name, labels or annotations is not extended, since a controller's differ
+// from its Pods'.
 bool forbids_autogen(const Value& description) {
   return !description["name"].as_string().empty() || description["names"].size() > 0 ||
          !description["selector"].is_null() || !description["annotations"].is_null() ||
@@ -99,7 +100,7 @@ Value shift_patterns(const Value& validation, std::string_view path) {
 }
 
 Value shift_variables(const Value& rule, std::string_view path) {
-  // CEL has them without the prefix.
+  // CEL expressions say `object` where JMESPath says `request.object`.
   const std::string_view prefix = rule["validate"]["cel"].is_null() ? "request." : "";
   return rewrite_texts(rule, [&](std::string_view text) {
     std::string shifted(text);

@@ -9,7 +9,8 @@ namespace keelson::policy {
 // Whether the policy's rules for Pods are extended to the controllers of Pods.
 bool has_autogen(const Value& policy);
 
-// What autogen makes of one rule of such a policy: none, or one each for controllers and CronJobs.
+// The rules that autogen derives from one rule of such a policy: none, or one for CronJobs and one
+// for the other controllers.
 std::vector<Value> autogen_rules(const Value& policy, const Value& rule);
 
 }  // namespace keelson::policy

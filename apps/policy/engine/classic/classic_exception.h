@@ -16,11 +16,11 @@ class ClassicException : public Exception {
  public:
   using Exception::Exception;
   static Result<std::shared_ptr<const Exception>> compile(const Value& document);
-  // Those that name the running rule and cover its request.
+  // The exceptions that name the running rule and cover its request.
   static std::vector<const ClassicException*> find(Variables& variables);
 
   bool names(const Policy& policy, const Rule& rule) const override;
-  // When there are any, a podSecurity rule is spared only these.
+  // When there are any, the exception exempts a podSecurity rule from only these controls.
   std::span<const PodSecurityExclusion> controls() const { return controls_; }
 
  private:

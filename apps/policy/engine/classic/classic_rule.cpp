@@ -27,7 +27,8 @@ Result<ClassicRule::Frame> ClassicRule::Frame::compile(const Field& rule, const 
   if (const Field conditions = spec["webhookConfiguration"]["matchConditions"]) {
     const CelCompiler compiler(Dialect::kubernetes, RuleType::validate);
     KEELSON_TRY(frame.conditions, compiler.compile_conditions(conditions));
-    // What they read decides, as the rest of a rule does, whether a watch can stand for a review.
+    // The match conditions become part of the rule's source, since the server reads that to decide
+    // whether the rule needs admission requests or can work from a watch.
     source = source.with("matchConditions", conditions.value());
   }
   KEELSON_TRY(frame.guard, Guard::compile(rule));
@@ -62,7 +63,8 @@ Result<bool> ClassicRule::meets_conditions(Evaluation& evaluation) const {
   if (frame_.conditions.empty()) return true;
   const NamedPrograms no_variables;
   CelScope scope(evaluation, Dialect::kubernetes, no_variables);
-  // They hold for the whole policy, whatever its earlier rules have changed.
+  // Match conditions apply to the whole policy, so they see the object as it was before any of its
+  // rules mutated it.
   scope.set_object(evaluation.request().object);
   return scope.all_hold(frame_.conditions);
 }
@@ -86,7 +88,7 @@ void ClassicRule::evaluate(Evaluation& evaluation) const {
     return;
   }
   const std::vector<const ClassicException*> excepted = ClassicException::find(variables);
-  if (excepted.empty() || weighs(excepted)) {
+  if (excepted.empty() || handles_exceptions(excepted)) {
     apply(variables, excepted);
   } else {
     report_excepted(evaluation, excepted);

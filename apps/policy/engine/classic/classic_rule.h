@@ -34,13 +34,14 @@ class ClassicRule : public Rule {
  protected:
   using Excepted = std::span<const ClassicException* const>;
 
-  // Once the preconditions hold. `excepted` is empty unless weighs() took the exceptions on.
+  // Called once the preconditions hold. `excepted` is empty unless handles_exceptions() returned
+  // true, by which a rule says that it applies those exceptions itself.
   virtual void apply(Variables& variables, Excepted excepted) const = 0;
-  virtual bool weighs(Excepted /*excepted*/) const { return false; }
+  virtual bool handles_exceptions(Excepted /*excepted*/) const { return false; }
 
   bool matches(Evaluation& evaluation, const Request& request, const Value& object) const;
   const Guard& guard() const { return frame_.guard; }
-  // With the rule's reportProperties, and whether it is enforced.
+  // Reports the outcome, with the rule's reportProperties and whether it is enforced.
   RuleResult& report(Variables& variables, Outcome outcome) const;
 
  private:

@@ -54,7 +54,7 @@ Result<Conditions> Conditions::compile(const Field& conditions) {
 Result<Conditions::Verdict> Conditions::evaluate(Variables& variables) const {
   std::string held;
   std::string failed;
-  // Whether a condition came out as `decisive`, which ends the list.
+  // Whether some condition evaluates to `decisive`. The conditions after it are not evaluated.
   const auto find = [&](const std::vector<Condition>& list, bool decisive) -> Result<bool> {
     for (const Condition& condition : list) {
       KEELSON_TRY(const bool holds, condition.holds(variables));

@@ -27,11 +27,11 @@ Result<ElementLoop> ElementLoop::compile(const Field& loop, std::size_t nesting)
 }
 
 Result<ElementLoop::Elements> ElementLoop::elements(Variables& variables) const {
-  const std::size_t foreign_reads = variables.foreign_reads();
+  const std::size_t untrusted_reads = variables.untrusted_reads();
   const Result<Value> list = list_.evaluate(variables);
   if (!list) return list.error().within("failed to evaluate list");
   return Elements{list->is_array() ? *list : Value::array({*list}),
-                  variables.foreign_reads() != foreign_reads};
+                  variables.untrusted_reads() != untrusted_reads};
 }
 
 std::optional<Outcome> ElementLoop::enter(const Elements& elements, std::size_t index,
@@ -39,7 +39,7 @@ std::optional<Outcome> ElementLoop::enter(const Elements& elements, std::size_t 
   if (elements.list[index].is_null()) return Outcome{Status::skip};
   if (const auto step = variables.evaluation().step(); !step) return Outcome::of(step.error());
   variables.evaluation().explain("  element {}", index);
-  variables.bind_element(elements.list[index], index, nesting_, elements.foreign);
+  variables.bind_element(elements.list[index], index, nesting_, elements.untrusted);
   return guard_.enter(variables);
 }
 

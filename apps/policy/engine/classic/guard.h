@@ -10,7 +10,7 @@
 
 namespace keelson::policy {
 
-// What a rule, or a part of one, came to.
+// The result of a rule, or of a part of one.
 struct Outcome {
   Status status = Status::pass;
   std::string message;
@@ -24,7 +24,8 @@ class Guard {
   Guard() = default;
   static Result<Guard> compile(const Field& owner);
 
-  // Declares the context and tests the preconditions. It gives the skip or error that stops here.
+  // Declares the context and tests the preconditions. Returns the skip or the error, if evaluation
+  // must stop here.
   std::optional<Outcome> enter(Variables& variables) const;
 
  private:
@@ -37,15 +38,15 @@ class ElementLoop {
  public:
   struct Elements {
     Value list;
-    bool foreign = false;
+    bool untrusted = false;
   };
 
   ElementLoop() = default;
   static Result<ElementLoop> compile(const Field& loop, std::size_t nesting);
 
-  // What is not a list is a list of itself. Loops pass over null elements.
+  // A value that is not a list counts as a list of one. Loops skip null elements.
   Result<Elements> elements(Variables& variables) const;
-  // Names one element, within the caller's Block, and enters the guard.
+  // Binds the variables of one element, until the caller's Block ends, and enters the guard.
   std::optional<Outcome> enter(const Elements& elements, std::size_t index,
                                Variables& variables) const;
 

@@ -14,7 +14,7 @@ bool is_version(std::string_view text) {
   return text == "*" || (text.size() > 1 && text[0] == 'v' && std::isdigit(text[1]) != 0);
 }
 
-// Every wanted pair fits some member.
+// Whether every wanted key and value, which may hold wildcards, matches some member of the map.
 bool has_wildcard_pairs(const Value& wanted, const Value& map) {
   return std::ranges::all_of(wanted.members(), [&](const Member& pair) {
     return std::ranges::any_of(map.members(), [&](const Member& member) {
@@ -44,7 +44,7 @@ bool lacks_all(const std::vector<std::string>& wanted, const std::vector<std::st
 }
 
 bool is_kind(const Interest& kind, const Request& request) {
-  // A rule for Pods also covers the containers that are added to them later.
+  // A rule for Pods also covers the ephemeral containers that are added to them later.
   const bool debugging = request.subresource == "ephemeralcontainers";
   return kind.covers(request.resource, request.subresource) ||
          (debugging && kind.covers(request.resource, ""));

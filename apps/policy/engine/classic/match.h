@@ -23,7 +23,8 @@ class WildcardSelector {
   static Result<std::optional<WildcardSelector>> compile(const Field& selector);
 
   bool matches(const Value& labels) const;
-  // Against the Namespace of the request. When that cannot be read, the rule is abandoned.
+  // Tests the labels of the request's Namespace. When that cannot be read, the rule ends with an
+  // error.
   bool matches_namespace(Evaluation& evaluation) const;
 
  private:
@@ -39,7 +40,7 @@ class Match {
   Match() = default;
   static Result<Match> compile(const Field& block, Role role);
 
-  // The field that does not fit, or nothing when the block selects the object.
+  // The name of the field that does not match, or empty when the block selects the object.
   std::string_view mismatch(Evaluation& evaluation, const Request& request,
                             const Value& object) const;
 

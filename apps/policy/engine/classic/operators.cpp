@@ -73,7 +73,7 @@ std::optional<bool> compare_equal(const Value& key, const Value& value) {
   return right ? std::optional(*left == *right) : std::nullopt;
 }
 
-// Texts to look others up in. A wildcard counts on either side.
+// A set of strings in which either a member or the string that is looked up may hold wildcards.
 class TextSet {
  public:
   explicit TextSet(std::span<const Value> items) {
@@ -163,7 +163,8 @@ std::optional<Membership> find_members(const Value& key, Value value, SetDialect
       keys, [&](const std::string& one) { return exactly ? set.has_exactly(one) : set.has(one); });
 }
 
-// Whether some of the keys, or else none of them, are on that side.
+// Whether some of the keys (if kSome) or none of them (if not) are on the side kSide: inside the
+// value or outside it.
 template <SetDialect kDialect, std::size_t Membership::* kSide, bool kSome>
 bool test_members(const Value& key, const Value& value) {
   const auto membership = find_members(key, value, kDialect);

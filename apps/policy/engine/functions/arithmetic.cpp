@@ -14,7 +14,7 @@ namespace {
 
 using Amount = std::variant<double, Quantity, Duration>;
 
-// A text that could be either, such as "5m", is a quantity.
+// A string that could be a quantity or a duration, such as "5m", is a quantity.
 Result<Amount> read_amount(const Call& call, const Value& value) {
   if (value.is_number()) return Amount(value.as_real());
   if (const auto quantity = Quantity::try_parse(value.as_string())) return Amount(*quantity);

@@ -31,12 +31,13 @@ inline std::string_view text_at(const Call& call, std::size_t index) {
   return call.arguments[index].as_string();
 }
 
-// A string, number or boolean as Kyverno turns it into text: numbers pass through 32 bits.
+// A string, number or boolean as Kyverno turns it into text. Numbers have a 32-bit float's
+// precision.
 std::string plain_text(const Value& scalar);
 // The whole part, or the nearest that fits.
 std::int64_t whole_part(double number);
 
-// In Kyverno's words.
+// An error in Kyverno's wording.
 Error refuse(const Call& call, std::string_view why);
 Error wrong_type(const Call& call, int position, std::string_view wanted);
 

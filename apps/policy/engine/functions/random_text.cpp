@@ -16,7 +16,8 @@ constexpr std::size_t kMaxRandomSteps = 1U << 20U;
 // How often `*` and `+` may repeat.
 constexpr std::size_t kMaxOpenRepeats = 4096;
 
-// One of `texts`, or one of `branches` with all its parts; so many times.
+// A part of a pattern: one of `texts`, or one of `branches` with all its parts, repeated a number
+// of times.
 struct PatternPart {
   std::vector<std::string> texts;
   std::vector<std::vector<PatternPart>> branches;

@@ -23,7 +23,8 @@ std::vector<std::string> range_words(std::string_view range) {
   return words;
 }
 
-// Where a version lies from a bound such as "1.2.3", or from all that "1.2.x" or "1.x" covers.
+// Compares a version with a bound such as "1.2.3", or with all the versions that "1.2.x" or "1.x"
+// covers.
 Result<std::strong_ordering> place(const Version& version, std::string_view bound) {
   if (!bound.ends_with(".x")) {
     KEELSON_TRY(const Version exact, Version::parse(bound));
@@ -49,7 +50,7 @@ Result<bool> satisfies(const Version& version, std::string_view condition) {
   const auto order = place(version, condition.substr(digit));
   if (!order) return order.error().within("Could not parse Range " + quote(condition));
   if (relation.empty() || relation == "=" || relation == "==") return std::is_eq(*order);
-  // In Kyverno no version differs from a wildcard.
+  // In Kyverno, != is always false against a bound with a wildcard.
   if (relation == "!" || relation == "!=") return std::is_neq(*order) && !condition.ends_with(".x");
   if (relation == "<") return std::is_lt(*order);
   if (relation == "<=") return std::is_lteq(*order);

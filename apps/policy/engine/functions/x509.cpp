@@ -11,8 +11,8 @@
 
 #include "apps/policy/engine/functions/groups.h"
 
-// Policies see Go's x509.Certificate as JSON, with the raw bytes of many parts. So OpenSSL checks
-// the whole, and the parts are then read from the DER.
+// Policies see Go's x509.Certificate as JSON, which has the raw bytes of many fields. So OpenSSL
+// validates the certificate as a whole, and the fields are then read from the DER.
 namespace keelson::policy::functions {
 namespace {
 
@@ -67,7 +67,7 @@ struct Der {
   }
 
   bool flag() const { return !content.empty() && content[0] != 0; }
-  // Of a BIT STRING.
+  // The bits of a BIT STRING, without its leading count of unused bits.
   std::string_view bits() const { return content.substr(content.empty() ? 0 : 1); }
 
   std::string decimal() const {
@@ -317,7 +317,7 @@ void decode_extensions(const Der& extensions, bool of_certificate, GoFields& out
   }
 }
 
-// Go's number for it.
+// The number of Go's x509.SignatureAlgorithm for this identifier.
 int signature_algorithm(const Der& identifier) {
   const std::map<std::string_view, int> numbers = {{"1.2.840.113549.1.1.4", 2},
                                                    {"1.2.840.113549.1.1.5", 3},
@@ -333,7 +333,7 @@ int signature_algorithm(const Der& identifier) {
                                                    {"2.16.840.1.101.3.4.2.3", 15},
                                                    {"1.3.101.112", 16}};
   std::string id = identifier.child(0).oid();
-  // RSA-PSS goes by its hash.
+  // RSA-PSS has one identifier, and Go tells its variants apart by their hash.
   if (id == "1.2.840.113549.1.1.10") id = identifier.child(1).find(0).child(0).child(0).oid();
   const auto found = numbers.find(id);
   return found == numbers.end() ? 0 : found->second;
@@ -450,7 +450,7 @@ Result<Value> x509_decode(const Call& call) {
   constexpr std::size_t kMaxPemBytes = 1U << 20U;
   // The first block is all that counts, however long the bundle.
   auto decoded = decode_pem(text_at(call, 0).substr(0, kMaxPemBytes));
-  // What OpenSSL noted would be blamed on this thread's next TLS call.
+  // An error left in OpenSSL's queue would be blamed on this thread's next TLS call.
   ERR_clear_error();
   return decoded;
 }

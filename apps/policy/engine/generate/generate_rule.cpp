@@ -9,18 +9,18 @@ namespace {
 // Works out the objects of one `data`, `clone` or `cloneList` whose variables are substituted.
 class Generator {
  public:
-  Generator(Evaluation& evaluation, const Value& recipe, std::vector<Generated>& generated)
+  Generator(Evaluation& evaluation, const Value& generate_spec, std::vector<Generated>& generated)
       : evaluation_(evaluation),
-        recipe_(recipe),
-        ns_(recipe["namespace"].as_string()),
+        generate_spec_(generate_spec),
+        ns_(generate_spec["namespace"].as_string()),
         generated_(generated) {}
 
   Result<> run() {
-    if (recipe_["clone"].size() > 0) return clone();
-    for (const Value& kind : recipe_["cloneList"]["kinds"].items()) {
+    if (generate_spec_["clone"].size() > 0) return clone();
+    for (const Value& kind : generate_spec_["cloneList"]["kinds"].items()) {
       KEELSON_CHECK(clone_all(kind.as_string()));
     }
-    return recipe_["cloneList"]["kinds"].size() > 0 ? Result<>() : data();
+    return generate_spec_["cloneList"]["kinds"].size() > 0 ? Result<>() : data();
   }
 
  private:
@@ -31,35 +31,36 @@ class Generator {
   }
 
   Result<> data() {
-    Value object = recipe_["data"];
+    Value object = generate_spec_["data"];
     if (object.is_null()) return {};
     if (!object.is_map()) return fail("data must be a map, not {}", type_name(object));
-    if (object["kind"].as_string().empty()) object = object.with("kind", recipe_["kind"]);
-    if (!recipe_["apiVersion"].as_string().empty()) {
-      object = object.with("apiVersion", recipe_["apiVersion"]);
+    if (object["kind"].as_string().empty()) object = object.with("kind", generate_spec_["kind"]);
+    if (!generate_spec_["apiVersion"].as_string().empty()) {
+      object = object.with("apiVersion", generate_spec_["apiVersion"]);
     } else if (const BuiltinKind* builtin = find_builtin_name(object["kind"].as_string())) {
       object = object.with("apiVersion", builtin->resource().api_version());
     }
-    object = object.with({"metadata", "name"}, recipe_["name"]);
+    object = object.with({"metadata", "name"}, generate_spec_["name"]);
     return add(generate_object(evaluation_, ns_.empty()
                                                 ? object.without({"metadata", "namespace"})
                                                 : object.with({"metadata", "namespace"}, ns_)));
   }
 
   Result<> clone() {
-    const std::string_view source_ns = recipe_["clone"]["namespace"].as_string();
-    const std::string_view source_name = recipe_["clone"]["name"].as_string();
-    const std::string_view name = recipe_["name"].as_string();
+    const std::string_view source_ns = generate_spec_["clone"]["namespace"].as_string();
+    const std::string_view source_name = generate_spec_["clone"]["name"].as_string();
+    const std::string_view name = generate_spec_["name"].as_string();
     if (source_ns == ns_ && source_name == name) return {};
-    const Result<Value> source = evaluation_.cluster().get(
-        recipe_["apiVersion"].as_string(), recipe_["kind"].as_string(), source_ns, source_name);
+    const Result<Value> source =
+        evaluation_.cluster().get(generate_spec_["apiVersion"].as_string(),
+                                  generate_spec_["kind"].as_string(), source_ns, source_name);
     if (!source) return source.error().within("failed to read the source");
     return add(generate_clone(evaluation_, *source, ns_, name));
   }
 
   // `kind` is "Secret", "v1/Secret" or "apps/v1/Deployment".
   Result<> clone_all(std::string_view kind) {
-    const Value& list = recipe_["cloneList"];
+    const Value& list = generate_spec_["cloneList"];
     const std::size_t slash = kind.rfind('/');
     const std::string_view api_version = kind.contains('/') ? kind.substr(0, slash) : "";
     KEELSON_TRY(const LabelSelector labels, LabelSelector::from_value(list["selector"]));
@@ -74,14 +75,14 @@ class Generator {
   }
 
   Evaluation& evaluation_;
-  const Value& recipe_;
+  const Value& generate_spec_;
   std::string_view ns_;
   std::vector<Generated>& generated_;
 };
 
-// A rule's own recipe, or one of its foreach.
-struct Recipe {
-  static Result<Recipe> compile(const Field& owner) {
+// What to generate: from the rule itself, or from one entry of its foreach.
+struct GenerateSpec {
+  static Result<GenerateSpec> compile(const Field& owner) {
     const Value& written = owner.value();
     const bool lists = written["cloneList"]["kinds"].size() > 0;
     const bool clones = written["clone"].size() > 0;
@@ -89,7 +90,7 @@ struct Recipe {
       return owner.fault("can have only one of data, clone and cloneList");
     }
     if (!lists && (!owner["kind"] || !owner["name"])) return owner.fault("needs a kind and a name");
-    Recipe compiled;
+    GenerateSpec compiled;
     if (owner["list"]) {
       KEELSON_TRY(compiled.loop, ElementLoop::compile(owner, 0));
     }
@@ -99,9 +100,9 @@ struct Recipe {
   }
 
   Result<> make(Variables& variables, std::vector<Generated>& generated) const {
-    const Result<Value> recipe = fields.render(variables);
-    if (!recipe) return recipe.error().within("variable substitution failed");
-    return Generator(variables.evaluation(), *recipe, generated).run();
+    const Result<Value> generate_spec = fields.render(variables);
+    if (!generate_spec) return generate_spec.error().within("variable substitution failed");
+    return Generator(variables.evaluation(), *generate_spec, generated).run();
   }
 
   // One element's error does not hold back the others.
@@ -125,31 +126,31 @@ struct Recipe {
 
 class GenerateRule : public ClassicRule {
  public:
-  GenerateRule(Frame frame, std::vector<Recipe> recipes)
+  GenerateRule(Frame frame, std::vector<GenerateSpec> recipes)
       : ClassicRule(std::move(frame)), recipes_(std::move(recipes)) {}
 
  private:
   void apply(Variables& variables, Excepted /*excepted*/) const override {
     std::vector<Generated> generated;
     Outcome outcome;
-    for (const Recipe& recipe : recipes_) {
-      const Result<> made = recipe.make_all(variables, generated);
+    for (const GenerateSpec& generate_spec : recipes_) {
+      const Result<> made = generate_spec.make_all(variables, generated);
       if (!made && outcome.status == Status::pass) outcome = Outcome::of(made.error());
     }
     report(variables, std::move(outcome)).generated = std::move(generated);
   }
 
-  std::vector<Recipe> recipes_;
+  std::vector<GenerateSpec> recipes_;
 };
 
 }  // namespace
 
 CompiledRule compile_generate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec) {
   const Field generate = rule["generate"];
-  KEELSON_TRY(auto recipes, compile_each<Recipe>(generate["foreach"], Recipe::compile));
+  KEELSON_TRY(auto recipes, compile_each<GenerateSpec>(generate["foreach"], GenerateSpec::compile));
   if (recipes.empty()) {
-    KEELSON_TRY(Recipe recipe, Recipe::compile(generate));
-    recipes.push_back(std::move(recipe));
+    KEELSON_TRY(GenerateSpec generate_spec, GenerateSpec::compile(generate));
+    recipes.push_back(std::move(generate_spec));
   }
   const Value& written = generate.value();
   frame.traits.type = RuleType::generate;

@@ -9,18 +9,20 @@
 namespace keelson::policy {
 namespace {
 
-// A marker is this, the number of its variable and an underscore: plain text wherever it stands.
+// Before the YAML is parsed, each variable is replaced by this prefix, its number and an
+// underscore. That is plain text to YAML wherever it stands.
 constexpr std::string_view kMarker = "_keelson_variable_";
 
-// Without quotation marks, YAML reads a number, a boolean, a list or a map in a string.
-Value as_unquoted(const Text::Filling& filling) {
-  if (!filling.value.is_string()) return filling.value;
-  const std::string_view text = trim(filling.value.as_string());
+// A variable that is not in quotation marks is read as YAML would read it, so a string may become a
+// number, a boolean, a list or a map.
+Value as_unquoted(const Text::Substitution& substitution) {
+  if (!substitution.value.is_string()) return substitution.value;
+  const std::string_view text = trim(substitution.value.as_string());
   const Result<Value> parsed = parse_yaml(text);
-  if (!parsed) return filling.value;
-  if (!filling.foreign || parsed->is_number() || parsed->is_bool()) return *parsed;
+  if (!parsed) return substitution.value;
+  if (!substitution.untrusted || parsed->is_number() || parsed->is_bool()) return *parsed;
   const bool flow = text.starts_with('[') || text.starts_with('{');
-  return flow ? *parsed : filling.value;
+  return flow ? *parsed : substitution.value;
 }
 
 }  // namespace
@@ -49,39 +51,40 @@ Result<JsonPatchTemplate> JsonPatchTemplate::compile(std::string_view text) {
 }
 
 Result<Value> JsonPatchTemplate::render(Variables& variables) const {
-  std::vector<Text::Filling> fillings;
+  std::vector<Text::Substitution> substitutions;
   for (std::size_t slot = 0; slot < quoted_.size(); ++slot) {
-    KEELSON_TRY(Text::Filling filling, text_.fill(slot, variables));
-    fillings.push_back(std::move(filling));
+    KEELSON_TRY(Text::Substitution substitution, text_.fill(slot, variables));
+    substitutions.push_back(std::move(substitution));
   }
-  if (fillings.empty()) return parsed_;
-  if (!parsed_.is_array()) return fill(parsed_, fillings, false);
+  if (substitutions.empty()) return parsed_;
+  if (!parsed_.is_array()) return fill(parsed_, substitutions, false);
   std::vector<Value> operations;
   for (const Value& written : parsed_.items()) {
-    Value operation = fill(written, fillings, false);
+    Value operation = fill(written, substitutions, false);
     for (const std::string_view key : {"path", "from"}) {
       if (written.contains(key))
-        operation = operation.with(key, fill(written[key], fillings, true));
+        operation = operation.with(key, fill(written[key], substitutions, true));
     }
     operations.push_back(std::move(operation));
   }
   return Value::take_array(operations);
 }
 
-Value JsonPatchTemplate::fill(const Value& node, Fillings fillings, bool is_pointer) const {
-  if (node.is_string()) return fill_text(node.as_string(), fillings, is_pointer);
+Value JsonPatchTemplate::fill(const Value& node, Substitutions substitutions,
+                              bool is_pointer) const {
+  if (node.is_string()) return fill_text(node.as_string(), substitutions, is_pointer);
   std::vector<Value> items;
-  for (const Value& item : node.items()) items.push_back(fill(item, fillings, false));
+  for (const Value& item : node.items()) items.push_back(fill(item, substitutions, false));
   std::vector<Member> members;
   for (const Member& member : node.members()) {
-    members.push_back(
-        {as_text(fill(member.key, fillings, false)), fill(member.value, fillings, false)});
+    members.push_back({as_text(fill(member.key, substitutions, false)),
+                       fill(member.value, substitutions, false)});
   }
   if (node.is_array()) return Value::take_array(items);
   return node.is_map() ? Value::take_map(members) : node;
 }
 
-Value JsonPatchTemplate::fill_text(std::string_view text, Fillings fillings,
+Value JsonPatchTemplate::fill_text(std::string_view text, Substitutions substitutions,
                                    bool is_pointer) const {
   std::string filled;
   for (std::size_t at = text.find(kMarker); at != std::string_view::npos; at = text.find(kMarker)) {
@@ -89,15 +92,16 @@ Value JsonPatchTemplate::fill_text(std::string_view text, Fillings fillings,
     const std::size_t end = text.find('_', digits);
     const auto slot =
         static_cast<std::size_t>(parse_integer(text.substr(digits, end - digits)).value_or(-1));
-    if (end == std::string_view::npos || slot >= fillings.size()) break;
+    if (end == std::string_view::npos || slot >= substitutions.size()) break;
     filled.append(text.substr(0, at));
     text.remove_prefix(end + 1);
-    const Text::Filling& filling = fillings[slot];
+    const Text::Substitution& substitution = substitutions[slot];
     if (filled.empty() && text.empty() && !quoted_[slot] && !is_pointer)
-      return as_unquoted(filling);
-    // Within a path, what users wrote stays one step of it.
-    const bool confine = is_pointer && filling.foreign && !filled.empty();
-    filled += confine ? replace_all(as_text(filling.value), "/", "~1") : as_text(filling.value);
+      return as_unquoted(substitution);
+    // Inside a JSON pointer, untrusted text is escaped, so that it stays one segment of the path.
+    const bool confine = is_pointer && substitution.untrusted && !filled.empty();
+    filled +=
+        confine ? replace_all(as_text(substitution.value), "/", "~1") : as_text(substitution.value);
   }
   return filled.append(text);
 }

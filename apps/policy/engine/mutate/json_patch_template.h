@@ -19,10 +19,10 @@ class JsonPatchTemplate {
   Result<Value> render(Variables& variables) const;
 
  private:
-  using Fillings = std::span<const Text::Filling>;
+  using Substitutions = std::span<const Text::Substitution>;
 
-  Value fill(const Value& node, Fillings fillings, bool is_pointer) const;
-  Value fill_text(std::string_view text, Fillings fillings, bool is_pointer) const;
+  Value fill(const Value& node, Substitutions substitutions, bool is_pointer) const;
+  Value fill_text(std::string_view text, Substitutions substitutions, bool is_pointer) const;
 
   Text text_;
   // With a marker for each variable.

@@ -29,7 +29,8 @@ Result<Patch> Patch::compile(const Field& owner, bool of_target, std::size_t nes
     Each each;
     KEELSON_TRY(each.loop, ElementLoop::compile(loop, nesting));
     KEELSON_TRY(each.patch, compile(loop, of_target, nesting + 1));
-    // A merge puts what it touches first, so going backwards keeps a list's order.
+    // A strategic merge moves the items that it touches to the front, so looping backwards keeps a
+    // list's order.
     each.descending =
         loop["order"] ? loop["order"].text() == "Descending" : each.patch.merge_.has_value();
     compiled.loops_.push_back(std::move(each));

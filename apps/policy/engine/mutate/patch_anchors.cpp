@@ -12,7 +12,8 @@
 namespace keelson::policy {
 namespace {
 
-// Nested conditional items multiply. Kubernetes stores no object of a fifth of this size.
+// Nested conditional items multiply a patch's size. This bound is five times the largest object
+// that Kubernetes stores.
 constexpr std::size_t kMaxResolvedPatchBytes = 16U << 20U;
 
 enum class Applies : std::uint8_t { yes, not_to_this_item, not_at_all };
@@ -83,7 +84,8 @@ Value as_compared(const Value& value) {
   return value.is_map() || value.is_array() || value.is_string() ? value : Value(to_json(value));
 }
 
-// Nearly every condition is a name, which needs no pattern to be compiled for each item of a list.
+// Whether the text is a plain name, with no wildcard or operator. Nearly every condition is, and
+// then no pattern need be compiled for each item of a list.
 bool is_mere_name(std::string_view text) {
   const auto belongs = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '.'; };
   return !text.empty() && std::isalpha(static_cast<unsigned char>(text.front())) != 0 &&
@@ -112,8 +114,8 @@ bool conditions_hold(Value& patch, const Value& target, AnchorKind kind) {
   return true;
 }
 
-// Settles the additions of `patch`, and expands its conditional items. `target` is nullptr where
-// the resource has nothing.
+// Resolves the +(key) anchors of `patch`, and expands its conditional items. `target` is nullptr
+// where the resource has nothing.
 Result<Applies> settle(Value& patch, const Value* target);
 
 Result<Applies> settle_map(Value& patch, const Value& target) {
@@ -142,8 +144,8 @@ Result<Applies> check_global_item(Value item, const Value* list) {
   return verdict;
 }
 
-// Adds a plain item for each named item of the list that `item` applies to. As in Kyverno, what
-// one target settles stays settled for the next: the first decides whether a +(key) is added.
+// Adds a plain item for each named item of the list that `item` applies to. As in Kyverno, a +(key)
+// anchor is resolved once, against the first such item, and the result is used for the rest.
 Result<> expand_item(Value item, const Value& list, std::vector<Value>& expanded) {
   std::size_t bytes = 0;
   for (const Value& target : list.items()) {

@@ -58,7 +58,7 @@ class KeyedItems {
     for (const Value& change : changes) {
       const ItemKey key = key_of(change);
       if (key == ItemKey() && !fields_.empty()) {
-        // Kyverno empties the list here.
+        // Kyverno would empty the list here, which loses data, so this is an error.
         if (!items_.empty()) return fail("an item of the patch lacks its key {}", fields_.front());
         front_.push_back(change);
       } else if (seen.insert(key).second && !is_ambiguous(key)) {
@@ -79,7 +79,7 @@ class KeyedItems {
     return {scalar_text(item[fields_[0]]), fields_.size() > 1 ? scalar_text(item[fields_[1]]) : ""};
   }
 
-  // Only of the items that the changes name: a foreach merges once for every element.
+  // Indexes only the items that the changes name, since a foreach merges once for every element.
   void find_places(std::span<const Value> changes) {
     std::set<std::string, std::less<>> named;
     for (const Value& change : changes) {
@@ -184,7 +184,7 @@ Result<Value> merge_value(const Value& target, const Value& patch, Schema schema
   }
   if (patch.is_map()) return merge_map(target, patch, schema);
   if (patch.is_array()) return schema.merges_list() ? merge_list(target, patch, schema) : patch;
-  // What was a string stays one.
+  // A field that was a string stays a string, even if the patch has a number or a boolean.
   return target.is_string() && !patch.is_string() ? Value(to_json(patch)) : patch;
 }
 

@@ -124,7 +124,7 @@ class PatternWalk {
   }
 
  private:
-  // Parts that do not apply count for nothing, unless no part applies.
+  // Parts that are skipped do not affect the result, unless all of them are.
   struct Tally {
     bool applied = false;
     Outcome skip = Outcome::matched;
@@ -309,7 +309,8 @@ class PatternWalk {
 
   bool explain_;
   bool forbidden_key_ = false;
-  // The last skip is one anchor's, and not the total of a map's or a list's parts.
+  // Whether the last skip came from a single anchor, and not from all the parts of a map or a list
+  // being skipped.
   bool own_skip_ = false;
   std::string path_ = "/";
   std::string failed_path_;

@@ -41,7 +41,7 @@ std::optional<RangeEnds> split_range(std::string_view text, std::string_view sep
   return RangeEnds(text.substr(0, low), high);
 }
 
-// What a value reads as beside a quantity or a duration.
+// A value's text when it is compared with a quantity or a duration.
 std::optional<std::string> amount_text(const Value& value) {
   if (value.is_null()) return "0";
   if (value.is_real()) return std::to_string(value.as_real());
@@ -49,7 +49,7 @@ std::optional<std::string> amount_text(const Value& value) {
   return std::nullopt;
 }
 
-// What a number or a boolean reads as beside a wildcard: a real is "1.5E+00".
+// A number's or a boolean's text when it is compared with a wildcard: 1.5 is "1.5E+00".
 std::string wildcard_text(const Value& value) {
   if (!value.is_real()) return go_print(value);
   std::array<char, 32> buffer{};

@@ -31,7 +31,8 @@ Result<PodLocation> locate_pod(const Value& resource) {
   const std::string_view kind = resource["kind"].as_string();
   if (kind == "Pod") return PodLocation{&resource["metadata"], &resource["spec"], ""};
   if (kind == "CronJob") {
-    // Kyverno reads the Job's annotations here, and the Pod's only when it is made.
+    // For a CronJob, Kyverno reads the annotations of the Job template. Those of the Pod are
+    // checked only when the Pod is created.
     const Value& job = resource.at({"spec", "jobTemplate"});
     return PodLocation{&job["metadata"], &job.at({"spec", "template", "spec"}),
                        "spec.jobTemplate.spec.template."};
@@ -65,7 +66,7 @@ std::vector<std::string> shown_texts(const Value& found) {
   return texts;
 }
 
-// As exclusions name it: each run of digits is a `*`.
+// The field's path as exclusions write it, with `*` for each run of digits.
 std::string generic_field(std::string_view field) {
   std::string result;
   for (const char each : field) {

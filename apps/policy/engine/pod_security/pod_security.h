@@ -26,7 +26,8 @@ Result<std::vector<PodSecurityExclusion>> parse_pod_security_exclusions(const Va
 class PodSecurity {
  public:
   struct Verdict {
-    // `excepted` would have failed but for the exceptions: Kyverno skips the rule.
+    // `excepted` means that it would have failed without the exceptions. Kyverno then skips the
+    // rule.
     enum class Outcome : std::uint8_t { pass, fail, excepted };
     Outcome outcome = Outcome::pass;
     // Kyverno's whole message for a pass or a failure.

@@ -16,7 +16,7 @@ bool is_list_of_named(const Value& value) {
          });
 }
 
-// In the notation of the cases' file.
+// Describes the difference in the notation of patch_cases.yaml.
 Value changes_between(const Value& before, const Value& after) {
   if (is_list_of_named(before) && is_list_of_named(after)) {
     std::vector<Value> items;

@@ -33,7 +33,7 @@ class ValidateRule : public ClassicRule {
     std::vector<std::string> controls;
   };
 
-  bool weighs(Excepted excepted) const override {
+  bool handles_exceptions(Excepted excepted) const override {
     return parts_.pod_security && std::ranges::none_of(excepted, [](const auto* exception) {
              return exception->controls().empty();
            });
@@ -87,7 +87,8 @@ class ValidateRule : public ClassicRule {
     if (!std::exchange(creation.subresource, "").empty()) {
       creation.resource = creation_of(creation.object).resource;
     }
-    // Whoever made the old object, it need not be one that the rule names.
+    // The old object may have been made by anyone, so it is evaluated for a user that no rule
+    // names.
     creation.requester = {.user_info = Value::map({{"username", "keelson:unknown"}})};
     Evaluation& evaluation = variables.evaluation();
     evaluation.explain("  the old object, for allowExistingViolations:");

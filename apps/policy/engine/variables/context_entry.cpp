@@ -21,15 +21,16 @@ void append_percent_encoded(std::string& url, std::string_view text) {
   }
 }
 
-// What users wrote stays within one segment of the path, or one value of the query.
-Result<> append_to_url(std::string& url, const Text::Filling& filling) {
-  const std::string text = as_text(filling.value);
-  if (!filling.foreign) {
+// Untrusted text is escaped, so that it stays within one segment of the path or one value of the
+// query.
+Result<> append_to_url(std::string& url, const Text::Substitution& substitution) {
+  const std::string text = as_text(substitution.value);
+  if (!substitution.untrusted) {
     url += text;
     return {};
   }
   const bool in_path = !url.contains('?');
-  // An apiVersion is the one thing that takes two segments.
+  // The exception is an apiVersion such as "apps/v1", which takes two segments.
   const bool group_version = url == "/apis/" && std::ranges::count(text, '/') == 1;
   const auto segments = group_version ? split(text, '/') : std::vector<std::string_view>{text};
   for (const std::string_view& segment : segments) {

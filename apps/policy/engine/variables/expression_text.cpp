@@ -49,13 +49,13 @@ std::string json_escaped(std::string_view text) {
 
 }  // namespace
 
-Result<> append_to_expression(std::string& expression, const Text::Filling& filling) {
-  std::string text = as_text(filling.value);
-  if (filling.foreign && !is_plain_word(text)) {
+Result<> append_to_expression(std::string& expression, const Text::Substitution& substitution) {
+  std::string text = as_text(substitution.value);
+  if (substitution.untrusted && !is_plain_word(text)) {
     const Quoting open = quoting_after(expression);
     if (open.json_string) {
       text = json_escaped(text);
-    } else if (text.ends_with('\\') || (open.mark == 0 && filling.value.is_string())) {
+    } else if (text.ends_with('\\') || (open.mark == 0 && substitution.value.is_string())) {
       return fail("a variable gives {}, which would change the expression around it", quote(text));
     }
     if (open.mark == '\'') text = replace_all(text, "'", "\\'");

@@ -61,7 +61,7 @@ class ReferenceWalk {
     for (std::size_t at = text.find("$("); at != std::string_view::npos; at = text.find("$(")) {
       resolved.append(text.substr(0, at));
       text.remove_prefix(at);
-      // A reference reaches to the last bracket of its word.
+      // A $(reference) extends to the last closing parenthesis of its word.
       const std::string_view near = text.substr(0, kMaxReferenceBytes);
       const std::size_t end = near.substr(0, near.find(' ', 3)).rfind(')');
       const bool closed = end != std::string_view::npos && end >= 3;

@@ -37,7 +37,8 @@ Result<jmespath::Expression> compile_expression(std::string_view text) {
   return compiled.error().within("incorrect query " + quote(trim(text)));
 }
 
-// A variable that is the whole expression was meant to be one.
+// When one variable is the whole expression, the author meant its value to be an expression, so it
+// is not escaped.
 Result<std::string> render_expression(const Text& text, Variables& variables) {
   if (text.shape().size() == 1) return text.render_string(variables);
   return text.render_string(variables, append_to_expression);
@@ -53,8 +54,8 @@ bool holds_braces(const Value& value) {
 // The value of a variable may hold variables in turn.
 Result<Value> expand(const Value& value, Variables& variables) {
   if (!holds_braces(value)) return value;
-  const Variables::Descent descent(variables);
-  KEELSON_CHECK(descent.check());
+  const Variables::DepthGuard depth_guard(variables);
+  KEELSON_CHECK(depth_guard.check());
   KEELSON_TRY(const Template nested, Template::compile_plain(value));
   return nested.render(variables);
 }
@@ -145,17 +146,18 @@ Result<Value> Text::look_up(const Variable& variable, Variables& variables) cons
   return value.error().within(fmt::format("failed to resolve {} at path {}", text, path_));
 }
 
-Result<Text::Filling> Text::fill(std::size_t slot, Variables& variables) const {
+Result<Text::Substitution> Text::fill(std::size_t slot, Variables& variables) const {
   const Variable& variable = variables_[slot];
-  const std::size_t foreign_reads = variables.foreign_reads();
+  const std::size_t untrusted_reads = variables.untrusted_reads();
   KEELSON_TRY(Value value, look_up(variable, variables));
-  const bool foreign = variables.foreign_reads() != foreign_reads;
+  const bool untrusted = variables.untrusted_reads() != untrusted_reads;
   const bool whole_string = shape_.size() == 1 && value.is_string();
-  // Braces in what users wrote stay text: they could otherwise read all of the rule's context.
-  if (!foreign && !variable.shallow && !whole_string) {
+  // Variables are not expanded inside untrusted text, where they could read all of the rule's
+  // context.
+  if (!untrusted && !variable.shallow && !whole_string) {
     KEELSON_TRY(value, expand(value, variables));
   }
-  return Filling{std::move(value), foreign};
+  return Substitution{std::move(value), untrusted};
 }
 
 Result<std::string> Text::render_string(Variables& variables, const Append& append) const {
@@ -165,11 +167,11 @@ Result<std::string> Text::render_string(Variables& variables, const Append& appe
     const std::size_t at = rest.find(kSlot);
     text.append(rest.substr(0, at));
     rest.remove_prefix(at + 1);
-    KEELSON_TRY(const Filling filling, fill(slot, variables));
+    KEELSON_TRY(const Substitution substitution, fill(slot, variables));
     if (append) {
-      KEELSON_CHECK(append(text, filling));
+      KEELSON_CHECK(append(text, substitution));
     } else {
-      text += as_text(filling.value);
+      text += as_text(substitution.value);
     }
     KEELSON_CHECK(check_size(variables, text.size()));
   }
@@ -180,8 +182,8 @@ Result<std::string> Text::render_string(Variables& variables, const Append& appe
 
 Result<Value> Text::render(Variables& variables) const {
   if (shape_.size() == 1 && !is_constant()) {
-    KEELSON_TRY(Filling filling, fill(0, variables));
-    return std::move(filling.value);
+    KEELSON_TRY(Substitution substitution, fill(0, variables));
+    return std::move(substitution.value);
   }
   KEELSON_TRY(const std::string text, render_string(variables));
   return Value(text);

@@ -20,14 +20,15 @@ class Text {
   // Stands in shape() for each variable. UTF-8 has no such byte.
   static constexpr char kSlot = '\xff';
 
-  // What one variable came to.
-  struct Filling {
+  // The value of one variable.
+  struct Substitution {
     Value value;
-    // It derives from the request or the cluster, and not only from the policy.
-    bool foreign = false;
+    // It derives from the request or the cluster, and so may have been written by someone other
+    // than the policy's author.
+    bool untrusted = false;
   };
-  // Appends a filling to the text so far.
-  using Append = std::function<Result<>(std::string& text, const Filling& filling)>;
+  // Appends a variable's value to the text so far.
+  using Append = std::function<Result<>(std::string& text, const Substitution& substitution)>;
 
   Text() = default;
   // `path` tells errors where the text is.
@@ -36,7 +37,7 @@ class Text {
   bool is_constant() const { return variables_.empty(); }
   // The text with kSlot for its outermost variables, and without the escapes.
   const std::string& shape() const { return shape_; }
-  Result<Filling> fill(std::size_t slot, Variables& variables) const;
+  Result<Substitution> fill(std::size_t slot, Variables& variables) const;
 
   // A text that is one variable and no more gives its value, of any type.
   Result<Value> render(Variables& variables) const;
@@ -57,7 +58,7 @@ class Text {
 
 struct Text::Variable {
   Text inside;
-  // Unless variables nest in it.
+  // Compiled beforehand, unless other variables are nested in it.
   std::optional<jmespath::Expression> expression;
   // {{- x }} leaves alone the variables in its value.
   bool shallow = false;
@@ -76,7 +77,7 @@ class Template {
   static Result<Template> compile_plain(const Value& document, const std::string& path = {});
 
   bool is_constant() const { return !text_ && parts_.empty(); }
-  // All of a constant template.
+  // The whole document, when the template has no variables.
   const Value& constant() const { return constant_; }
   Result<Value> render(Variables& variables) const;
 
@@ -94,9 +95,9 @@ class JmesPath {
   static Result<JmesPath> compile(std::string_view text);
 
   bool is_empty() const { return text_.shape().empty(); }
-  // Over the variables.
+  // Evaluates it against the variables.
   Result<Value> evaluate(Variables& variables) const;
-  // Over a document, which an empty expression gives back.
+  // Evaluates it against a document. An empty expression gives the document itself.
   Result<Value> search(const Value& document, Variables& variables) const;
   // With its variables filled in.
   Result<jmespath::Expression> expression(Variables& variables) const;

@@ -65,7 +65,7 @@ Variables::Block::~Block() {
   }
 }
 
-Result<> Variables::Descent::check() const {
+Result<> Variables::DepthGuard::check() const {
   if (owner_.depth_ <= kMaxDefinitionDepth) return {};
   return owner_.evaluation_.abandon(
       fail("variables are defined by one another more than {} deep", kMaxDefinitionDepth));
@@ -95,16 +95,16 @@ void Variables::declare(std::span<const ContextEntry> entries) {
   }
 }
 
-void Variables::bind(std::string name, Value value, bool foreign) {
+void Variables::bind(std::string name, Value value, bool untrusted) {
   if (const Value* given = given_.find(name)) value = overlay(value, *given);
-  bindings_.push_back({.name = std::move(name), .value = std::move(value), .foreign = foreign});
+  bindings_.push_back({.name = std::move(name), .value = std::move(value), .untrusted = untrusted});
 }
 
 void Variables::bind_element(const Value& element, std::size_t index, std::size_t nesting,
-                             bool foreign) {
+                             bool untrusted) {
   const std::string level = std::to_string(nesting);
-  bind("element", element, foreign);
-  bind("element" + level, element, foreign);
+  bind("element", element, untrusted);
+  bind("element" + level, element, untrusted);
   bind("elementIndex", index, false);
   bind("elementIndex" + level, index, false);
 }
@@ -142,21 +142,21 @@ Result<const Value*> Variables::find(std::string_view name) {
 Result<const Value*> Variables::read(std::size_t index) {
   Binding& binding = bindings_[index];
   if (!binding.value) {
-    const Descent descent(*this);
-    KEELSON_CHECK(descent.check());
-    const std::size_t reads = foreign_reads_;
+    const DepthGuard depth_guard(*this);
+    KEELSON_CHECK(depth_guard.check());
+    const std::size_t reads = untrusted_reads_;
     const std::optional<std::size_t> outer = std::exchange(loading_, index);
     binding.loading = true;
     binding.value = binding.entry->load(*this);
     binding.loading = false;
     loading_ = outer;
-    binding.foreign = foreign_reads_ != reads;
+    binding.untrusted = untrusted_reads_ != reads;
   }
-  if (binding.foreign) count_foreign_read();
+  if (binding.untrusted) count_foreign_read();
   if (loading_ && (binding.transient || (binding.entry == nullptr && index > *loading_))) {
     bindings_[*loading_].transient = true;
   }
-  // Under its own reason, so that `||` does not take it for a missing key.
+  // The error gets a reason of its own, so that `||` does not mistake it for a missing key.
   if (!*binding.value) return Error(binding.value->error().message(), "Context");
   return &**binding.value;
 }
@@ -168,7 +168,8 @@ Result<const Value*> Variables::read_built_in(std::string_view name) {
   if (!cached) {
     KEELSON_TRY(Value value, built_in(name));
     if (const Value* given = given_.find(name)) {
-      // Values only add to the images that the object has.
+      // A values file only adds to the images that the object has. For other variables it
+      // overrides.
       value =
           name == "images" && !value.is_null() ? overlay(*given, value) : overlay(value, *given);
     }

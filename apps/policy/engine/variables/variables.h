@@ -32,12 +32,12 @@ class Variables : private jmespath::Root {
   };
 
   // Counts how deeply variables are defined by one another.
-  class Descent {
+  class DepthGuard {
    public:
-    explicit Descent(Variables& variables) : owner_(variables) { ++owner_.depth_; }
-    Descent(const Descent&) = delete;
-    Descent& operator=(const Descent&) = delete;
-    ~Descent() { --owner_.depth_; }
+    explicit DepthGuard(Variables& variables) : owner_(variables) { ++owner_.depth_; }
+    DepthGuard(const DepthGuard&) = delete;
+    DepthGuard& operator=(const DepthGuard&) = delete;
+    ~DepthGuard() { --owner_.depth_; }
     Result<> check() const;
 
    private:
@@ -56,15 +56,16 @@ class Variables : private jmespath::Root {
 
   // The entries must outlive their Block.
   void declare(std::span<const ContextEntry> entries);
-  void bind(std::string name, Value value, bool foreign);
-  void bind_element(const Value& element, std::size_t index, std::size_t nesting, bool foreign);
+  void bind(std::string name, Value value, bool untrusted);
+  void bind_element(const Value& element, std::size_t index, std::size_t nesting, bool untrusted);
 
   // Over the variables, or else over `document`.
   Result<Value> query(const jmespath::Expression& expression, const Value* document = nullptr);
 
-  // It grows whenever something is read that the policy's author did not write.
-  std::size_t foreign_reads() const { return foreign_reads_; }
-  void count_foreign_read() { ++foreign_reads_; }
+  // Counts the reads of data that the policy's author did not write. Comparing it before and after
+  // an expression tells whether the result is untrusted.
+  std::size_t untrusted_reads() const { return untrusted_reads_; }
+  void count_foreign_read() { ++untrusted_reads_; }
 
  private:
   struct Binding {
@@ -72,9 +73,10 @@ class Variables : private jmespath::Root {
     // Null for a plain value.
     const ContextEntry* entry = nullptr;
     std::optional<Result<Value>> value;
-    bool foreign = false;
+    bool untrusted = false;
     bool loading = false;
-    // It read an element or a target that was named after it, and lasts no longer.
+    // Its value depends on an `element` or a `target` that was bound later, so it is discarded when
+    // that is.
     bool transient = false;
   };
 
@@ -95,7 +97,7 @@ class Variables : private jmespath::Root {
   std::optional<std::size_t> loading_;
   // request, images, serviceAccountName and serviceAccountNamespace.
   std::array<std::optional<Value>, 4> built_ins_;
-  std::size_t foreign_reads_ = 0;
+  std::size_t untrusted_reads_ = 0;
   std::size_t depth_ = 0;
 };
 
