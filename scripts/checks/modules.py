@@ -16,7 +16,6 @@ PUBLIC = Path("include/keelson")
 SIMULATION = Path("tests/simulation")
 # It calls parsers wherever they are.
 FUZZ = Path("tests/fuzz")
-MAY_HAVE_CYCLES = Path("apps/policy/serve")  # Until its folders are layered.
 DECLARATION = re.compile(r"^\s*keelson_module\(\s*(\w+)([^)]*)\)", re.MULTILINE)
 USES = re.compile(r"\bUSES((?:\s+[a-z]\w*)*)")
 INCLUDE = re.compile(r'^#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
@@ -101,7 +100,7 @@ class Folders:
 
     def fault(self, file: Path, header: Path) -> str | None:
         """The shortest cycle of folders that this include is a part of."""
-        if file.parent == header.parent or file.is_relative_to(MAY_HAVE_CYCLES):
+        if file.parent == header.parent:
             return None
         reached, waiting = {header.parent}, deque([[file.parent, header.parent]])
         while waiting:

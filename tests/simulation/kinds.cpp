@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "apps/endpoints/names.h"
-#include "apps/policy/serve/kinds.h"
+#include "apps/policy/serve/state/kinds.h"
 #include "examples/operator/site.h"
 
 namespace keelson::simulation {

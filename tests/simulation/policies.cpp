@@ -64,17 +64,13 @@ const Value& rules() {
 Task<> lead(Process* process) {
   // A pass over everything would hide a missed change, as a resync does.
   const serve::Settings settings{.ns = "keelson", .scan_period = 24h};
-  serve::PolicyCache policy_cache(process->client, &process->runtime, settings);
+  serve::PolicyCache policy_cache(&process->runtime, settings);
   serve::Background background(process->client, &process->runtime, &policy_cache, serve::Globals(),
                                settings, /*is_dry_run=*/false);
-  serve::Deleter deleter(&process->runtime, &policy_cache,
-                         {.settings = settings,
-                          .globals = serve::Globals(),
-                          .policy_set = Published<std::shared_ptr<const serve::PolicySet>>()});
   Scope scope;
-  scope.spawn(policy_cache.run());
-  co_await policy_cache.next(nullptr);
-  scope.spawn(deleter.start());
+  co_await policy_cache.loaded();
+  scope.spawn(serve::keep_deleting(&process->runtime,
+                                   {settings, serve::Globals(), policy_cache.latest().policy_set}));
   co_await background.start();
   co_await scope.join();
 }

@@ -1,6 +1,6 @@
 #include "tests/simulation/policies_model.h"
 
-#include "apps/policy/serve/kinds.h"
+#include "apps/policy/serve/state/kinds.h"
 #include "tests/simulation/scenario.h"
 
 namespace keelson::simulation {

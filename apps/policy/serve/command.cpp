@@ -32,7 +32,7 @@ std::vector<Flag> flags_of(Options& options) {
   };
   std::vector<Flag> flags = {
       {"namespace", &settings.ns,
-       "Of keelson's Service, Secret, ledger and Lease; else the Pod's or the context's"},
+       "Of keelson's Service, Secret, checkpoint and Lease; else the Pod's or the context's"},
       {"listen", &webhook.listen, "Where to serve admission reviews"},
       {"webhook-url", &webhook.url,
        "The https URL that the API server calls, in place of a Service"},
@@ -86,12 +86,7 @@ Result<> check_options(Options& options) {
 struct Parts {
   Parts(Manager* manager, Settings with_settings)
       : settings(std::move(with_settings)),
-        policy_cache(manager->client(), &manager->runtime(), settings),
-        deleter(&manager->runtime(), &policy_cache,
-                {.settings = settings,
-                 .globals = globals,
-                 .policy_set = Published<std::shared_ptr<const PolicySet>>(),
-                 .is_dry_run = manager->options().dry_run}),
+        policy_cache(&manager->runtime(), settings),
         background(manager->client(), &manager->runtime(), &policy_cache, globals, settings,
                    manager->options().dry_run),
         reviews(manager->client(), &manager->runtime()) {}
@@ -99,7 +94,6 @@ struct Parts {
   Settings settings;
   Globals globals;
   PolicyCache policy_cache;
-  Deleter deleter;
   Background background;
   ReviewThread reviews;
   Scope scope;
@@ -107,8 +101,8 @@ struct Parts {
 
 Task<> lead(Manager* manager, Parts* parts) {
   co_await manager->leading();
-  parts->scope.spawn(keep_registered(&parts->reviews, &manager->runtime(), &parts->policy_cache,
-                                     &parts->settings));
+  parts->scope.spawn(keep_registered(&parts->reviews, &manager->runtime(),
+                                     parts->policy_cache.latest().policy_set, &parts->settings));
   co_await parts->background.start();
 }
 
@@ -138,12 +132,13 @@ Task<Result<>> set_up(Manager* manager, Options options) {
   const auto parts = std::make_shared<Parts>(manager, options.settings);
   manager->spawn(hold(parts));
   manager->on_stop(wind_down(parts));
-  parts->scope.spawn(parts->policy_cache.run());
-  parts->scope.spawn(keep_global_entries(manager->client(), &parts->policy_cache, &parts->settings,
-                                         parts->globals));
-  co_await parts->policy_cache.next(nullptr);
-  co_await await_global_entries(&parts->policy_cache, parts->globals);
-  parts->scope.spawn(parts->deleter.start());
+  const Published<PolicySet> policies = parts->policy_cache.latest().policy_set;
+  parts->scope.spawn(
+      keep_global_entries(manager->client(), policies, &parts->settings, parts->globals));
+  co_await parts->policy_cache.loaded();
+  co_await await_global_entries(policies.latest()->global_entries, parts->globals);
+  parts->scope.spawn(keep_deleting(
+      &manager->runtime(), {parts->settings, parts->globals, policies, options.manager.dry_run}));
   if (options.manager.dry_run) {
     co_await parts->background.start();
     co_return {};

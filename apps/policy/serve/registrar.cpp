@@ -1,7 +1,6 @@
 #include "apps/policy/serve/registrar.h"
 
 #include <algorithm>
-#include <set>
 
 #include "keelson/async/threads.h"
 #include "keelson/base/log.h"
@@ -12,7 +11,7 @@
 namespace keelson::policy::serve {
 namespace {
 
-// For the API servers, and the other replicas, to see a change.
+// Time for the API servers and the other replicas to see a change, before a policy is called ready.
 constexpr Duration kSpreadDelay = 500ms;
 constexpr Duration kRetryRegistrationAfter = 2s;
 
@@ -22,14 +21,13 @@ struct InForce {
   std::string problem;
 };
 
-Result<Plan> plan_readiness(const Object& policy, View& /*view*/,
-                            const Published<InForce>& published) {
-  const std::shared_ptr<const InForce> in_force = published.latest();
+Result<Plan> plan_readiness(const Object& policy, View& view, const Published<InForce>& published) {
+  const std::shared_ptr<const InForce> in_force = view.read(published);
   const PolicySet::Entry* entry = in_force->policy_set->find(policy.uid());
   if (entry == nullptr || !has_same_content(entry->object, policy)) return Plan();
   const std::string& problem = entry->policy ? in_force->problem : entry->problem;
   Plan plan;
-  // Where Kyverno's CEL kinds say it.
+  // Kyverno's CEL kinds report readiness in this field instead of a condition.
   if (policy.api_version().starts_with("policies.kyverno.io/")) {
     plan.update_status(policy, policy["status"].with(
                                    "conditionStatus",
@@ -58,33 +56,27 @@ void count_policies(const PolicySet& policy_set) {
   set("broken", broken);
 }
 
-void mark_policies(Runtime& runtime, const Published<InForce>& in_force,
-                   std::set<std::string>& controllers) {
+std::vector<Controller> readiness_controllers(const Published<InForce>& in_force) {
+  std::vector<Controller> controllers;
   for (const PolicySet::Kind& kind : in_force.latest()->policy_set->kinds) {
-    const Cache* cache = runtime.cache(kind.resource);
-    if (kind.custom->role != CustomKind::Role::policy || cache == nullptr) continue;
-    const std::string name =
-        fmt::format("ready {}/{}", kind.resource.qualified_name(), kind.resource.version);
-    if (controllers.insert(name).second) {
-      runtime.add({.name = name,
-                   .resource = kind.resource,
-                   .reconcile = ObjectReconciler(&plan_readiness, in_force)});
-    }
-    for (const Object& policy : cache->snapshot().list()) runtime.enqueue(name, policy.key());
+    if (kind.custom->role != CustomKind::Role::policy) continue;
+    controllers.push_back({.name = controller_name("ready", kind.resource),
+                           .resource = kind.resource,
+                           .reconcile = ObjectReconciler(&plan_readiness, in_force)});
   }
+  return controllers;
 }
 
 }  // namespace
 
-Task<> keep_registered(ReviewThread* server, Runtime* runtime, PolicyCache* policy_cache,
+Task<> keep_registered(ReviewThread* server, Runtime* runtime, Published<PolicySet> policies,
                        const Settings* settings) {
   const Published<InForce> in_force;
-  std::set<std::string> controllers;
   std::shared_ptr<const PolicySet> policy_set;
   Value registered;
   std::string problem;
   while (true) {
-    policy_set = co_await policy_cache->next(
+    policy_set = co_await policies.next(
         policy_set, problem.empty() ? Instant::max() : now() + kRetryRegistrationAfter);
     std::vector<Webhook> webhooks = webhooks_for(*policy_set, *settings);
     if (const Value outline = outline_of(webhooks); outline != registered) {
@@ -98,7 +90,7 @@ Task<> keep_registered(ReviewThread* server, Runtime* runtime, PolicyCache* poli
     if (problem.empty()) co_await sleep_for(kSpreadDelay);
     count_policies(*policy_set);
     in_force.publish({policy_set, problem});
-    mark_policies(*runtime, in_force, controllers);
+    set_controllers(*runtime, "ready", readiness_controllers(in_force));
   }
 }
 

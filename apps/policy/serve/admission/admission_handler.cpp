@@ -61,7 +61,7 @@ Task<> AdmissionHandler::maintain() {
 }
 
 void AdmissionHandler::prepare() {
-  const std::shared_ptr<const PolicySet> policy_set = *links_.latest.policy_set.latest();
+  const std::shared_ptr<const PolicySet> policy_set = links_.latest.policy_set.latest();
   if (prepared_.policy_set == policy_set) return;
   prepared_ = {.policy_set = policy_set, .reads_roles = reads_roles(*policy_set)};
   for (const PolicySet::Entry& entry : prepared_.policy_set->entries) {
@@ -80,20 +80,17 @@ Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admissi
   Review review{.policy_set = prepared_.policy_set,
                 .settings = links_.settings,
                 .route = *route,
-                .request = request_of(admission, *prepared_.policy_set->catalog),
+                .request = request_of(admission, *prepared_.policy_set->api),
                 .lookups = {.namespaces = *links_.latest.namespaces.latest(),
                             .watched = config_maps_.answers(),
                             .globals = links_.globals.latest()}};
   if (const std::shared_ptr<Bindings> bindings = bindings_) {
     review.request.requester = co_await bindings->with_roles(review.request.requester);
   }
-  Decision decision = co_await decide_somewhere(&review, admission.deadline);
-  while (!decision.wanted.empty() && !decision.is_cut_short) {
-    for (const ApiCall& call : decision.wanted) config_maps_.follow(call);
-    co_await look_up(client_, links_.settings.get(), std::move(decision.wanted), deadline,
-                     &review.lookups);
-    decision = co_await decide_somewhere(&review, admission.deadline);
-  }
+  Decision decision;
+  co_await evaluate_with_lookups({client_, links_.settings.get(), deadline, &review.lookups}, [&] {
+    return decide_once(&review, admission.deadline, &decision);
+  });
   if (decision.is_cut_short && decision.verdict.allowed)
     co_return fail("the review ran out of time");
   record(review, decision);
@@ -104,18 +101,22 @@ Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admissi
 }
 
 Task<Result<AdmissionVerdict>> AdmissionHandler::answer_for_policy(AdmissionRequest admission) {
-  const std::shared_ptr<const Catalog> catalog = (*links_.latest.policy_set.latest())->catalog;
-  const Instant deadline = lookup_deadline(admission);
   LookupResults lookups;
-  while (true) {
-    LookupCluster cluster(*catalog, lookups);
-    AdmissionVerdict verdict = check_policy(admission, *links_.settings, cluster);
-    if (cluster.wanted().empty()) co_return verdict;
-    co_await look_up(client_, links_.settings.get(), cluster.wanted(), deadline, &lookups);
-  }
+  co_return co_await evaluate_with_lookups(
+      {client_, links_.settings.get(), lookup_deadline(admission), &lookups},
+      links_.latest.policy_set.latest()->api,
+      [&](LookupCluster& cluster) { return check_policy(admission, *links_.settings, cluster); });
 }
 
-Task<Decision> AdmissionHandler::decide_somewhere(Review* review, Instant deadline) {
+Task<std::vector<ApiCall>> AdmissionHandler::decide_once(Review* review, Instant deadline,
+                                                         Decision* decision) {
+  *decision = co_await decide_on_loop_or_pool(review, deadline);
+  if (decision->is_cut_short) co_return {};
+  for (const ApiCall& call : decision->wanted) config_maps_.follow(call);
+  co_return decision->wanted;
+}
+
+Task<Decision> AdmissionHandler::decide_on_loop_or_pool(Review* review, Instant deadline) {
   const Instant began = now();
   const bool is_tenants = prepared_.tenants.contains(review->request.ns);
   const bool is_heavy = review->request.subject().weight() > kHeavyObjectBytes;
@@ -136,7 +137,7 @@ Task<Decision> AdmissionHandler::decide_somewhere(Review* review, Instant deadli
 }
 
 void AdmissionHandler::record(const Review& review, const Decision& decision) {
-  // The handles are kept by address, which only the prepared policy set vouches for.
+  // Counters are kept by the rule's address, which is valid only for the prepared policy set.
   const bool is_prepared = review.policy_set == prepared_.policy_set;
   const bool is_real = !review.request.admission["dryRun"].as_bool();
   for (const PolicyResult& outcome : decision.results) {
@@ -154,7 +155,8 @@ void AdmissionHandler::record(const Review& review, const Decision& decision) {
   }
 }
 
-// A refused object does not exist, so the Event is the policy's. A flood is told once a second.
+// A refused object does not exist, so the Event is about the policy, which gets one a second at
+// most.
 void AdmissionHandler::tell(const Review& review, const Policy& policy, const RuleResult& result) {
   const auto [told, is_first] = prepared_.told.try_emplace(&policy, now());
   if (!is_first && now() - told->second < 1s) return;

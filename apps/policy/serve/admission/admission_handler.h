@@ -15,8 +15,8 @@
 #include "apps/policy/serve/admission/context.h"
 #include "apps/policy/serve/admission/follow_up.h"
 #include "apps/policy/serve/admission/review.h"
-#include "apps/policy/serve/global_entries.h"
-#include "apps/policy/serve/policy_cache.h"
+#include "apps/policy/serve/state/global_entries.h"
+#include "apps/policy/serve/state/policy_cache.h"
 
 namespace keelson::policy::serve {
 
@@ -31,7 +31,7 @@ class AdmissionHandler {
   // Any thread.
   struct Links {
     std::shared_ptr<const Settings> settings;
-    // It has a policy set.
+    // Its policy set is loaded.
     PolicyCache::Latest latest;
     Globals globals;
     // Weighed in bytes.
@@ -56,7 +56,9 @@ class AdmissionHandler {
   Task<> maintain();
   void prepare();
   Task<Result<AdmissionVerdict>> answer_for_policy(AdmissionRequest admission);
-  Task<Decision> decide_somewhere(Review* review, Instant deadline);
+  // Gives what is to be looked up before it is called again.
+  Task<std::vector<ApiCall>> decide_once(Review* review, Instant deadline, Decision* decision);
+  Task<Decision> decide_on_loop_or_pool(Review* review, Instant deadline);
   void record(const Review& review, const Decision& decision);
   void tell(const Review& review, const Policy& policy, const RuleResult& result);
   void follow_up(const Review& review, const Decision& decision);

@@ -8,7 +8,7 @@
 #include "keelson/cache/cache.h"
 
 #include "apps/policy/engine/request.h"
-#include "apps/policy/serve/lookups.h"
+#include "apps/policy/serve/state/lookups.h"
 
 // The caches that only reviews need. Each starts when a review first does.
 namespace keelson::policy::serve {

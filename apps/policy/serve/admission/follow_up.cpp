@@ -68,7 +68,7 @@ Result<std::optional<Object>> stored_object(LookupCluster& cluster, const Resour
 Result<> add_targets(Plan& plan, const FollowUpWork& work, const RuleResult& result,
                      LookupCluster& cluster) {
   for (const Generated& generated : result.generated) {
-    KEELSON_TRY(const Target target, Target::of(generated, cluster.catalog()));
+    KEELSON_TRY(const Target target, Target::of(generated, cluster.api()));
     KEELSON_TRY(const auto present, stored_object(cluster, target.resource, target.object.key()));
     if (!present || work.rule->traits().synchronizes) {
       write_target(plan, *work.policy, target.object, present);
@@ -99,42 +99,26 @@ Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Ti
   return plan;
 }
 
-Task<Result<Object>> send_write(Client client, Resource resource, Write write) {
-  if (write.verb == Write::Verb::create) co_return co_await client.create(resource, write.object);
-  if (write.verb == Write::Verb::apply) co_return co_await client.apply(resource, write.object);
-  co_return co_await client.patch(
-      resource, write.object.key(), PatchType::merge,
-      write.patch.with({"metadata", "resourceVersion"}, write.object.resource_version()),
-      {.subresource = write.subresource});
-}
-
 Task<Result<>> attempt(Client client, Runtime* runtime, const FollowUpWork* work) {
-  const Catalog& catalog = *work->review.policy_set->catalog;
-  LookupResults lookups{.globals = work->review.lookups.globals};
-  Result<Plan> plan;
-  while (true) {
-    LookupCluster cluster(catalog, lookups);
-    plan = plan_follow_up(*work, cluster, runtime->time());
-    if (cluster.wanted().empty()) break;
-    co_await look_up(client, work->review.settings.get(), cluster.wanted(), now() + 30s, &lookups);
+  const Review& review = work->review;
+  LookupResults lookups{.globals = review.lookups.globals};
+  KEELSON_CO_TRY(Plan plan, co_await evaluate_with_lookups(
+                                {client, review.settings.get(), now() + 30s, &lookups},
+                                review.policy_set->api, [&](LookupCluster& cluster) {
+                                  return plan_follow_up(*work, cluster, runtime->time());
+                                }));
+  // A patch that appends must not be made twice because another target will never take it.
+  const bool mutates = work->rule != nullptr && work->rule->type() == RuleType::mutate_existing;
+  plan.on_refusal(mutates ? Plan::OnRefusal::go_on_once : Plan::OnRefusal::go_on);
+  KEELSON_CO_TRY(const Executed executed,
+                 co_await runtime->execute(
+                     std::move(plan),
+                     {.name = "follow-up", .needs_lease = false, .quiet = work->rule == nullptr}));
+  for (const Error& refusal : executed.refusals) {
+    runtime->record({.about = Object(work->policy->source),
+                     .reason = "PolicyError",
+                     .message = refusal.message()});
   }
-  if (!plan) co_return plan.error();
-  std::vector<Error> failures;
-  for (const Write& write : plan->writes()) {
-    KEELSON_CO_TRY(const Resource resource,
-                   catalog.require(write.object.api_version(), write.object.kind()));
-    const Result<Object> written = co_await send_write(client, resource, write);
-    if (!written) failures.push_back(written.error());
-  }
-  // A patch that appends is not made twice for the sake of a target that will never take it.
-  const bool is_final = work->rule != nullptr && work->rule->type() == RuleType::mutate_existing &&
-                        failures.size() < plan->writes().size() &&
-                        std::ranges::all_of(failures, &Plan::is_refusal);
-  for (const Error& failure : failures) {
-    if (!is_final) co_return failure;
-    plan->warn(Object(work->policy->source), "PolicyError", failure.message());
-  }
-  for (const Event& event : plan->events()) runtime->record(event);
   co_return {};
 }
 
@@ -191,16 +175,18 @@ std::vector<FollowUpWork> follow_ups_of(const Review& review,
   }
   std::vector<PolicyResult> reported = unscanned(results);
   if (!reported.empty() && review.settings->reports && request.subresource.empty() &&
-      is_reportable(request.object, *review.policy_set->catalog)) {
+      is_reportable(request.object, *review.policy_set->api)) {
     add({.results = std::move(reported)});
   }
   return follow_ups;
 }
 
 void count_dropped_follow_up() {
-  metrics::Counter("keelson_policy_sequels_dropped_total",
-                   "Work that followed from a review and was given up.")
-      .add();
+  // The second is an earlier name of the first.
+  for (const char* name :
+       {"keelson_policy_follow_ups_dropped_total", "keelson_policy_sequels_dropped_total"}) {
+    metrics::Counter(name, "Work that followed from a review and was given up.").add();
+  }
 }
 
 bool FollowUpQueue::add(FollowUpWork work) {

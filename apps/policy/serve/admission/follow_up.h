@@ -8,7 +8,8 @@
 #include "apps/policy/serve/admission/review.h"
 
 // The work that only a review can start, since no watch shows who asked, the old object, a deletion
-// or a subresource. The replica that answered does it, and keeps it only in memory.
+// or a subresource. The replica that answered does it, whether or not it holds the Lease, and
+// keeps it only in memory.
 namespace keelson::policy::serve {
 
 inline constexpr std::size_t kMaxFollowUps = 10'000;

@@ -6,8 +6,8 @@
 
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/background/targets.h"
-#include "apps/policy/serve/global_entries.h"
-#include "apps/policy/serve/policy_set.h"
+#include "apps/policy/serve/state/global_entries.h"
+#include "apps/policy/serve/state/policy_set.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -85,13 +85,13 @@ Result<> check_edit(const Policy& policy, const Rule& rule, const Rule& before,
   return {};
 }
 
-void warn_of_unknown_kinds(const Rule& rule, const Catalog& catalog,
+void warn_of_unknown_kinds(const Rule& rule, const ApiResources& api,
                            std::vector<std::string>& warnings) {
   if (rule.name() != rule.traits().origin) return;
   for (Interest interest : rule.traits().interests) {
     interest.subresource.clear();
     const auto is_covered = [&](const auto& entry) { return interest.covers(entry.resource, ""); };
-    if (std::ranges::any_of(catalog.entries, is_covered)) continue;
+    if (std::ranges::any_of(api.entries, is_covered)) continue;
     warnings.push_back(fmt::format("the cluster has no {} yet, so nothing matches it",
                                    quote(interest.kind == "*" ? interest.plural : interest.kind)));
   }
@@ -99,10 +99,10 @@ void warn_of_unknown_kinds(const Rule& rule, const Catalog& catalog,
 
 Result<> check_rule(const Policy& policy, const Rule& rule, const Policy* before,
                     LookupCluster& cluster, std::vector<std::string>& warnings) {
-  warn_of_unknown_kinds(rule, cluster.catalog(), warnings);
+  warn_of_unknown_kinds(rule, cluster.api(), warnings);
   for (const TargetSpec& spec : target_specs_of(rule)) {
     if (spec.kind.contains("{{") || spec.api_version.contains("{{")) continue;
-    const Result<Resource> resource = cluster.catalog().require(spec.api_version, spec.kind);
+    const Result<Resource> resource = cluster.api().require(spec.api_version, spec.kind);
     if (resource) {
       KEELSON_CHECK(check_spec(policy, rule, spec, *resource, cluster));
     } else {

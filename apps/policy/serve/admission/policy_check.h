@@ -2,8 +2,8 @@
 
 #include "keelson/server/admission.h"
 
-#include "apps/policy/serve/lookups.h"
-#include "apps/policy/serve/settings.h"
+#include "apps/policy/serve/state/lookups.h"
+#include "apps/policy/serve/state/settings.h"
 
 namespace keelson::policy::serve {
 

@@ -11,7 +11,7 @@
 namespace keelson::policy::serve {
 namespace {
 
-Resource reviewed_resource(const AdmissionRequest& admission, const Catalog& catalog) {
+Resource reviewed_resource(const AdmissionRequest& admission, const ApiResources& api) {
   const Value& named = admission.value["resource"];
   Resource resource{.group = std::string(named["group"].as_string()),
                     .version = std::string(named["version"].as_string()),
@@ -19,7 +19,7 @@ Resource reviewed_resource(const AdmissionRequest& admission, const Catalog& cat
                     .kind = std::string(admission.value.at({"kind", "kind"}).as_string()),
                     .namespaced = !admission.ns().empty()};
   // A subresource's request has a kind of its own, and a Namespace's has a namespace.
-  for (const Catalog::Entry& entry : catalog.entries) {
+  for (const ApiResource& entry : api.entries) {
     if (entry.resource.plural != resource.plural || entry.resource.group != resource.group)
       continue;
     resource.kind = entry.resource.kind;
@@ -77,11 +77,11 @@ AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult
 
 }  // namespace
 
-Request request_of(const AdmissionRequest& admission, const Catalog& catalog) {
+Request request_of(const AdmissionRequest& admission, const ApiResources& api) {
   Request request{.operation = parse_operation(admission.operation()).value_or(Operation::create),
                   .object = admission.object(),
                   .old_object = admission.old_object(),
-                  .resource = reviewed_resource(admission, catalog),
+                  .resource = reviewed_resource(admission, api),
                   .subresource = std::string(admission.subresource()),
                   .requester = {.user_info = admission.value["userInfo"]},
                   .admission = admission.value.without("object").without("oldObject")};
@@ -97,7 +97,7 @@ bool refuses(const Review& review, const Policy& policy, const RuleResult& resul
 }
 
 Decision decide(const Review& review) {
-  LookupCluster cluster(*review.policy_set->catalog, review.lookups);
+  LookupCluster cluster(*review.policy_set->api, review.lookups);
   const Environment environment{.cluster = cluster, .exceptions = review.policy_set->exceptions};
   const RuleType type = review.route.mutating ? RuleType::mutate : RuleType::validate;
   Request request = review.request;

@@ -7,12 +7,12 @@
 
 #include "apps/policy/engine/evaluation.h"
 #include "apps/policy/serve/admission/webhooks.h"
-#include "apps/policy/serve/lookups.h"
+#include "apps/policy/serve/state/lookups.h"
 
 // Decides one admission request, without I/O. Any thread.
 namespace keelson::policy::serve {
 
-Request request_of(const AdmissionRequest& admission, const Catalog& catalog);
+Request request_of(const AdmissionRequest& admission, const ApiResources& api);
 
 // A plain value.
 struct Review {

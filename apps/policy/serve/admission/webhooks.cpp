@@ -45,7 +45,7 @@ Value webhook_rule(std::string_view group, std::string_view version, std::string
 // Gathers what one route's rules are interested in.
 class Coverage {
  public:
-  void add(const Catalog& catalog, const Policy& policy, const Rule& rule) {
+  void add(const ApiResources& api, const Policy& policy, const Rule& rule) {
     for (const Interest& interest : rule.traits().interests) {
       const std::vector<Operation> operations = reviewed_operations(rule, interest);
       if (operations.empty()) continue;
@@ -56,7 +56,7 @@ class Coverage {
         add_every_kind(policy, interest, operations);
         continue;
       }
-      for (const Catalog::Entry& entry : catalog.entries) {
+      for (const ApiResource& entry : api.entries) {
         if (policy.ns.empty() || entry.resource.namespaced) {
           add_entry(policy, entry, interest, operations);
         }
@@ -102,7 +102,7 @@ class Coverage {
     }
   }
 
-  void add_entry(const Policy& policy, const Catalog::Entry& entry, const Interest& interest,
+  void add_entry(const Policy& policy, const ApiResource& entry, const Interest& interest,
                  const std::vector<Operation>& operations) {
     const Resource& resource = entry.resource;
     const bool covers_parent = interest.covers(resource, "");
@@ -248,7 +248,7 @@ std::vector<Webhook> webhooks_for(const PolicySet& policy_set, const Settings& s
   for (const PolicySet::Entry& entry : policy_set.entries) {
     if (!entry.policy || !entry.policy->admission) continue;
     for (const auto& rule : entry.policy->rules) {
-      routes[WebhookRoute::of(*entry.policy, rule->type(), settings)].add(*policy_set.catalog,
+      routes[WebhookRoute::of(*entry.policy, rule->type(), settings)].add(*policy_set.api,
                                                                           *entry.policy, *rule);
     }
   }

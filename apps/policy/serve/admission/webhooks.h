@@ -6,8 +6,8 @@
 
 #include "keelson/server/webhook.h"
 
-#include "apps/policy/serve/policy_set.h"
-#include "apps/policy/serve/settings.h"
+#include "apps/policy/serve/state/policy_set.h"
+#include "apps/policy/serve/state/settings.h"
 
 // Which requests the API server sends, and where. Any thread.
 namespace keelson::policy::serve {

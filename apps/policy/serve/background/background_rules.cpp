@@ -12,22 +12,31 @@ bool covers_writes(const Interest& interest) {
          lists(interest, Operation::update);
 }
 
+void add_to_revision(BackgroundRules& background, const std::string& part, std::string_view text) {
+  std::size_t& revision = background.revisions[part];
+  revision = std::hash<std::string>{}(
+      fmt::format("{} {} {}", revision, text, background.policy_set->exceptions_revision));
+}
+
 void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule,
                   const Checkpoint& checkpoint) {
   const std::string name = rule_id(*entry.policy, rule);
   const auto record = checkpoint.rules.find(name);
-  if (record == checkpoint.rules.end()) return;
+  const PolicySet::Kind* kind = background.policy_set->kind_of(entry.object);
+  if (record == checkpoint.rules.end() || kind == nullptr) return;
   background.rules.emplace(name, &rule);
   for (const Interest& interest : rule.traits().interests) {
     const bool is_watched = is_seen_by_watch(rule, interest);
     if (!covers_writes(interest) || (!is_watched && !rule.traits().synchronizes)) continue;
-    for (const Resource& trigger : background.policy_set->catalog->watchable(interest)) {
+    for (const Resource& trigger : watchable(*background.policy_set->api, interest)) {
       if (is_report(trigger)) continue;
       const auto progress = record->second.progress.find(trigger.qualified_name());
       const std::string id = name + "/" + trigger.qualified_name();
+      add_to_revision(background, id, entry.object.resource_version());
       background.bindings.try_emplace(
           id, RuleBinding{.id = id,
                           .rule_id = name,
+                          .stored_as = {kind->resource, entry.object.key()},
                           .policy = entry.policy.get(),
                           .rule = &rule,
                           .trigger = trigger,
@@ -40,24 +49,18 @@ void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, co
     }
   }
   for (const TargetSpec& spec : target_specs_of(rule)) {
-    const Resource* target = background.policy_set->catalog->find(spec.api_version, spec.kind);
+    const Resource* target = background.policy_set->api->find(spec.api_version, spec.kind);
     if (target != nullptr && !is_report(*target)) background.targets.insert(*target);
   }
 }
 
 void add_scans(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule) {
   for (const Interest& interest : rule.traits().interests) {
-    for (const Resource& resource : background.policy_set->catalog->watchable(interest)) {
+    for (const Resource& resource : watchable(*background.policy_set->api, interest)) {
       if (is_report(resource)) continue;
       // An object has one report, so it is scanned in one version.
-      const auto known = std::ranges::find_if(background.scanned, [&](const auto& scan) {
-        return scan.first.plural == resource.plural && scan.first.group == resource.group;
-      });
-      std::string& revision =
-          known != background.scanned.end() ? known->second : background.scanned[resource];
-      revision = std::to_string(std::hash<std::string>{}(
-          fmt::format("{} {} {}", revision, entry.object.resource_version(),
-                      background.policy_set->exceptions_revision)));
+      if (!background.revisions.contains(scan_part(resource))) background.scanned.insert(resource);
+      add_to_revision(background, scan_part(resource), entry.object.resource_version());
     }
   }
 }
@@ -103,17 +106,24 @@ bool RuleBinding::is_new(const Object& object) const {
 
 BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
                                     const Checkpoint& checkpoint,
-                                    const std::set<Resource>& discovered,
-                                    const Settings& settings) {
-  BackgroundRules background{.policy_set = std::move(policy_set), .targets = discovered};
+                                    std::map<std::string, PolicyRef> deleted_rules,
+                                    const std::set<Resource>& discovered, Settings settings) {
+  BackgroundRules background{.policy_set = std::move(policy_set),
+                             .settings = std::move(settings),
+                             .deleted_rules = std::move(deleted_rules),
+                             .targets = discovered};
   const Resource report = report_resource(true);
-  const bool scans = settings.reports && background.policy_set->catalog->find(
-                                             report.api_version(), report.kind) != nullptr;
+  background.has_reports =
+      background.settings.reports &&
+      background.policy_set->api->find(report.api_version(), report.kind) != nullptr;
+  std::string clean_up;
   for (const PolicySet::Entry& entry : background.policy_set->entries) {
+    clean_up.append(entry.object.resource_version()).append(" ");
     if (!entry.policy) continue;
     for (const auto& rule : entry.policy->rules) {
       if (acts_later(*rule)) add_bindings(background, entry, *rule, checkpoint);
-      if (scans && is_scanned(*entry.policy, *rule)) add_scans(background, entry, *rule);
+      if (background.has_reports && is_scanned(*entry.policy, *rule))
+        add_scans(background, entry, *rule);
     }
   }
   background.targets.insert(checkpoint.targets.begin(), checkpoint.targets.end());
@@ -121,7 +131,16 @@ BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
   for (const auto& [id, rule] : background.rules) target_specs->emplace(id, target_specs_of(*rule));
   for (const auto& [id, record] : checkpoint.rules) target_specs->try_emplace(id);
   for (auto& [id, binding] : background.bindings) binding.target_specs = target_specs;
+  for (const auto& [id, policy] : background.deleted_rules) clean_up.append(id).append(" ");
+  add_to_revision(
+      background, std::string(kCleanUpPart),
+      fmt::format("{}{} {}", clean_up, background.bindings.size(), background.scanned.size()));
   return background;
+}
+
+std::size_t BackgroundRules::revision_of(std::string_view part) const {
+  const auto found = revisions.find(part);
+  return found != revisions.end() ? found->second : 0;
 }
 
 std::pair<const RuleBinding*, Key> BackgroundRules::binding_of(const Key& key) const {
@@ -142,11 +161,6 @@ const RuleBinding* BackgroundRules::binding_behind(const Object& target) const {
     }
   }
   return nullptr;
-}
-
-bool BackgroundRules::is_synced(const Resource& resource) const {
-  const auto found = caches.find(resource);
-  return found != caches.end() && found->second == Cache::State::synced;
 }
 
 }  // namespace keelson::policy::serve

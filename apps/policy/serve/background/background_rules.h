@@ -10,12 +10,20 @@
 
 #include "apps/policy/serve/background/checkpoint.h"
 #include "apps/policy/serve/background/targets.h"
-#include "apps/policy/serve/settings.h"
+#include "apps/policy/serve/state/settings.h"
 
 namespace keelson::policy::serve {
 
-// What each rule that the checkpoint knows may make, by rule_id(). Nothing listed means anything.
+// What each rule that the checkpoint knows may make, by rule_id(). An empty list means anything.
 using TargetSpecsByRule = std::map<std::string, std::vector<TargetSpec>>;
+
+// Where a policy is stored, or was. A plain value.
+struct PolicyRef {
+  friend bool operator==(const PolicyRef&, const PolicyRef&) = default;
+
+  Resource resource;
+  Key key;
+};
 
 // A generate or mutate-existing rule, for the triggers of one resource. A plain value.
 struct RuleBinding {
@@ -27,15 +35,17 @@ struct RuleBinding {
   bool is_generated(const Object& object) const;
   // Nothing when the checkpoint has the object's last write as handled, or from before the rule.
   std::optional<Operation> unhandled_write(const Object& object) const;
-  // The checkpoint has yet to hear that the object exists.
+  // Whether the object was created after the checkpoint was last brought up to date.
   bool is_new(const Object& object) const;
 
   std::string id;
   std::string rule_id;
+  PolicyRef stored_as;
   const Policy* policy = nullptr;
   const Rule* rule = nullptr;
   Resource trigger;
-  // Otherwise only reviews run it, and its triggers are watched just to see them go.
+  // Whether the watch of its triggers runs it. Otherwise reviews do, and the watch only shows when
+  // a trigger is deleted.
   bool is_watched = false;
   // Changes with the policy.
   std::string revision;
@@ -44,30 +54,40 @@ struct RuleBinding {
   std::shared_ptr<const TargetSpecsByRule> target_specs;
 };
 
+// The parts of BackgroundRules for View::read() are a binding's id, scan_part(), and this one. It
+// changes with anything by which targets and reports are cleaned up.
+inline constexpr std::string_view kCleanUpPart = "clean-up";
+inline std::string scan_part(const Resource& resource) {
+  return "scan/" + resource.qualified_name();
+}
+
 // What the controllers are to do. It is shared as a constant: any thread.
 struct BackgroundRules {
-  // All but `deleted_rules` and `caches`. `discovered` are resources that rules were seen to need.
+  // `discovered` are resources that rules were seen to need.
   static BackgroundRules of(std::shared_ptr<const PolicySet> policy_set,
-                            const Checkpoint& checkpoint, const std::set<Resource>& discovered,
-                            const Settings& settings);
+                            const Checkpoint& checkpoint,
+                            std::map<std::string, PolicyRef> deleted_rules,
+                            const std::set<Resource>& discovered, Settings settings);
 
+  std::size_t revision_of(std::string_view part) const;
   // The binding of a key and the key of its trigger; nullptr when it has ended.
   std::pair<const RuleBinding*, Key> binding_of(const Key& key) const;
   // The binding whose trigger a target's labels name, or nullptr.
   const RuleBinding* binding_behind(const Object& target) const;
-  bool is_synced(const Resource& resource) const;
 
+  // While it is not loaded, as after a restore, the controllers do nothing.
   std::shared_ptr<const PolicySet> policy_set = std::make_shared<const PolicySet>();
+  Settings settings;
   // By rule_id().
   std::map<std::string, const Rule*> rules;
   std::map<std::string, RuleBinding, std::less<>> bindings;
   // Rules that are certainly gone, and whose targets go with them.
-  std::set<std::string> deleted_rules;
+  std::map<std::string, PolicyRef> deleted_rules;
   // Of targets, and of whatever else rules read.
   std::set<Resource> targets;
-  // Each with a text that changes when its policies do.
-  std::map<Resource, std::string> scanned;
-  std::map<Resource, Cache::State> caches;
+  std::set<Resource> scanned;
+  bool has_reports = false;
+  std::map<std::string, std::size_t, std::less<>> revisions;
 };
 
 }  // namespace keelson::policy::serve

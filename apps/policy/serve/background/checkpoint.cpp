@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "keelson/api/paths.h"
 #include "keelson/base/text.h"
 
 #include "apps/policy/serve/background/targets.h"
@@ -51,7 +52,8 @@ bool deletes_targets(const Rule& rule) {
          !traits.orphans_on_policy_delete;
 }
 
-// By the last version that had the rule, which may have stood for only an instant.
+// This goes by the last version of the policy that had the rule, even if that was replaced before
+// it was ever in force.
 bool deleted_targets_at_last(const PolicySet& policy_set, const std::string& id,
                              const Checkpoint::Record& record) {
   for (auto former = policy_set.former.rbegin(); former != policy_set.former.rend(); ++former) {
@@ -70,13 +72,6 @@ Checkpoint::Record first_record(const Object& policy, Timestamp time) {
   return {.policy_uid = std::string(policy.uid()),
           .since = {.version = version_of(policy),
                     .second = is_unedited ? creation_second(policy) : seconds_of(time)}};
-}
-
-const PolicySet::Kind* kind_of_policy(const PolicySet& policy_set, const Object& policy) {
-  const auto found = std::ranges::find_if(policy_set.kinds, [&](const PolicySet::Kind& kind) {
-    return kind.resource.kind == policy.kind();
-  });
-  return found != policy_set.kinds.end() ? &*found : nullptr;
 }
 
 }  // namespace
@@ -122,13 +117,14 @@ Value Checkpoint::value() const {
 void Checkpoint::follow(const PolicySet& policy_set, Timestamp time) {
   std::set<std::string> live;
   for (const PolicySet::Entry& entry : policy_set.entries) {
-    const PolicySet::Kind* kind = kind_of_policy(policy_set, entry.object);
+    const PolicySet::Kind* kind = policy_set.kind_of(entry.object);
     if (!entry.policy || kind == nullptr) continue;
     for (const auto& rule : entry.policy->rules) {
       if (!acts_later(*rule)) continue;
       Record& record = rules[*live.insert(rule_id(*entry.policy, *rule)).first];
       if (record.policy_uid != entry.object.uid()) record = first_record(entry.object, time);
-      record.policy_path = path_of(kind->resource, entry.object.ns(), entry.object.name());
+      record.policy_path =
+          api_path(kind->resource, entry.object.ns(), entry.object.name()).value_or("");
       record.definition = kind->resource.qualified_name();
       record.definition_uid = kind->definition;
       record.deletes_targets = deletes_targets(*rule);
@@ -149,7 +145,6 @@ std::int64_t version_of(const Object& object) {
 }
 
 std::int64_t creation_second(const Object& object) {
-  if (const Value* kept = object.metadata().find(kCreationSecondField)) return kept->as_integer();
   return seconds_of(
       parse_timestamp(object.metadata()["creationTimestamp"].as_string()).value_or(Timestamp()));
 }

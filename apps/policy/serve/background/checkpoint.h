@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "apps/policy/serve/policy_set.h"
+#include "apps/policy/serve/state/policy_set.h"
 
 namespace keelson::policy::serve {
 
@@ -17,14 +17,15 @@ struct Progress {
   std::int64_t second = 0;
   // By short_uid().
   std::set<std::string, std::less<>> recent;
-  // By key: whether it is the object's creation that waits.
+  // By the object's key. True where the write that is still to be handled is its creation.
   std::map<std::string, bool, std::less<>> pending;
 
   friend bool operator==(const Progress&, const Progress&) = default;
 };
 
-// The little that the cluster's objects cannot tell after a restart: what came after a rule, what
-// has been handled, and what a deleted rule asked for. Losing it deletes nothing. A plain value.
+// What the cluster's objects cannot tell after a restart: which of them came after a rule, which
+// writes have been handled, and what a deleted rule asked for. Losing it deletes nothing. A plain
+// value.
 struct Checkpoint {
   struct Record {
     std::string policy_uid;
@@ -59,10 +60,7 @@ struct Checkpoint {
 
 inline std::string_view short_uid(const Object& object) { return object.uid().substr(0, 8); }
 std::int64_t version_of(const Object& object);
-// A slim cache keeps creation_second() under this key of `metadata`, which takes less room than the
-// text.
-inline constexpr std::string_view kCreationSecondField = "born";
-// In seconds.
+// Its creationTimestamp, in seconds since 1970.
 std::int64_t creation_second(const Object& object);
 std::int64_t seconds_of(Timestamp time);
 

@@ -60,7 +60,7 @@ class Generation {
   void find_owned() {
     const Object& trigger = run_.trigger;
     for (const Resource& resource : context_.background().targets) {
-      if (!context_.background().is_synced(resource)) continue;
+      if (!context_.is_synced(resource)) continue;
       for (const std::string& term : {std::string(trigger.uid()),
                                       legacy_term(trigger.kind(), trigger.ns(), trigger.name())}) {
         for (const Object& found : context_.view().find(resource, kTriggerIndex, term)) {
@@ -90,7 +90,7 @@ class Generation {
   }
 
   Result<> make(const Generated& generated) {
-    const Result<Target> target = Target::of(generated, context_.catalog());
+    const Result<Target> target = Target::of(generated, context_.api());
     if (!target) return give_up_on(target.error());
     const Object& desired = target->object;
     desired_.emplace(target->resource.qualified_name(), desired.key());
@@ -109,7 +109,8 @@ class Generation {
     return {};
   }
 
-  // A rule that does not synchronize gets no second chance, so a cache's word is not enough.
+  // A rule that does not synchronize runs only once, so a target that the cache shows is read live
+  // before the rule skips it.
   Result<> confirm(const Object& present) {
     if (run_.write != Operation::create ||
         origin_label(present, "trigger-uid") == run_.trigger.uid()) {
@@ -141,14 +142,14 @@ class Generation {
         (rival == &binding_ && uid == run_.trigger.uid())) {
       return nullptr;
     }
-    if (!context_.background().is_synced(rival->trigger)) return rival;
+    if (!context_.is_synced(rival->trigger)) return rival;
     const std::vector<Object> triggers = context_.view().find(rival->trigger, kUidIndex, uid);
-    return !triggers.empty() && rival->concerns(triggers.front(), context_.config().settings)
-               ? rival
-               : nullptr;
+    return !triggers.empty() && rival->concerns(triggers.front(), context_.settings()) ? rival
+                                                                                       : nullptr;
   }
 
-  // Of two that want one name, a cluster-wide policy has it; else the last trigger to be written.
+  // When two rules want one name, a cluster-wide policy wins. Between equals, the one whose trigger
+  // was written last does.
   bool yields(const Object& present) const {
     const RuleBinding* rival = rival_for(present);
     if (rival == nullptr) return false;
@@ -159,7 +160,8 @@ class Generation {
   Result<> synchronize(const Object& desired, const Object& present) {
     if (present.is_deleting() || yields(present)) return {};
     if (!run_.write && is_random_ && !owned_.empty()) return {};
-    // The server's defaults always differ, so a pair that has been compared is remembered.
+    // The server adds defaults, so the two never look equal. A pair that has been compared once is
+    // remembered, or it would be written for ever.
     const Value pair = static_cast<std::int64_t>(std::hash<std::string>{}(
         std::string(present.resource_version()) + to_json(desired.value())));
     checked_.push_back(pair);
@@ -188,12 +190,24 @@ class Generation {
       // One object may be cached in two versions.
       const bool is_first = desired_.emplace(owned.resource->qualified_name(), target.key()).second;
       if (!is_first || target.is_deleting()) continue;
-      if (is_mismatch(results) || has_lost_source(owned, has_passed)) {
-        plan_.remove(target);
+      if (is_mismatch(results)) {
+        remove(target);
+      } else if (has_lost_source(owned, has_passed)) {
+        plan_.require_absent(*owned.resource, Key(origin_label(target, "source-namespace"), ""),
+                             origin_label(target, "source-uid"));
+        remove(target);
       } else if (has_passed) {
         plan_.update(target, released(target));
       }
     }
+  }
+
+  void remove(const Object& target) {
+    if (!is_proven_) {
+      is_proven_ = context_.prove_reads(plan_, binding_.stored_as);
+      plan_.require_unchanged(run_.trigger);
+    }
+    if (is_proven_) plan_.remove(target);
   }
 
   RuleRun run_;
@@ -203,6 +217,7 @@ class Generation {
   // The rule gives other objects at each run, so it cannot tell whether a target was edited.
   bool is_random_ = false;
   bool is_unfinished_ = false;
+  bool is_proven_ = false;
   std::vector<Owned> owned_;
   std::set<std::pair<std::string, Key>> desired_;
   std::vector<Value> checked_;
@@ -224,13 +239,25 @@ Result<Plan> sweep_by_trigger(const Object& target, ReconcileContext& context) {
   }
   KEELSON_CHECK(context.require(binding->trigger));
   const std::vector<Object> triggers = context.view().find(binding->trigger, kUidIndex, uid);
-  if (!triggers.empty() && !triggers.front().is_deleting()) return Plan().remember(uid);
-  const bool has_seen_trigger = !triggers.empty() || context.view().remembered() == Value(uid);
+  if (!triggers.empty() && !triggers.front().is_deleting()) {
+    return Plan().remember(Value::array({uid, triggers.front().name()}));
+  }
+  const Value seen = context.view().remembered();
+  const std::string_view seen_name = seen[0].as_string() == uid ? seen[1].as_string() : "";
+  const bool has_seen_trigger = !triggers.empty() || !seen_name.empty();
   const Duration age = (seconds_of(context.view().time()) - creation_second(target)) * 1s;
   if (!binding->is_watched && !has_seen_trigger && age < kTriggerLag) {
     return Plan().requeue_after(kTriggerLag - age);
   }
-  return Plan().remove(target);
+  // The labels do not name the trigger. If it was never seen, it is searched for by its uid.
+  Plan plan;
+  if (triggers.empty()) {
+    plan.require_absent(binding->trigger, Key(origin_label(target, "trigger-namespace"), seen_name),
+                        uid);
+  } else {
+    plan.require_unchanged(triggers.front());
+  }
+  return context.prove_reads(plan, binding->stored_as) ? plan.remove(target) : plan;
 }
 
 }  // namespace
@@ -243,12 +270,15 @@ Result<Plan> plan_generation(const Key& key, ReconcileContext& context) {
 
 Result<Plan> plan_sweep(const Key& key, ReconcileContext& context) {
   const BackgroundRules& background = context.background();
-  if (!background.targets.contains(context.config().resource)) return Plan();
-  const std::optional<Object> target = context.view().get(context.config().resource, key);
+  const std::optional<Object> target = context.view().get(context.view().resource(), key);
   if (!target || target->is_deleting()) return Plan();
   const std::string owner = owner_of(*target);
-  if (background.deleted_rules.contains(owner))
-    return is_clone(*target) ? Plan() : Plan().remove(*target);
+  if (const auto deleted = background.deleted_rules.find(owner);
+      deleted != background.deleted_rules.end()) {
+    Plan plan;
+    return !is_clone(*target) && context.prove_reads(plan, deleted->second) ? plan.remove(*target)
+                                                                            : plan;
+  }
   const auto rule = background.rules.find(owner);
   if (rule == background.rules.end()) return Plan();
   const std::vector<TargetSpec> specs = target_specs_of(*rule->second);

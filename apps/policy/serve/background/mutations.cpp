@@ -23,7 +23,7 @@ std::string content_digest(const Object& object) {
 }
 
 bool may_trigger_mutation(const Object& object, const PolicySet& policy_set) {
-  const Resource* resource = policy_set.catalog->find(object.api_version(), object.kind());
+  const Resource* resource = policy_set.api->find(object.api_version(), object.kind());
   const auto is_triggered = [&](const auto& rule) {
     return rule->type() == RuleType::mutate_existing && rule->traits().skips_background_requests &&
            std::ranges::any_of(rule->traits().interests, [&](const Interest& interest) {

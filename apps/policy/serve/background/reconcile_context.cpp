@@ -12,34 +12,37 @@ constexpr Duration kDemandDelay = 100ms;
 Task<Result<Plan>> decide_with_lookups(Key key, View view, Client client,
                                        const ControllerConfig* config) {
   LookupResults lookups{.globals = config->globals.latest()};
-  const Instant deadline = now() + kLookupTimeout;
-  while (true) {
+  const std::string part = config->part_of(key, view.resource());
+  const std::shared_ptr<const BackgroundRules> first = view.read(config->background, part);
+  Result<Plan> plan;
+  co_await evaluate_with_lookups({client, &first->settings, now() + kLookupTimeout, &lookups}, [&] {
     const std::shared_ptr<const BackgroundRules> background = config->background.latest();
     ReconcileContext context(view, *config, *background, lookups);
-    Result<Plan> plan = config->decide(key, context);
+    plan = background->policy_set->is_loaded ? config->decide(key, context) : Plan();
     for (const Resource& resource : context.demanded()) config->demands.send(resource);
-    if (!context.demanded().empty()) co_return Plan().requeue_after(kDemandDelay);
-    if (context.is_waiting()) co_return not_loaded();
-    if (context.wanted().empty()) co_return plan;
-    co_await look_up(client, &config->settings, context.wanted(), deadline, &lookups);
-  }
+    if (context.is_waiting()) plan = not_loaded();
+    if (!context.demanded().empty()) plan = Plan().requeue_after(kDemandDelay);
+    return context.demanded().empty() && !context.is_waiting() ? context.wanted()
+                                                               : std::vector<ApiCall>();
+  });
+  co_return plan;
 }
 
 }  // namespace
 
 Result<> ReconcileContext::require(const Resource& resource) {
-  const auto cache = background_.caches.find(resource);
-  if (cache == background_.caches.end()) {
+  const std::optional<Cache::State> state = view_.state(resource);
+  if (!state) {
     if (resource.group == report_resource(true).group) return fail("reports cannot be generated");
     demanded_.insert(resource);
     return not_loaded();
   }
-  if (cache->second == Cache::State::synced) return {};
-  // Any read makes the runtime wake this key when the cache's state changes.
-  view_.get(resource, Key());
-  if (cache->second == Cache::State::absent) {
+  if (state == Cache::State::synced) return {};
+  if (state == Cache::State::absent) {
     return noting_failure(fail("the cluster does not serve {}", resource.qualified_name())).error();
   }
+  // Reading a cache that is not ready voids this run, so the error does not count as a failure.
+  view_.get(resource, Key());
   is_waiting_ = true;
   return not_loaded();
 }
@@ -58,13 +61,29 @@ Result<Object> ReconcileContext::whole(const Object& cached) {
   return not_loaded();
 }
 
+bool ReconcileContext::prove_reads(Plan& plan, const PolicyRef& policy) const {
+  const std::optional<Object> cached = view_.get(policy.resource, policy.key);
+  const auto& entries = background_.policy_set->entries;
+  const auto entry = std::ranges::find_if(entries, [&](const PolicySet::Entry& each) {
+    return each.object.key() == policy.key && each.object.kind() == policy.resource.kind;
+  });
+  if (cached ? entry == entries.end() || !has_same_content(entry->object, *cached)
+             : entry != entries.end()) {
+    plan.requeue_after(1s);
+    return false;
+  }
+  plan.require_as_read(policy.resource, policy.key, cached);
+  for (const auto& [id, object] : read_) plan.require_as_read(id.first, id.second, object);
+  return true;
+}
+
 const Resource* ReconcileContext::followed(std::string_view api_version,
                                            std::string_view kind) const {
-  const auto entry = std::ranges::find_if(catalog().entries, [&](const Catalog::Entry& each) {
+  const auto entry = std::ranges::find_if(api().entries, [&](const ApiResource& each) {
     return each.resource.kind == kind &&
            (api_version.empty() || each.resource.api_version() == api_version);
   });
-  if (entry == catalog().entries.end() || !entry->is_watchable) return nullptr;
+  if (entry == api().entries.end() || !entry->supports("watch")) return nullptr;
   const Resource& resource = entry->resource;
   const bool is_followed = resource == resources::namespaces() ||
                            (resource == resources::config_maps() &&
@@ -80,7 +99,9 @@ Result<Value> ReconcileContext::get(std::string_view api_version, std::string_vi
   if (resource == nullptr) return LookupCluster::get(api_version, kind, ns, name);
   KEELSON_CHECK(require(*resource));
   const Key key(resource->namespaced ? ns : "", name);
-  if (const auto cached = view_.get(*resource, key)) {
+  const std::optional<Object> cached = view_.get(*resource, key);
+  if (cached || *resource != resources::namespaces()) read_.try_emplace({*resource, key}, cached);
+  if (cached) {
     KEELSON_TRY(const Object object, whole(*cached));
     return object.value();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <vector>
 
@@ -7,8 +8,8 @@
 #include "keelson/controller/controller.h"
 
 #include "apps/policy/serve/background/background_rules.h"
-#include "apps/policy/serve/global_entries.h"
-#include "apps/policy/serve/lookups.h"
+#include "apps/policy/serve/state/global_entries.h"
+#include "apps/policy/serve/state/lookups.h"
 
 namespace keelson::policy::serve {
 
@@ -16,15 +17,14 @@ class ReconcileContext;
 
 // The settings of one background controller. Immutable: any thread.
 struct ControllerConfig {
-  Settings settings;
   Published<BackgroundRules> background;
   Globals globals;
   // Takes the resources that a rule needs watched.
   Mailbox<Resource>::Sender demands;
 
   Result<Plan> (*decide)(const Key&, ReconcileContext&) = nullptr;
-  // The controller's own.
-  Resource resource;
+  // The part of the background rules on which a key depends.
+  std::string (*part_of)(const Key&, const Resource&) = nullptr;
   // What rules read from caches, so that a change to it runs them again. The rest is looked up.
   enum class Follows : std::uint8_t { namespaces, config_maps_too, everything };
   Follows follows = Follows::namespaces;
@@ -35,20 +35,27 @@ class ReconcileContext final : public LookupCluster {
  public:
   ReconcileContext(View& view, const ControllerConfig& config, const BackgroundRules& background,
                    const LookupResults& lookups)
-      : LookupCluster(*background.policy_set->catalog, lookups),
+      : LookupCluster(*background.policy_set->api, lookups),
         view_(view),
         config_(config),
         background_(background) {}
 
   View& view() const { return view_; }
-  const ControllerConfig& config() const { return config_; }
+  const Settings& settings() const { return background_.settings; }
   const BackgroundRules& background() const { return background_; }
 
   // Fails unless the resource's cache is complete. Return the error: the key runs again when it is.
   Result<> require(const Resource& resource);
-  // The same, and that it is swept: a cache that holds triggers need not be.
+  // The same, and that the resource is swept for targets. One that only holds triggers is not.
   Result<> require_target(const Resource& resource);
+  bool is_synced(const Resource& resource) const {
+    return view_.state(resource) == Cache::State::synced;
+  }
   Result<Object> whole(const Object& cached);
+  // Call it before a delete. The plan then first asks the API server whether the policy, and the
+  // cached objects that rules have read, are as they seemed. It gives false, and the key runs again
+  // soon, if the policy is already known to differ.
+  bool prove_reads(Plan& plan, const PolicyRef& policy) const;
 
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
                     std::string_view name) override;
@@ -69,6 +76,7 @@ class ReconcileContext final : public LookupCluster {
   const ControllerConfig& config_;
   const BackgroundRules& background_;
   std::set<Key> missed_;
+  std::map<std::pair<Resource, Key>, std::optional<Object>> read_;
   std::set<Resource> demanded_;
   bool is_waiting_ = false;
 };

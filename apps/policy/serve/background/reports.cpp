@@ -109,7 +109,10 @@ Object empty_report(const Object& subject) {
 Plan rewrite_report(const Object& cached, std::vector<Value> entries) {
   if (entries.empty()) return Plan().remove(cached);
   if (digest_of(entries) == cached.attachment<Contents>()->digest) return {};
-  return Plan().update(cached, with_results(cached, std::move(entries)));
+  // The cache has only a digest of the old results, which this replaces on purpose.
+  const Object next = with_results(cached, std::move(entries));
+  return Plan().patch(cached,
+                      Value::map({{"results", next["results"]}, {"summary", next["summary"]}}), {});
 }
 
 void tell_violations(Plan& plan, const Object& subject, const std::vector<PolicyResult>& results) {
@@ -125,7 +128,7 @@ void tell_violations(Plan& plan, const Object& subject, const std::vector<Policy
 
 Result<std::vector<PolicyResult>> scan(const Object& subject, ReconcileContext& context) {
   const PolicySet& policy_set = *context.background().policy_set;
-  const Request request = request_about(subject, context.config().resource, Operation::create);
+  const Request request = request_about(subject, context.view().resource(), Operation::create);
   std::vector<PolicyResult> results;
   bool is_incomplete = false;
   for (const PolicySet::Entry& entry : policy_set.entries) {
@@ -154,15 +157,15 @@ CacheOptions report_cache(const Resource& resource) {
 
 Key report_key(const Object& subject) { return {subject.ns(), subject.uid()}; }
 
-bool is_reportable(const Value& object, const Catalog& catalog) {
+bool is_reportable(const Value& object, const ApiResources& api) {
   const Resource report = report_resource(true);
   return !object.at({"metadata", "uid"}).as_string().empty() &&
          !object["apiVersion"].as_string().starts_with(report.group) &&
-         catalog.find(report.api_version(), report.kind) != nullptr;
+         api.find(report.api_version(), report.kind) != nullptr;
 }
 
 Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
-  const Resource& resource = context.config().resource;
+  const Resource& resource = context.view().resource();
   if (!context.background().scanned.contains(resource)) return Plan();
   const std::optional<Object> cached = context.view().get(resource, key);
   if (!cached || cached->is_deleting()) return Plan();
@@ -181,7 +184,9 @@ Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
   }
   Plan plan;
   if (report) {
+    const bool removes = entries.empty();
     plan = rewrite_report(*report, std::move(entries));
+    if (removes) plan.require_unchanged(*cached);
   } else if (!entries.empty()) {
     plan.create(with_results(empty_report(subject), std::move(entries)));
   }
@@ -193,13 +198,13 @@ Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
       }
     }
   }
-  const Duration period = context.config().settings.scan_period;
+  const Duration period = context.settings().scan_period;
   return plan.requeue_after(
       jittered(context.has_failed() ? std::min<Duration>(period, 5min) : period, 0.1));
 }
 
 Result<Plan> plan_pruning(const Key& key, ReconcileContext& context) {
-  const std::optional<Object> report = context.view().get(context.config().resource, key);
+  const std::optional<Object> report = context.view().get(context.view().resource(), key);
   if (!report) return Plan();
   const std::string_view kind = (*report)["scope"]["kind"].as_string();
   const std::string_view api_version = (*report)["scope"]["apiVersion"].as_string();
@@ -207,7 +212,7 @@ Result<Plan> plan_pruning(const Key& key, ReconcileContext& context) {
       api_version.contains('/') ? api_version.substr(0, api_version.find('/')) : "";
   const bool is_scanned_kind = std::ranges::any_of(
       context.background().scanned,
-      [&](const auto& each) { return each.first.kind == kind && each.first.group == group; });
+      [&](const auto& each) { return each.kind == kind && each.group == group; });
   if (kind.empty() || is_scanned_kind) return Plan();
   return rewrite_report(*report, still_reviewed(*report, *context.background().policy_set));
 }

@@ -15,7 +15,7 @@ namespace keelson::policy::serve {
 // Keeps a digest in place of each report's results.
 CacheOptions report_cache(const Resource& resource);
 Key report_key(const Object& subject);
-bool is_reportable(const Value& object, const Catalog& catalog);
+bool is_reportable(const Value& object, const ApiResources& api);
 
 // For the key of an object: scans it.
 Result<Plan> plan_scan(const Key& key, ReconcileContext& context);

@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::size_t kMaxPending = 200;
 constexpr Duration kUntilRecorded = 1min;
-// An object is stamped before admission, so it may be stored after one that is stamped later.
+// An object gets its creationTimestamp before admission, so it may be stored up to this long after
+// one with a later timestamp.
 constexpr std::int64_t kRecentSeconds = 60;
 constexpr std::size_t kMaxRecent = 200;
 
@@ -34,15 +35,18 @@ std::optional<Operation> owed_write(const RuleBinding& binding, const Object& tr
 Result<std::optional<RuleRun>> RuleRun::of(const Key& key, ReconcileContext& context) {
   const auto [binding, trigger_key] = context.background().binding_of(key);
   if (binding == nullptr) return std::optional<RuleRun>();
+  // While the policies' watch is broken, this rule may be one that a restore has undone.
+  if (context.view().state(binding->stored_as.resource) == Cache::State::loading) {
+    KEELSON_CHECK(context.require(binding->stored_as.resource));
+  }
   KEELSON_CHECK(context.require(binding->trigger));
   const std::optional<Object> trigger = context.view().get(binding->trigger, trigger_key);
-  if (!trigger || !binding->concerns(*trigger, context.config().settings))
-    return std::optional<RuleRun>();
+  if (!trigger || !binding->concerns(*trigger, context.settings())) return std::optional<RuleRun>();
   RuleRun run{.binding = binding,
               .trigger = *trigger,
               .memory = memory_for(*binding, *trigger, context.view().remembered()),
               .second = seconds_of(context.view().time()),
-              .period = context.config().settings.scan_period};
+              .period = context.settings().scan_period};
   run.write = owed_write(*binding, *trigger, run.memory);
   run.is_pass = binding->rule->traits().covers_existing &&
                 (run.memory["revision"].as_string() != binding->revision ||
@@ -87,34 +91,6 @@ bool RuleRun::warn_of_errors(Plan& plan, const std::vector<RuleResult>& results)
                           public_message(trigger.kind(), result)));
   }
   return has_error;
-}
-
-std::vector<Key> binding_keys(const Change& change, View& view, const ControllerConfig& config,
-                              RuleType type) {
-  std::vector<Key> keys;
-  if (!change.after) return keys;
-  const Object& object = *change.after;
-  const std::shared_ptr<const BackgroundRules> background = config.background.latest();
-  for (const auto& [id, binding] : background->bindings) {
-    if (binding.rule->type() == type && binding.trigger == config.resource &&
-        binding.concerns(object, config.settings)) {
-      keys.push_back(binding.key_for(object.key()));
-    }
-  }
-  // A target that turns up tells that its trigger, however old, has to be kept in step.
-  const RuleBinding* binding =
-      type == RuleType::generate ? background->binding_behind(object) : nullptr;
-  if (binding == nullptr || !binding->is_watched || !background->is_synced(binding->trigger))
-    return keys;
-  for (const Object& trigger :
-       view.find(binding->trigger, kUidIndex, origin_label(object, "trigger-uid"))) {
-    keys.push_back(binding->key_for(trigger.key()));
-  }
-  if (const std::string_view name = origin_label(object, "trigger-name"); !name.empty()) {
-    keys.push_back(binding->key_for(
-        Key(binding->trigger.namespaced ? origin_label(object, "trigger-namespace") : "", name)));
-  }
-  return keys;
 }
 
 Progress progress_of(const RuleBinding& binding,

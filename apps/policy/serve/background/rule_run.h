@@ -15,9 +15,10 @@ struct RuleRun {
   static Result<std::optional<RuleRun>> of(const Key& key, ReconcileContext& context);
 
   bool is_due() const { return write || is_pass; }
-  // For when there is nothing to do: it keeps the key's memory for as long as that is needed.
+  // The plan for when there is nothing to do. It keeps the key, and so its memory, for as long as
+  // the checkpoint needs that.
   Plan rest() const;
-  // Marks the turn as taken, once the plan has been carried out.
+  // Marks the write or the pass as handled, once the plan has been carried out.
   Plan& finish(Plan& plan) const;
   Result<std::vector<RuleResult>> run(ReconcileContext& context, Operation operation) const;
   // Tells of the errors among the results, and gives whether there were any.
@@ -34,10 +35,6 @@ struct RuleRun {
   // The rule covers existing objects, and is new, or has not run for a period.
   bool is_pass = false;
 };
-
-// The keys that a change to an object of the config's resource brings into being.
-std::vector<Key> binding_keys(const Change& change, View& view, const ControllerConfig& config,
-                              RuleType type);
 
 // The binding's progress, given its triggers and what each one's key remembers.
 Progress progress_of(const RuleBinding& binding,

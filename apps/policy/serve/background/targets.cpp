@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "apps/policy/engine/generated.h"
-#include "apps/policy/serve/background/checkpoint.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -21,30 +20,16 @@ std::vector<std::string> trigger_terms(const Object& object) {
                       origin_label(object, "trigger-name"))};
 }
 
-// Those that are ever read. Every cached target shares these very strings.
-const std::vector<Value>& read_labels() {
-  static const std::vector<Value> kLabels = [] {
-    std::vector<Value> labels = {kManagedByLabel};
-    for (const std::string_view name :
-         {"policy-name", "policy-namespace", "rule-name", "trigger-group", "trigger-kind",
-          "trigger-namespace", "trigger-name", "trigger-uid", "clone-source", "source-namespace",
-          "source-name", "source-uid"}) {
-      labels.emplace_back(label_name(name));
-    }
-    return labels;
-  }();
-  return kLabels;
-}
-
-Object slimmed(const Object& object) {
-  Object slim =
-      identity_of(object).with({"metadata", kCreationSecondField}, creation_second(object));
-  if (origin_label(object, "policy-name").empty()) return slim;
-  std::vector<Member> labels;
-  for (const Value& name : read_labels()) {
-    if (const Value* text = object.labels().find(name.as_string())) labels.push_back({name, *text});
+FieldMask origin_fields() {
+  std::vector<std::string> paths = {"metadata.creationTimestamp",
+                                    fmt::format("metadata.labels[{}]", kManagedByLabel)};
+  for (const std::string_view name :
+       {"policy-name", "policy-namespace", "rule-name", "trigger-group", "trigger-kind",
+        "trigger-namespace", "trigger-name", "trigger-uid", "clone-source", "source-namespace",
+        "source-name", "source-uid"}) {
+    paths.push_back(fmt::format("metadata.labels[{}]", label_name(name)));
   }
-  return slim.with({"metadata", "labels"}, Value::take_map(labels));
+  return FieldMask::parse(std::vector<std::string_view>(paths.begin(), paths.end())).value();
 }
 
 void add_specs(std::vector<TargetSpec>& specs, const Value& written) {
@@ -67,7 +52,7 @@ void add_specs(std::vector<TargetSpec>& specs, const Value& written) {
   if (written["clone"].size() > 0) specs.back().source_ns = text(written["clone"]["namespace"]);
 }
 
-// Kubernetes' controllers would put theirs back for ever.
+// Kubernetes' own annotations are kept, since its controllers would put them back for ever.
 Value annotations_for(const Object& desired, const Object& present) {
   Value annotations = desired.annotations();
   for (const Member& had : present.annotations().members()) {
@@ -92,17 +77,16 @@ Object replacing(const Object& present, const Object& desired) {
 
 }  // namespace
 
-std::vector<Index> origin_indexes() {
-  return {{std::string(kUidIndex),
-           [](const Object& object) { return std::vector{std::string(object.uid())}; }},
-          {std::string(kTriggerIndex), &trigger_terms}};
-}
-
-CacheOptions slim_cache(const Resource& resource) {
+CacheOptions origin_cache(const Resource& resource) {
+  static const FieldMask kFields = origin_fields();
+  const auto uid_terms = [](const Object& object) {
+    return std::vector{std::string(object.uid())};
+  };
   return {.query = {.resource = resource, .metadata_only = true},
-          .projection = &slimmed,
-          .indexes = origin_indexes(),
-          .gates_readiness = false};
+          .indexes = {{std::string(kUidIndex), uid_terms},
+                      {std::string(kTriggerIndex), &trigger_terms}},
+          .gates_readiness = false,
+          .fields = kFields};
 }
 
 std::string legacy_term(std::string_view kind, std::string_view ns, std::string_view name) {
@@ -157,9 +141,9 @@ std::vector<TargetSpec> target_specs_of(const Rule& rule) {
   return specs;
 }
 
-Result<Target> Target::of(const Generated& generated, const Catalog& catalog) {
+Result<Target> Target::of(const Generated& generated, const ApiResources& api) {
   Object object(generated.object.without("status"));
-  KEELSON_TRY(Resource resource, catalog.require(object.api_version(), object.kind()));
+  KEELSON_TRY(Resource resource, api.require(object.api_version(), object.kind()));
   if (resource.namespaced == object.ns().empty()) {
     return fail("a {} {} a namespace", resource.kind,
                 resource.namespaced ? "needs" : "cannot have");

@@ -8,7 +8,7 @@
 #include "keelson/controller/plan.h"
 
 #include "apps/policy/engine/evaluation.h"
-#include "apps/policy/serve/policy_set.h"
+#include "apps/policy/serve/state/policy_set.h"
 
 // The objects that generate rules make, and what their labels say. Any thread.
 namespace keelson::policy::serve {
@@ -17,10 +17,9 @@ inline constexpr std::string_view kUidIndex = "uid";
 // By the uid of a target's trigger, or by legacy_term() where Kyverno wrote only its name.
 inline constexpr std::string_view kTriggerIndex = "trigger";
 
-// Every cache that may hold a trigger, a source or a target has these.
-std::vector<Index> origin_indexes();
-// Keeps little more of each object than its identity.
-CacheOptions slim_cache(const Resource& resource);
+// For a resource that may hold triggers, sources or targets. It keeps each object's identity and
+// the labels that say where it came from.
+CacheOptions origin_cache(const Resource& resource);
 std::string legacy_term(std::string_view kind, std::string_view ns, std::string_view name);
 
 // The label "generate.kyverno.io/<name>", or "".
@@ -50,7 +49,7 @@ std::vector<TargetSpec> target_specs_of(const Rule& rule);
 
 // A generated object, fit to be written. A plain value.
 struct Target {
-  static Result<Target> of(const Generated& generated, const Catalog& catalog);
+  static Result<Target> of(const Generated& generated, const ApiResources& api);
 
   Resource resource;
   Object object;

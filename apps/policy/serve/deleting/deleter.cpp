@@ -28,13 +28,14 @@ std::optional<Timestamp> next_run_of(const Object& policy) {
   return schedule && last ? schedule->next_after(*last) : std::nullopt;
 }
 
-// One run of one policy. It deletes by itself, and not through its plan, so that an object which
-// cannot be deleted does not shield the rest.
+// One run of one policy. Each delete is a plan of its own, so that an object which cannot be
+// deleted does not shield the rest, and so that an edit of the policy stops the run.
 class DeletionRun {
  public:
-  DeletionRun(Client client, const DeletingConfig* config,
+  DeletionRun(View view, Client client, const DeletingConfig* config,
               std::shared_ptr<const PolicySet> policy_set, PolicySet::Entry entry)
-      : client_(std::move(client)),
+      : view_(std::move(view)),
+        client_(std::move(client)),
         config_(config),
         policy_set_(std::move(policy_set)),
         entry_(std::move(entry)) {}
@@ -43,7 +44,7 @@ class DeletionRun {
     KEELSON_CO_CHECK(co_await load_exceptions());
     std::set<std::string> listed;
     for (const Interest& interest : entry_.policy->rules.front()->traits().interests) {
-      const std::vector<Resource> resources = policy_set_->catalog->watchable(interest);
+      const std::vector<Resource> resources = watchable(*policy_set_->api, interest);
       if (resources.empty()) warn(fmt::format("nothing is deleted for {}", quote(interest.plural)));
       for (const Resource& resource : resources) {
         const bool is_in_reach = resource.namespaced || entry_.policy->ns.empty();
@@ -58,7 +59,7 @@ class DeletionRun {
   // From the API server, since a cache may lack the one that was made to save an object.
   Task<Result<>> load_exceptions() {
     const Resource* resource =
-        policy_set_->catalog->find("policies.kyverno.io/v1beta1", "PolicyException");
+        policy_set_->api->find("policies.kyverno.io/v1beta1", "PolicyException");
     if (resource == nullptr) co_return {};
     KEELSON_CO_TRY(const std::vector<Object> all, co_await client_.list({.resource = *resource}));
     for (const Object& one : all) {
@@ -87,72 +88,61 @@ class DeletionRun {
       if (object.is_deleting() || (!ns.empty() && config_->settings.is_exempt(ns))) continue;
       co_await yield();
       const Result<bool> is_chosen =
-          co_await judge(request_about(object, resource, Operation::create));
+          co_await is_to_be_deleted(request_about(object, resource, Operation::create));
       if (!is_chosen) warn_about(object, is_chosen.error());
       if (!is_chosen.value_or(false)) continue;
       if (has_changed()) co_return fail("the policy or the exceptions changed during the run");
-      co_await remove(resource, object);
+      KEELSON_CO_CHECK(co_await remove(object));
     }
     co_return {};
   }
 
-  Task<Result<bool>> judge(Request request) {
+  Task<Result<bool>> is_to_be_deleted(Request request) {
     if (lookups_.looked_up.size() > kMaxLookups / 2 ||
         lookups_.looked_up_bytes > kMaxLookedUpBytes / 2) {
       lookups_.looked_up.clear();
       lookups_.looked_up_bytes = 0;
     }
     lookups_.globals = config_->globals.latest();
-    const Instant deadline = now() + kDeletionLookupTimeout;
-    while (true) {
-      LookupCluster cluster(*policy_set_->catalog, lookups_);
-      const PolicyResult outcome =
-          evaluate(*entry_.policy, RuleType::remove, request, {cluster, exceptions_});
-      if (!cluster.wanted().empty()) {
-        co_await look_up(client_, &config_->settings, cluster.wanted(), deadline, &lookups_);
-        continue;
-      }
-      if (outcome.rules.empty()) co_return false;
-      const RuleResult& result = outcome.rules.front();
-      if (result.status == Status::error) {
-        co_return Error(public_message(request.resource.kind, result));
-      }
-      if (result.status != Status::pass) co_return false;
-      if (cluster.has_failed()) co_return fail("something that the policy reads could not be read");
-      co_return true;
-    }
+    co_return co_await evaluate_with_lookups(
+        {client_, &config_->settings, now() + kDeletionLookupTimeout, &lookups_}, policy_set_->api,
+        [&](LookupCluster& cluster) -> Result<bool> {
+          const PolicyResult outcome =
+              evaluate(*entry_.policy, RuleType::remove, request, {cluster, exceptions_});
+          if (outcome.rules.empty()) return false;
+          const RuleResult& result = outcome.rules.front();
+          if (result.status == Status::error)
+            return Error(public_message(request.resource.kind, result));
+          if (result.status != Status::pass) return false;
+          if (cluster.has_failed())
+            return fail("something that the policy reads could not be read");
+          return true;
+        });
   }
 
   bool has_changed() const {
-    const std::shared_ptr<const PolicySet> latest = *config_->policy_set.latest();
+    const std::shared_ptr<const PolicySet> latest = config_->policies.latest();
     const PolicySet::Entry* entry = latest->find(entry_.object.uid());
     return entry == nullptr || entry->policy != entry_.policy ||
            latest->exceptions_revision != policy_set_->exceptions_revision;
   }
 
-  // Only the very version that was judged. One that has changed waits for the next run.
-  Task<> remove(Resource resource, Object object) {
-    if (config_->is_dry_run) {
-      plan_.remove(object);
-      co_return;
-    }
-    const Result<> removed = co_await client_.remove(
-        resource, object.key(),
-        {.uid = std::string(object.uid()),
-         .resource_version = std::string(object.resource_version()),
-         .propagation =
-             std::string(entry_.object.at({"spec", "deletionPropagationPolicy"}).as_string())});
-    if (!removed) {
-      const int code = removed.error().code();
-      if (code != 404 && code != 409) warn_about(object, removed.error());
-      co_return;
-    }
+  // It deletes only the version that was evaluated. One that has changed waits for the next run.
+  Task<Result<>> remove(Object object) {
+    const Value& propagation = entry_.object.at({"spec", "deletionPropagationPolicy"});
+    const Result<> removed = co_await view_.execute(
+        Plan().remove(object, {.propagation = std::string(propagation.as_string())}));
+    // Without the Lease or a connection, no other delete would succeed either.
+    if (!removed && removed.error().reason() == "Unsent") co_return removed;
+    if (!removed && removed.error().code() != 409) warn_about(object, removed.error());
+    if (!removed || config_->is_dry_run) co_return {};
     const std::string policy = entry_.policy->key();
     log::info("deleted",
-              {{"kind", resource.kind}, {"object", object.key().text()}, {"policy", policy}});
+              {{"kind", object.kind()}, {"object", object.key().text()}, {"policy", policy}});
     metrics::Counter("keelson_policy_deletions_total", "Objects that a DeletingPolicy deleted.",
                      {{"policy", policy}})
         .add();
+    co_return {};
   }
 
   void warn_about(const Object& object, const Error& error) {
@@ -164,6 +154,7 @@ class DeletionRun {
     plan_.warn(entry_.object, "PolicyError", std::move(message));
   }
 
+  View view_;
   Client client_;
   const DeletingConfig* config_;
   std::shared_ptr<const PolicySet> policy_set_;
@@ -174,11 +165,9 @@ class DeletionRun {
 };
 
 Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingConfig config) {
-  const Resource& resource = config.resource;
-  const std::shared_ptr<const PolicySet> policy_set = *config.policy_set.latest();
-  const bool is_served =
-      std::ranges::count(policy_set->kinds, resource, &PolicySet::Kind::resource) > 0;
-  const std::optional<Object> cached = is_served ? view.get(resource, key) : std::nullopt;
+  const Resource resource = view.resource();
+  const std::shared_ptr<const PolicySet> policy_set = view.read(config.policies);
+  const std::optional<Object> cached = view.get(resource, key);
   const std::optional<Timestamp> due = cached ? next_run_of(*cached) : std::nullopt;
   if (!due) co_return Plan();
   const Timestamp time = view.time();
@@ -187,13 +176,13 @@ Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingCo
   }
   const Result<Object> stored = co_await client.get(resource, key);
   if (!stored) co_return stored.error().code() == 404 ? Result<Plan>(Plan()) : stored.error();
-  // Whatever is behind here wakes the key once it has caught up.
+  // If the cache or the policy set is behind, it wakes the key once it has caught up.
   const PolicySet::Entry* entry = policy_set->find(stored->uid());
   if (entry == nullptr || !entry->policy || !has_same_content(entry->object, *stored) ||
       stored->is_deleting() || next_run_of(*stored) != due) {
     co_return Plan();
   }
-  DeletionRun run(client, &config, policy_set, *entry);
+  DeletionRun run(view, client, &config, policy_set, *entry);
   KEELSON_CO_TRY(Plan plan, co_await run.run());
   if (config.is_dry_run) co_return plan;
   co_return plan.update_status(
@@ -202,33 +191,20 @@ Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingCo
 
 }  // namespace
 
-Task<> Deleter::start() {
-  adopt(policy_cache_->policy_set());
-  return follow();
-}
-
-Task<> Deleter::follow() {
-  while (true) adopt(co_await policy_cache_->next(*config_.policy_set.latest()));
-}
-
-void Deleter::adopt(const std::shared_ptr<const PolicySet>& policy_set) {
-  config_.policy_set.publish(policy_set);
-  for (const PolicySet::Kind& kind : policy_set->kinds) {
-    const Cache* cache = runtime_->cache(kind.resource);
-    if (!kind.resource.kind.ends_with("DeletingPolicy") || cache == nullptr) continue;
-    const std::string name =
-        fmt::format("delete {}/{}", kind.resource.qualified_name(), kind.resource.version);
-    if (controlled_.insert(kind.resource).second) {
-      DeletingConfig config = config_;
-      config.resource = kind.resource;
-      runtime_->add({.name = name,
-                     .resource = kind.resource,
-                     .reconcile = AsyncReconciler(&run_on_schedule, std::move(config)),
-                     .concurrency = 4,
-                     .failure_reason = "PolicyError",
-                     .quiet = true});
+Task<> keep_deleting(Runtime* runtime, DeletingConfig config) {
+  for (std::shared_ptr<const PolicySet> policy_set;;) {
+    policy_set = co_await config.policies.next(policy_set);
+    std::vector<Controller> controllers;
+    for (const PolicySet::Kind& kind : policy_set->kinds) {
+      if (!kind.resource.kind.ends_with("DeletingPolicy")) continue;
+      controllers.push_back({.name = controller_name("delete", kind.resource),
+                             .resource = kind.resource,
+                             .reconcile = AsyncReconciler(&run_on_schedule, config),
+                             .concurrency = 4,
+                             .failure_reason = "PolicyError",
+                             .quiet = true});
     }
-    for (const Object& policy : cache->snapshot().list()) runtime_->enqueue(name, policy.key());
+    set_controllers(*runtime, "delete", std::move(controllers));
   }
 }
 

@@ -44,11 +44,11 @@ class Lookups : public ::testing::Test {
  protected:
   // Decides as a review does, until nothing is lacking. Gives how many calls had data.
   std::size_t answered_of(std::size_t count, const Value& service = {}) {
-    const Catalog catalog;
+    const ApiResources api;
     LookupResults lookups;
     talker_->requests = 0;
     for (int round = 0; round < 3; ++round) {
-      LookupCluster cluster(catalog, lookups);
+      LookupCluster cluster(api, lookups);
       std::size_t answered = 0;
       for (std::size_t i = 0; i < count; ++i) {
         const Result<Value> answer = cluster.call(
@@ -60,7 +60,7 @@ class Lookups : public ::testing::Test {
         EXPECT_EQ(cluster.has_failed(), answered < count);
         return answered;
       }
-      loop_.run(look_up(Client(talker_), &settings_, cluster.wanted(), now() + 5min, &lookups));
+      loop_.run(look_up({Client(talker_), &settings_, now() + 5min, &lookups}, cluster.wanted()));
     }
     ADD_FAILURE() << "it keeps wanting more";
     return 0;

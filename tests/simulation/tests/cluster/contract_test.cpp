@@ -3,6 +3,7 @@
 #include "keelson/async/loop.h"
 #include "keelson/base/file.h"
 #include "keelson/base/text.h"
+#include "keelson/client/api_resources.h"
 #include "keelson/client/streams.h"
 #include "keelson/http/url.h"
 #include "keelson/testing/control_plane.h"
@@ -10,7 +11,6 @@
 #include "keelson/value/yaml.h"
 
 #include "apps/endpoints/names.h"
-#include "apps/policy/serve/catalog.h"
 #include "examples/operator/site.h"
 #include "tests/simulation/fake_server.h"
 
@@ -201,9 +201,9 @@ TEST_P(Contract, StatusIsApartAndSpecCountsGenerations) {
 }
 
 TEST_P(Contract, DiscoveryNamesEveryKindAtOnce) {
-  const auto catalog = run(policy::serve::discover(client_, {})).value();
-  EXPECT_EQ(catalog.require("v1", "Namespace").value(), resources::namespaces());
-  EXPECT_EQ(catalog.require("", "RoleBinding").value(), resources::role_bindings());
+  const auto served = run(discover_resources(client_)).value();
+  EXPECT_EQ(served.require("v1", "Namespace").value(), resources::namespaces());
+  EXPECT_EQ(served.require("", "RoleBinding").value(), resources::role_bindings());
 }
 
 TEST_P(Contract, PagesShowOneVersionOfWhatIsSelected) {

@@ -1,4 +1,4 @@
-#include "apps/policy/serve/kinds.h"
+#include "apps/policy/serve/state/kinds.h"
 
 #include <algorithm>
 #include <array>

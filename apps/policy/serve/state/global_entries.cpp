@@ -1,4 +1,4 @@
-#include "apps/policy/serve/global_entries.h"
+#include "apps/policy/serve/state/global_entries.h"
 
 #include <algorithm>
 #include <map>
@@ -114,7 +114,7 @@ Result<> check_global_entry(const Value& document) {
   return {};
 }
 
-Task<> keep_global_entries(Client client, PolicyCache* policy_cache, const Settings* settings,
+Task<> keep_global_entries(Client client, Published<PolicySet> policies, const Settings* settings,
                            Globals globals) {
   struct Kept {
     Object entry;
@@ -122,7 +122,7 @@ Task<> keep_global_entries(Client client, PolicyCache* policy_cache, const Setti
   };
   std::map<Key, Kept> kept;
   for (std::shared_ptr<const PolicySet> policy_set;;) {
-    policy_set = co_await policy_cache->next(policy_set);
+    policy_set = co_await policies.next(policy_set);
     std::erase_if(kept, [&](const auto& old) {
       const Object* entry = policy_set->global_entries.get(old.first);
       if (entry == nullptr) globals.publish(without_entry(globals, old.first.name()));
@@ -142,14 +142,13 @@ Task<> keep_global_entries(Client client, PolicyCache* policy_cache, const Setti
   }
 }
 
-Task<> await_global_entries(const PolicyCache* policy_cache, Globals globals) {
-  const auto is_loaded = [&] {
-    return std::ranges::all_of(
-        policy_cache->policy_set()->global_entries.list(),
-        [&](const Object& entry) { return globals.latest()->contains(entry.name()); });
-  };
+Task<> await_global_entries(Snapshot entries, Globals globals) {
   const Instant deadline = now() + kFirstLoadTimeout;
-  while (!is_loaded() && now() < deadline) co_await sleep_for(50ms);
+  for (const auto& [key, entry] : entries.objects()) {
+    auto answers = globals.latest();
+    while (!answers->contains(key.name()) && now() < deadline)
+      answers = co_await globals.next(answers, deadline);
+  }
 }
 
 }  // namespace keelson::policy::serve

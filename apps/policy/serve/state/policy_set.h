@@ -5,17 +5,17 @@
 #include <vector>
 
 #include "keelson/cache/snapshot.h"
+#include "keelson/client/api_resources.h"
 
 #include "apps/policy/engine/policy.h"
-#include "apps/policy/serve/catalog.h"
-#include "apps/policy/serve/kinds.h"
+#include "apps/policy/serve/state/kinds.h"
 
 namespace keelson::policy::serve {
 
 // The cluster's policies at one moment. It is shared as a constant: any thread.
 struct PolicySet {
   struct Entry {
-    // As it was when its content last changed, so its resourceVersion dates that.
+    // As it was when its content last changed, so its resourceVersion tells when that was.
     Object object;
     // Null when it does not compile.
     std::shared_ptr<const Policy> policy;
@@ -24,13 +24,16 @@ struct PolicySet {
   struct Kind {
     const CustomKind* custom = nullptr;
     Resource resource;
-    // The uid of its CRD; empty when that is gone or going.
+    // The uid of its CRD; empty when that is gone or being deleted.
     std::string definition;
   };
 
   const Entry* find(std::string_view uid) const;
+  const Kind* kind_of(const Object& policy) const;
 
-  std::shared_ptr<const Catalog> catalog = std::make_shared<const Catalog>();
+  // False until every policy has been read.
+  bool is_loaded = false;
+  std::shared_ptr<const ApiResources> api = std::make_shared<const ApiResources>();
   // The custom kinds that the cluster serves.
   std::vector<Kind> kinds;
   std::vector<Entry> entries;
@@ -45,16 +48,21 @@ struct PolicySet {
 };
 
 PolicySet::Entry compile_entry(const Object& policy);
-// Nothing that compiling reads differs.
+// Whether the two would compile to the same.
 bool has_same_content(const Object& left, const Object& right);
 
-// How the server treats a rule follows from its traits.
+inline bool names_every_kind(const Interest& interest) {
+  return interest.kind == "*" && interest.plural == "*";
+}
+// One version of each resource that the interest names and a watch can follow. None for "*".
+std::vector<Resource> watchable(const ApiResources& api, const Interest& interest);
+// Whether the interest names this operation itself.
 bool lists(const Interest& interest, Operation operation);
 // A generate or mutate-existing rule.
 bool acts_later(const Rule& rule);
-// A watch of stored objects tells the rule all that a creation or update of these would.
+// Whether a watch tells the rule all that the review of a creation or an update would.
 bool is_seen_by_watch(const Rule& rule, const Interest& interest);
-// Background scans report on it. Other validation is reported from admission.
+// Whether background scans report on it. Other validation is reported from admission.
 bool is_scanned(const Policy& policy, const Rule& rule);
 
 }  // namespace keelson::policy::serve

@@ -1,99 +1,96 @@
-#include "apps/policy/serve/policy_cache.h"
+#include "apps/policy/serve/state/policy_cache.h"
 
 #include <algorithm>
+#include <set>
 
 #include "keelson/async/scope.h"
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/compile/compile.h"
-#include "apps/policy/serve/background/targets.h"
-
 namespace keelson::policy::serve {
 namespace {
 
 constexpr std::size_t kFormerVersions = 256;
-constexpr Duration kSoonestDiscovery = 250ms;
-constexpr Duration kLatestDiscovery = 1min;
 
-const Resource* served_version(const Catalog& catalog, const CustomKind& kind) {
+const Resource* served_version(const ApiResources& api, const CustomKind& kind) {
   for (const std::string_view version : split(kind.versions, ',')) {
-    const Resource* served = catalog.find(fmt::format("{}/{}", kind.group, version), kind.kind);
+    const Resource* served = api.find(fmt::format("{}/{}", kind.group, version), kind.kind);
     if (served != nullptr) return served;
   }
   return nullptr;
 }
 
-}  // namespace
-
-PolicyCache::PolicyCache(Client client, Runtime* runtime, Settings settings)
-    : client_(std::move(client)),
-      runtime_(runtime),
-      settings_(std::move(settings)),
-      definitions_(
-          client_,
-          {.query = {.resource = resources::custom_resource_definitions(), .metadata_only = true},
-           .projection = &identity_of},
-          [this](std::span<const Change> /*changes*/) {
-            have_definitions_changed_ = true;
-            definitions_changed_.notify();
-            mark_stale();
-          }) {
-  runtime_->watch({.query = {.resource = resources::namespaces()}, .indexes = origin_indexes()});
-  runtime_->listen(resources::namespaces(), [this](std::span<const Change> /*changes*/) {
-    latest_.namespaces.publish(runtime_->cache(resources::namespaces())->snapshot());
-    if (!policy_set_) mark_stale();
-  });
+// A restarting server leaves some resources out, and that must not narrow the webhooks.
+ApiResources with_vanished(ApiResources served, const ApiResources& known) {
+  std::set<std::string> names;
+  for (const ApiResource& entry : served.entries) names.insert(entry.resource.qualified_name());
+  for (const ApiResource& entry : known.entries) {
+    if (!names.contains(entry.resource.qualified_name())) served.entries.push_back(entry);
+  }
+  served.failed_group_versions.clear();
+  return served;
 }
 
-Task<> PolicyCache::run() {
-  Scope scope;
-  scope.spawn(follow_catalog());
-  while (true) {
-    while (!std::exchange(is_stale_, false)) co_await stale_.wait();
-    if (!is_loaded()) continue;
-    policy_set_ = std::make_shared<const PolicySet>(compile());
-    latest_.policy_set.publish(policy_set_);
-    published_.notify();
-    co_await sleep_for(20ms);
+}  // namespace
+
+PolicyCache::PolicyCache(Runtime* runtime, Settings settings)
+    : runtime_(runtime), settings_(std::move(settings)) {
+  runtime_->watch({.query = {.resource = resources::namespaces()}});
+  runtime_->listen(resources::namespaces(), [this](std::span<const Change> /*changes*/) {
+    latest_.namespaces.publish(runtime_->cache(resources::namespaces())->snapshot());
+    if (!policy_set_->is_loaded) mark_stale();
+  });
+  runtime_->listen(resources::custom_resource_definitions(),
+                   [this](std::span<const Change> /*changes*/) { mark_stale(); });
+  scope_.spawn(follow_discovery());
+  scope_.spawn(publish_changes());
+}
+
+Task<> PolicyCache::loaded() const {
+  while (!policy_set_->is_loaded) co_await latest_.policy_set.next(policy_set_);
+}
+
+bool PolicyCache::is_current() const {
+  return policy_set_->is_loaded && !is_stale_ &&
+         std::ranges::all_of(policy_set_->kinds, [&](const PolicySet::Kind& kind) {
+           const Cache* cache = runtime_->cache(kind.resource);
+           return cache != nullptr && cache->is_current();
+         });
+}
+
+Task<> PolicyCache::follow_discovery() {
+  const Published<ApiResources> discovery = runtime_->discovery();
+  for (std::shared_ptr<const ApiResources> served;;) {
+    served = co_await discovery.next(served);
+    if (served->entries.empty()) continue;
+    ApiResources next = with_vanished(*served, api_ ? *api_ : ApiResources());
+    if (api_ && next == *api_) continue;
+    api_ = std::make_shared<const ApiResources>(std::move(next));
+    watch_custom_kinds();
+    mark_stale();
   }
 }
 
-Task<std::shared_ptr<const PolicySet>> PolicyCache::next(std::shared_ptr<const PolicySet> known,
-                                                         Instant deadline) {
-  while (policy_set_ == known && now() < deadline) co_await published_.wait_until(deadline);
-  co_return policy_set_;
-}
-
-// Discovery shows a CRD a little after a watch does, so it is asked again, less and less often.
-Task<> PolicyCache::follow_catalog() {
-  Duration pause = kSoonestDiscovery;
+Task<> PolicyCache::publish_changes() {
   while (true) {
-    Result<Catalog> found = co_await discover(client_, catalog_ ? *catalog_ : Catalog());
-    if (!found) {
-      log::warning(found.error().message());
-    } else if (!catalog_ || *found != *catalog_) {
-      catalog_ = std::make_shared<const Catalog>(*std::move(found));
-      watch_custom_kinds();
-      mark_stale();
-    }
-    co_await sleep_for(kSoonestDiscovery);
-    if (!have_definitions_changed_) co_await definitions_changed_.wait_until(now() + pause);
-    pause = std::exchange(have_definitions_changed_, false)
-                ? kSoonestDiscovery
-                : std::min(pause * 3, catalog_ ? kLatestDiscovery : 5s);
+    while (!is_stale_ || !can_compile()) co_await stale_.wait();
+    is_stale_ = false;
+    latest_.policy_set.publish(compile());
+    policy_set_ = latest_.policy_set.latest();
+    co_await sleep_for(20ms);
   }
 }
 
 void PolicyCache::watch_custom_kinds() {
   for (const CustomKind& kind : custom_kinds()) {
-    const Resource* served = served_version(*catalog_, kind);
+    const Resource* served = served_version(*api_, kind);
     if (served == nullptr || kind.role == CustomKind::Role::report) continue;
     Resource& watched = watched_[&kind];
     if (watched == *served) continue;
     if (!watched.kind.empty()) runtime_->unwatch(watched);
     watched = *served;
-    runtime_->watch({.query = {.resource = watched}, .indexes = origin_indexes()});
+    runtime_->watch({.query = {.resource = watched}});
     runtime_->listen(watched,
                      [this, &kind](std::span<const Change> changes) { note(kind, changes); });
   }
@@ -104,6 +101,8 @@ void PolicyCache::watch_custom_kinds() {
 
 void PolicyCache::note(const CustomKind& kind, std::span<const Change> changes) {
   if (changes.empty()) mark_stale();
+  // A stale policy set may be waiting for this cache to load.
+  stale_.notify();
   for (const Change& change : changes) {
     if (change.before && change.after && has_same_content(*change.before, *change.after)) continue;
     mark_stale();
@@ -118,24 +117,25 @@ void PolicyCache::mark_stale() {
   stale_.notify();
 }
 
-// At the start all is waited for. A kind that comes later must not hold up the others, unless it
-// has policies in force: its version has then changed.
-bool PolicyCache::is_loaded() const {
+// At the start it waits for every kind. One that is installed later must not hold up the others.
+// One that has policies in force is waited for, or they would vanish while its cache is replaced.
+bool PolicyCache::can_compile() const {
   const auto is_loading = [&](const Resource& resource) {
     return runtime_->cache(resource)->state() == Cache::State::loading;
   };
-  if (!catalog_ || definitions_.state() == Cache::State::loading) return false;
-  return !is_loading(resources::namespaces()) &&
-         std::ranges::none_of(watched_, [&](const auto& kind) {
-           return is_loading(kind.second) &&
-                  (!policy_set_ || std::ranges::count(policy_set_->kinds, kind.first,
-                                                      &PolicySet::Kind::custom) > 0);
-         });
+  if (!api_ || is_loading(resources::custom_resource_definitions())) return false;
+  if (!policy_set_->is_loaded && is_loading(resources::namespaces())) return false;
+  return std::ranges::none_of(watched_, [&](const auto& kind) {
+    return is_loading(kind.second) &&
+           (!policy_set_->is_loaded ||
+            std::ranges::count(policy_set_->kinds, kind.first, &PolicySet::Kind::custom) > 0);
+  });
 }
 
 PolicySet PolicyCache::compile() const {
-  PolicySet policy_set{.catalog = catalog_, .former = former_};
-  const Snapshot definitions = definitions_.snapshot();
+  PolicySet policy_set{.is_loaded = true, .api = api_, .former = former_};
+  const Snapshot definitions =
+      runtime_->cache(resources::custom_resource_definitions())->snapshot();
   for (const auto& [kind, resource] : watched_) {
     const Cache& cache = *runtime_->cache(resource);
     if (cache.state() == Cache::State::loading) continue;
@@ -152,9 +152,7 @@ PolicySet PolicyCache::compile() const {
 
 void PolicyCache::add_policies(PolicySet& policy_set, const Snapshot& policies) const {
   std::map<std::string_view, const PolicySet::Entry*> compiled;
-  if (policy_set_) {
-    for (const auto& entry : policy_set_->entries) compiled.emplace(entry.object.uid(), &entry);
-  }
+  for (const auto& entry : policy_set_->entries) compiled.emplace(entry.object.uid(), &entry);
   for (const auto& [key, object] : policies.objects()) {
     const auto known = compiled.find(object.uid());
     const bool is_current =
@@ -182,9 +180,21 @@ void PolicyCache::add_exceptions(PolicySet& policy_set, const Snapshot& exceptio
     policy_set.exceptions_revision = std::to_string(std::hash<std::string>{}(
         fmt::format("{} {}", policy_set.exceptions_revision, object.resource_version())));
   }
-  if (ignored > 0 && !policy_set_) {
+  if (ignored > 0 && !policy_set_->is_loaded) {
     log::warning("some PolicyExceptions do not count, being outside --exception-namespaces",
                  {{"count", std::to_string(ignored)}});
+  }
+}
+
+std::string controller_name(std::string_view job, const Resource& resource) {
+  return fmt::format("{} {}/{}", job, resource.qualified_name(), resource.version);
+}
+
+void set_controllers(Runtime& runtime, std::string_view group,
+                     std::vector<Controller> controllers) {
+  if (const Result<> set = runtime.set_controllers(group, std::move(controllers)); !set) {
+    log::error("cannot start the controllers that the policies need",
+               {{"cause", set.error().message()}});
   }
 }
 

@@ -3,12 +3,12 @@
 #include <map>
 #include <memory>
 
-#include "keelson/async/signal.h"
+#include "keelson/async/scope.h"
 #include "keelson/async/threads.h"
 #include "keelson/controller/runtime.h"
 
-#include "apps/policy/serve/policy_set.h"
-#include "apps/policy/serve/settings.h"
+#include "apps/policy/serve/state/policy_set.h"
+#include "apps/policy/serve/state/settings.h"
 
 namespace keelson::policy::serve {
 
@@ -19,45 +19,45 @@ class PolicyCache {
 
   // The latest of what it knows. Any thread.
   struct Latest {
-    Published<std::shared_ptr<const PolicySet>> policy_set;
+    Published<PolicySet> policy_set;
     Published<Snapshot> namespaces;
   };
 
   // The runtime must not run once this is dropped.
-  PolicyCache(Client client, Runtime* runtime, Settings settings);
+  PolicyCache(Runtime* runtime, Settings settings);
 
-  Task<> run();
-  // Null until every policy has been read.
-  const std::shared_ptr<const PolicySet>& policy_set() const { return policy_set_; }
   const Latest& latest() const { return latest_; }
-  // The policy set, once it is another than `known` or the deadline has passed.
-  Task<std::shared_ptr<const PolicySet>> next(std::shared_ptr<const PolicySet> known,
-                                              Instant deadline = Instant::max());
+  // Ends once every policy has been read.
+  Task<> loaded() const;
+  // Whether the latest policy set is what the caches hold, and their watches work.
+  bool is_current() const;
 
  private:
-  Task<> follow_catalog();
+  Task<> follow_discovery();
+  Task<> publish_changes();
   void watch_custom_kinds();
   void note(const CustomKind& kind, std::span<const Change> changes);
   void mark_stale();
-  bool is_loaded() const;
+  bool can_compile() const;
   PolicySet compile() const;
   void add_policies(PolicySet& policy_set, const Snapshot& policies) const;
   void add_exceptions(PolicySet& policy_set, const Snapshot& exceptions) const;
 
-  Client client_;
   Runtime* runtime_;
   Settings settings_;
-  std::shared_ptr<const Catalog> catalog_;
+  std::shared_ptr<const ApiResources> api_;
   std::map<const CustomKind*, Resource> watched_;
   std::vector<Object> former_;
-  std::shared_ptr<const PolicySet> policy_set_;
   Latest latest_;
+  std::shared_ptr<const PolicySet> policy_set_ = latest_.policy_set.latest();
   bool is_stale_ = false;
-  bool have_definitions_changed_ = false;
   Signal stale_;
-  Signal definitions_changed_;
-  Signal published_;
-  Cache definitions_;
+  Scope scope_;
 };
+
+// Such as "scan pods/v1", for a controller of which each resource has its own.
+std::string controller_name(std::string_view job, const Resource& resource);
+// Runtime::set_controllers(), with a failure logged.
+void set_controllers(Runtime& runtime, std::string_view group, std::vector<Controller> controllers);
 
 }  // namespace keelson::policy::serve

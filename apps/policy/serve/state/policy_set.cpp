@@ -1,6 +1,7 @@
-#include "apps/policy/serve/policy_set.h"
+#include "apps/policy/serve/state/policy_set.h"
 
 #include <algorithm>
+#include <set>
 
 #include "apps/policy/engine/compile/compile.h"
 
@@ -21,15 +22,36 @@ const PolicySet::Entry* PolicySet::find(std::string_view uid) const {
   return found != entries.end() ? &*found : nullptr;
 }
 
+const PolicySet::Kind* PolicySet::kind_of(const Object& policy) const {
+  const auto found = std::ranges::find_if(
+      kinds, [&](const Kind& kind) { return kind.resource.kind == policy.kind(); });
+  return found != kinds.end() ? &*found : nullptr;
+}
+
 PolicySet::Entry compile_entry(const Object& policy) {
   const auto compiled = compile_policy(policy.value());
   if (compiled) return {.object = policy, .policy = *compiled};
   return {.object = policy, .problem = compiled.error().message()};
 }
 
+// The spec is compared too, since a restored cluster gives a generation out a second time.
 bool has_same_content(const Object& left, const Object& right) {
   return left.uid() == right.uid() && left.annotations() == right.annotations() &&
-         left.metadata()["generation"] == right.metadata()["generation"];
+         left.metadata()["generation"] == right.metadata()["generation"] &&
+         left["spec"] == right["spec"];
+}
+
+std::vector<Resource> watchable(const ApiResources& api, const Interest& interest) {
+  std::vector<Resource> found;
+  if (names_every_kind(interest)) return found;
+  std::set<std::string> seen;
+  for (const ApiResource& entry : api.entries) {
+    if (interest.covers(entry.resource, "") && entry.supports("watch") &&
+        seen.insert(entry.resource.qualified_name()).second) {
+      found.push_back(entry.resource);
+    }
+  }
+  return found;
 }
 
 bool lists(const Interest& interest, Operation operation) {

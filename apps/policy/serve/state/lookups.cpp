@@ -1,8 +1,9 @@
-#include "apps/policy/serve/lookups.h"
+#include "apps/policy/serve/state/lookups.h"
 
 #include <algorithm>
 
 #include "keelson/api/names.h"
+#include "keelson/api/paths.h"
 #include "keelson/async/scope.h"
 #include "keelson/base/text.h"
 #include "keelson/http/client.h"
@@ -84,22 +85,24 @@ Result<Value> LookupCluster::get(std::string_view api_version, std::string_view 
     // One that is missing may be newer than the cache.
     if (const Object* cached = lookups_.namespaces.get(Key("", name))) return cached->value();
   }
-  const Result<Resource> resource = catalog_.require(api_version, kind);
+  const Result<Resource> resource = api_.require(api_version, kind);
   if (!resource) return noting_failure(resource.error());
   if (!is_path_segment(name) || (resource->namespaced && !is_dns_label(ns))) {
     return Error(fmt::format("no {} can be named {}", kind, quote(Key(ns, name).text())),
                  "NotFound", 404);
   }
-  return call({.url = path_of(*resource, ns, name)});
+  KEELSON_TRY(std::string path, api_path(*resource, ns, name));
+  return call({.url = std::move(path)});
 }
 
 Result<std::vector<Value>> LookupCluster::list(std::string_view api_version, std::string_view kind,
                                                std::string_view ns) {
-  const Result<Resource> resource = catalog_.require(api_version, kind);
+  const Result<Resource> resource = api_.require(api_version, kind);
   if (!resource) return noting_failure(resource.error()).error();
   std::vector<Value> items;
   if (!ns.empty() && !is_dns_label(ns)) return items;
-  KEELSON_TRY(const Value list, call({.url = path_of(*resource, ns)}));
+  KEELSON_TRY(std::string path, api_path(*resource, ns));
+  KEELSON_TRY(const Value list, call({.url = std::move(path)}));
   const Value version = resource->api_version();
   for (const Value& item : list["items"].items()) {
     items.push_back(item.with("apiVersion", version).with("kind", kind));
@@ -136,10 +139,10 @@ Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall cal
   co_return co_await client.call(request_for(call, call.url));
 }
 
-Task<> look_up(Client client, const Settings* settings, std::vector<ApiCall> calls,
-               Instant deadline, LookupResults* lookups) {
+Task<> look_up(LookupOptions options, std::vector<ApiCall> calls) {
+  const auto& [client, settings, deadline, lookups] = options;
   const Error late("no answer came in time", "Timeout");
-  // Apart, so that a silent service holds up no call to the API server.
+  // Each has its own limit, so that a silent service holds up no call to the API server.
   Semaphore api_turns(kLookupsAtOnce);
   Semaphore service_turns(kLookupsAtOnce);
   Scope scope;

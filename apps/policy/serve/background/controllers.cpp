@@ -1,0 +1,139 @@
+#include "apps/policy/serve/background/controllers.h"
+
+#include "apps/policy/serve/background/generation.h"
+#include "apps/policy/serve/background/mutations.h"
+#include "apps/policy/serve/background/reports.h"
+#include "apps/policy/serve/state/policy_cache.h"
+
+namespace keelson::policy::serve {
+namespace {
+
+using Follows = ControllerConfig::Follows;
+
+std::string_view controller_of(RuleType type) {
+  return type == RuleType::generate ? "generate" : "mutate-existing";
+}
+
+std::set<Resource> resources_of_rules(const BackgroundRules& background) {
+  std::set<Resource> all = background.targets;
+  all.insert(resources::namespaces());
+  for (const auto& [id, binding] : background.bindings) all.insert(binding.trigger);
+  return all;
+}
+
+// The keys that a new or changed object brings into being.
+template <RuleType kType>
+std::vector<Key> keys_for_object(const Change& change, View& view,
+                                 const Published<BackgroundRules>& published) {
+  std::vector<Key> keys;
+  if (!change.after) return keys;
+  const Object& object = *change.after;
+  const std::shared_ptr<const BackgroundRules> background = published.latest();
+  for (const auto& [id, binding] : background->bindings) {
+    if (binding.rule->type() == kType && binding.trigger.kind == object.kind() &&
+        binding.trigger.api_version() == object.api_version() &&
+        binding.concerns(object, background->settings)) {
+      keys.push_back(binding.key_for(object.key()));
+    }
+  }
+  // A target shows that its trigger has to be kept in step, even if that is older than the rule.
+  const RuleBinding* binding =
+      kType == RuleType::generate ? background->binding_behind(object) : nullptr;
+  if (binding == nullptr || !binding->is_watched ||
+      view.state(binding->trigger) != Cache::State::synced)
+    return keys;
+  for (const Object& trigger :
+       view.find(binding->trigger, kUidIndex, origin_label(object, "trigger-uid"))) {
+    keys.push_back(binding->key_for(trigger.key()));
+  }
+  if (const std::string_view name = origin_label(object, "trigger-name"); !name.empty()) {
+    keys.push_back(binding->key_for(
+        Key(binding->trigger.namespaced ? origin_label(object, "trigger-namespace") : "", name)));
+  }
+  return keys;
+}
+
+// The keys of new and changed rules. A cache that is still loading names its own when it has.
+template <RuleType kType>
+std::vector<Key> keys_for_rules(const BackgroundRules* before, const BackgroundRules& after,
+                                View& view) {
+  std::vector<Key> keys;
+  for (const auto& [id, binding] : after.bindings) {
+    const bool is_unchanged = before != nullptr && before->revision_of(id) == after.revision_of(id);
+    if (binding.rule->type() != kType || is_unchanged ||
+        view.state(binding.trigger) != Cache::State::synced)
+      continue;
+    for (const Object& trigger : view.list(binding.trigger, binding.policy->ns)) {
+      if (binding.concerns(trigger, after.settings)) keys.push_back(binding.key_for(trigger.key()));
+    }
+  }
+  return keys;
+}
+
+// Its keys are RuleBinding::key_for() of a trigger, and so belong to no resource.
+template <RuleType kType>
+Controller rule_controller(ControllerConfig config, const BackgroundRules& background) {
+  config.decide = kType == RuleType::generate ? &plan_generation : &plan_mutation;
+  config.follows = kType == RuleType::generate ? Follows::everything : Follows::namespaces;
+  config.part_of = [](const Key& key, const Resource& /*none*/) {
+    return std::string(key.name().substr(0, key.name().rfind('/')));
+  };
+  Controller controller{.name = std::string(controller_of(kType)),
+                        .reconcile = reconciler_for(config),
+                        .input_triggers = {{config.background, &keys_for_rules<kType>}}};
+  for (const Resource& resource : resources_of_rules(background)) {
+    controller.caches.push_back(origin_cache(resource));
+    controller.triggers.push_back({resource, {&keys_for_object<kType>, config.background}});
+  }
+  return controller;
+}
+
+}  // namespace
+
+std::string_view controller_of(const RuleBinding& binding) {
+  return controller_of(binding.rule->type());
+}
+
+std::vector<Controller> background_controllers(const ControllerConfig& common) {
+  const std::shared_ptr<const BackgroundRules> background = common.background.latest();
+  std::vector<Controller> all = {rule_controller<RuleType::generate>(common, *background),
+                                 rule_controller<RuleType::mutate_existing>(common, *background)};
+  ControllerConfig config = common;
+  const auto add = [&](std::string_view job, const Resource& resource, Controller controller) {
+    controller.name = controller_name(job, resource);
+    controller.resource = resource;
+    controller.reconcile = reconciler_for(config);
+    all.push_back(std::move(controller));
+  };
+
+  config.part_of = [](const Key& /*key*/, const Resource& /*resource*/) {
+    return std::string(kCleanUpPart);
+  };
+  config.decide = &plan_sweep;
+  for (const Resource& resource : background->targets) {
+    add("sweep", resource,
+        {.wanted = [](const Object& object) { return !owner_of(object).empty(); },
+         .caches = {origin_cache(resource)}});
+  }
+  if (!background->has_reports) return all;
+  config.decide = &plan_pruning;
+  for (const Resource& report : {report_resource(false), report_resource(true)}) {
+    add("prune", report, {.quiet = true, .caches = {report_cache(report)}});
+  }
+  config.part_of = [](const Key& /*key*/, const Resource& resource) { return scan_part(resource); };
+  config.decide = &plan_scan;
+  config.follows = Follows::config_maps_too;
+  for (const Resource& resource : background->scanned) {
+    add("scan", resource,
+        {.concurrency = 4, .batch_period = 1s, .quiet = true, .caches = {origin_cache(resource)}});
+  }
+  return all;
+}
+
+bool need_the_same_controllers(const BackgroundRules& left, const BackgroundRules& right) {
+  return left.policy_set->is_loaded == right.policy_set->is_loaded &&
+         left.has_reports == right.has_reports && left.targets == right.targets &&
+         left.scanned == right.scanned && resources_of_rules(left) == resources_of_rules(right);
+}
+
+}  // namespace keelson::policy::serve
