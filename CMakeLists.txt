@@ -7,6 +7,7 @@ option(KEELSON_INSTALL "Add the rules for `cmake --install`" ${PROJECT_IS_TOP_LE
 option(KEELSON_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(KEELSON_PRECOMPILE_HEADERS "Precompile the system's headers (clang only)" OFF)
 option(KEELSON_UNITY "Compile each target as one file: faster from cold, slower after an edit" OFF)
+set(KEELSON_UNITY_EXCEPT "" CACHE STRING "A regular expression for targets to compile file by file")
 
 include(cmake/Compiler.cmake)
 include(cmake/Precompiled.cmake)

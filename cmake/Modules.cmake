@@ -22,7 +22,7 @@ endfunction()
 # With KEELSON_UNITY, replaces a `list` of sources by one file that includes them all. CMake's own
 # unity files hold absolute paths, which would make ccache miss in every other checkout.
 function(keelson_unite target list)
-  if(NOT KEELSON_UNITY)
+  if(NOT KEELSON_UNITY OR (KEELSON_UNITY_EXCEPT AND target MATCHES "${KEELSON_UNITY_EXCEPT}"))
     return()
   endif()
   foreach(source IN LISTS ${list})
