@@ -89,6 +89,7 @@ bool Object::differs_only_in_version(const Object& other) const {
   if (attached != nullptr ? !attached->equals_that_of(other) : other.node_->attachment != nullptr) {
     return false;
   }
+  if (resource_version() == other.resource_version()) return value() == other.value();
   return value().with({"metadata", "resourceVersion"}, other.metadata()["resourceVersion"]) ==
          other.value();
 }
