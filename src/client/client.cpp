@@ -9,6 +9,7 @@
 #include "keelson/value/json.h"
 
 #include "src/client/discovery.h"
+#include "src/client/readiness.h"
 #include "src/client/requests.h"
 #include "src/client/sender.h"
 #include "src/client/service_account_transport.h"
@@ -182,10 +183,15 @@ struct Client::State {
     co_return std::move(objects);
   }
 
+  static Task<bool> wait_for_server(Client client) {
+    co_return co_await of(client).readiness->wait(&of(client).sender);
+  }
+
   OwnerThread owner;
   Semaphore turns;
   detail::Sender sender;
   std::shared_ptr<detail::Discovery> discovery;
+  std::shared_ptr<detail::ReadinessProbe> readiness = std::make_shared<detail::ReadinessProbe>();
 };
 
 Result<Client> Client::make(ClusterConfig config, ClientOptions options) {
@@ -213,6 +219,7 @@ Client Client::with(ClientOptions options) const {
   }
   Client other = *this;
   other.state_ = std::make_shared<State>(std::move(transport), std::move(options), state.discovery);
+  other.state_->readiness = state.readiness;
   return other;
 }
 
@@ -276,6 +283,8 @@ Task<Result<Resource>> Client::find_kind(std::string api_version, std::string ki
 Task<Result<Resource>> Client::find_resource(std::string name) const {
   return State::of(*this).discovery->find_resource(*this, std::move(name));
 }
+
+Task<bool> Client::wait_for_server() const { return State::wait_for_server(*this); }
 
 Task<Result<Value>> Client::call(http::Request request) const {
   if (!request.body.empty() && !request.headers.contains("content-type")) {

@@ -26,6 +26,8 @@ class Sender {
   const ClientOptions& options() const { return options_; }
   const std::shared_ptr<http::Transport>& transport() const { return transport_; }
   Task<Result<http::Response>> send(http::Request request, Answer answer);
+  // One try, with no timeout.
+  Task<Result<http::Response>> send_once(http::Request request, Answer answer);
 
  private:
   struct Series {
@@ -34,7 +36,6 @@ class Sender {
   };
 
   Task<Result<http::Response>> send_until(Instant deadline, http::Request request, Answer answer);
-  Task<Result<http::Response>> send_once(http::Request request, Answer answer);
   void count(std::string_view method, int code, Duration duration);
   void log_warnings(const http::Headers& headers, Wording wording);
 

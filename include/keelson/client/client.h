@@ -111,6 +111,12 @@ class Client {
   // A request's own Authorization or Impersonate-User header is kept in place of the client's.
   Task<Result<http::Response>> send(http::Request request) const;
 
+  // For after a failure: waits until the server's /readyz passes, and tells whether it had failed.
+  // If so, try again at once; if not, the failure was the request's own, so back off. All who wait,
+  // through any client made from this one, share one probe a second. When the server takes
+  // connections but stays unready, they are let go one at a time.
+  Task<bool> wait_for_server() const;
+
  private:
   struct State;
   std::shared_ptr<State> state_;
