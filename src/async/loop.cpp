@@ -135,6 +135,8 @@ Instant now() {
   return loop != nullptr ? loop->now() : std::chrono::steady_clock::now();
 }
 
+bool is_time_simulated() { return detail::LoopState::current().is_simulated(); }
+
 OwnerThread::OwnerThread() : thread_(static_cast<const void*>(&detail::loop_of_this_thread())) {}
 
 void OwnerThread::check() const {

@@ -44,6 +44,7 @@ class LoopState {
   void cancel_timer(Wait& wait);
   void run_until_empty(const Scope& scope);
   Instant now() const;
+  bool is_simulated() const { return simulated_now_.has_value(); }
 
   struct ev_loop* events() const { return events_; }
   const std::shared_ptr<Inbox>& inbox() const { return inbox_; }

@@ -1,27 +1,26 @@
 #include "keelson/cache/cache.h"
 
+#include <deque>
+
 #include "keelson/async/loop.h"
+#include "keelson/async/threads.h"
+#include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 #include "keelson/cache/watcher.h"
+#include "keelson/value/sharing.h"
+
+#include "src/cache/relist.h"
 
 namespace keelson {
 namespace {
 
 constexpr Duration kDoubtAbsenceFor = 30s;
+// Indexing this many objects would hold up the loop for some tens of milliseconds.
+constexpr std::size_t kLargeList = 5000;
 
-void add_change(std::vector<Change>& changes, const Object* before, const Object& after) {
-  if (before != nullptr && before->uid() == after.uid()) {
-    changes.push_back({.before = *before, .after = after});
-    return;
-  }
-  if (before != nullptr) changes.push_back({.before = *before});
-  changes.push_back({.after = after});
-}
-
-bool is_same_version(const Object* known, const Object& object) {
-  return known != nullptr && known->resource_version() == object.resource_version() &&
-         known->uid() == object.uid();
+std::int64_t number_of_version(std::string_view version) {
+  return parse_integer(version).value_or(0);
 }
 
 }  // namespace
@@ -53,73 +52,161 @@ class Cache::Store final : public WatchSink {
   }
   ~Store() override { size_.add(-static_cast<double>(snapshot_.objects().size())); }
 
-  void list_began() override { listed_.clear(); }
+  void list_began() override {
+    listed_.clear();
+    has_listed_unseen_past_ = false;
+  }
 
   void listed(Object object) override {
-    // Keeping what is unchanged stops a relist from doubling memory.
     const Object* known = snapshot_.get(object.key());
-    listed_.push_back(is_same_version(known, object) ? *known : options_.project(object));
+    // The watch has told of every write up to version_, so an older object cannot be news.
+    const std::int64_t version = number_of_version(object.resource_version());
+    if (version > 0 && version <= version_ &&
+        (known == nullptr || known->uid() != object.uid() ||
+         known->resource_version() != object.resource_version())) {
+      has_listed_unseen_past_ = true;
+    }
+    // Keeping what is unchanged stops a relist from doubling memory.
+    const Object kept = options_.project(object);
+    const bool is_news = known == nullptr || !detail::is_unchanged(*known, kept);
+    listed_.push_back(is_news ? compacted(kept, known) : *known);
   }
 
   void list_ended(std::string_view version) override {
     doubting_.cancel();
-    broken_since_.reset();
-    const std::int64_t listed_at = parse_integer(version).value_or(0);
-    if (listed_at < std::exchange(version_, listed_at)) ++restores_;
-    ++lists_;
-    replace(std::exchange(listed_, {}), State::synced);
+    is_interrupted_ = false;
+    // A later list proves little: a watch that is forbidden lists again after each refusal.
+    if (state_ != State::synced) broken_since_.reset();
+    const std::int64_t number = number_of_version(version);
+    const bool is_restore = state_ == State::synced && !is_polled_ &&
+                            (number < version_ || has_listed_unseen_past_ ||
+                             (number == version_ && listed_.size() < snapshot_.objects().size()));
+    if (std::max(listed_.size(), snapshot_.objects().size()) < kLargeList || is_time_simulated()) {
+      take_list(detail::Relist::of(snapshot_, std::exchange(listed_, {})), number, is_restore);
+      return;
+    }
+    is_indexing_ = true;
+    indexing_.spawn(index_on_pool(number, is_restore));
   }
 
   void changed(Event event, Object object) override {
-    progressed(object.resource_version());
-    const Object* known = snapshot_.get(object.key());
-    std::vector<Change> changes;
-    if (event == Event::deleted) {
-      if (known == nullptr) return;
-      changes.push_back({.before = *known});
-      publish(snapshot_.without(object.key()), changes);
-    } else if (!is_same_version(known, object)) {
-      const Object kept = options_.project(object);
-      add_change(changes, known, kept);
-      publish(snapshot_.with(kept), changes);
-    }
+    const std::int64_t version = number_of_version(object.resource_version());
+    const bool is_deletion = event == Event::deleted;
+    apply_in_order({.version = version,
+                    .object = is_deletion ? std::move(object) : options_.project(object),
+                    .is_deletion = is_deletion});
   }
 
   void progressed(std::string_view version) override {
-    version_ = std::max(version_, parse_integer(version).value_or(0));
+    apply_in_order({.version = number_of_version(version)});
+  }
+
+  Task<> catch_up(std::size_t room) override {
+    while (is_indexing_ && waiting_.size() >= room) co_await indexed_.wait();
   }
 
   void absent() override {
     if (snapshot_.objects().empty()) {
       become_absent();
     } else if (doubting_.size() == 0) {
-      note_failure();
+      interrupted();
       doubting_.spawn(believe_absence_later());
     }
   }
 
   void failed(const Error& /*error*/) override {
     doubting_.cancel();
-    note_failure();
+    interrupted();
   }
+
+  void interrupted() override {
+    if (!broken_since_) broken_since_ = now();
+    is_interrupted_ = true;
+    if (std::exchange(is_current_, false) && listener_) listener_({});
+  }
+
   void connected() override {
-    if (state_ == State::loading) return;
+    is_polled_ = false;
     broken_since_.reset();
-    set_current(true);
+  }
+
+  void cannot_watch() override {
+    broken_since_.reset();
+    if (std::exchange(is_polled_, true)) return;
+    log::info("a resource cannot be watched, so it is listed periodically",
+              {{"resource", name()}, {"period", format_duration(WatchOptions().poll_period)}});
   }
 
  private:
   friend Cache;
 
+  // An event with its object as the cache keeps it, or a bookmark with none.
+  struct Update {
+    std::int64_t version = 0;
+    std::optional<Object> object;
+    bool is_deletion = false;
+  };
+
   std::string name() const { return options_.query.resource.qualified_name(); }
 
-  void note_failure() {
-    if (!broken_since_) broken_since_ = now();
-    set_current(false);
+  // Most of an object equals its last version, or its neighbour: the Pods of one ReplicaSet come
+  // side by side. Whole objects are left alone, since they are many times dearer to compare.
+  Object compacted(const Object& object, const Object* known) {
+    if (!options_.is_projected()) return object;
+    last_ = share_equal_parts(object.value(), known != nullptr ? known->value() : Value(), last_);
+    return Object(last_).with_attachment_of(object);
   }
 
-  void set_current(bool current) {
-    if (std::exchange(current_, current) != current && listener_) listener_({});
+  void apply_in_order(Update update) {
+    if (is_indexing_) {
+      waiting_.push_back(std::move(update));
+    } else {
+      apply(update);
+    }
+  }
+
+  void apply(const Update& update) {
+    version_ = std::max(version_, update.version);
+    if (!update.object) return;
+    const Object& object = *update.object;
+    const Object* known = snapshot_.get(object.key());
+    std::vector<Change> changes;
+    if (update.is_deletion) {
+      if (known == nullptr) return;
+      changes.push_back({.before = *known});
+      publish(snapshot_.without(object.key()), changes);
+    } else if (known == nullptr || !detail::is_unchanged(*known, object)) {
+      const Object kept = compacted(object, known);
+      detail::add_change(changes, known, kept);
+      publish(snapshot_.with(kept), changes);
+    }
+  }
+
+  // The thread lasts only as long as this list takes.
+  Task<> index_on_pool(std::int64_t version, bool is_restore) {
+    {
+      const Pool pool(1);
+      take_list(co_await pool.run(&detail::Relist::of, snapshot_, std::exchange(listed_, {})),
+                version, is_restore);
+    }
+    for (; !waiting_.empty(); waiting_.pop_front()) apply(waiting_.front());
+    is_indexing_ = false;
+    indexed_.notify();
+  }
+
+  void take_list(detail::Relist relist, std::int64_t version, bool is_restore) {
+    if (is_restore) {
+      ++restores_;
+      log::warning("the cluster has gone back in time, as when etcd is restored from a backup",
+                   {{"resource", name()},
+                    {"seen", std::to_string(version_)},
+                    {"listed", std::to_string(version)}});
+    }
+    ++lists_;
+    version_ = version;
+    state_ = State::synced;
+    is_current_ = !is_interrupted_;
+    publish(std::move(relist.snapshot), relist.changes);
   }
 
   Task<> believe_absence_later() {
@@ -129,26 +216,11 @@ class Cache::Store final : public WatchSink {
 
   void become_absent() {
     broken_since_.reset();
-    if (state_ == State::absent) {
-      set_current(true);
-    } else {
-      replace({}, State::absent);
-    }
-  }
-
-  void replace(std::vector<Object> objects, State state) {
-    Snapshot next(options_.indexes, std::move(objects));
-    std::vector<Change> changes;
-    for (const auto& [key, old] : snapshot_.objects()) {
-      if (next.get(key) == nullptr) changes.push_back({.before = old});
-    }
-    for (const auto& [key, object] : next.objects()) {
-      const Object* known = snapshot_.get(key);
-      if (!is_same_version(known, object)) add_change(changes, known, object);
-    }
-    state_ = state;
-    current_ = true;
-    publish(std::move(next), changes);
+    if (state_ == State::absent && is_current_) return;
+    state_ = State::absent;
+    is_current_ = true;
+    detail::Relist relist = detail::Relist::of(snapshot_, {});
+    publish(std::move(relist.snapshot), relist.changes);
   }
 
   void publish(Snapshot next, std::span<const Change> changes) {
@@ -163,13 +235,26 @@ class Cache::Store final : public WatchSink {
   Listener listener_;
   Snapshot snapshot_;
   State state_ = State::loading;
-  bool current_ = false;
+  bool is_current_ = false;
+  // The watch has broken since the last list ended, which may not be in the snapshot yet.
+  bool is_interrupted_ = false;
+  bool is_polled_ = false;
   std::size_t restores_ = 0;
   std::size_t lists_ = 0;
   std::int64_t version_ = 0;
   std::optional<Instant> broken_since_;
+  // The object that was taken in last.
+  Value last_;
+
   std::vector<Object> listed_;
+  bool has_listed_unseen_past_ = false;
+  // While a large list is indexed on another thread, the events after it wait.
+  bool is_indexing_ = false;
+  std::deque<Update> waiting_;
+  Signal indexed_;
+
   metrics::Gauge size_;
+  Scope indexing_;
   Scope doubting_;
   Scope watching_;
 };
@@ -193,12 +278,12 @@ Cache::State Cache::state() const {
 bool Cache::has_reached(std::string_view version) const {
   store_->owner_.check();
   // A server whose versions are not numbers gives nothing to wait for.
-  return store_->version_ >= parse_integer(version).value_or(0);
+  return store_->version_ >= number_of_version(version);
 }
 
 bool Cache::is_current() const {
   store_->owner_.check();
-  return store_->current_;
+  return store_->is_current_;
 }
 
 std::size_t Cache::restores() const {

@@ -6,26 +6,40 @@
 #include "keelson/base/backoff.h"
 #include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
+#include "keelson/base/text.h"
 
 namespace keelson {
 namespace {
 
-// The server ends each watch after one to two times this, which spreads them over its replicas.
-constexpr Duration kShortestWatch = 5min;
-// A watch that is silent this long is opened again: HTTP/1.1 has no ping to tell that it is dead.
-constexpr Duration kWatchPatience = 295s;
+// The server ends each watch after this and up to a fifth more, which spreads them over its
+// replicas.
+constexpr Duration kShortestWatch = 4min;
+// No watch lasts this long, so one that is silent for it is dead. HTTP/1.1 has no ping to tell.
+constexpr Duration kWatchIdleTimeout = 295s;
 // A streamed list that is silent this long is not going to end.
-constexpr Duration kStreamedListPatience = 30s;
+constexpr Duration kStreamedListIdleTimeout = 30s;
+// How far the server's clock may run ahead of ours during one watch.
+constexpr Duration kClockDrift = 200ms;
+// A watch continues a list or another watch only if it opens this soon after that has ended.
+constexpr Duration kLongestGap = 5s;
 // A watch that ends sooner, with no news, has failed.
 constexpr Duration kLeastWatchLife = 1s;
-constexpr Duration kBackoffResetAfter = 2min;
+// After a watch that lasted this long, the next list is made without a pause.
+constexpr Duration kHealthyWatchLife = 10s;
+// A busy sink may put off this many events before the watch stops reading.
+constexpr std::size_t kMaxWaitingEvents = 10'000;
+constexpr Duration kReplayTime = 1s;
+constexpr std::size_t kMaxReplayedEvents = 10'000;
 
-// The server cannot go on from, or has not reached, the version that it was given.
-bool is_about_version(const Error& error) {
-  return error.code() == 410 || error.reason() == kVersionTooLarge;
-}
+// The reason of an error for a watch that cannot go on, although nothing has failed.
+constexpr std::string_view kInterrupted = "Interrupted";
 
 bool is_silence(const Error& error) { return error.code() == 0 && error.reason() == "Timeout"; }
+
+// Whether every other watch of this server may be failing in the same way.
+bool may_be_outage(const Error& error) {
+  return error.code() == 0 ? error.reason() != kMalformed : error.code() >= 500;
+}
 
 // Whether a streamed list would fail in the same way next time.
 bool refuses_streaming(const Error& error) {
@@ -36,8 +50,9 @@ bool refuses_streaming(const Error& error) {
 //   streaming --(the list's end)--> following <--(the last page)-- paging
 //       '--------------------------(refused)-------------------------^
 //
-// Following goes back to a list when its version is lost, and so does any state when the resource
-// is absent. After any other failure, the same state is tried again.
+// Following goes on only from a watch that the server ended at the time that was asked for. After
+// any other end it goes back to a list, because versions cannot tell that etcd was restored or that
+// a CRD has changed how its objects read.
 class Watcher {
  public:
   Watcher(Client client, Query query, WatchSink* sink, WatchOptions options)
@@ -56,12 +71,7 @@ class Watcher {
     start_over();
     while (true) {
       const Result<> outcome = co_await attempt();
-      if (outcome) continue;
-      if (outcome.error().code() == 404) {
-        co_await sleep_for(co_await after_not_found(outcome.error()));
-      } else {
-        co_await sleep_for(after_error(outcome.error()));
-      }
+      if (!outcome) co_await recover(outcome.error());
     }
   }
 
@@ -74,38 +84,61 @@ class Watcher {
 
   Task<Result<>> attempt() {
     if (state_ == State::paging) co_return co_await read_pages();
-    EventStream::Options wanted{.decoding = decoding_,
-                                .after_version = version_,
-                                .initial_events = state_ == State::streaming,
-                                .lifetime = jittered(kShortestWatch, 1)};
-    KEELSON_CO_TRY(EventStream stream,
-                   co_await EventStream::open(client_, query_, std::move(wanted)));
+    const Duration lifetime =
+        std::chrono::floor<std::chrono::seconds>(jittered(kShortestWatch, 0.2));
+    const Instant earliest_end = now() + lifetime - kClockDrift;
+    KEELSON_CO_TRY(EventStream stream, co_await open(lifetime));
+    const Instant latest_end = now() + lifetime;
     connected_ = false;
     if (state_ == State::streaming) KEELSON_CO_CHECK(co_await read_streamed_list(&stream));
-    co_return co_await follow(&stream);
+    KEELSON_CO_CHECK(co_await follow(&stream));
+    if (now() < earliest_end) co_return Error("the server ended the watch early", kInterrupted);
+    resume_by_ = latest_end + kLongestGap;
+    if (now() > resume_by_) co_return Error("the watch ended late", kInterrupted);
+    co_return Result<>();
   }
 
+  Task<Result<EventStream>> open(Duration lifetime) {
+    const bool lists = state_ == State::streaming;
+    // A server that is always slow must not be listed for ever, so only one delay in a row counts.
+    const Instant deadline = lists || was_late_ ? Instant::max() : resume_by_;
+    EventStream::Options wanted{.decoding = decoding_,
+                                .after_version = lists ? std::string() : version_,
+                                .initial_events = lists,
+                                .lifetime = lifetime};
+    std::optional<Result<EventStream>> stream =
+        co_await with_deadline(deadline, EventStream::open(client_, query_, std::move(wanted)));
+    was_late_ = !stream;
+    if (!stream) co_return Error("the watch took too long to open", kInterrupted);
+    co_return *std::move(stream);
+  }
+
+  // A list never names a version, since the one that was last seen may be of a lost history.
   Task<Result<>> read_pages() {
     Listing listing{.query = query_,
                     .decoding = decoding_,
                     .page_size = options_.page_size,
-                    .not_older_than = version_,
                     .begin = [this] { begin_list(); },
                     .item = [this](Object object) { sink_->listed(std::move(object)); }};
-    KEELSON_CO_TRY(const std::string version, co_await list_in_pages(client_, std::move(listing)));
-    co_return end_list(version);
+    KEELSON_CO_TRY(std::string version, co_await list_in_pages(client_, std::move(listing)));
+    if (version.empty() && !version_.empty()) {
+      co_return Error("the list has no resourceVersion, unlike the one before", kMalformed);
+    }
+    co_await end_list(std::move(version));
+    if (version_.empty()) co_await wait_to_poll();
+    co_return Result<>();
   }
 
   // The objects come in no order of version, so only the closing bookmark's can be resumed from.
   Task<Result<>> read_streamed_list(EventStream* stream) {
     for (bool first = true;; first = false) {
-      KEELSON_CO_TRY(auto event, co_await stream->next(kStreamedListPatience));
+      KEELSON_CO_TRY(auto event, co_await stream->next(kStreamedListIdleTimeout));
       if (!event || (event->type != Type::added && event->type != Type::list_end)) {
         co_return Error("the server did not mark the end of the list", kMalformed);
       }
       if (first) begin_list();
       if (event->type == Type::list_end) {
-        KEELSON_CO_CHECK(end_list(event->object.resource_version()));
+        co_await end_list(std::string(event->object.resource_version()));
         confirm_connection();
         co_return Result<>();
       }
@@ -118,14 +151,41 @@ class Watcher {
     sink_->list_began();
   }
 
-  Result<> end_list(std::string_view version) {
-    if (version.empty()) return Error("the list has no resourceVersion to watch from", kMalformed);
-    version_ = version;
-    state_ = State::following;
+  Task<> end_list(std::string version) {
+    if (options_.replay) {
+      auto missed = co_await with_timeout(3 * kReplayTime, read_changes_up_to(version));
+      if (missed) sink_->replayed(*std::move(missed));
+    }
+    version_ = std::move(version);
+    was_streamed_ = std::exchange(state_, State::following) == State::streaming;
+    listed_at_ = now();
+    resume_by_ = now() + kLongestGap;
     absence_backoff_.reset();
     lists_.add();
-    sink_->list_ended(version);
-    return {};
+    sink_->list_ended(version_);
+  }
+
+  // The server does not mark the end of its history, so on a quiet resource this takes a second.
+  Task<Result<std::vector<WatchEvent>>> read_changes_up_to(std::string version) {
+    const std::optional<std::int64_t> first = parse_integer(version_);
+    const std::optional<std::int64_t> last = parse_integer(version);
+    if (!first || !last || *last < *first) co_return Error("no history leads to the list");
+    std::vector<WatchEvent> events;
+    if (*last == *first) co_return std::move(events);
+    const Instant earliest_end = now() + kReplayTime - kClockDrift;
+    EventStream::Options wanted{
+        .decoding = decoding_, .after_version = version_, .lifetime = kReplayTime};
+    KEELSON_CO_TRY(EventStream stream,
+                   co_await EventStream::open(client_, query_, std::move(wanted)));
+    while (events.size() <= kMaxReplayedEvents) {
+      KEELSON_CO_TRY(auto event, co_await stream.next(kWatchIdleTimeout));
+      if (!event && now() < earliest_end) break;
+      if (!event || parse_integer(event->object.resource_version()) > last) {
+        co_return std::move(events);
+      }
+      if (event->type != Type::bookmark) events.push_back(*std::move(event));
+    }
+    co_return Error("the server did not give all the changes");
   }
 
   Task<Result<>> follow(EventStream* stream) {
@@ -134,9 +194,8 @@ class Watcher {
     Scope scope;
     scope.spawn(confirm_connection_later());
     while (true) {
-      Result<std::optional<WatchEvent>> next = co_await stream->next(kWatchPatience);
-      if (!next && is_silence(next.error())) break;
-      KEELSON_CO_TRY(auto event, std::move(next));
+      co_await sink_->catch_up(kMaxWaitingEvents);
+      KEELSON_CO_TRY(auto event, co_await stream->next(kWatchIdleTimeout));
       if (!event) break;
       confirm_connection();
       deliver(*std::move(event));
@@ -176,32 +235,62 @@ class Watcher {
     }
   }
 
-  // Chooses the next state, and gives the time to wait before it.
-  Duration after_error(const Error& error) {
-    if (is_about_version(error) && !version_.empty()) {
-      // First a list no older than what was seen, then the latest. Never "0", which may be older.
-      if (state_ != State::following || error.code() != 410) version_.clear();
-      if (state_ == State::following) start_over();
-      return next_pause();
-    }
+  Task<> wait_to_poll() {
+    sink_->cannot_watch();
+    backoff_.reset();
+    state_ = State::paging;
+    co_await sleep_for(jittered(options_.poll_period, 0.1));
+    co_await sink_->catch_up(0);
+  }
+
+  // Chooses the next state, and waits until it is time for it.
+  Task<> recover(Error error) {
+    if (state_ == State::following && error.code() == 405) co_return co_await wait_to_poll();
     if (state_ == State::streaming && error.code() != 429 && error.reason() != "Unsent") {
       log::debug("listing in pages", {{"resource", name_}, {"cause", error.message()}});
       if (refuses_streaming(error)) options_.streaming_list = false;
       state_ = State::paging;
-      return 0s;
+      if (refuses_streaming(error) || !may_be_outage(error)) co_return;
     }
-    // Resuming would only meet the same event again.
-    if (state_ == State::following && error.reason() == kMalformed) start_over();
-    return report(error);
+    const bool was_following = state_ == State::following;
+    const bool was_healthy = was_following && now() - listed_at_ >= kHealthyWatchLife;
+    if (was_following) {
+      sink_->interrupted();
+      start_over();
+      // The server ends a stream whose events pile up behind a long list, and would do so again.
+      if (was_streamed_ && !was_healthy) state_ = State::paging;
+    }
+    if (was_healthy) backoff_.reset();
+    co_await sink_->catch_up(0);
+    if (error.code() == 404) {
+      const Result<> waited = co_await wait_while_absent(error);
+      if (waited) co_return;
+      error = waited.error();
+    }
+
+    const Instant retry_at = was_healthy ? now() : now() + backoff_.next();
+    if (was_following && (error.reason() == kInterrupted || error.code() == 410 ||
+                          error.reason() == kVersionTooLarge)) {
+      log::debug("listing again", {{"resource", name_}, {"cause", error.message()}});
+    } else {
+      report(error);
+      if (may_be_outage(error) && co_await client_.wait_for_server()) {
+        backoff_.reset();
+        start_over();
+        co_return;
+      }
+    }
+    co_await sleep_until(retry_at);
   }
 
-  Task<Duration> after_not_found(Error error) {
+  // Fails when the 404 was not the API server's.
+  Task<Result<>> wait_while_absent(Error not_found) {
     if (!told_absent_) {
       // A gateway that has lost its route says 404 too, and must not empty the sink.
       const Result<Value> root = co_await client_.call({.target = "/api"});
       if (!root && root.error().code() != 403) {
-        co_return report(root.error().code() == 404 ? error.within("no API server is at this URL")
-                                                    : root.error());
+        co_return root.error().code() == 404 ? not_found.within("no API server is at this URL")
+                                             : root.error();
       }
       told_absent_ = true;
       log::info("waiting for the server to serve a resource", {{"resource", name_}});
@@ -209,23 +298,17 @@ class Watcher {
     }
     version_.clear();
     start_over();
-    co_return absence_backoff_.next();
+    co_await sleep_for(absence_backoff_.next());
+    co_await sink_->catch_up(0);
+    co_return Result<>();
   }
 
-  Duration report(const Error& error) {
+  void report(const Error& error) {
     told_absent_ = false;
     failures_.add();
     log::warning("cannot watch, and will try again",
                  {{"resource", name_}, {"cause", error.message()}});
     sink_->failed(error);
-    return next_pause();
-  }
-
-  Duration next_pause() {
-    if (now() - last_pause_ >= kBackoffResetAfter) backoff_.reset();
-    const Duration pause = backoff_.next();
-    last_pause_ = now() + pause;
-    return pause;
   }
 
   Client client_;
@@ -238,13 +321,17 @@ class Watcher {
   metrics::Counter failures_;
 
   State state_ = State::paging;
-  // The latest that the sink has seen; empty when a list must ask for the server's latest.
+  // The latest that the sink has seen.
   std::string version_;
+  // When the last list ended, and whether it came as a stream.
+  Instant listed_at_;
+  bool was_streamed_ = false;
+  // When the next watch must be open, and whether the last one was not.
+  Instant resume_by_;
+  bool was_late_ = false;
   bool connected_ = false;
   bool told_absent_ = false;
   Backoff backoff_{{.longest = options_.longest_pause}};
-  // When the last one ended.
-  Instant last_pause_ = now();
   Backoff absence_backoff_{{.first = 500ms, .longest = 10s, .jitter = 0.1}};
 };
 

@@ -1,5 +1,7 @@
 #include "keelson/testing/control_plane.h"
 
+#include <csignal>
+#include <filesystem>
 #include <optional>
 #include <random>
 
@@ -57,6 +59,14 @@ Result<Process> start_server(const std::string& program, Words flags, const Word
 bool answers(HttpConnection& connection, const HttpRequest& request) {
   const Result<HttpReply> reply = connection.send(request);
   return reply && reply->status == 200;
+}
+
+Result<> copy_folder(const std::string& from, const std::string& to) {
+  std::error_code error;
+  std::filesystem::remove_all(to, error);
+  if (!error) std::filesystem::copy(from, to, std::filesystem::copy_options::recursive, error);
+  if (error) return fail("cannot copy {} to {}: {}", from, to, error.message());
+  return {};
 }
 
 }  // namespace
@@ -124,6 +134,21 @@ Result<> ControlPlane::restart_etcd() {
   KEELSON_TRY(state_->etcd, start_server(state_->etcd_program, flags, {},
                                          [&] { return answers(probe, {.target = "/health"}); }));
   return {};
+}
+
+Result<> ControlPlane::back_up_etcd() {
+  if (!state_->etcd) return Error("etcd is not running");
+  state_->etcd->signal(SIGSTOP);
+  Result<> copied = copy_folder(folder().path("etcd"), folder().path("etcd-backup"));
+  state_->etcd->signal(SIGCONT);
+  return copied;
+}
+
+Result<> ControlPlane::restore_etcd() {
+  stop_api_server();
+  state_->etcd.reset();
+  KEELSON_CHECK(copy_folder(folder().path("etcd-backup"), folder().path("etcd")));
+  return restart_etcd();
 }
 
 Result<> ControlPlane::start_api_server() {

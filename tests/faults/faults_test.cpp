@@ -133,7 +133,8 @@ class Faults : public ::testing::Test {
     }
     keelson_ = std::make_unique<testing::Process>(
         testing::Process::start(
-            {.command = {KEELSON_BINARY, "replicate", "--resync-period=0", "--watch-failure-timeout=1s",
+            {.command = {KEELSON_BINARY, "replicate", "--resync-period=0",
+                         "--watch-failure-timeout=1s",
                          "--kubeconfig=" + plane().folder().write("kubeconfig", to_json(config)),
                          fmt::format("--status-addr=127.0.0.1:{}", status_port_)}})
             .value());
@@ -250,6 +251,38 @@ TEST_F(Faults, TheApiServerCrashesAndForgetsWhatItMissed) {
   plane().stop_api_server();
   relay.cut();
   ASSERT_TRUE(plane().start_api_server());
+}
+
+std::int64_t revision() {
+  const Value list = plane().get("/api/v1/namespaces/default/configmaps?limit=1");
+  return parse_integer(list.at({"metadata", "resourceVersion"}).as_string()).value();
+}
+
+TEST_F(Faults, EtcdIsRestoredAndOvertakesTheLostRevisionBeforeItReconnects) {
+  start_with_certificate();
+  ASSERT_TRUE(plane().back_up_etcd());
+  change("DELETE", kSource);
+  change("POST", "/api/v1/namespaces/default/secrets",
+         "metadata: {name: lost, annotations: {replicator.v1.mittwald.de/replicate-to: team-.*}}");
+  const auto lost_copies = [] {
+    return plane().get("/api/v1/secrets?fieldSelector=metadata.name=lost")["items"].size();
+  };
+  ASSERT_TRUE(eventually([&] { return copies().size() == 0 && lost_copies() == kCopies + 1; }));
+  const std::int64_t lost_revision = revision();
+
+  relay.refuse();
+  ASSERT_TRUE(plane().restore_etcd());
+  ASSERT_TRUE(plane().start_api_server());
+  ASSERT_LT(revision(), lost_revision);
+  edit_source();
+  for (int i = 0; i < 1000 && revision() <= lost_revision; ++i) {
+    change("POST", "/api/v1/namespaces/default/configmaps", "metadata: {generateName: filler-}");
+  }
+  // A cache of the lost history would take this copy for an orphan.
+  change("PATCH", "/api/v1/namespaces/team-0/secrets/shared", "metadata: {labels: {seen: 'yes'}}");
+  relay.restore();
+  EXPECT_TRUE(eventually(copies_are_current));
+  EXPECT_EQ(lost_copies(), 0U);
 }
 
 // On a server of its own, since other tests need their connection to last.

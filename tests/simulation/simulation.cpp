@@ -142,7 +142,11 @@ class Run {
     process_->tamper = options_.tamper;
     scenario_->wire(*process_);
     for (const Kind& kind : served_kinds()) {
-      process_->runtime.listen(kind.resource, [this](auto changes) { check_order(changes); });
+      process_->runtime.listen(
+          kind.resource, [this, &kind, lists = std::size_t{0}](auto changes) mutable {
+            const std::size_t now_listed = process_->runtime.cache(kind.resource)->lists();
+            check_order(changes, std::exchange(lists, now_listed) != now_listed);
+          });
     }
     process_->runtime.start();
   }
@@ -179,9 +183,12 @@ class Run {
     if (attempts_ + outcome_.writes > kMostWrites) judge(restless("without end"));
   }
 
-  void check_order(std::span<const Change> changes) {
+  // A list reports an object whose attachment cannot be compared, whatever its version.
+  void check_order(std::span<const Change> changes, bool is_list) {
     for (const Change& change : changes) {
-      if (change.before && change.after && number_of(*change.after) <= number_of(*change.before)) {
+      if (!change.before || !change.after) continue;
+      const std::int64_t step = number_of(*change.after) - number_of(*change.before);
+      if (step < 0 || (step == 0 && !is_list)) {
         judge(finding(kWrongCache, *change.after, "went back in time"));
       }
     }

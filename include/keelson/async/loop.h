@@ -35,6 +35,9 @@ class Loop {
   std::unique_ptr<detail::LoopState> state_;
 };
 
+// Whether this thread's loop runs on virtual time, which would not wait for another thread.
+bool is_time_simulated();
+
 // Remembers the thread that made it. check() ends the process on any other, in every build.
 class OwnerThread {
  public:

@@ -51,6 +51,8 @@ class Cache {
   enum class State : std::uint8_t { loading, synced, absent };
   // Called once the snapshot shows the changes, and also, with none, when only the state changed.
   // A list comes as one call. An object replaced by another of its name is deleted, then added.
+  // A later list may change an object and keep or lower its resourceVersion. It reports as changed
+  // every object whose attachment has no operator==.
   using Listener = std::function<void(std::span<const Change>)>;
 
   Cache(Client client, CacheOptions options, Listener listener = {});
@@ -61,7 +63,7 @@ class Cache {
   State state() const;
   // Whether the snapshot is at least as new as this resourceVersion of the same resource.
   bool has_reached(std::string_view version) const;
-  // How long the watch has been failing; zero while it works.
+  // How long ago the watch broke or began to fail; zero while it works.
   Duration broken_for() const;
   // Whether the cache has loaded, and its watch is known to continue the history that the snapshot
   // shows. It is false from when a watch breaks until the cache has made sure again, because the

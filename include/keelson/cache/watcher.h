@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "keelson/api/object.h"
 #include "keelson/async/task.h"
@@ -21,7 +22,9 @@ class WatchSink {
   virtual void list_began() = 0;
   // In any order.
   virtual void listed(Object object) = 0;
-  // The list is whole, as of `version`: whatever it left out is gone.
+  // The list is whole, as of `version`: whatever it left out is gone. Compare it with what came
+  // before by content. After etcd is restored, the version may be lower than one already seen, and
+  // an object may have a known version and other content.
   virtual void list_ended(std::string_view version) = 0;
   virtual void changed(Event event, Object object) = 0;
   // A bookmark: nothing changed up to `version`.
@@ -34,6 +37,20 @@ class WatchSink {
   virtual void failed(const Error& error) = 0;
   // The watch is open, and has given an event or lasted a second.
   virtual void connected() = 0;
+
+  // The watch broke or ended early, so what it has told may be wrong until the next list ends.
+  virtual void interrupted() {}
+  // The resource has no resourceVersion or no verb "watch". The list that has just ended is all
+  // there is until the next, which comes after WatchOptions::poll_period.
+  virtual void cannot_watch() {}
+  // With WatchOptions::replay, just before list_ended(): the changes that the server has between
+  // the last version told and the list's. They continue what was told only if they turn it into the
+  // list. It is not called when the server no longer has them.
+  virtual void replayed(std::vector<WatchEvent>&& /*events*/) {}
+  // For a sink that works in the background, and puts off events meanwhile. The watch reads no
+  // further until this ends, which it should when that work is done or fewer than `room` events
+  // wait. It is awaited with 0 before a list or absent().
+  virtual Task<> catch_up(std::size_t /*room*/) { co_return; }
 };
 
 struct WatchOptions {
@@ -44,8 +61,12 @@ struct WatchOptions {
   bool managed_fields = false;
   // Attach a WireJson to each object, for a sink that serves them on.
   bool wire_json = false;
-  // Between attempts, before up to as much again of jitter.
+  // Between attempts while the server is up, before up to as much again of jitter.
   Duration longest_pause = 30s;
+  // Between lists of a resource that cannot be watched.
+  Duration poll_period = 30s;
+  // Call replayed(), for a sink whose own watchers must miss no change.
+  bool replay = false;
 };
 
 // Lists, then follows the changes, through every failure. It ends only by being dropped, and the

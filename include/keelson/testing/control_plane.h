@@ -99,6 +99,11 @@ class ControlPlane {
   // On the same port and data. Returns once it is ready.
   Result<> start_api_server();
   Result<> restart_etcd();
+  // Copies etcd's data, pausing it meanwhile.
+  Result<> back_up_etcd();
+  // Kills the API server, and puts back the last copy with its revision, as a restore without
+  // --bump-revision does. Call start_api_server() next.
+  Result<> restore_etcd();
   // For signals, and for its log in errors(). Only while it is started.
   Process& api_server();
 

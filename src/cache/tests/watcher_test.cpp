@@ -5,7 +5,7 @@
 #include "keelson/async/loop.h"
 #include "keelson/base/text.h"
 
-#include "src/client/tests/scripted_server.h"
+#include "src/cache/tests/replies.h"
 
 namespace keelson::scripted {
 namespace {
@@ -30,6 +30,12 @@ class Transcript final : public WatchSink {
     failure = error.message();
   }
   void connected() override { words.emplace_back("connected"); }
+  void interrupted() override { words.emplace_back("interrupted"); }
+  void cannot_watch() override { words.emplace_back("unwatchable"); }
+  void replayed(std::vector<WatchEvent>&& events) override {
+    words.emplace_back("replay");
+    for (WatchEvent& each : std::vector(std::move(events))) note("*", std::move(each.object));
+  }
 
   std::vector<std::string> words;
   std::vector<Object> objects;
@@ -42,32 +48,6 @@ class Transcript final : public WatchSink {
   }
 };
 
-std::string item(std::string_view name, int version) {
-  return fmt::format(
-      R"({{"metadata":{{"name":"{}","resourceVersion":"{}","managedFields":[{{}}]}},"data":1}})",
-      name, version);
-}
-
-std::string event(std::string_view type, std::string_view object) {
-  return fmt::format("{{\"type\":\"{}\",\"object\":{}}}\n", type, object);
-}
-
-std::string added(std::string_view name, int version) {
-  return event("ADDED", item(name, version));
-}
-std::string bookmark(int version) { return event("BOOKMARK", item("", version)); }
-
-std::string list_end(int version) {
-  return event("BOOKMARK", fmt::format(R"({{"metadata":{{"resourceVersion":"{}","annotations":)"
-                                       R"({{"k8s.io/initial-events-end":"true"}}}}}})",
-                                       version));
-}
-
-Reply page(int version, std::string_view items = "", std::string_view token = "") {
-  return ok(fmt::format(R"({{"metadata":{{"resourceVersion":"{}","continue":"{}"}},"items":[{}]}})",
-                        version, token, items));
-}
-
 // Such as "stream", "list@5", "next", "unpaged" or "watch@7".
 std::string summary(const Received& received) {
   std::string word = "list";
@@ -76,6 +56,7 @@ std::string summary(const Received& received) {
   if (received.parameter("watch") == "true") word = "watch";
   if (received.parameter("sendInitialEvents") == "true") word = "stream";
   if (received.request.target == "/api") word = "probe";
+  if (received.request.target == "/readyz") word = "readyz";
   const std::string version = received.parameter("resourceVersion");
   return version.empty() ? word : word + "@" + version;
 }
@@ -130,21 +111,28 @@ Reply too_large() {
           .body = status(504, "Timeout", "late", R"({"reason":"ResourceVersionTooLarge"})")};
 }
 
+Reply ready() { return ok("ok"); }
+
+// A watch that the server ends after as long as was asked for, and `late` more.
+Reply timed_out(std::string events, Duration late = 0s) {
+  return {.body = std::move(events), .ending = Ending::timeout, .overtime = late};
+}
+
 TEST(Watcher, StreamsAListOrFallsBackToPages) {
   expect_stories(
       {{"goes on with the same stream",
-        {ok(added("a", 9) + added("b", 2) + list_end(10) + event("MODIFIED", item("a", 11)) +
-            event("DELETED", item("b", 12)) + bookmark(15))},
+        {timed_out(added("a", 9) + added("b", 2) + list_end(10) + event("MODIFIED", item("a", 11)) +
+                   event("DELETED", item("b", 12)) + bookmark(15))},
         "stream watch@15",
         "begin a b end@10 connected ~a -b @15"},
        {"never resumes from an initial object",
-        {ok(added("a", 9), Ending::reset), page(10, item("b", 2)), gone_event()},
-        "stream list watch@10 stream@10",
-        "begin a begin b end@10"},
+        {ok(added("a", 9), Ending::reset), ready(), page(10, item("b", 2)), gone_event()},
+        "stream readyz list watch@10 stream",
+        "begin a failed begin b end@10 interrupted"},
        {"remembers an old etcd's refusal",
         {ok(event("ERROR", status(500, "InternalError"))), page(5), gone_event()},
-        "stream list watch@5 list@5",
-        "begin end@5"},
+        "stream list watch@5 list",
+        "begin end@5 interrupted"},
        {"an old server refuses", {refused(422, "Invalid")}, "stream list", ""},
        {"the end never comes", {ok(added("a", 1), Ending::silence)}, "stream list", "begin a"},
        {"the server ignores the request",
@@ -152,13 +140,13 @@ TEST(Watcher, StreamsAListOrFallsBackToPages) {
         "stream list",
         "begin a"},
        {"a busy or unreachable server is asked the same again",
-        {refused(429, "TooManyRequests"), lost("Unsent")},
-        "stream stream stream",
+        {refused(429, "TooManyRequests"), lost("Unsent"), ready()},
+        "stream stream readyz stream",
         "failed failed"},
-       {"a lost version",
-        {ok(list_end(5) + event("ERROR", status(410, "Expired"))), too_large(), too_large()},
-        "stream stream@5 stream list",
-        "begin end@5 connected"},
+       {"a stream that ends soon after its list is not tried twice in a row",
+        {ok(list_end(5) + added("a", 6)), page(7), too_large()},
+        "stream list watch@7 stream",
+        "begin end@5 connected +a interrupted begin end@7 interrupted"},
        {"forbidden",
         {refused(403, "Forbidden"), refused(403, "Forbidden")},
         "stream list list",
@@ -178,52 +166,101 @@ TEST(Watcher, ListsInPagesAndRecovers) {
         "list next unpaged watch@9",
         "begin a begin b end@9"},
        {"410 as an event, then as a status",
-        {page(5), gone_event(), page(8), refused(410, "Gone"), refused(410, "Gone")},
-        "list watch@5 list@5 watch@8 list@8 list",
-        "begin end@5 begin end@8"},
-       {"a restored etcd", {page(5), too_large()}, "list watch@5 list", "begin end@5"},
-       {"failures resume without a list",
-        {page(5), ok(added("a", 6) + R"({"type":"AD)", Ending::reset), lost("Unsent"),
-         refused(429, "TooManyRequests"), ok(""), ok(event("ERROR", status(500, "")))},
-        "list watch@5 watch@6 watch@6 watch@6 watch@6 watch@6",
-        "begin end@5 connected +a failed failed failed failed failed"},
-       {"a silent watch",
-        {page(5), ok("", Ending::silence)},
-        "list watch@5 watch@5",
-        "begin end@5 connected"},
-       {"a silent list", {ok(R"({"items":[)", Ending::silence)}, "list list", "begin failed"},
+        {page(5), gone_event(), page(8), refused(410, "Gone")},
+        "list watch@5 list watch@8 list",
+        "begin end@5 interrupted begin end@8 interrupted"},
+       {"a silent list", {ok(R"({"items":[)", Ending::silence)}, "list readyz", "begin failed"},
        {"what is not a whole list never ends one",
-        {ok(R"({"metadata":{"resourceVersion":"1"}})"), ok("<html>"), ok(R"({"items":[]})"),
+        {page(5), gone_event(), ok(R"({"metadata":{"resourceVersion":"1"}})"), ok("<html>"),
+         ok(R"({"items":[]})"),
          ok(R"({"metadata":{"resourceVersion":"1"},"items":[)" + item("a", 1))},
-        "list list list list list",
-        "begin failed begin failed begin failed begin a failed"},
+        "list watch@5 list list list list list",
+        "begin end@5 interrupted begin failed begin failed begin failed begin a failed"},
        {"an unreadable event",
         {page(5), ok(R"({"type":nonsense})")},
-        "list watch@5 list@5",
-        "begin end@5 failed"},
+        "list watch@5 list",
+        "begin end@5 interrupted failed"},
        {"a resource comes and goes",
         {not_found, ok("{}"), not_found, page(5, item("a", 1)), not_found, ok("{}")},
         "list probe list list watch@5 probe list",
-        "absent begin a end@5 absent"},
+        "absent begin a end@5 interrupted absent"},
        {"a gateway's 404 is no absence",
         {page(5), not_found, not_found},
-        "list watch@5 probe watch@5",
-        "begin end@5 failed"}},
+        "list watch@5 probe list",
+        "begin end@5 interrupted failed"},
+       {"a resource without versions",
+        {ok(R"({"items":[]})"), ok(R"({"items":[]})")},
+        "list list list",
+        "begin end@ unwatchable begin end@ unwatchable"},
+       {"a resource without the verb",
+        {page(5), refused(405, "MethodNotAllowed")},
+        "list watch@5 list",
+        "begin end@5 unwatchable"}},
       {.streaming_list = false});
 }
 
-TEST(Watcher, BacksOffAndForgetsOnceItHasWorked) {
-  std::deque<Reply> script(8, lost("Unsent"));
-  script.insert(script.end(), {ok(list_end(1), Ending::silence), lost("Unsent")});
-  const WatchRun run(script);
+TEST(Watcher, ResumesOnlyAWatchThatEndedAtItsTimeout) {
+  const Reply slow{.body = "", .ending = Ending::timeout, .delay = 6s};
+  expect_stories({{"on time",
+                   {page(5), timed_out(added("a", 6)), timed_out("")},
+                   "list watch@5 watch@6 watch@6",
+                   "begin end@5 connected +a connected"},
+                  {"early, as when a CRD changes",
+                   {page(5), timed_out("", -1s)},
+                   "list watch@5 list",
+                   "begin end@5 connected interrupted"},
+                  {"late, as when the process was frozen",
+                   {page(5), timed_out("", 6s)},
+                   "list watch@5 list",
+                   "begin end@5 connected interrupted"},
+                  {"cut",
+                   {page(5), ok(added("a", 6) + R"({"type":"AD)", Ending::reset), ready()},
+                   "list watch@5 readyz list",
+                   "begin end@5 connected +a interrupted failed"},
+                  {"silent",
+                   {page(5), ok("", Ending::silence), ready()},
+                   "list watch@5 readyz list",
+                   "begin end@5 connected interrupted failed"},
+                  {"the next one is refused",
+                   {page(5), timed_out(""), lost("Unsent"), ready()},
+                   "list watch@5 watch@5 readyz list",
+                   "begin end@5 connected interrupted failed"},
+                  {"the next one is slow to open, and so is the one after the list",
+                   {page(5), timed_out(""), slow, page(7), slow},
+                   "list watch@5 watch@5 list watch@7 watch@7",
+                   "begin end@5 connected interrupted begin end@7 connected"}},
+                 {.streaming_list = false});
+}
+
+TEST(Watcher, ReplaysWhatLiesBetweenTwoLists) {
+  expect_stories(
+      {{"up to the list's version",
+        {page(5), gone_event(), page(8), ok(added("a", 6) + added("b", 8) + added("c", 9))},
+        "list watch@5 list watch@5 watch@8",
+        "begin end@5 interrupted begin replay *a *b end@8"},
+       {"a quiet resource",
+        {page(5), gone_event(), page(8), timed_out("")},
+        "list watch@5 list watch@5 watch@8",
+        "begin end@5 interrupted begin replay end@8"},
+       {"not what is cut short, forgotten or in the future",
+        {page(5), gone_event(), page(8), ok(added("a", 6)), gone_event(), page(9), gone_event(),
+         gone_event(), page(2)},
+        "list watch@5 list watch@5 watch@8 list watch@8 watch@9 list watch@2",
+        "begin end@5 interrupted begin end@8 interrupted begin end@9 interrupted begin end@2"}},
+      {.streaming_list = false, .replay = true});
+}
+
+TEST(Watcher, BacksOffFromARefusalAndForgetsOnceItHasWorked) {
+  std::deque<Reply> script(8, refused(403, "Forbidden"));
+  script.insert(script.end(), {page(1), timed_out("", -1min), refused(403, "Forbidden")});
+  const WatchRun run(script, {.streaming_list = false});
   Duration least = 800ms;
   for (std::size_t request = 1; request <= 8; ++request) {
     EXPECT_GE(run.pause_before(request), least);
     EXPECT_LT(run.pause_before(request), 2 * least);
     least = std::min<Duration>(least * 2, 30s);
   }
-  EXPECT_EQ(run.pause_before(9), 295s);
-  EXPECT_LT(run.pause_before(10), 1600ms);
+  EXPECT_LT(run.pause_before(11), 1600ms);
 }
 
 TEST(Watcher, GivesObjectsAsAskedFor) {

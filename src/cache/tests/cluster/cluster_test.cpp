@@ -4,6 +4,7 @@
 
 #include "keelson/async/loop.h"
 #include "keelson/base/text.h"
+#include "keelson/cache/cache.h"
 #include "keelson/cache/watcher.h"
 #include "keelson/testing/control_plane.h"
 #include "keelson/testing/relay.h"
@@ -114,7 +115,7 @@ class OnCluster : public ::testing::Test {
         {R"(verb="LIST")", R"(resource="secrets")", R"(scope="namespace")"});
   }
 
-  // Lists 7 Secrets, then follows them through a cut, a dead connection and a lost history.
+  // Lists 7 Secrets, then follows them through a cut, a dead connection and a restart.
   void follow_through_faults(int expected_pages) {
     for (int index = 0; index < 7; ++index) add_secret(fmt::format("s{}", index));
     testing::Relay relay(plane->port());
@@ -140,9 +141,8 @@ class OnCluster : public ::testing::Test {
     relay.stall();
     ASSERT_TRUE(plane->request("DELETE", secrets() + "/s0").ok());
     ASSERT_TRUE(catches_up(mirror));
-    EXPECT_EQ(mirror.lists, 1);
+    EXPECT_GE(mirror.lists, 3);
 
-    // A restarted server has no history from before its start, so the watch gets a 410.
     relay.refuse();
     ASSERT_TRUE(plane->request("DELETE", secrets() + "/s1").ok());
     add_secret("unseen");
@@ -150,7 +150,6 @@ class OnCluster : public ::testing::Test {
     ASSERT_TRUE(plane->start_api_server());
     relay.restore();
     EXPECT_TRUE(catches_up(mirror));
-    EXPECT_EQ(mirror.lists, 2);
   }
 
   Loop loop;
@@ -264,6 +263,14 @@ TEST_F(CurrentEtcd, ReportsAWatchThatIsForbidden) {
   EXPECT_EQ(mirror.lists, 0);
 }
 
+TEST_F(CurrentEtcd, ListsAResourceThatHasNoVersions) {
+  const Client client = admin();
+  const Cache cache(client, {.query = {loop.run(client.find_resource("cs")).value()}});
+  ASSERT_TRUE(until([&] { return cache.is_current(); }));
+  EXPECT_TRUE(cache.snapshot().objects().find(Key("", "etcd-0")) != nullptr);
+  EXPECT_EQ(cache.broken_for(), 0s);
+}
+
 TEST_F(CurrentEtcd, FindsAndFollowsAResourceThatComesAndGoes) {
   const Client client = admin();
   const Resource widgets{"example.com", "v1", "widgets", "Widget"};
@@ -290,6 +297,24 @@ spec:
   ASSERT_TRUE(loop.run(client.create(widgets, Object::make(widgets, ns, "w"))));
   EXPECT_TRUE(until([&] { return mirror.versions.contains("w"); }));
   EXPECT_EQ(loop.run(client.find_resource("widgets")).value(), widgets);
+
+  // A new default changes how the object reads, and not its version. The other object's edits keep
+  // the watch's version so recent that the server would let it resume.
+  const Cache cache(client, {.query = {widgets}});
+  ASSERT_TRUE(loop.run(client.create(widgets, Object::make(widgets, ns, "busy"))));
+  ASSERT_TRUE(until([&] { return cache.snapshot().objects().size() == 2; }));
+  ASSERT_TRUE(loop.run(client.patch(resources::custom_resource_definitions(), definition.key(),
+                                    PatchType::json, yaml(R"([{
+        op: add, path: /spec/versions/0/schema/openAPIV3Schema/properties,
+        value: {mode: {type: string, default: safe}}}])"))));
+  int edits = 0;
+  EXPECT_TRUE(until([&] {
+    plane->request("PATCH", "/apis/example.com/v1/namespaces/" + ns + "/widgets/busy",
+                   Value().with({"metadata", "labels", "edit"}, std::to_string(++edits)));
+    const Snapshot snapshot = cache.snapshot();
+    return (*snapshot.get(Key(ns, "w")))["mode"] == "safe";
+  }));
+  EXPECT_EQ(cache.restores(), 0U);
 
   ASSERT_TRUE(loop.run(client.remove(resources::custom_resource_definitions(), definition.key())));
   EXPECT_TRUE(until([&] { return mirror.is_absent; }));
