@@ -115,7 +115,8 @@ Subscription::Subscription(std::shared_ptr<Cacher> cacher, Selection selection,
       given_(after) {
   const std::shared_ptr<const StoreSnapshot> known = cacher_->snapshot();
   cacher_->topics_[topic_].insert(this);
-  if (known->state != StoreSnapshot::State::ready || after < known->oldest) {
+  if (known->state != StoreSnapshot::State::ready || after < known->oldest ||
+      known->is_of_earlier_epoch(after)) {
     ending_ = Ending::expired;
     return;
   }

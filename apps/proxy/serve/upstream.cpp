@@ -19,10 +19,11 @@ metrics::Counter answers_from(std::string_view source) {
           {{"source", source}}};
 }
 
+// A watch from an earlier epoch is not forwarded, since a restored cluster might accept it.
 bool resumes_before_history(const ReadRequest& read, const StoreSnapshot& known) {
   const Version version = parse_version(read.version).value_or(0);
   return read.verb == ReadRequest::Verb::watch && !read.sends_objects && version > 0 &&
-         version < known.oldest;
+         version < known.oldest && !known.is_of_earlier_epoch(version);
 }
 
 class CountedBody final : public http::Body::Source {

@@ -58,6 +58,13 @@ Task<> Barrier::run() {
 }
 
 Task<> Barrier::run_round() {
+  const StoreSnapshot* known = &store_->snapshot();
+  const Instant deadline = now() + kCatchUpTime;
+  while (known->is_interrupted) {
+    if (known->is_disconnected || !co_await store_->advanced().wait_until(deadline)) {
+      co_return answer({}, Error("the cache's watch is broken"));
+    }
+  }
   std::set<Range> ranges;
   for (const auto& [range, reply] : round_) ranges.insert(range);
   // A digest of one name or one node's Pods costs no more than the probe that might save it, so the
@@ -68,8 +75,10 @@ Task<> Barrier::run_round() {
     if (!is_current) co_return answer({}, is_current.error());
     if (*is_current) co_return answer({}, store_->snapshot().latest());
   }
-  if (ranges.contains({}) ||
-      ranges.size() > 1 + (store_->snapshot().contents.size() / kObjectsPerRequest)) {
+  // The store does not keep a narrow proof's version, and so would refuse a watch from it as long
+  // as an earlier epoch has had that number too.
+  if (ranges.contains({}) || known->latest().version < known->earlier_epochs_end ||
+      ranges.size() > 1 + (known->contents.size() / kObjectsPerRequest)) {
     ranges = {Range()};
   }
   Scope digests;
@@ -107,13 +116,14 @@ Task<Result<VersionedSnapshot>> Barrier::match_digest(Range range) {
   KEELSON_CO_TRY(const ListDigest digest,
                  co_await fetch_list_digest(client_, known->contents.layout().resource(), range));
   const Instant deadline = now() + kCatchUpTime;
-  while (can_compare_with(digest.version)) {
+  while (can_compare()) {
     if (has_reached(digest.version)) co_return known->latest();
     if (known->version >= digest.newest && count_in(known->contents, range) == digest.count) {
       if (range.is_everything()) store_->prove(digest.version);
+      store_->note_given(digest.version);
       co_return VersionedSnapshot{known->contents, digest.version};
     }
-    if (known->is_disconnected || !co_await store_->advanced().wait_until(deadline)) break;
+    if (!co_await store_->advanced().wait_until(deadline)) break;
   }
   co_return Error("the cache is behind the cluster");
 }
@@ -125,16 +135,14 @@ void Barrier::answer(const Range& range, const Result<VersionedSnapshot>& outcom
   round_.erase(first, last);
 }
 
-// A cluster that was restored from a backup has lower versions than the store, until the store
-// lists again. Its versions prove nothing meanwhile.
-bool Barrier::can_compare_with(Version version) const {
+// Versions prove nothing across a broken watch, since etcd may have been restored meanwhile.
+bool Barrier::can_compare() const {
   const StoreSnapshot& known = store_->snapshot();
-  return known.state == StoreSnapshot::State::ready &&
-         (!known.is_disconnected || version >= known.version);
+  return known.state == StoreSnapshot::State::ready && !known.is_interrupted;
 }
 
 bool Barrier::has_reached(Version version) const {
-  return can_compare_with(version) && store_->snapshot().latest().version >= version;
+  return can_compare() && store_->snapshot().latest().version >= version;
 }
 
 }  // namespace keelson::proxy

@@ -40,7 +40,7 @@ class Barrier {
   Task<Result<VersionedSnapshot>> match_digest(Range range);
   // Answers the reads of that range. A proof of the whole resource answers all reads.
   void answer(const Range& range, const Result<VersionedSnapshot>& outcome);
-  bool can_compare_with(Version version) const;
+  bool can_compare() const;
   bool has_reached(Version version) const;
 
   Client client_;

@@ -36,17 +36,20 @@ Task<> ClusterCache::cache(std::string name, Wanted* wanted) {
     if (std::exchange(last_cause, layout.error().message()) != layout.error().message()) {
       log::warning("cannot cache a resource yet", {{"resource", name}, {"cause", last_cause}});
     }
-    if (layout.error().reason() == "NotFound" && !std::exchange(wanted->is_resolved, true))
-      publish();
-    co_await sleep_for(backoff.next());
+    const bool is_unknown = layout.error().reason() == "NotFound";
+    if (is_unknown && !std::exchange(wanted->is_resolved, true)) publish();
+    const bool was_down = !is_unknown && co_await client_.wait_for_server();
+    if (!was_down) co_await sleep_for(backoff.next());
   }
 
   constexpr std::size_t kMaxNewListeners = 4096;
   Store store(*layout);
   Barrier barrier(client_, &store);
   Mailbox<StoreListener> listeners(kMaxNewListeners);
-  // Every watcher behind the proxy depends on this one watch, so it retries sooner than usual.
-  const WatchOptions options{.wire_json = true, .longest_pause = 3s};
+  // Every watcher behind the proxy depends on this one watch, so it retries sooner than usual. What
+  // cannot be watched is forwarded, and listed only to see whether that has changed.
+  const WatchOptions options{
+      .wire_json = true, .longest_pause = 3s, .poll_period = 1h, .replay = true};
   Scope tasks;
   tasks.spawn(watch(client_, {.resource = (*layout)->resource()}, &store, options));
   tasks.spawn(barrier.run());

@@ -20,6 +20,10 @@ History::Iterator StoreSnapshot::changes_after(Version seen) const {
   return history.lower_bound(past(seen));
 }
 
+bool StoreSnapshot::is_of_earlier_epoch(Version seen) const {
+  return seen <= earlier_epochs_end && reused.find(seen) == nullptr;
+}
+
 std::optional<VersionedSnapshot> StoreSnapshot::at(Version wanted) const {
   if (std::ranges::binary_search(proofs, wanted)) return VersionedSnapshot{contents, wanted};
   if (wanted < oldest || wanted > version) return std::nullopt;

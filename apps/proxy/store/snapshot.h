@@ -49,6 +49,8 @@ struct StoreSnapshot {
   // changes away.
   std::optional<VersionedSnapshot> at(Version wanted) const;
   History::Iterator changes_after(Version seen) const;
+  // Whether a client that is at this version may have seen something else than these contents did.
+  bool is_of_earlier_epoch(Version seen) const;
 
   Contents contents;
   State state = State::loading;
@@ -61,9 +63,15 @@ struct StoreSnapshot {
   // Every change after `oldest`.
   History history;
   Version oldest = 0;
-  // Rises with each relist. A client's watch cannot continue across one, since changes may have
-  // been missed.
+  // Rises with each list that the history does not lead to. A client's watch cannot continue across
+  // one, since changes may have been missed.
   std::uint64_t epoch = 0;
+  // The watch has broken, and no list has shown yet that the contents are still the cluster's.
+  bool is_interrupted = false;
+  // The highest version of the epochs before. After etcd is restored, this epoch goes through the
+  // same numbers again; `reused` has those that it has given to clients.
+  Version earlier_epochs_end = 0;
+  PersistentMap<Version, bool> reused;
 };
 
 }  // namespace keelson::proxy

@@ -42,6 +42,12 @@ void Store::list_began() { listing_ = std::vector<EntryPtr>(); }
 
 void Store::listed(Object object) {
   if (!listing_) return;
+  // Keeping what is unchanged stops a relist from doubling memory. Only the bytes can tell.
+  if (EntryPtr known = current_.contents.find(object.key());
+      known && text_of(*known) == object.attachment<WireJson>()->text) {
+    listing_->push_back(std::move(known));
+    return;
+  }
   const Entry* similar = listing_->empty() ? nullptr : listing_->back().get();
   if (Result<EntryPtr> entry = Entry::make(*layout_, object, similar)) {
     listing_->push_back(*std::move(entry));
@@ -51,10 +57,52 @@ void Store::listed(Object object) {
 }
 
 void Store::list_ended(std::string_view version) {
+  std::optional<std::vector<WatchEvent>> replay = std::exchange(replay_, std::nullopt);
   const std::optional<Version> number = parse_version(version);
-  if (!number) listing_ = fail("the list's resourceVersion is not a number");
+  if (!number) listing_ = fail("its list has no resourceVersion that is a number");
   if (!number || !listing_) return give_up(listing_.error());
-  start_epoch(StoreSnapshot::State::ready, *number, std::exchange(*listing_, {}));
+  std::vector<EntryPtr> entries = std::exchange(*listing_, {});
+  const bool went_back =
+      current_.state == StoreSnapshot::State::ready && *number < highest_version_;
+  if (went_back) {
+    log::warning("the cluster has gone back in time, as when etcd is restored from a backup",
+                 {{"resource", layout_->resource().qualified_name()}});
+  }
+  if (went_back || !replay || !leads_to(*replay, entries)) {
+    return start_epoch(StoreSnapshot::State::ready, *number, std::move(entries));
+  }
+  for (WatchEvent& event : *replay) {
+    changed(event.type == WatchEvent::Type::deleted ? Event::deleted : Event::modified,
+            std::move(event.object));
+  }
+  progressed(version);
+  current_.is_interrupted = current_.is_disconnected = false;
+  publish();
+}
+
+std::string Store::text_of(const Entry& entry) const {
+  std::string text;
+  entry.append_to(text, *layout_, {});
+  return text;
+}
+
+// Whether these events turn the contents into exactly these entries.
+bool Store::leads_to(const std::vector<WatchEvent>& events,
+                     const std::vector<EntryPtr>& entries) const {
+  if (current_.state != StoreSnapshot::State::ready) return false;
+  Contents reached = current_.contents;
+  for (const auto& [type, object] : events) {
+    const EntryPtr before = reached.find(object.key());
+    const Result<EntryPtr> entry = Entry::make(*layout_, object, before.get());
+    const bool is_deletion = type == WatchEvent::Type::deleted;
+    if (!entry || (type == WatchEvent::Type::added) != (before == nullptr)) return false;
+    reached = reached.replacing(before, is_deletion ? nullptr : *entry);
+  }
+  return reached.size() == entries.size() &&
+         std::ranges::all_of(entries, [&](const EntryPtr& listed) {
+           const EntryPtr held = reached.find(listed->key());
+           return held == listed || (held && text_of(*held) == text_of(*listed));
+         });
 }
 
 void Store::changed(Event event, Object object) {
@@ -86,7 +134,16 @@ void Store::progressed(std::string_view version) {
 void Store::absent() { start_epoch(StoreSnapshot::State::absent, 0, {}); }
 
 void Store::failed(const Error& /*error*/) {
+  current_.is_interrupted = true;
   if (!std::exchange(current_.is_disconnected, true)) publish();
+}
+
+void Store::interrupted() {
+  if (!std::exchange(current_.is_interrupted, true)) publish();
+}
+
+void Store::cannot_watch() {
+  if (current_.state != StoreSnapshot::State::absent) give_up(Error("it cannot be watched"));
 }
 
 void Store::connected() {
@@ -99,7 +156,9 @@ void Store::start_epoch(StoreSnapshot::State state, Version version,
               .state = state,
               .version = version,
               .oldest = version,
-              .epoch = current_.epoch + 1};
+              .epoch = current_.epoch + 1,
+              .earlier_epochs_end = std::max(current_.earlier_epochs_end, highest_version_)};
+  highest_version_ = version;
   history_bytes_ = 0;
   publish();
 }
@@ -126,6 +185,11 @@ void Store::give_up(const Error& error) {
 }
 
 void Store::publish() {
+  for (const Version version : {current_.version, current_.latest().version}) {
+    note_given(version);
+    if (current_.is_of_earlier_epoch(version))
+      current_.reused = current_.reused.with(version, true);
+  }
   published_.publish(current_);
   // A send that fails is harmless, since a full mailbox already holds a wake-up.
   for (const StoreListener& listener : listeners_) listener.wake.send(true);

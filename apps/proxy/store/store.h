@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "keelson/async/threads.h"
@@ -35,6 +37,8 @@ class Store final : public WatchSink {
   void add_listener(StoreListener listener);
   // Records that the cluster had the present contents at `version`.
   void prove(Version version);
+  // A client has been given this version, though no snapshot may have it.
+  void note_given(Version version) { highest_version_ = std::max(highest_version_, version); }
 
   void list_began() override;
   void listed(Object object) override;
@@ -44,8 +48,13 @@ class Store final : public WatchSink {
   void absent() override;
   void failed(const Error& error) override;
   void connected() override;
+  void interrupted() override;
+  void cannot_watch() override;
+  void replayed(std::vector<WatchEvent>&& events) override { replay_ = std::move(events); }
 
  private:
+  std::string text_of(const Entry& entry) const;
+  bool leads_to(const std::vector<WatchEvent>& events, const std::vector<EntryPtr>& entries) const;
   void start_epoch(StoreSnapshot::State state, Version version, std::vector<EntryPtr> entries);
   void remember(EntryChange change);
   void give_up(const Error& error);
@@ -58,6 +67,10 @@ class Store final : public WatchSink {
   std::vector<StoreListener> listeners_;
   // The list so far, or why it cannot be cached.
   Result<std::vector<EntryPtr>> listing_;
+  // The changes that lie between the contents and that list, if the server still has them.
+  std::optional<std::vector<WatchEvent>> replay_;
+  // Of this epoch.
+  Version highest_version_ = 0;
   std::uint64_t changes_ = 0;
   std::size_t history_bytes_ = 0;
   Instant last_change_;

@@ -213,6 +213,62 @@ TEST_F(Stored, ANewListEndsEveryWatch) {
   EXPECT_EQ(watch.ending(), Ending::expired);
 }
 
+class Relisted : public Stored {
+ protected:
+  // `replay` has the server's events between the store's version and the list's.
+  void list_again(const std::vector<PodFacts>& pods, Version at,
+                  std::optional<std::vector<WatchEvent>> replay) {
+    store.interrupted();
+    store.list_began();
+    for (const PodFacts& pod : pods) store.listed(wire_pod(pod));
+    if (replay) store.replayed(*std::move(replay));
+    store.list_ended(std::to_string(version = at));
+    cacher->snapshot();
+  }
+
+  bool resumes_from(Version seen) {
+    return Subscription(cacher, {}, std::nullopt, seen, &wake).ending() == Ending::none;
+  }
+};
+
+TEST_F(Relisted, WatchesGoOnWhenTheServersHistoryLeadsToTheList) {
+  write({.name = "a"});
+  const EntryPtr held = store.snapshot().contents.find(Key("shop", "a"));
+  Subscription watch(cacher, {}, std::nullopt, version, &wake);
+  list_again({{.name = "a", .version = 2}}, 9,
+             {{{WatchEvent::Type::added, wire_pod({.name = "brief", .version = 4})},
+               {WatchEvent::Type::deleted, wire_pod({.name = "brief", .version = 5})}}});
+  EXPECT_EQ(watch.next().value().type, "ADDED");
+  EXPECT_EQ(watch.next().value().type, "DELETED");
+  EXPECT_FALSE(watch.next());
+  EXPECT_EQ(watch.ending(), Ending::none);
+  EXPECT_EQ(watch.position(), 9);
+  EXPECT_EQ(store.snapshot().contents.find(Key("shop", "a")), held);
+  EXPECT_FALSE(store.snapshot().is_interrupted);
+}
+
+TEST_F(Relisted, OtherContentUnderTheSameVersionEndsEveryWatch) {
+  write({.name = "a"});
+  Subscription watch(cacher, {}, std::nullopt, version, &wake);
+  list_again({{.name = "a", .version = 2, .app = "other"}}, 9, std::vector<WatchEvent>());
+  EXPECT_EQ(watch.ending(), Ending::expired);
+  EXPECT_EQ(store.snapshot().contents.find(Key("shop", "a"))->labels()["app"], "other");
+}
+
+TEST_F(Relisted, AfterARestoreOnlyVersionsOfTheNewHistoryAreResumed) {
+  for (int i = 0; i < 9; ++i) write({});
+  list_again({{.version = 2}}, 3, std::nullopt);
+  EXPECT_TRUE(resumes_from(3));
+  EXPECT_FALSE(resumes_from(8));
+  version = 5;
+  write({});
+  version = 20;
+  write({});
+  EXPECT_TRUE(resumes_from(6));
+  EXPECT_FALSE(resumes_from(8));
+  EXPECT_TRUE(resumes_from(15));
+}
+
 // These tests use Mailboxes, which do not work in simulated time.
 class Proven : public Stored {
  protected:
@@ -273,7 +329,7 @@ TEST_F(Proven, AReadWaitsForTheUpdateAndTheDeletionThatTheWatchHasNotGiven) {
 TEST_F(Proven, ACacheThatIsCutOffProvesNothingOfAClusterAheadOrRestored) {
   write({});
   store.failed(Error("lost"));
-  for (const auto& [latest, item] : {std::pair(90, 80), std::pair(1, 1)}) {
+  for (const auto& [latest, item] : {std::pair(90, 80), std::pair(90, 2), std::pair(1, 1)}) {
     cluster->version = latest;
     cluster->items = {item};
     read_at_once(1);

@@ -232,7 +232,15 @@ spec:
   }));
 }
 
-// It comes last, since it disturbs the shared proxy too.
+TEST(Cache, ForwardsAResourceThatHasNoVersions) {
+  const RunningProxy proxy({}, "componentstatuses");
+  const Answer answer = proxy.ask({"/api/v1/componentstatuses"});
+  EXPECT_EQ(answer.reply.status, 200);
+  EXPECT_GT(answer.json["items"].size(), 0U);
+  EXPECT_TRUE(proxy.process->errors().contains("its requests are forwarded"));
+}
+
+// These come last, since they disturb the shared proxy too.
 TEST(Restart, SendsWatchersBackToTheirListWhenChangesWereLost) {
   RunningProxy proxy({}, "secrets");
   const std::string secrets = "/api/v1/namespaces/shop/secrets";
@@ -249,6 +257,41 @@ TEST(Restart, SendsWatchersBackToTheirListWhenChangesWereLost) {
   EXPECT_EQ(events[0]["type"], "ERROR");
   EXPECT_EQ(events[0]["object"]["code"], 410);
   EXPECT_EQ(proxy.ask({secrets + "/unseen?resourceVersion=0"}).reply.status, 200);
+}
+
+TEST(Restart, NothingOfALostHistoryIsServedOrResumedAfterEtcdIsRestored) {
+  RunningProxy proxy({}, "secrets");
+  const std::string secrets = "/api/v1/namespaces/shop/secrets";
+  const auto has_cached = [&](std::string_view name) {
+    return proxy.ask({fmt::format("{}/{}?resourceVersion=0", secrets, name)}).reply.status == 200;
+  };
+  const auto write_filler = [] {
+    const Value made =
+        change("POST", "/api/v1/namespaces/default/configmaps", "metadata: {generateName: x-}");
+    return std::stoll(version_of(made));
+  };
+  change("POST", secrets, "metadata: {name: rescued}");
+  must(plane().back_up_etcd());
+  // These keep the lost version above all that the API server writes as it starts.
+  for (int i = 0; i < 30; ++i) write_filler();
+  change("DELETE", secrets + "/rescued");
+  const std::string lost = version_of(change("POST", secrets, "metadata: {name: lost}"));
+  ASSERT_TRUE(testing::eventually([&] { return has_cached("lost"); }));
+  const ApiRequest resume{secrets + "?watch=1&timeoutSeconds=120&resourceVersion=" + lost};
+  auto watch = std::async(std::launch::async, [&] { return proxy.ask(resume); });
+  EXPECT_TRUE(testing::eventually([&] { return proxy.metric("keelson_proxy_watchers") == 1; }));
+
+  proxy.relay.refuse();
+  must(plane().restore_etcd());
+  must(plane().start_api_server());
+  ASSERT_TRUE(testing::eventually([&] { return write_filler() > std::stoll(lost); }));
+  proxy.relay.restore();
+  for (const Value& events : {watch.get().json, proxy.ask(resume).json}) {
+    ASSERT_EQ(events.size(), 1U) << events;
+    EXPECT_EQ(events[0]["object"]["code"], 410);
+  }
+  EXPECT_TRUE(has_cached("rescued"));
+  EXPECT_FALSE(has_cached("lost"));
 }
 
 }  // namespace
