@@ -66,7 +66,7 @@ Channel::Channel(Descriptor socket, std::optional<Duration> write_timeout)
     : socket_(std::move(socket)), events_(socket_.number()), write_timeout_(write_timeout) {}
 
 Channel::~Channel() {
-  say_goodbye();
+  send_close_notify();
   transmit();
 }
 
@@ -272,7 +272,7 @@ Task<Result<>> Channel::write_paced(std::string_view bytes) {
   co_return {};
 }
 
-void Channel::say_goodbye() {
+void Channel::send_close_notify() {
   if (!tls_ || write_failure_ || SSL_is_init_finished(tls_.get()) != 1) return;
   seal();
   if ((SSL_get_shutdown(tls_.get()) & SSL_SENT_SHUTDOWN) != 0) return;
@@ -280,7 +280,7 @@ void Channel::say_goodbye() {
 }
 
 Task<> Channel::finish() {
-  say_goodbye();
+  send_close_notify();
   flush_soon();
   if (!co_await flushed()) co_return;
   ::shutdown(socket_.number(), SHUT_WR);

@@ -74,7 +74,7 @@ class Channel {
   void enqueue(std::string_view bytes);
   std::size_t send(std::string_view bytes);
   std::size_t transmit();
-  void say_goodbye();
+  void send_close_notify();
   void flush_soon();
   Task<> flush();
 

@@ -18,7 +18,7 @@ class Http2Conversation {
   Task<> run();
 
  private:
-  void act_on_news();
+  void handle_events();
   Instant deadline() const;
   Task<> go_away_when_drained();
   Task<> answer(Http2Session::Stream stream);
@@ -38,12 +38,12 @@ Task<> Http2Conversation::run() {
   scope.spawn(go_away_when_drained());
   while (!session_.failure()) {
     const bool woken = co_await session_.changed().wait_until(deadline());
-    act_on_news();
+    handle_events();
     if (!woken && now() >= deadline()) co_return session_.go_away();
   }
 }
 
-void Http2Conversation::act_on_news() {
+void Http2Conversation::handle_events() {
   const Http2Session::ServerEvents events = session_.take_events();
   for (const std::int32_t id : events.closed) {
     if (calls_.erase(id) > 0 && calls_.empty()) idle_since_ = now();

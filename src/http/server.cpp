@@ -53,7 +53,7 @@ struct Server::State {
   Task<> accept(Listener listener);
   void turn_away(std::string_view why);
   Task<> serve(Accepted accepted);
-  Task<Result<>> shake_hands(Channel* channel);
+  Task<Result<>> handshake(Channel* channel);
 
   OwnerThread owner;
   Service service;
@@ -92,7 +92,7 @@ void Server::State::turn_away(std::string_view why) {
   log::warning("turning connections away", {{"error", why}});
 }
 
-Task<Result<>> Server::State::shake_hands(Channel* channel) {
+Task<Result<>> Server::State::handshake(Channel* channel) {
   KEELSON_CO_TRY(TlsSession session, tls.accept());
   co_return co_await race(channel->secure(std::move(session)), give_up_handshake(&service));
 }
@@ -101,7 +101,7 @@ Task<> Server::State::serve(Accepted accepted) {
   Channel channel(std::move(accepted.socket), service.options.write_timeout);
   auto peer = std::make_shared<Peer>(Peer{.address = std::move(accepted.address)});
   if (service.options.tls) {
-    if (const Result<> shaken = co_await shake_hands(&channel); !shaken) {
+    if (const Result<> shaken = co_await handshake(&channel); !shaken) {
       log::debug("a TLS handshake failed",
                  {{"peer", peer->address}, {"error", shaken.error().message()}});
       co_return;

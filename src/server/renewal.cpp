@@ -9,8 +9,8 @@ namespace keelson {
 namespace {
 
 // The certificate's details, if it matches its key and is valid at `time`.
-std::optional<x509::CertificateInfo> usable_facts(const StoredCertificates::Pair& pair,
-                                                  Timestamp time) {
+std::optional<x509::CertificateInfo> usable_certificate(const StoredCertificates::Pair& pair,
+                                                        Timestamp time) {
   Result<x509::CertificateInfo> info = x509::inspect_pair(pair.certificate, pair.key);
   if (!info || info->not_after <= time) return std::nullopt;
   return *std::move(info);
@@ -36,8 +36,8 @@ std::string unexpired(std::string_view authorities, Timestamp time) {
 Result<StoredCertificates> renew_certificates(StoredCertificates stored,
                                               const CertificateSecret& wanted, Timestamp time) {
   stored.authorities = unexpired(stored.authorities, time);
-  auto serving = usable_facts(stored.serving, time);
-  auto next = usable_facts(stored.next, time);
+  auto serving = usable_certificate(stored.serving, time);
+  auto next = usable_certificate(stored.next, time);
   if (next &&
       (!serving || time >= made_at(*next) + (serving->not_after - made_at(*serving)) / 12)) {
     stored.serving = stored.next;

@@ -74,7 +74,7 @@ std::string address_text(const ASN1_OCTET_STRING* address) {
   return text.data();
 }
 
-CertificateInfo facts_of(const X509* certificate) {
+CertificateInfo info_of(const X509* certificate) {
   CertificateInfo info{.pem = pem_of(certificate),
                        .not_before = timestamp_of(X509_get0_notBefore(certificate)),
                        .not_after = timestamp_of(X509_get0_notAfter(certificate))};
@@ -150,7 +150,7 @@ std::vector<CertificateInfo> inspect(std::string_view certificates) {
   const ErrorsCleared cleared;
   const Handle<BIO> reader = reader_of(certificates);
   std::vector<CertificateInfo> all;
-  while (const Handle<X509> each = next_certificate(reader)) all.push_back(facts_of(each.get()));
+  while (const Handle<X509> each = next_certificate(reader)) all.push_back(info_of(each.get()));
   return all;
 }
 
@@ -164,7 +164,7 @@ Result<CertificateInfo> inspect_pair(std::string_view certificate, std::string_v
   if (X509_check_private_key(parsed.get(), secret.get()) != 1) {
     return fail("the key does not belong to the certificate");
   }
-  return facts_of(parsed.get());
+  return info_of(parsed.get());
 }
 
 std::string canonical_host(const std::string& host) {

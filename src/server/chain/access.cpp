@@ -61,7 +61,7 @@ Value review_of(const UserInfo& user, const Attributes& asked) {
 
 // The text that the cache key is a digest of: everything that review_of() sends. Each part follows
 // its length, so that no two reviews have the same text.
-std::string wording_of(const UserInfo& user, const Attributes& asked) {
+std::string cache_key_text(const UserInfo& user, const Attributes& asked) {
   std::string text;
   text.reserve(512);
   const auto add = [&](std::initializer_list<std::string_view> parts) {
@@ -169,7 +169,7 @@ Task<Result<KnownUser>> Access::authenticate(std::string_view token) const {
 }
 
 Task<Result<Decision>> Access::authorize(const UserInfo& user, const Attributes& asked) const {
-  const server::ReviewKey key = state_->digest(wording_of(user, asked));
+  const server::ReviewKey key = state_->digest(cache_key_text(user, asked));
   if (const Decision* known = state_->decisions.find(key)) return at_once(*known);
   return State::keeping(state_,
                         state_->decisions.ask(key, state_->review_access(review_of(user, asked))));
