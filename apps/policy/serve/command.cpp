@@ -112,15 +112,6 @@ Task<> wind_down(std::shared_ptr<Parts> parts) {
   co_await parts->reviews.drain(5s);
 }
 
-Task<Result<>> serve_reviews(Manager* manager, Parts* parts, WebhookOptions options) {
-  options.ns = parts->settings.ns;
-  options.exempt_namespaces = parts->settings.exempt_namespaces;
-  KEELSON_CO_CHECK(co_await parts->reviews.start(manager->config(), options, parts->settings,
-                                                 parts->policy_cache.latest(), parts->globals));
-  log::info("serving reviews", {{"listen", options.listen}, {"namespace", options.ns}});
-  co_return {};
-}
-
 // The runtime's listeners point into the parts, so these last until it no longer runs.
 Task<Result<>> hold([[maybe_unused]] std::shared_ptr<Parts> parts) {
   co_await sleep_until(Instant::max());
@@ -143,7 +134,13 @@ Task<Result<>> set_up(Manager* manager, Options options) {
     co_await parts->background.start();
     co_return {};
   }
-  KEELSON_CO_CHECK(co_await serve_reviews(manager, parts.get(), options.webhook));
+  options.webhook.ns = parts->settings.ns;
+  options.webhook.exempt_namespaces = parts->settings.exempt_namespaces;
+  KEELSON_CO_CHECK(co_await parts->reviews.start(manager->config(), options.webhook,
+                                                 parts->settings, parts->policy_cache.latest(),
+                                                 parts->globals));
+  log::info("serving reviews",
+            {{"listen", options.webhook.listen}, {"namespace", options.webhook.ns}});
   parts->scope.spawn(lead(manager, parts.get()));
   co_return {};
 }

@@ -56,17 +56,6 @@ void count_policies(const PolicySet& policy_set) {
   set("broken", broken);
 }
 
-std::vector<Controller> readiness_controllers(const Published<InForce>& in_force) {
-  std::vector<Controller> controllers;
-  for (const PolicySet::Kind& kind : in_force.latest()->policy_set->kinds) {
-    if (kind.custom->role != CustomKind::Role::policy) continue;
-    controllers.push_back({.name = controller_name("ready", kind.resource),
-                           .resource = kind.resource,
-                           .reconcile = ObjectReconciler(&plan_readiness, in_force)});
-  }
-  return controllers;
-}
-
 }  // namespace
 
 Task<> keep_registered(ReviewThread* server, Runtime* runtime, Published<PolicySet> policies,
@@ -90,7 +79,8 @@ Task<> keep_registered(ReviewThread* server, Runtime* runtime, Published<PolicyS
     if (problem.empty()) co_await sleep_for(kSpreadDelay);
     count_policies(*policy_set);
     in_force.publish({policy_set, problem});
-    set_controllers(*runtime, "ready", readiness_controllers(in_force));
+    control_policies(*runtime, *policy_set, "",
+                     {.name = "ready", .reconcile = ObjectReconciler(&plan_readiness, in_force)});
   }
 }
 

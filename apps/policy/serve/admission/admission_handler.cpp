@@ -15,14 +15,8 @@ namespace {
 constexpr std::size_t kHeavyObjectBytes = 64U << 10U;
 constexpr Duration kSlowReview = 20ms;
 
-bool mentions_roles(const Value& value) {
-  return value.as_string().contains("request.roles") ||
-         value.as_string().contains("request.clusterRoles") ||
-         std::ranges::any_of(value.items(), mentions_roles) ||
-         std::ranges::any_of(value.members(), [](const Member& member) {
-           return member.name() == "roles" || member.name() == "clusterRoles" ||
-                  mentions_roles(member.value);
-         });
+bool mentions_roles(const Value& spec) {
+  return mentions(spec, {"request.roles", "request.clusterRoles"}, {"roles", "clusterRoles"});
 }
 
 bool reads_roles(const PolicySet& policy_set) {

@@ -114,8 +114,8 @@ void Background::record_progress() {
     std::vector<std::pair<Object, Value>> triggers;
     for (const Object& trigger : cache->snapshot().list(binding.policy->ns)) {
       if (!binding.concerns(trigger, settings_)) continue;
-      triggers.emplace_back(
-          trigger, runtime_->remembered(controller_of(binding), binding.key_for(trigger.key())));
+      triggers.emplace_back(trigger, runtime_->remembered(controller_of(binding.rule->type()),
+                                                          binding.key_for(trigger.key())));
     }
     record->second.progress[binding.trigger.qualified_name()] = progress_of(binding, triggers);
   }

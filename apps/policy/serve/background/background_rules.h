@@ -19,8 +19,6 @@ using TargetSpecsByRule = std::map<std::string, std::vector<TargetSpec>>;
 
 // Where a policy is stored, or was. A plain value.
 struct PolicyRef {
-  friend bool operator==(const PolicyRef&, const PolicyRef&) = default;
-
   Resource resource;
   Key key;
 };

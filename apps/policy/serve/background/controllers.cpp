@@ -10,10 +10,6 @@ namespace {
 
 using Follows = ControllerConfig::Follows;
 
-std::string_view controller_of(RuleType type) {
-  return type == RuleType::generate ? "generate" : "mutate-existing";
-}
-
 std::set<Resource> resources_of_rules(const BackgroundRules& background) {
   std::set<Resource> all = background.targets;
   all.insert(resources::namespaces());
@@ -89,10 +85,6 @@ Controller rule_controller(ControllerConfig config, const BackgroundRules& backg
 }
 
 }  // namespace
-
-std::string_view controller_of(const RuleBinding& binding) {
-  return controller_of(binding.rule->type());
-}
 
 std::vector<Controller> background_controllers(const ControllerConfig& common) {
   const std::shared_ptr<const BackgroundRules> background = common.background.latest();

@@ -6,8 +6,10 @@
 
 namespace keelson::policy::serve {
 
-// The name of the controller that runs the binding's keys.
-std::string_view controller_of(const RuleBinding& binding);
+// The name of the controller that runs generate or mutate-existing rules.
+inline std::string_view controller_of(RuleType type) {
+  return type == RuleType::generate ? "generate" : "mutate-existing";
+}
 
 // The controllers, with their caches and triggers, that the config's latest rules need.
 std::vector<Controller> background_controllers(const ControllerConfig& common);

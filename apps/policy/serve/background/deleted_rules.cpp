@@ -10,35 +10,6 @@ namespace {
 // A target may turn up this long after its rule has gone: from a slow write, or in a stale cache.
 constexpr Duration kDeletedRuleLifetime = 5min;
 
-enum class RuleRemoval : std::uint8_t { unsure, certain, harmless };
-
-// Uninstalling a CRD deletes its policies, and a restored backup may bring them late. Neither
-// means that anyone wants their targets gone.
-Task<RuleRemoval> check_rule_removal(Client client, std::shared_ptr<const PolicySet> policy_set,
-                                     Checkpoint::Record record) {
-  const Result<Value> policy = co_await client.call({.target = record.policy_path});
-  const Result<Object> definition =
-      co_await client.get(resources::custom_resource_definitions(), Key("", record.definition));
-  if (!definition) {
-    co_return definition.error().code() == 404 ? RuleRemoval::harmless : RuleRemoval::unsure;
-  }
-  if (definition->is_deleting() || definition->uid() != record.definition_uid) {
-    co_return RuleRemoval::harmless;
-  }
-  if (!policy) {
-    // A path that is not served gives 404 too, but names no object.
-    const bool is_gone =
-        policy.error().code() == 404 && std::ranges::count(policy_set->kinds, record.definition_uid,
-                                                           &PolicySet::Kind::definition) > 0;
-    co_return is_gone ? RuleRemoval::certain : RuleRemoval::unsure;
-  }
-  const Object stored(*policy);
-  const PolicySet::Entry* entry = policy_set->find(stored.uid());
-  const bool is_known =
-      entry != nullptr && entry->policy && has_same_content(entry->object, stored);
-  co_return is_known ? RuleRemoval::certain : RuleRemoval::unsure;
-}
-
 }  // namespace
 
 Task<> DeletedRules::confirm(Published<BackgroundRules> published) {
@@ -52,15 +23,21 @@ Task<> DeletedRules::confirm(Published<BackgroundRules> published) {
     if (background->rules.contains(id) || confirmed_.contains(id)) continue;
     const PolicySet::Entry* entry = policy_set->find(record.policy_uid);
     if (entry != nullptr && !entry->policy) continue;
-    const RuleRemoval removal = co_await check_rule_removal(client_, policy_set, record);
+    const Result<Object> crd =
+        co_await client_.get(resources::custom_resource_definitions(), Key("", record.definition));
     if (published.latest()->policy_set != policy_set) co_return;
-    if (removal == RuleRemoval::harmless) checkpoint_->rules.erase(id);
+    if (!crd && crd.error().code() != 404) continue;
+    // Uninstalling a CRD deletes its policies, and a restored backup may bring them late. Neither
+    // means that anyone wants their targets gone.
+    if (!crd || crd->is_deleting() || crd->uid() != record.definition_uid) {
+      checkpoint_->rules.erase(id);
+      continue;
+    }
     const auto kind =
         std::ranges::find(policy_set->kinds, record.definition_uid, &PolicySet::Kind::definition);
     // An id is "generate/<namespace>/<policy>/<rule>".
     const std::vector<std::string_view> parts = split(id, '/');
-    if (removal != RuleRemoval::certain || kind == policy_set->kinds.end() || parts.size() < 3)
-      continue;
+    if (kind == policy_set->kinds.end() || parts.size() < 3) continue;
     confirmed_.emplace(id, PolicyRef{kind->resource, Key(parts[1], parts[2])});
     first_confirmed_.try_emplace(id, now());
   }

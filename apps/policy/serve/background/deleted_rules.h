@@ -10,8 +10,8 @@
 
 namespace keelson::policy::serve {
 
-// The rules that the checkpoint knows and the policies no longer have. Their targets are deleted,
-// but only once the API server has confirmed that someone removed the rule. One loop.
+// The rules that the checkpoint knows and the policies no longer have, although their CRD stands.
+// Their targets are deleted, each after a live read of the policy. One loop.
 class DeletedRules {
  public:
   // The checkpoint must outlive it.

@@ -11,8 +11,6 @@ namespace keelson::policy::serve {
 namespace {
 
 constexpr Duration kRetryAfterLookup = 30s;
-// Another replica may make a target before this one's cache shows the trigger.
-constexpr Duration kTriggerLag = 15s;
 
 std::vector<Value> objects_of(const std::vector<RuleResult>& results) {
   std::vector<Value> objects;
@@ -244,11 +242,6 @@ Result<Plan> sweep_by_trigger(const Object& target, ReconcileContext& context) {
   }
   const Value seen = context.view().remembered();
   const std::string_view seen_name = seen[0].as_string() == uid ? seen[1].as_string() : "";
-  const bool has_seen_trigger = !triggers.empty() || !seen_name.empty();
-  const Duration age = (seconds_of(context.view().time()) - creation_second(target)) * 1s;
-  if (!binding->is_watched && !has_seen_trigger && age < kTriggerLag) {
-    return Plan().requeue_after(kTriggerLag - age);
-  }
   // The labels do not name the trigger. If it was never seen, it is searched for by its uid.
   Plan plan;
   if (triggers.empty()) {

@@ -67,7 +67,7 @@ bool ReconcileContext::prove_reads(Plan& plan, const PolicyRef& policy) const {
   const auto entry = std::ranges::find_if(entries, [&](const PolicySet::Entry& each) {
     return each.object.key() == policy.key && each.object.kind() == policy.resource.kind;
   });
-  if (cached ? entry == entries.end() || !has_same_content(entry->object, *cached)
+  if (cached ? entry == entries.end() || !entry->policy || !has_same_content(entry->object, *cached)
              : entry != entries.end()) {
     plan.requeue_after(1s);
     return false;
@@ -107,7 +107,6 @@ Result<Value> ReconcileContext::get(std::string_view api_version, std::string_vi
   }
   // An object may be seen before its namespace, and a selector must not then fail to match.
   if (*resource == resources::namespaces()) return LookupCluster::get(api_version, kind, ns, name);
-  missed_.emplace(key.ns(), kind);
   return Error(fmt::format("there is no {} {}", kind, key.text()), "NotFound", 404);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <vector>
@@ -64,7 +65,9 @@ class ReconcileContext final : public LookupCluster {
 
   // A rule asked for an object of this kind and namespace that does not exist.
   bool has_missed(std::string_view kind, std::string_view ns) const {
-    return missed_.contains(Key(ns, kind));
+    return std::ranges::any_of(read_, [&](const auto& read) {
+      return !read.second && read.first.first.kind == kind && read.first.second.ns() == ns;
+    });
   }
   bool is_waiting() const { return is_waiting_; }
   const std::set<Resource>& demanded() const { return demanded_; }
@@ -75,7 +78,6 @@ class ReconcileContext final : public LookupCluster {
   View& view_;
   const ControllerConfig& config_;
   const BackgroundRules& background_;
-  std::set<Key> missed_;
   std::map<std::pair<Resource, Key>, std::optional<Object>> read_;
   std::set<Resource> demanded_;
   bool is_waiting_ = false;

@@ -60,10 +60,7 @@ std::vector<Value> still_reviewed(const Object& cached, const PolicySet& policy_
 
 // By a URL, or by a resource's name in CEL.
 bool looks_up_secrets(const Value& source) {
-  const std::string_view text = source.as_string();
-  return text.contains("/secrets") || text.contains("'secrets'") || text.contains("\"secrets\"") ||
-         std::ranges::any_of(source.items(), looks_up_secrets) ||
-         std::ranges::any_of(source.members(), looks_up_secrets, &Member::value);
+  return mentions(source, {"/secrets", "'secrets'", "\"secrets\""});
 }
 
 bool has_computed_message(const Value& source) {

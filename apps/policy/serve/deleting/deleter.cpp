@@ -194,17 +194,12 @@ Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingCo
 Task<> keep_deleting(Runtime* runtime, DeletingConfig config) {
   for (std::shared_ptr<const PolicySet> policy_set;;) {
     policy_set = co_await config.policies.next(policy_set);
-    std::vector<Controller> controllers;
-    for (const PolicySet::Kind& kind : policy_set->kinds) {
-      if (!kind.resource.kind.ends_with("DeletingPolicy")) continue;
-      controllers.push_back({.name = controller_name("delete", kind.resource),
-                             .resource = kind.resource,
-                             .reconcile = AsyncReconciler(&run_on_schedule, config),
-                             .concurrency = 4,
-                             .failure_reason = "PolicyError",
-                             .quiet = true});
-    }
-    set_controllers(*runtime, "delete", std::move(controllers));
+    control_policies(*runtime, *policy_set, "DeletingPolicy",
+                     {.name = "delete",
+                      .reconcile = AsyncReconciler(&run_on_schedule, config),
+                      .concurrency = 4,
+                      .failure_reason = "PolicyError",
+                      .quiet = true});
   }
 }
 

@@ -198,4 +198,16 @@ void set_controllers(Runtime& runtime, std::string_view group,
   }
 }
 
+void control_policies(Runtime& runtime, const PolicySet& policy_set, std::string_view kind_suffix,
+                      const Controller& controller) {
+  std::vector<Controller> copies;
+  for (const PolicySet::Kind& kind : policy_set.kinds) {
+    if (kind.custom->role != CustomKind::Role::policy || !kind.resource.kind.ends_with(kind_suffix))
+      continue;
+    copies.emplace_back(controller).resource = kind.resource;
+    copies.back().name = controller_name(controller.name, kind.resource);
+  }
+  set_controllers(runtime, controller.name, std::move(copies));
+}
+
 }  // namespace keelson::policy::serve

@@ -59,5 +59,8 @@ class PolicyCache {
 std::string controller_name(std::string_view job, const Resource& resource);
 // Runtime::set_controllers(), with a failure logged.
 void set_controllers(Runtime& runtime, std::string_view group, std::vector<Controller> controllers);
+// Keeps a copy of the controller for each kind of policy whose name ends with `kind_suffix`.
+void control_policies(Runtime& runtime, const PolicySet& policy_set, std::string_view kind_suffix,
+                      const Controller& controller);
 
 }  // namespace keelson::policy::serve

@@ -6,15 +6,15 @@
 #include "apps/policy/engine/compile/compile.h"
 
 namespace keelson::policy::serve {
-namespace {
 
-bool mentions_old_object(const Value& value) {
-  return value.as_string().contains("oldObject") ||
-         std::ranges::any_of(value.items(), mentions_old_object) ||
-         std::ranges::any_of(value.members(), mentions_old_object, &Member::value);
+bool mentions(const Value& source, std::initializer_list<std::string_view> texts,
+              std::initializer_list<std::string_view> keys) {
+  const auto is_inside = [&](const Value& inner) { return mentions(inner, texts, keys); };
+  return std::ranges::any_of(texts, [&](auto text) { return source.as_string().contains(text); }) ||
+         std::ranges::any_of(keys, [&](auto key) { return source.contains(key); }) ||
+         std::ranges::any_of(source.items(), is_inside) ||
+         std::ranges::any_of(source.members(), is_inside, &Member::value);
 }
-
-}  // namespace
 
 const PolicySet::Entry* PolicySet::find(std::string_view uid) const {
   const auto found =
@@ -64,7 +64,7 @@ bool acts_later(const Rule& rule) {
 
 bool is_seen_by_watch(const Rule& rule, const Interest& interest) {
   return interest.subresource.empty() && !names_every_kind(interest) &&
-         !rule.traits().reads_requester && !mentions_old_object(rule.traits().source);
+         !rule.traits().reads_requester && !mentions(rule.traits().source, {"oldObject"});
 }
 
 bool is_scanned(const Policy& policy, const Rule& rule) {

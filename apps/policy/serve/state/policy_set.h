@@ -47,6 +47,10 @@ struct PolicySet {
   std::string exceptions_revision;
 };
 
+// Whether some string in a policy contains one of the texts, or some map has one of the keys.
+bool mentions(const Value& source, std::initializer_list<std::string_view> texts,
+              std::initializer_list<std::string_view> keys = {});
+
 PolicySet::Entry compile_entry(const Object& policy);
 // Whether the two would compile to the same.
 bool has_same_content(const Object& left, const Object& right);
