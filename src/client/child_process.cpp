@@ -83,7 +83,8 @@ Result<pid_t> spawn_child(ChildCommand& command, const Descriptor& output) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigaddset(&signals, SIGPIPE);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  // In a group of its own it can be killed with its children, but cannot read the terminal.
+  // A child in its own process group can be killed together with its children. It cannot read the
+  // terminal there, so an interactive one stays in this process's group.
   posix_spawnattr_setflags(&attributes,
                            static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                               (command.interactive ? 0 : POSIX_SPAWN_SETPGROUP)));
@@ -123,7 +124,8 @@ Task<Result<std::string>> output_of(ChildCommand command) {
   if (::fcntl(pipe.number(), F_SETFL, O_NONBLOCK) != 0) co_return system_error("fcntl");
   Pollable pollable(pipe.number());
   std::string output;
-  // Its end is told by its exit and not by the pipe, which a browser that it opened may keep.
+  // Wait for the child to exit, and not for the pipe to close: a login plugin may open a browser,
+  // which inherits the pipe and keeps it open.
   while (true) {
     const bool ended = child.has_ended();
     KEELSON_CO_TRY(const bool is_open, drain_pipe(pipe, output));

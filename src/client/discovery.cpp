@@ -10,7 +10,8 @@
 namespace keelson::detail {
 namespace {
 
-// First what is remembered, then what is fetched from now on.
+// How recently a document must have been fetched, in each of two attempts. The first accepts a
+// cached document, and the second asks the server again.
 std::array<Instant, 2> freshness_steps() { return {now() - 10min, now()}; }
 
 struct GroupVersion {

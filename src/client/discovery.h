@@ -12,7 +12,7 @@ namespace keelson::detail {
 // asks again before it says that something is missing. One loop.
 class Discovery {
  public:
-  // `client` must own this object, and so keeps it alive.
+  // `client` must be one that shares this object, so that the task keeps it alive.
   Task<Result<Resource>> find_kind(Client client, std::string api_version, std::string kind);
   Task<Result<Resource>> find_resource(Client client, std::string name);
 

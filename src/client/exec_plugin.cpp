@@ -6,7 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
-#include "src/client/stanza.h"
+#include "src/client/kubeconfig_fields.h"
 
 namespace keelson::detail {
 namespace {
@@ -60,7 +60,7 @@ Result<ExecCredential> parse_credential(std::string_view output, std::string_vie
 }  // namespace
 
 Result<ExecPlugin> ExecPlugin::parse(const Value& stanza) {
-  Stanza fields(stanza);
+  KubeconfigFields fields(stanza);
   ExecPlugin plugin;
   std::vector<std::string>& arguments = plugin.command_.arguments;
   arguments = fields.texts("args");

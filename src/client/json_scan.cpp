@@ -136,7 +136,7 @@ Result<std::string_view> JsonSplitter::next() {
   return std::string_view();
 }
 
-// The value once it is whole. One that lies within a piece is not copied.
+// Returns the value once all of it has arrived. It is copied only if it spans several pieces.
 std::string_view JsonSplitter::scan_value() {
   const std::size_t length = scanner_.advance(rest_);
   const std::string_view taken = rest_.substr(0, length);

@@ -13,8 +13,8 @@
 #include "keelson/value/yaml.h"
 
 #include "src/client/exec_plugin.h"
+#include "src/client/kubeconfig_fields.h"
 #include "src/client/signed_transport.h"
-#include "src/client/stanza.h"
 
 namespace keelson::detail {
 namespace {
@@ -29,7 +29,7 @@ std::string path_beside(const std::string& file, const std::string& path) {
 }
 
 // Reads `name` as a file's path, or `name`-data as its contents.
-void read_pem(Stanza& fields, const std::string& name, const std::string& kubeconfig,
+void read_pem(KubeconfigFields& fields, const std::string& name, const std::string& kubeconfig,
               std::string& path, std::string& pem) {
   path = path_beside(kubeconfig, fields.text(name));
   pem = fields.bytes(name + "-data");
@@ -38,7 +38,7 @@ void read_pem(Stanza& fields, const std::string& name, const std::string& kubeco
                  fmt::format("{}-data is not base64 of PEM", name));
 }
 
-void require_url(Stanza& fields, std::string_view name, const std::string& text,
+void require_url(KubeconfigFields& fields, std::string_view name, const std::string& text,
                  std::initializer_list<std::string_view> schemes) {
   const Result<http::Url> url = http::Url::parse(text);
   if (!url) {
@@ -50,7 +50,7 @@ void require_url(Stanza& fields, std::string_view name, const std::string& text,
 }
 
 Result<> read_cluster(const Kubeconfig::Entry& entry, ClusterConfig& config) {
-  Stanza fields(entry.fields);
+  KubeconfigFields fields(entry.fields);
   http::ClientOptions& connection = config.connection;
   connection.url = trim(fields.text("server"));
   fields.require(!connection.url.empty(), "server is missing");
@@ -73,7 +73,7 @@ Result<> read_cluster(const Kubeconfig::Entry& entry, ClusterConfig& config) {
   return fields.finish();
 }
 
-void read_impersonation(Stanza& fields, http::Headers& headers) {
+void read_impersonation(KubeconfigFields& fields, http::Headers& headers) {
   const auto add = [&](const std::string& name, std::string_view value) {
     fields.require(std::ranges::none_of(value, [](unsigned char byte) { return byte < ' '; }),
                    "a name to impersonate has a control character");
@@ -95,7 +95,8 @@ void read_impersonation(Stanza& fields, http::Headers& headers) {
   }
 }
 
-void read_passwords(Stanza& fields, const std::string& kubeconfig, ClusterConfig& config) {
+void read_passwords(KubeconfigFields& fields, const std::string& kubeconfig,
+                    ClusterConfig& config) {
   config.token_file = path_beside(kubeconfig, fields.text("tokenFile"));
   if (Result<std::string> token = checked_token(fields.text("token"))) {
     config.token = *std::move(token);
@@ -124,7 +125,7 @@ Value located_exec(Value exec, const std::string& kubeconfig, const Value& clust
 }
 
 Result<> read_user(const Kubeconfig::Entry& entry, const Value& cluster, ClusterConfig& config) {
-  Stanza fields(entry.fields);
+  KubeconfigFields fields(entry.fields);
   const Value provider = fields.mapping("auth-provider");
   fields.require(provider.is_null(),
                  fmt::format("the auth-provider {} is not supported: use an exec plugin",
@@ -160,7 +161,7 @@ Result<> Kubeconfig::add_file(const std::string& path) {
 }
 
 Result<> Kubeconfig::add_document(const Value& document, const std::string& path) {
-  Stanza fields(document);
+  KubeconfigFields fields(document);
   const std::string kind = fields.text("kind");
   if (!kind.empty() && kind != "Config") return fail("its kind is {}, not Config", quote(kind));
   const std::string version = fields.text("apiVersion");
@@ -199,7 +200,7 @@ Result<ClusterConfig> Kubeconfig::select(std::string_view context) const {
   if (entries_.empty()) return fail("{}: no cluster is defined", files);
   if (context.empty()) return fail("{}: current-context is not set: choose a context", files);
   KEELSON_TRY(const Entry chosen, placed(files, find("context", std::string(context))));
-  Stanza fields(chosen.fields);
+  KubeconfigFields fields(chosen.fields);
   const std::string cluster_name = fields.text("cluster");
   const std::string user_name = fields.text("user");
   ClusterConfig config;

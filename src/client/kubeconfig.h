@@ -8,7 +8,8 @@
 
 namespace keelson::detail {
 
-// Kubeconfig files, merged: the first definition of a name wins whole. One owner.
+// Kubeconfig files, merged. Where two files define a name, the first one's entry is used and the
+// other's is ignored. One owner.
 class Kubeconfig {
  public:
   // A missing file has the reason "NotFound".

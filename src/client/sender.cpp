@@ -34,7 +34,7 @@ std::optional<Duration> retry_delay(const http::Request& request,
   return jittered(std::chrono::seconds(std::min<std::int64_t>(*seconds, 86'400)), 0.1);
 }
 
-// From a bounded set, since a proxy passes on any method.
+// The proxy passes on any method, so unknown ones share a label to keep the metric's size bounded.
 std::string_view method_label(std::string_view method) {
   constexpr auto kMethods =
       std::to_array<std::string_view>({"GET", "POST", "PUT", "PATCH", "DELETE"});
@@ -64,7 +64,8 @@ Task<Result<http::Response>> Sender::send_until(Instant deadline, http::Request 
     }
     Result<http::Response> outcome = co_await send_once(request, answer);
     const std::optional<Duration> delay = retry_delay(request, outcome, retries);
-    // A refusal says more than a timeout would: that the write did not happen.
+    // When the retry would pass the deadline, return the refusal. Unlike a timeout, it tells the
+    // caller that the write did not happen.
     if (!delay || now() + *delay >= deadline) co_return std::move(outcome);
     outcome = http::Response();  // Frees its stream for the wait.
     co_await sleep_for(*delay);

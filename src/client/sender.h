@@ -14,10 +14,12 @@
 
 namespace keelson::detail {
 
-// Sends requests within the timeout, again where that is safe, and reports on them. One loop.
+// Sends requests with a timeout, retries those that are safe to repeat, and records their metrics
+// and warnings. One loop.
 class Sender {
  public:
-  // A whole answer has been read to its end, so losing the connection on the way counts too.
+  // With `whole`, the body is read as a part of the attempt, so a connection that breaks in the
+  // middle of the body also leads to a retry.
   enum class Answer : std::uint8_t { streamed, whole };
 
   Sender(std::shared_ptr<http::Transport> transport, ClientOptions options)

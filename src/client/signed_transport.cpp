@@ -197,7 +197,7 @@ Result<> SignedTransport::accept(ExecCredential credential) {
   config_.token = std::move(token);
   plugin_due_ = Instant::max();
   if (credential.expiry) {
-    // A little early, so that it does not expire on its way.
+    // The plugin runs again a little early, so that a credential does not expire during a request.
     const Timestamp present = std::chrono::system_clock::now();
     const Duration left = std::clamp(*credential.expiry, present, present + 24h * 365) - present;
     plugin_due_ = now() + std::max<Duration>(left - 10s, kLeastRefreshPause);

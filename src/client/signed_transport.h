@@ -47,7 +47,7 @@ class SignedTransport final : public http::Transport {
   Connect connect_;
   std::shared_ptr<http::Transport> anonymous_;
   Instant files_read_ = now();
-  // The server refused the credentials, or the connection failed.
+  // The server refused the credentials or the connection failed, so the files are read again soon.
   bool files_in_doubt_ = false;
   Instant plugin_ended_ = Instant::min();
   Instant plugin_due_ = Instant::min();
@@ -55,7 +55,7 @@ class SignedTransport final : public http::Transport {
   Scope plugin_run_;
 };
 
-// Without the white space around it. The error never quotes it.
+// Trims a token and checks that it can be sent in a header. The error never quotes the token.
 Result<std::string> checked_token(std::string_view text);
 
 }  // namespace keelson::detail

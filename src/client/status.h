@@ -10,7 +10,7 @@
 // The server's refusals, as Errors.
 namespace keelson::detail {
 
-// How much of what the server says may be repeated.
+// Whether the server's message may go into an Error as it is, or only without the values in it.
 enum class Wording : std::uint8_t { whole, without_values };
 
 // The answer to a write of a Secret or a token may quote it, even a part that was not sent.

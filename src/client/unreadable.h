@@ -8,9 +8,9 @@
 // out, which would read as its deletion.
 namespace keelson::detail {
 
-// The text with a mark, a string, in place of each such part.
+// Replaces each such part of the text by a marker string.
 std::string with_unreadable_parts_marked(std::string_view json);
-// Writing this text would replace what the server holds by a mark.
+// Such a text must not be written, since the marker would overwrite the data that the server holds.
 bool has_unreadable_mark(std::string_view json);
 
 }  // namespace keelson::detail

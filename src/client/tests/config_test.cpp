@@ -4,7 +4,7 @@
 #include "keelson/client/client.h"
 #include "keelson/testing/folder.h"
 
-#include "src/client/surroundings.h"
+#include "src/client/loading_rules.h"
 
 namespace keelson {
 namespace {
@@ -125,38 +125,38 @@ contexts: [{name: other, context: {cluster: c, user: u, namespace: team}}]
 users: [{name: u, user: {tokenFile: token}}, {name: unused, user: {auth-provider: {name: gcp}}}])");
   const std::string second = folder.write(
       "b/config", kubeconfig_of(server + ", certificate-authority: ca", "token: second"));
-  const detail::Surroundings around{.kubeconfigs =
-                                        folder.path("missing") + "::" + first + ":" + second};
-  const ClusterConfig config = around.load("", "").value();
+  const detail::LoadingRules rules{.kubeconfigs =
+                                       folder.path("missing") + "::" + first + ":" + second};
+  const ClusterConfig config = rules.load("", "").value();
   EXPECT_EQ(config.default_namespace, "team");
   EXPECT_EQ(config.token, "");
   EXPECT_EQ(config.token_file, folder.path("a/token"));
   EXPECT_EQ(config.authorities_file, folder.path("b/ca"));
-  EXPECT_EQ(around.load("", "x").value().default_namespace, "default");
-  EXPECT_EQ(around.load(second, "").value().token, "second");
-  EXPECT_FALSE(around.load(folder.path("missing"), ""));
+  EXPECT_EQ(rules.load("", "x").value().default_namespace, "default");
+  EXPECT_EQ(rules.load(second, "").value().token, "second");
+  EXPECT_FALSE(rules.load(folder.path("missing"), ""));
 }
 
 TEST_F(ConfigTest, LooksAtKubeconfigThenThePodThenHome) {
-  detail::Surroundings around{.home = folder.path(),
-                              .service_host = "::1",
-                              .service_port = "2",
-                              .service_account = folder.path("pod")};
-  EXPECT_TRUE(around.load("", "").error().message().contains("automountServiceAccountToken"));
+  detail::LoadingRules rules{.home = folder.path(),
+                             .service_host = "::1",
+                             .service_port = "2",
+                             .service_account = folder.path("pod")};
+  EXPECT_TRUE(rules.load("", "").error().message().contains("automountServiceAccountToken"));
   folder.write(".kube/config", kubeconfig_of(server, "token: home"));
-  EXPECT_EQ(around.load("", "").value().token, "home");
+  EXPECT_EQ(rules.load("", "").value().token, "home");
 
   folder.write("pod/token", "t");
   folder.write("pod/namespace", "team\n");
-  const ClusterConfig config = around.load("", "").value();
+  const ClusterConfig config = rules.load("", "").value();
   EXPECT_EQ(config.connection.url, "https://[::1]:2");
   EXPECT_EQ(config.token_file, folder.path("pod/token"));
   EXPECT_EQ(config.authorities_file, folder.path("pod/ca.crt"));
   EXPECT_EQ(config.default_namespace, "team");
-  EXPECT_EQ(around.load("", "x").value().token, "home");
+  EXPECT_EQ(rules.load("", "x").value().token, "home");
 
-  around.kubeconfigs = folder.path("mistyped");
-  EXPECT_TRUE(around.load("", "").error().message().contains("mistyped"));
+  rules.kubeconfigs = folder.path("mistyped");
+  EXPECT_TRUE(rules.load("", "").error().message().contains("mistyped"));
 }
 
 }  // namespace

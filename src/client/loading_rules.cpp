@@ -1,4 +1,4 @@
-#include "src/client/surroundings.h"
+#include "src/client/loading_rules.h"
 
 #include <unistd.h>
 
@@ -36,7 +36,7 @@ Result<ClusterConfig> from_kubeconfigs(std::string_view paths, std::string_view 
   return kubeconfig.select(context);
 }
 
-Result<ClusterConfig> from_service_account(const Surroundings& pod) {
+Result<ClusterConfig> from_service_account(const LoadingRules& pod) {
   ClusterConfig config;
   const std::string& host = pod.service_host;
   config.connection.url =
@@ -55,18 +55,18 @@ Result<ClusterConfig> from_service_account(const Surroundings& pod) {
 
 }  // namespace
 
-Surroundings Surroundings::of_this_process() {
+LoadingRules LoadingRules::of_this_process() {
   return {.kubeconfigs = environment_variable("KUBECONFIG"),
           .home = environment_variable("HOME"),
           .service_host = environment_variable("KUBERNETES_SERVICE_HOST"),
           .service_port = environment_variable("KUBERNETES_SERVICE_PORT")};
 }
 
-Result<ClusterConfig> Surroundings::load(const std::string& path, std::string_view context) const {
+Result<ClusterConfig> LoadingRules::load(const std::string& path, std::string_view context) const {
   if (!path.empty()) return from_kubeconfig(path, context);
   if (!kubeconfigs.empty()) return from_kubeconfigs(kubeconfigs, context);
   const std::string own_file = home + "/.kube/config";
-  // A context names a cluster of a kubeconfig, which the Pod's must not stand in for.
+  // Whoever names a context wants a cluster from a kubeconfig, so the Pod's cluster is not used.
   if (context.empty() && !service_host.empty() && !service_port.empty()) {
     Result<ClusterConfig> config = from_service_account(*this);
     if (config || !file_exists(own_file)) return config;
@@ -79,7 +79,7 @@ Result<ClusterConfig> Surroundings::load(const std::string& path, std::string_vi
 }  // namespace detail
 
 Result<ClusterConfig> ClusterConfig::load(const std::string& path, std::string_view context) {
-  return detail::Surroundings::of_this_process().load(path, context);
+  return detail::LoadingRules::of_this_process().load(path, context);
 }
 
 }  // namespace keelson

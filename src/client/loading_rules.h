@@ -7,9 +7,10 @@
 
 namespace keelson::detail {
 
-// What a process's environment says about where its cluster is. A plain value.
-struct Surroundings {
-  static Surroundings of_this_process();
+// The places in which to look for a cluster's configuration, as the process's environment names
+// them. A plain value.
+struct LoadingRules {
+  static LoadingRules of_this_process();
 
   // As ClusterConfig::load().
   Result<ClusterConfig> load(const std::string& path, std::string_view context) const;

@@ -12,9 +12,9 @@ namespace keelson::detail {
 
 // Reads the fields of one mapping of a kubeconfig. A missing field reads as empty, and so does one
 // of the wrong type, which finish() then reports. No error quotes a value. One owner.
-class Stanza {
+class KubeconfigFields {
  public:
-  explicit Stanza(Value fields);
+  explicit KubeconfigFields(Value fields);
 
   std::string text(std::string_view name);
   // From base64.
