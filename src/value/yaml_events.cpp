@@ -17,6 +17,19 @@ bool has_too_many_directives(std::string_view text) {
   return false;
 }
 
+// kubectl's parser reads these, so the user may not believe that anything is wrong with the file.
+std::string_view advice_for(std::string_view problem, std::string_view context) {
+  if (problem == "found unexpected ':'") {
+    return R"(; inside [] or {}, quote a value that ends with a colon, as in ["fd00::"], )"
+           "or put a space after the colon of a key";
+  }
+  if (context.ends_with(" a tag")) return "; quote a value that begins with !";
+  if (problem == "found unknown escape character") {
+    return R"(; quote the value with ' to keep its backslashes, and inside " write ' without one)";
+  }
+  return "";
+}
+
 std::string_view advice_at(std::string_view text, std::size_t line) {
   for (; line > 0 && text.contains('\n'); --line) text.remove_prefix(text.find('\n') + 1);
   text = text.substr(0, text.find('\n'));
@@ -63,11 +76,13 @@ Error YamlEvents::syntax_error() const {
         std::ranges::count(source_.text.substr(0, parser_.problem_offset), '\n'));
     problem += "; save the file as UTF-8 text";
   } else {
+    const std::string_view advice =
+        advice_for(problem, parser_.context != nullptr ? parser_.context : "");
     if (parser_.context != nullptr) {
       problem += fmt::format(" {} that begins on line {}", parser_.context,
                              source_.first_line + parser_.context_mark.line);
     }
-    problem += advice_at(source_.text, line);
+    problem += advice.empty() ? advice_at(source_.text, line) : advice;
   }
   return yaml_error(source_.name, source_.first_line + line, problem);
 }

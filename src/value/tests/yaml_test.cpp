@@ -103,6 +103,17 @@ TEST(Yaml, ErrorsNameTheLineAndNeverTheText) {
             "line 3: a second document begins, where only one is expected");
 }
 
+TEST(Yaml, SaysToQuoteWhatOnlyKubectlReads) {
+  for (const std::string_view value :
+       {"[hunter2::]", "{a: hunter2:}", "[hunter2:, b]", "{hunter2:}", "[{{a: hunter2:}}]",
+        "!hunter2,", "!hunter2[1]", "!![hunter2", R"("hunter2\'s")"}) {
+    const std::string message = read_stream(fmt::format("a: 1\n---\nb: {}\n", value));
+    EXPECT_TRUE(message.starts_with("f.yaml:3: ") && message.contains(" quote ")) << message;
+    EXPECT_FALSE(message.contains("hunter2")) << message;
+  }
+  EXPECT_EQ(read_one(R"(["fd00::", fd00::1, a:b])"), R"(["fd00::","fd00::1","a:b"])");
+}
+
 TEST(Yaml, RefusesWhatPassesItsLimits) {
   EXPECT_EQ(parse_yaml(repeated("- ", kMaxDepth) + "a").value().depth(), kMaxDepth);
   for (const std::string& text :
