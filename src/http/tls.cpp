@@ -9,13 +9,15 @@
 #include <span>
 
 #include "src/http/address.h"
+#include "src/http/certificate_chain.h"
+#include "src/http/openssl_pointer.h"
 
 namespace keelson::http {
 namespace {
 
-using OwnedBio = std::unique_ptr<BIO, decltype(&BIO_free)>;
-using OwnedCertificate = std::unique_ptr<X509, decltype(&X509_free)>;
-using OwnedKey = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
+using OwnedBio = OpensslPointer<BIO, BIO_free>;
+using OwnedCertificate = OpensslPointer<X509, X509_free>;
+using OwnedKey = OpensslPointer<EVP_PKEY, EVP_PKEY_free>;
 
 // Each name follows its length, and the better one comes first.
 constexpr auto kProtocols =
@@ -29,7 +31,7 @@ Error openssl_error(std::string_view action) {
 
 OwnedBio open_pem(std::string_view pem) {
   if (pem.starts_with("\xEF\xBB\xBF")) pem.remove_prefix(3);
-  return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free};
+  return OwnedBio(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())));
 }
 
 // Without it, OpenSSL asks at the terminal.
@@ -40,7 +42,7 @@ Result<std::vector<OwnedCertificate>> read_certificates(std::string_view pem,
   const OwnedBio input = open_pem(pem);
   std::vector<OwnedCertificate> certificates;
   while (X509* next = PEM_read_bio_X509(input.get(), nullptr, no_passphrase, nullptr)) {
-    certificates.emplace_back(next, X509_free);
+    certificates.emplace_back(next);
   }
   if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
     return openssl_error(fmt::format("cannot read {}", what));
@@ -63,8 +65,7 @@ Result<> trust(SSL_CTX* context, std::string_view pem) {
 Result<> identify(SSL_CTX* context, std::string_view certificate, std::string_view key_pem) {
   KEELSON_TRY(const auto chain, read_certificates(certificate, "the certificate"));
   const OwnedKey key(
-      PEM_read_bio_PrivateKey(open_pem(key_pem).get(), nullptr, no_passphrase, nullptr),
-      EVP_PKEY_free);
+      PEM_read_bio_PrivateKey(open_pem(key_pem).get(), nullptr, no_passphrase, nullptr));
   if (!key || X509_check_private_key(chain.front().get(), key.get()) != 1) {
     ERR_clear_error();
     return Error(key ? "the private key does not belong to the certificate"
@@ -90,9 +91,16 @@ int choose_protocol(SSL* /*session*/, const unsigned char** chosen, unsigned cha
   return SSL_TLSEXT_ERR_OK;
 }
 
-// The handshake goes on whatever the verdict, which the session keeps.
-int note_verdict(X509_STORE_CTX* verification, void* /*data*/) {
-  if (X509_verify_cert(verification) != 1) ERR_clear_error();
+int verify_server(X509_STORE_CTX* verification, void* /*data*/) {
+  const int verdict = verify_chain(verification, PeerRole::server);
+  X509_STORE_CTX_set_error(verification, verdict);
+  return verdict == X509_V_OK ? 1 : 0;
+}
+
+// The handshake goes on whatever the verdict, since the client may also send a token. The session
+// keeps the verdict for verified_certificate().
+int verify_client(X509_STORE_CTX* verification, void* /*data*/) {
+  X509_STORE_CTX_set_error(verification, verify_chain(verification, PeerRole::client));
   return 1;
 }
 
@@ -122,9 +130,6 @@ bool expect_name(SSL* session, std::string name) {
   X509_VERIFY_PARAM* checks = SSL_get0_param(session);
   if (ip_bytes(name)) return X509_VERIFY_PARAM_set1_ip_asc(checks, name.c_str()) == 1;
   if (name.ends_with('.')) name.pop_back();
-  X509_VERIFY_PARAM_set_hostflags(
-      checks, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT | X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  // To OpenSSL an empty name means any name, and a leading dot any name below it.
   return !name.empty() && !name.starts_with('.') &&
          X509_VERIFY_PARAM_set1_host(checks, name.data(), name.size()) == 1 &&
          SSL_set_tlsext_host_name(session, name.data()) == 1;
@@ -149,8 +154,6 @@ Result<TlsContext> TlsContext::make() {
   SSL_CTX_set_ciphersuites(
       context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
   SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
-  // As in Go, any certificate that is listed is trusted, whether or not it signed itself.
-  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   return made;
 }
 
@@ -162,6 +165,7 @@ Result<TlsContext> TlsContext::for_client(const ClientTls& tls) {
   }
   if (tls.skip_verification) return made;
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, verify_server, nullptr);
   made.needs_system_authorities_ = tls.authorities.empty();
   if (!tls.authorities.empty()) KEELSON_CHECK(trust(context, tls.authorities));
   return made;
@@ -176,7 +180,7 @@ Result<TlsContext> TlsContext::for_server(const ServerTls& tls) {
   if (tls.client_authorities.empty()) return made;
   KEELSON_CHECK(trust(context, tls.client_authorities));
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
-  SSL_CTX_set_cert_verify_callback(context, note_verdict, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, verify_client, nullptr);
   return made;
 }
 
@@ -223,7 +227,7 @@ Error tls_failure(const SSL& session) {
   }
   ERR_clear_error();
   return fail("the server's certificate is not trusted: {}",
-              X509_verify_cert_error_string(SSL_get_verify_result(&session)));
+              verdict_text(static_cast<int>(SSL_get_verify_result(&session))));
 }
 
 }  // namespace keelson::http
