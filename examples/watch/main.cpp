@@ -18,7 +18,7 @@ void print(std::span<const k::Change> changes) {
 }
 
 k::Task<k::Result<>> follow(std::string name) {
-  KEELSON_CO_TRY(const k::ClusterConfig config, k::ClusterConfig::load());
+  KEELSON_CO_TRY(const k::ClusterConfig config, k::ClusterConfig::load_as_kubectl());
   KEELSON_CO_TRY(const k::Client client, k::Client::make(config));
   KEELSON_CO_TRY(const k::Resource resource, co_await client.find_resource(name));
   k::Termination termination;

@@ -194,6 +194,15 @@ Result<Kubeconfig::Entry> Kubeconfig::find(const std::string& kind, const std::s
   return fail("there is no {} named {}", kind, quote(name));
 }
 
+bool Kubeconfig::selects_no_server() const {
+  if (current_context_.empty()) return true;
+  const Result<Entry> context = find("context", current_context_);
+  if (!context) return false;
+  const Result<Entry> cluster =
+      find("cluster", std::string(context->fields["cluster"].as_string()));
+  return !cluster || cluster->fields["server"].is_null() || cluster->fields["server"] == Value("");
+}
+
 Result<ClusterConfig> Kubeconfig::select(std::string_view context) const {
   const std::string files = join(files_, ", ");
   if (context.empty()) context = current_context_;

@@ -15,6 +15,9 @@ class Kubeconfig {
   // A missing file has the reason "NotFound".
   Result<> add_file(const std::string& path);
   bool has_files() const { return !files_.empty(); }
+  // Whether there is no current context, or it leads to no server. A current context that is not
+  // defined is a mistake, which select() reports.
+  bool selects_no_server() const;
   // Only the entries that the context names are checked. Empty means the current one.
   Result<ClusterConfig> select(std::string_view context) const;
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "keelson/base/file.h"
+#include "keelson/base/log.h"
 #include "keelson/base/text.h"
 
 #include "src/client/kubeconfig.h"
@@ -20,20 +21,37 @@ std::string environment_variable(const char* name) {
 
 bool file_exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
 
-Result<ClusterConfig> from_kubeconfig(const std::string& path, std::string_view context) {
+std::string home_file(const LoadingRules& rules) { return rules.home + "/.kube/config"; }
+
+// The file at `path`, which must exist, else the files of KUBECONFIG or ~/.kube/config, which need
+// not.
+Result<Kubeconfig> read_kubeconfigs(const LoadingRules& rules, const std::string& path) {
   Kubeconfig kubeconfig;
-  KEELSON_CHECK(kubeconfig.add_file(path));
-  return kubeconfig.select(context);
+  if (!path.empty()) {
+    KEELSON_CHECK(kubeconfig.add_file(path));
+  } else if (!rules.kubeconfigs.empty()) {
+    for (const std::string_view file : split(rules.kubeconfigs, ':')) {
+      const Result<> added = kubeconfig.add_file(std::string(file));
+      if (!added && added.error().reason() != "NotFound") return added.error();
+    }
+  } else if (file_exists(home_file(rules))) {
+    KEELSON_CHECK(kubeconfig.add_file(home_file(rules)));
+  }
+  return kubeconfig;
 }
 
-Result<ClusterConfig> from_kubeconfigs(std::string_view paths, std::string_view context) {
-  Kubeconfig kubeconfig;
-  for (const std::string_view path : split(paths, ':')) {
-    const Result<> added = kubeconfig.add_file(std::string(path));
-    if (!added && added.error().reason() != "NotFound") return added.error();
-  }
-  if (!kubeconfig.has_files()) return fail("no file of KUBECONFIG exists: {}", paths);
-  return kubeconfig.select(context);
+Result<ClusterConfig> from_kubeconfig(const LoadingRules& rules, const Kubeconfig& kubeconfig,
+                                      std::string_view context) {
+  if (kubeconfig.has_files()) return kubeconfig.select(context);
+  if (!rules.kubeconfigs.empty())
+    return fail("no file of KUBECONFIG exists: {}", rules.kubeconfigs);
+  return fail("no kubeconfig: none was given, KUBECONFIG is not set and {} does not exist",
+              home_file(rules));
+}
+
+// Whoever names a context wants a cluster from a kubeconfig, so the Pod's cluster is not used.
+bool may_use_pod(const LoadingRules& rules, std::string_view context) {
+  return context.empty() && !rules.service_host.empty() && !rules.service_port.empty();
 }
 
 Result<ClusterConfig> from_service_account(const LoadingRules& pod) {
@@ -63,23 +81,38 @@ LoadingRules LoadingRules::of_this_process() {
 }
 
 Result<ClusterConfig> LoadingRules::load(const std::string& path, std::string_view context) const {
-  if (!path.empty()) return from_kubeconfig(path, context);
-  if (!kubeconfigs.empty()) return from_kubeconfigs(kubeconfigs, context);
-  const std::string own_file = home + "/.kube/config";
-  // Whoever names a context wants a cluster from a kubeconfig, so the Pod's cluster is not used.
-  if (context.empty() && !service_host.empty() && !service_port.empty()) {
+  if (path.empty() && kubeconfigs.empty() && may_use_pod(*this, context)) {
     Result<ClusterConfig> config = from_service_account(*this);
-    if (config || !file_exists(own_file)) return config;
+    if (config || !file_exists(home_file(*this))) return config;
   }
-  if (file_exists(own_file)) return from_kubeconfig(own_file, context);
-  return fail("no kubeconfig: none was given, KUBECONFIG is not set and {} does not exist",
-              own_file);
+  KEELSON_TRY(const Kubeconfig kubeconfig, read_kubeconfigs(*this, path));
+  return from_kubeconfig(*this, kubeconfig, context);
+}
+
+Result<ClusterConfig> LoadingRules::load_as_kubectl(const std::string& path,
+                                                    std::string_view context) const {
+  KEELSON_TRY(const Kubeconfig kubeconfig, read_kubeconfigs(*this, path));
+  if (may_use_pod(*this, context) && kubeconfig.selects_no_server()) {
+    Result<ClusterConfig> config = from_service_account(*this);
+    if (!kubeconfig.has_files() && kubeconfigs.empty()) return config;
+    if (config) {
+      log::warning("the kubeconfig selects no cluster, so the Pod's own is used, as by kubectl",
+                   {{"server", config->connection.url}});
+      return config;
+    }
+  }
+  return from_kubeconfig(*this, kubeconfig, context);
 }
 
 }  // namespace detail
 
 Result<ClusterConfig> ClusterConfig::load(const std::string& path, std::string_view context) {
   return detail::LoadingRules::of_this_process().load(path, context);
+}
+
+Result<ClusterConfig> ClusterConfig::load_as_kubectl(const std::string& path,
+                                                     std::string_view context) {
+  return detail::LoadingRules::of_this_process().load_as_kubectl(path, context);
 }
 
 }  // namespace keelson

@@ -12,8 +12,9 @@ namespace keelson::detail {
 struct LoadingRules {
   static LoadingRules of_this_process();
 
-  // As ClusterConfig::load().
+  // As the functions of ClusterConfig.
   Result<ClusterConfig> load(const std::string& path, std::string_view context) const;
+  Result<ClusterConfig> load_as_kubectl(const std::string& path, std::string_view context) const;
 
   // Paths separated by colons.
   std::string kubeconfigs;

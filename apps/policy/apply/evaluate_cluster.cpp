@@ -198,7 +198,8 @@ Task<Result<std::vector<Value>>> list_matched(Client client, std::set<std::strin
 }  // namespace
 
 Task<Result<Findings>> evaluate_cluster(std::shared_ptr<const Job> job, ClusterScan scan) {
-  KEELSON_CO_TRY(ClusterConfig config, ClusterConfig::load(scan.kubeconfig, scan.context));
+  KEELSON_CO_TRY(ClusterConfig config,
+                 ClusterConfig::load_as_kubectl(scan.kubeconfig, scan.context));
   KEELSON_CO_TRY(const Client client, Client::make(std::move(config)));
   std::vector<Value> resources = std::exchange(scan.resources, {});
   if (resources.empty() || !scan.names.empty()) {

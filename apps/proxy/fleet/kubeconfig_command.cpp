@@ -27,7 +27,8 @@ Result<std::set<std::string>> member_names(const FleetOptions& fleet, const Mana
   for (const MemberSpec& member_spec : member_specs) names.insert(member_spec.name);
   if (!fleet.from_karmada) return names;
   Loop loop;
-  KEELSON_TRY(const ClusterConfig config, ClusterConfig::load(home.kubeconfig, home.context));
+  KEELSON_TRY(const ClusterConfig config,
+              ClusterConfig::load_as_kubectl(home.kubeconfig, home.context));
   KEELSON_TRY(const Client client, Client::make(config));
   const Result<std::vector<Object>> clusters = loop.run(client.list({karmada_clusters()}));
   if (!clusters) return clusters.error().within("cannot list the home cluster's Karmada Clusters");

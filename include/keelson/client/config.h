@@ -16,6 +16,11 @@ struct ClusterConfig {
   // With no path: the files of $KUBECONFIG, else the Pod's ServiceAccount, else ~/.kube/config.
   // With no context: the current one.
   static Result<ClusterConfig> load(const std::string& path = {}, std::string_view context = {});
+  // For commands that people type, which must reach the cluster that kubectl does. The kubeconfig
+  // comes first, ~/.kube/config included. The Pod's ServiceAccount is used only when no context is
+  // given, and the kubeconfig is missing or its current context leads to no server.
+  static Result<ClusterConfig> load_as_kubectl(const std::string& path = {},
+                                               std::string_view context = {});
 
   http::ClientOptions connection;
   // These are read again as they rotate, and replace what `connection` holds.

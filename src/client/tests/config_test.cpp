@@ -159,5 +159,41 @@ TEST_F(ConfigTest, LooksAtKubeconfigThenThePodThenHome) {
   EXPECT_TRUE(rules.load("", "").error().message().contains("mistyped"));
 }
 
+// Each cluster is the one that kubectl 1.34 reaches.
+TEST_F(ConfigTest, ACommandInAPodPrefersTheKubeconfigIfThatSelectsAServer) {
+  detail::LoadingRules rules{.home = folder.path(),
+                             .service_host = "127.0.0.1",
+                             .service_port = "2",
+                             .service_account = folder.path("pod")};
+  const auto reached = [&](const std::string& path = "", std::string_view context = "") {
+    const Result<ClusterConfig> config = rules.load_as_kubectl(path, context);
+    return config ? config->connection.url : "an error";
+  };
+  const std::string own = "https://127.0.0.1:1";
+  const std::string pod = "https://127.0.0.1:2";
+  const std::string whole = kubeconfig_of(server, "token: t");
+  const std::string without_current = whole.substr(whole.find('\n'));
+  folder.write("pod/token", "t");
+  EXPECT_EQ(reached(), pod);
+  EXPECT_EQ(reached("", "x"), "an error");
+  EXPECT_EQ(reached(folder.path("missing")), "an error");
+  for (const auto& [text, expected] : std::vector<std::pair<std::string, std::string>>{
+           {whole, own},
+           {"", pod},
+           {"a: [", "an error"},
+           {"current-context: x", "an error"},
+           {"current-context: x\ncontexts: [{name: x, context: {namespace: a}}]", pod},
+           {kubeconfig_of("", "token: t"), pod},
+           {without_current, pod}}) {
+    const std::string path = folder.write(".kube/config", text);
+    EXPECT_EQ(reached(), expected) << text;
+    EXPECT_EQ(reached(path), expected) << text;
+  }
+  EXPECT_EQ(reached("", "x"), own);
+  folder.write(".kube/config", whole);
+  rules.kubeconfigs = folder.path("missing");
+  EXPECT_EQ(reached(), pod);
+}
+
 }  // namespace
 }  // namespace keelson
