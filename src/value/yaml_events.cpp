@@ -31,8 +31,17 @@ std::string_view advice_for(std::string_view problem, std::string_view context) 
 }
 
 std::string_view advice_at(std::string_view text, std::size_t line) {
-  for (; line > 0 && text.contains('\n'); --line) text.remove_prefix(text.find('\n') + 1);
+  std::string_view before;
+  for (; line > 0 && text.contains('\n'); --line) {
+    before = text.substr(0, text.find('\n'));
+    text.remove_prefix(before.size() + 1);
+  }
   text = text.substr(0, text.find('\n'));
+  // A key that is followed by one runs on into the next line, and is noticed only there.
+  if (constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+      before.contains(kNoBreakSpace) || text.contains(kNoBreakSpace)) {
+    return "; this line or the one before has a no-break space (U+00A0), which YAML reads as text";
+  }
   if (text.substr(0, text.find_first_not_of(" \t")).contains('\t')) {
     return "; indent with spaces, not tabs";
   }

@@ -87,6 +87,7 @@ TEST(Yaml, ErrorsNameTheLineAndNeverTheText) {
            {"a: 1\n---\nb: hunter2\nc: d: e\n", "f.yaml:4: mapping values are not allowed"},
            {"a:\n\tb: hunter2\n", "indent with spaces"},
            {"a: 1\nb: \"hunter2\n", "quoted scalar that begins on line 2"},
+           {"a:\u00A0hunter2\nb: 1\n", "no-break space"},
            {"a: 1\nb: .inf\n", "f.yaml:2: JSON has no infinity"},
            {"a: 1\nb: *hunter2\n", "f.yaml:2: an alias names no anchor"},
            {"a: &a [*a]\n", "f.yaml:1: an alias names no anchor"},
