@@ -7,6 +7,8 @@
 
 #include "keelson/base/result.h"
 
+#include "src/client/wire_format.h"
+
 // Finds where JSON values begin and end, several times faster than parsing them. It validates
 // nothing: what it finds goes to the parser.
 namespace keelson::detail {
@@ -35,8 +37,7 @@ std::string_view without_member(std::string_view object, MemberPath path, std::s
 // Cuts a body into its objects as it arrives, holding at most one. One owner.
 class JsonSplitter {
  public:
-  // A watch is objects one after another; a list has them in its `items`.
-  enum class Shape : std::uint8_t { watch, list };
+  using Shape = BodyShape;
   static constexpr std::size_t kMaxObjectBytes = 64U << 20U;
 
   explicit JsonSplitter(Shape shape) : shape_(shape), among_items_(shape == Shape::watch) {}

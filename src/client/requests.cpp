@@ -26,8 +26,8 @@ void add_selectors(std::string& target, const Query& query) {
   add_parameter(target, "fieldSelector", query.fields.text());
 }
 
-Result<http::Request> query_request(const Query& query, JsonSplitter::Shape shape) {
-  const bool is_watch = shape == JsonSplitter::Shape::watch;
+Result<http::Request> query_request(const Query& query, BodyShape shape) {
+  const bool is_watch = shape == BodyShape::watch;
   http::Request request;
   KEELSON_TRY(request.target, api_path(query.resource, query.ns));
   add_selectors(request.target, query);

@@ -5,7 +5,7 @@
 
 #include "keelson/client/client.h"
 
-#include "src/client/json_scan.h"
+#include "src/client/wire_format.h"
 
 // The parts of requests to the API server. An error has the reason "Unsent".
 namespace keelson::detail {
@@ -20,6 +20,6 @@ void add_parameter(std::string& target, std::string_view name, std::string_view 
 void add_selectors(std::string& target, const Query& query);
 
 // A list or a watch, with its selectors.
-Result<http::Request> query_request(const Query& query, JsonSplitter::Shape shape);
+Result<http::Request> query_request(const Query& query, BodyShape shape);
 
 }  // namespace keelson::detail

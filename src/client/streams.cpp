@@ -1,23 +1,25 @@
 #include "keelson/client/streams.h"
 
 #include "keelson/async/scope.h"
-#include "keelson/value/json.h"
 
-#include "src/client/json_scan.h"
-#include "src/client/object_decoder.h"
 #include "src/client/requests.h"
 #include "src/client/status.h"
+#include "src/client/wire_format.h"
 
 namespace keelson {
 namespace detail {
 
-// The texts of a body's objects.
-struct TextStream {
+// The frames of a list's or a watch's response, as they arrive.
+struct FrameStream {
   // A refusal is an Error.
-  static Task<Result<TextStream>> open(Client client, http::Request request,
-                                       JsonSplitter::Shape shape) {
+  static Task<Result<FrameStream>> open(Client client, http::Request request, BodyShape shape,
+                                        Query query, Decoding decoding) {
     KEELSON_CO_TRY(http::Response response, co_await client.send(std::move(request)));
-    if (response.status == 200) co_return TextStream{std::move(response.body), JsonSplitter(shape)};
+    if (response.status == 200) {
+      KEELSON_CO_TRY(auto format,
+                     WireFormat::of(response.headers.get("content-type"), shape, query, decoding));
+      co_return FrameStream{std::move(response.body), std::move(format)};
+    }
     constexpr std::size_t kMaxStatusBytes = 1U << 20U;
     const Result<std::string> status =
         co_await with_timeout(10s, response.body.read_all(kMaxStatusBytes));
@@ -27,20 +29,20 @@ struct TextStream {
   // Valid until the next call, and empty at the end.
   Task<Result<std::string_view>> next(Duration idle_timeout) {
     while (true) {
-      const Result<std::string_view> text = splitter.next();
-      if (!text) co_return Error(text.error().message(), kMalformed);
-      if (!text->empty()) co_return text;
+      const Result<std::string_view> frame = format->next_frame();
+      if (!frame) co_return Error(frame.error().message(), kMalformed);
+      if (!frame->empty()) co_return frame;
       KEELSON_CO_TRY(const std::string_view piece,
                      co_await with_timeout(idle_timeout, body.read()));
       if (piece.empty()) break;
-      splitter.feed(piece);
+      format->feed(piece);
     }
-    if (splitter.is_inside_value()) co_return Error("the answer ended in the middle of an object");
+    if (format->is_inside_frame()) co_return Error("the answer ended in the middle of an object");
     co_return std::string_view();
   }
 
   http::Body body;
-  JsonSplitter splitter;
+  std::unique_ptr<WireFormat> format;
 };
 
 }  // namespace detail
@@ -48,11 +50,11 @@ struct TextStream {
 namespace {
 
 using detail::add_parameter;
-using detail::TextStream;
-using Shape = detail::JsonSplitter::Shape;
+using detail::BodyShape;
+using detail::FrameStream;
 
 Result<http::Request> page_request(const Listing& listing, std::string_view token) {
-  KEELSON_TRY(http::Request request, detail::query_request(listing.query, Shape::list));
+  KEELSON_TRY(http::Request request, detail::query_request(listing.query, BodyShape::list));
   if (listing.page_size > 0) {
     add_parameter(request.target, "limit", std::to_string(listing.page_size));
   }
@@ -67,31 +69,21 @@ Result<http::Request> page_request(const Listing& listing, std::string_view toke
 // Gives the page's metadata.
 Task<Result<Value>> read_page(Client client, const Listing* listing, std::string token) {
   KEELSON_CO_TRY(http::Request request, page_request(*listing, token));
-  KEELSON_CO_TRY(TextStream texts,
-                 co_await TextStream::open(std::move(client), std::move(request), Shape::list));
+  KEELSON_CO_TRY(FrameStream frames,
+                 co_await FrameStream::open(std::move(client), std::move(request), BodyShape::list,
+                                            listing->query, listing->decoding));
   if (token.empty()) listing->begin();
-  const detail::ObjectDecoder decoder(listing->query, listing->decoding);
   const Duration idle_timeout = listing->idle_timeout.value_or(listing->patience);
   while (true) {
-    KEELSON_CO_TRY(const std::string_view text, co_await texts.next(idle_timeout));
-    if (text.empty()) break;
-    KEELSON_CO_TRY(Object object, decoder.item(text));
+    KEELSON_CO_TRY(const std::string_view frame, co_await frames.next(idle_timeout));
+    if (frame.empty()) break;
+    KEELSON_CO_TRY(Object object, frames.format->item(frame));
     listing->item(std::move(object));
   }
-  // Taking anything else for an empty list would report every object as deleted.
-  const Value envelope = parse_json(texts.splitter.envelope()).value_or(Value());
-  const Value* items = envelope.find("items");
-  if (items == nullptr || !(items->is_null() || *items == Value::array())) {
-    co_return Error("the answer is not a whole list", kMalformed);
-  }
-  co_return envelope["metadata"];
+  co_return frames.format->list_metadata();
 }
 
 }  // namespace
-
-std::string_view WireJson::member(std::string_view object, std::string_view name) {
-  return detail::member_text(object, {name});
-}
 
 Task<Result<std::string>> list_in_pages(Client client, Listing listing) {
   std::string token;
@@ -114,12 +106,11 @@ Task<Result<std::string>> list_in_pages(Client client, Listing listing) {
 }
 
 struct EventStream::State {
-  TextStream texts;
-  detail::ObjectDecoder decoder;
+  FrameStream frames;
 };
 
 Task<Result<EventStream>> EventStream::open(Client client, Query query, Options options) {
-  KEELSON_CO_TRY(http::Request request, detail::query_request(query, Shape::watch));
+  KEELSON_CO_TRY(http::Request request, detail::query_request(query, BodyShape::watch));
   add_parameter(request.target, "allowWatchBookmarks", "true");
   add_parameter(request.target, "resourceVersion", options.after_version);
   add_parameter(request.target, "timeoutSeconds", std::to_string(options.lifetime / 1s));
@@ -127,10 +118,10 @@ Task<Result<EventStream>> EventStream::open(Client client, Query query, Options 
     add_parameter(request.target, "sendInitialEvents", "true");
     add_parameter(request.target, "resourceVersionMatch", "NotOlderThan");
   }
-  KEELSON_CO_TRY(TextStream texts,
-                 co_await TextStream::open(std::move(client), std::move(request), Shape::watch));
-  co_return EventStream(
-      std::make_unique<State>(std::move(texts), detail::ObjectDecoder(query, options.decoding)));
+  KEELSON_CO_TRY(FrameStream frames,
+                 co_await FrameStream::open(std::move(client), std::move(request), BodyShape::watch,
+                                            std::move(query), options.decoding));
+  co_return EventStream(std::make_unique<State>(std::move(frames)));
 }
 
 EventStream::EventStream(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -139,9 +130,9 @@ EventStream& EventStream::operator=(EventStream&&) noexcept = default;
 EventStream::~EventStream() = default;
 
 Task<Result<std::optional<WatchEvent>>> EventStream::next(Duration idle_timeout) {
-  KEELSON_CO_TRY(const std::string_view text, co_await state_->texts.next(idle_timeout));
-  if (text.empty()) co_return std::optional<WatchEvent>();
-  KEELSON_CO_TRY(std::optional<WatchEvent> event, state_->decoder.event(text));
+  KEELSON_CO_TRY(const std::string_view frame, co_await state_->frames.next(idle_timeout));
+  if (frame.empty()) co_return std::optional<WatchEvent>();
+  KEELSON_CO_TRY(std::optional<WatchEvent> event, state_->frames.format->event(frame));
   co_return std::move(event);
 }
 

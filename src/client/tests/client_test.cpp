@@ -45,6 +45,17 @@ TEST_F(ClientTest, EscapesNamesAndSelectors) {
   EXPECT_EQ(sent_line(), "GET /api/v1/nodes?fieldSelector=metadata.name%3Da%26watch&limit=500");
 }
 
+TEST_F(ClientTest, RefusesAListInAnotherFormatByItsName) {
+  const auto list_as = [&](const std::string& type) {
+    return answered({{.body = R"({"items":[]})", .headers = {{"content-type", type}}}},
+                    client.list({.resource = resources::pods()}));
+  };
+  EXPECT_TRUE(list_as("Application/JSON ; charset=utf-8"));
+  const Error error = list_as("application/vnd.kubernetes.protobuf;stream=watch").error();
+  EXPECT_EQ(error.reason(), "Malformed");
+  EXPECT_TRUE(error.message().contains("application/vnd.kubernetes.protobuf")) << error.message();
+}
+
 TEST_F(ClientTest, NeverWritesBackWhatItCouldNotRead) {
   const Reply list = ok(R"({"items":[{"metadata":{"namespace":"n","name":"a"},"spec":[1e999]}]})");
   const Object odd = answered({list}, client.list({.resource = resources::pods()})).value().at(0);
