@@ -42,9 +42,9 @@ shared_libraries_of() {
 }
 
 # The archives link against these. Boost is compiled in, GoogleTest is the user's choice, and only
-# the proxy compresses with ISA-L and LZ4.
+# the proxy uses ISA-L, LZ4 and protozero.
 development_packages() {
-  awk '$1 == "build" && $2 ~ /-dev$/ && $2 !~ /boost|gtest|isal|lz4/ { printf "%s, ", $2 }' \
+  awk '$1 == "build" && $2 ~ /-dev$/ && $2 !~ /boost|gtest|isal|lz4|protozero/ { printf "%s, ", $2 }' \
     "$project/scripts/packages.txt"
   echo "pkgconf | pkg-config"
 }

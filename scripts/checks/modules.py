@@ -19,7 +19,9 @@ FUZZ = Path("tests/fuzz")
 DECLARATION = re.compile(r"^\s*keelson_module\(\s*(\w+)([^)]*)\)", re.MULTILINE)
 USES = re.compile(r"\bUSES((?:\s+[a-z]\w*)*)")
 INCLUDE = re.compile(r'^#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
-HIDDEN_LIBRARY = re.compile(r"(boost|nghttp2|openssl|prometheus|re2)/|(ev|simdjson|yaml|zstd)\.h")
+HIDDEN_LIBRARY = re.compile(
+    r"(boost|nghttp2|openssl|prometheus|protozero|re2)/|(ev|simdjson|yaml|zstd)\.h"
+)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "keelson/api/paths.h"
 #include "keelson/api/schema.h"
 #include "keelson/base/text.h"
 
@@ -87,7 +88,8 @@ Result<Value> ConfinedCluster::discover(std::string_view group, std::string_view
   if (version.empty() || !is_path_step(group) || !is_path_step(version)) {
     return Error("there is no such API version", "NotFound");
   }
-  return noted(cluster_.call({.url = fmt::format("/apis/{}/{}", group, version)}));
+  KEELSON_TRY(std::string path, group_version_path(group, version));
+  return noted(cluster_.call({.url = std::move(path)}));
 }
 
 Result<Value> ConfinedCluster::get_namespace(std::string_view name) {

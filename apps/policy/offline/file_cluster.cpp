@@ -1,5 +1,6 @@
 #include "apps/policy/offline/file_cluster.h"
 
+#include "keelson/api/paths.h"
 #include "keelson/api/schema.h"
 #include "keelson/api/selector.h"
 #include "keelson/base/text.h"
@@ -16,17 +17,6 @@ bool is_of(const Value& object, std::string_view api_version, std::string_view k
   return wildcard_match(kind, object["kind"].as_string()) &&
          (api_version.empty() || wildcard_match(api_version, object["apiVersion"].as_string())) &&
          (ns.empty() || namespace_of(object) == ns);
-}
-
-// Where the API server lists the object: among all of its kind, and within its namespace.
-std::pair<std::string, std::string> collections_of(const Value& object) {
-  const Resource resource =
-      guess_resource(object["apiVersion"].as_string(), object["kind"].as_string());
-  const std::string root = (resource.group.empty() ? "/api/" : "/apis/") + resource.api_version();
-  std::string everywhere = root + "/" + resource.plural;
-  if (!resource.namespaced) return {everywhere, everywhere};
-  return {everywhere,
-          fmt::format("{}/namespaces/{}/{}", root, namespace_of(object), resource.plural)};
 }
 
 // The API server's list of the resources in a group's version. A custom kind counts as namespaced.
@@ -93,9 +83,14 @@ Result<Value> FileCluster::serve(std::string_view url) const {
   if (path.ends_with('/')) path.remove_suffix(1);
   std::vector<Value> items;
   for (const Value& object : files_.objects.items()) {
-    const auto [everywhere, own] = collections_of(object);
-    if (path == fmt::format("{}/{}", own, name_of(object))) return object;
-    if (path != everywhere && path != own) continue;
+    const Resource resource =
+        guess_resource(object["apiVersion"].as_string(), object["kind"].as_string());
+    const auto is_asked = [&](std::string_view ns, std::string_view name) {
+      const Result<std::string> own = unescaped_api_path(resource, ns, name);
+      return own && *own == path;
+    };
+    if (!name_of(object).empty() && is_asked(namespace_of(object), name_of(object))) return object;
+    if (!is_asked("", "") && !is_asked(namespace_of(object), "")) continue;
     if (labels.matches(object.at({"metadata", "labels"})) && fields.matches(object)) {
       items.push_back(object);
     }

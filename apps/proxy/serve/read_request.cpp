@@ -4,6 +4,7 @@
 #include <array>
 
 #include "keelson/api/names.h"
+#include "keelson/api/paths.h"
 #include "keelson/base/base64url.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
@@ -16,12 +17,11 @@ namespace {
 constexpr std::size_t kMaxTerms = 64;
 
 Result<> check_path(const Attributes& asked, const Resource& resource, const ReadRequest& read) {
-  std::string path = collection_path(resource, read.ns);
-  if (asked.is_name_in_path) path.append("/").append(asked.name);
-  const bool is_sound = (read.ns.empty() || is_path_segment(read.ns)) &&
-                        (!asked.is_name_in_path ||
-                         (is_path_segment(asked.name) && resource.namespaced != read.ns.empty()));
-  if (!is_sound || path != asked.target.path) return fail("the path is not served from the cache");
+  const Result<std::string> path = unescaped_api_path(
+      resource, read.ns, asked.is_name_in_path ? std::string_view(asked.name) : "");
+  if (!path || *path != asked.target.path || (!resource.namespaced && !read.ns.empty())) {
+    return fail("the path is not served from the cache");
+  }
   return {};
 }
 

@@ -72,9 +72,4 @@ std::optional<std::size_t> Layout::find_field(std::string_view name) const {
   return static_cast<std::size_t>(found - fields_.begin());
 }
 
-std::string collection_path(const Resource& resource, std::string_view ns) {
-  return fmt::format("{}/{}{}{}/{}", resource.group.empty() ? "/api" : "/apis",
-                     resource.api_version(), ns.empty() ? "" : "/namespaces/", ns, resource.plural);
-}
-
 }  // namespace keelson::proxy

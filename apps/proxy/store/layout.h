@@ -46,7 +46,4 @@ class Layout {
   std::optional<std::size_t> node_field_;
 };
 
-// "/api/v1/namespaces/NS/pods", without escapes. `ns` may be empty.
-std::string collection_path(const Resource& resource, std::string_view ns);
-
 }  // namespace keelson::proxy

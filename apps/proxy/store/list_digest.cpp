@@ -1,7 +1,10 @@
 #include "apps/proxy/store/list_digest.h"
 
+#include <protozero/pbf_reader.hpp>
+
 #include <algorithm>
 
+#include "keelson/api/paths.h"
 #include "keelson/async/scope.h"
 #include "keelson/http/url.h"
 
@@ -10,46 +13,48 @@ namespace {
 
 constexpr std::string_view kProtobufMagic("k8s\0", 4);
 constexpr std::uint64_t kMaxMemberBytes = 16U << 20U;
-constexpr std::uint64_t kVarintType = 0;
-constexpr std::uint64_t kBytesType = 2;
+constexpr auto kBytesType = protozero::pbf_wire_type::length_delimited;
 
 // Field numbers of runtime.Unknown, of a list, and of ListMeta and ObjectMeta.
-constexpr std::uint64_t kRawField = 2;
-constexpr std::uint64_t kMetadataField = 1;
-constexpr std::uint64_t kItemsField = 2;
-constexpr std::uint64_t kListVersionField = 2;
-constexpr std::uint64_t kObjectVersionField = 6;
+constexpr protozero::pbf_tag_type kRawField = 2;
+constexpr protozero::pbf_tag_type kMetadataField = 1;
+constexpr protozero::pbf_tag_type kItemsField = 2;
+constexpr protozero::pbf_tag_type kListVersionField = 2;
+constexpr protozero::pbf_tag_type kObjectVersionField = 6;
 
+// pbf_reader needs a whole message, so the fields of the list itself are opened with this as they
+// arrive. It gives nothing until the number is whole.
 std::optional<std::uint64_t> take_varint(std::string_view& bytes) {
-  std::uint64_t number = 0;
-  for (unsigned shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<unsigned char>(bytes.front());
-    bytes.remove_prefix(1);
-    number |= static_cast<std::uint64_t>(byte & 0x7FU) << shift;
-    if (byte < 0x80U) return number;
+  const char* next = bytes.data();
+  try {
+    const std::uint64_t number = protozero::decode_varint(&next, next + bytes.size());
+    bytes.remove_prefix(static_cast<std::size_t>(next - bytes.data()));
+    return number;
+  } catch (const protozero::exception&) {
+    return std::nullopt;
   }
-  return std::nullopt;
 }
 
-// Empty when the message has no such field.
-std::string_view bytes_field(std::string_view message, std::uint64_t number) {
-  while (const auto tag = take_varint(message)) {
-    const std::uint64_t size = take_varint(message).value_or(0);
-    if (*tag % 8 == kVarintType) continue;
-    if (*tag % 8 != kBytesType || size > message.size()) break;
-    if (*tag / 8 == number) return message.substr(0, size);
-    message.remove_prefix(size);
+// Empty when the message has no such field, or is malformed before its end.
+std::string_view bytes_field(std::string_view message, protozero::pbf_tag_type number) {
+  try {
+    protozero::pbf_reader reader(message.data(), message.size());
+    if (!reader.next(number, kBytesType)) return {};
+    const protozero::data_view field = reader.get_view();
+    return {field.data(), field.size()};
+  } catch (const protozero::exception&) {
+    return {};
   }
-  return {};
 }
 
 Error not_a_list() { return Error("the answer is not a list of metadata in protobuf"); }
 
-std::string target_of(const Resource& resource, const Range& range) {
+Result<std::string> target_of(const Resource& resource, const Range& range) {
   std::vector<FieldSelector::Requirement> fields;
   if (!range.name.empty()) fields.push_back({"metadata.name", true, range.name});
   if (!range.node.empty()) fields.push_back({"spec.nodeName", true, range.node});
-  return fmt::format("{}?fieldSelector={}", collection_path(resource, http::escape(range.ns)),
+  KEELSON_TRY(const std::string path, api_path(resource, range.ns));
+  return fmt::format("{}?fieldSelector={}", path,
                      http::escape(FieldSelector(std::move(fields)).text()));
 }
 
@@ -58,7 +63,7 @@ std::string target_of(const Resource& resource, const Range& range) {
 Result<> ListDigestReader::feed(std::string_view piece) {
   held_ += piece;
   std::string_view bytes = held_;
-  while (list_left_ != 0) {
+  while (list_left_ != 0 && !bytes.empty()) {
     std::string_view rest = bytes;
     KEELSON_TRY(const bool has_stepped, step(rest));
     if (!has_stepped) break;
@@ -81,7 +86,7 @@ Result<bool> ListDigestReader::step(std::string_view& bytes) {
   const auto tag = take_varint(bytes);
   const auto size = take_varint(bytes);
   if (!tag || !size) return false;
-  if (*tag % 8 != kBytesType) return not_a_list();
+  if (static_cast<protozero::pbf_wire_type>(*tag % 8) != kBytesType) return not_a_list();
   if (!list_left_ && *tag / 8 == kRawField) {
     list_left_ = size;
     return true;
@@ -115,8 +120,9 @@ Result<ListDigest> ListDigestReader::finish() const {
 }
 
 Task<Result<ListDigest>> fetch_list_digest(Client client, Resource resource, Range range) {
+  KEELSON_CO_TRY(std::string target, target_of(resource, range));
   http::Request request{
-      .target = target_of(resource, range),
+      .target = std::move(target),
       .headers = {{"accept",
                    "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;"
                    "g=meta.k8s.io;v=v1"}}};
@@ -132,7 +138,8 @@ Task<Result<ListDigest>> fetch_list_digest(Client client, Resource resource, Ran
 
 Task<Result<Value>> probe(Client client, Resource resource) {
   const Range nothing{.ns = resource.namespaced ? "default" : "", .name = "keelson-version-probe"};
-  co_return co_await with_timeout(10s, client.call({.target = target_of(resource, nothing)}));
+  KEELSON_CO_TRY(const std::string target, target_of(resource, nothing));
+  co_return co_await with_timeout(10s, client.call({.target = target}));
 }
 
 }  // namespace keelson::proxy

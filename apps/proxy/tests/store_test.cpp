@@ -352,5 +352,23 @@ TEST(ListDigest, IsReadFromPiecesOfAnySizeButNotFromAPart) {
   EXPECT_FALSE(ListDigestReader().feed(R"({"items":[]})"));
 }
 
+TEST(ListDigest, RefusesMalformedProtobuf) {
+  const auto is_read = [](const std::string& item) {
+    const auto field = [](char tag, const std::string& bytes) {
+      return std::string{tag, static_cast<char>(bytes.size())} + bytes;
+    };
+    const std::string list = field('\x0A', field('\x12', "9")) + field('\x12', field('\x0A', item));
+    ListDigestReader reader;
+    return reader.feed(std::string("k8s\0", 4) + field('\x12', list)) && reader.finish();
+  };
+  const std::string version = "\x32\x01\x37";
+  EXPECT_TRUE(is_read("\x38\x01" + version));
+  // No version, a field that overruns its message, an unknown wire type and an endless number.
+  for (const std::string& item : {std::string(), "\x0A\x7F" + version, "\x0F\x01" + version,
+                                  std::string(11, '\xFF') + version}) {
+    EXPECT_FALSE(is_read(item)) << item.size();
+  }
+}
+
 }  // namespace
 }  // namespace keelson::proxy

@@ -2,6 +2,7 @@
 
 #include <openssl/evp.h>
 
+#include "keelson/api/paths.h"
 #include "keelson/async/loop.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
@@ -81,8 +82,12 @@ std::string cache_key_text(const UserInfo& user, const Attributes& asked) {
 Task<Result<Value>> review(Client client, std::string group, std::string kind, Value spec) {
   const Value document =
       Value::map({{"apiVersion", group + "/v1"}, {"kind", kind}, {"spec", spec}});
+  KEELSON_CO_TRY(
+      std::string path,
+      api_path(
+          {.group = group, .version = "v1", .plural = to_lower(kind) + "s", .namespaced = false}));
   http::Request request{.method = "POST",
-                        .target = fmt::format("/apis/{}/v1/{}s", group, to_lower(kind)),
+                        .target = std::move(path),
                         .headers = {{"content-type", "application/json"}},
                         .body = to_json(document)};
   KEELSON_CO_TRY(const Value reply, co_await client.call(std::move(request)));

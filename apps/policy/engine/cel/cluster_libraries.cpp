@@ -1,5 +1,6 @@
 #include <array>
 
+#include "keelson/api/paths.h"
 #include "keelson/api/schema.h"
 #include "keelson/api/selector.h"
 #include "keelson/base/text.h"
@@ -80,10 +81,10 @@ Result<Datum> list_resources(const cel::Call& call) {
 Result<Datum> post_resource(const cel::Call& call) {
   KEELSON_TRY(const ResourceCall asked, ResourceCall::read(call, 0));
   if (!is_path_step(asked.ns)) return fail("{} is not a namespace", quote(asked.ns));
-  const Resource& resource = asked.resource;
-  const std::string url =
-      fmt::format("/{}/{}/{}{}", resource.group.empty() ? "api" : "apis", resource.api_version(),
-                  asked.ns.empty() ? "" : fmt::format("namespaces/{}/", asked.ns), resource.plural);
+  // A namespace stays in the path even where the resource has none, so that the server refuses it.
+  Resource resource = asked.resource;
+  resource.namespaced = true;
+  KEELSON_TRY(const std::string url, api_path(resource, asked.ns));
   KEELSON_TRY(Value answer,
               cluster_of(call).call({.method = "POST", .url = url, .body = asked.data}));
   return answer;
