@@ -111,7 +111,7 @@ class PathSearch {
         issuers.push_back(issuer);
       }
     }
-    std::ranges::stable_partition(issuers, [&](X509* issuer) {
+    std::ranges::partition(issuers, [&](X509* issuer) {
       return bytes_of(X509_get0_subject_key_id(issuer)) ==
              bytes_of(X509_get0_authority_key_id(child));
     });
