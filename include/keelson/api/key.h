@@ -8,7 +8,8 @@
 
 namespace keelson {
 
-// An object's namespace and name. Immutable: any thread. Keys sort as the API server lists.
+// An object's namespace and name. Immutable: any thread. Keys sort in the order in which the API
+// server lists objects.
 class Key {
  public:
   Key() = default;

@@ -13,7 +13,8 @@ bool is_dns_subdomain(std::string_view text);
 bool is_qualified_name(std::string_view text);
 // Empty, or up to 63 letters, digits, "-", "_" and ".", with a letter or digit at both ends.
 bool is_label_value(std::string_view text);
-// What any object's name must be to stand in a URL: not empty, "." or "..", and no "/" or "%".
+// Whether a name can be one segment of a URL's path, as every object's name must: it is not empty,
+// "." or "..", and has no "/" or "%".
 bool is_path_segment(std::string_view text);
 
 }  // namespace keelson

@@ -12,8 +12,8 @@
 
 namespace keelson {
 
-// A Kubernetes object. Immutable: any thread, and a copy is O(1). Views and references last as
-// long as any copy does. Missing fields read as empty.
+// A Kubernetes object. Immutable: any thread, and a copy is O(1). The string_views and references
+// that it returns are valid while any copy of it exists. Missing fields read as empty.
 class Object {
  public:
   explicit Object(Value document);
@@ -37,10 +37,10 @@ class Object {
   std::optional<std::string_view> annotation(std::string_view name) const;
   // It has a deletionTimestamp.
   bool is_deleting() const;
-  // `owner`, told by its UID, is this object's controller.
+  // Whether this object's controller ownerReference has the UID of `owner`.
   bool is_controlled_by(const Object& owner) const;
 
-  // These drop the attachment, which described the old object.
+  // These return a changed copy. It has no attachment, since that described the old object.
   [[nodiscard]] Object with(Value::Path path, Value value) const;
   [[nodiscard]] Object without(Value::Path path) const;
   [[nodiscard]] Object with_label(std::string_view name, std::string_view text) const;
@@ -66,7 +66,8 @@ class Object {
     return attach(other.node_->attachment);
   }
 
-  // Nothing differs but the resourceVersion. Attachments without an operator== always differ.
+  // Whether nothing differs but the resourceVersion. Attachments without an operator== count as
+  // different.
   bool differs_only_in_version(const Object& other) const;
 
   friend bool operator==(const Object& left, const Object& right) {

@@ -20,7 +20,8 @@ class Quantity {
   Quantity() = default;
   explicit Quantity(std::int64_t whole, Format format = Format::decimal_si);
   static Result<Quantity> parse(std::string_view text);
-  // The same, without the cost of an error: for text that is often something else.
+  // Like parse(), but it builds no error message, which is cheaper for text that is often not a
+  // quantity.
   static std::optional<Quantity> try_parse(std::string_view text);
 
   // Kubernetes' canonical form.
@@ -33,15 +34,15 @@ class Quantity {
   // Nothing unless it is a whole number in range.
   std::optional<std::int64_t> to_integer() const;
 
-  // These fail when the result does not fit. It has this quantity's format, but a sum or
-  // difference has the other's when this is zero.
+  // These fail when the result does not fit. The result has this quantity's format, except that a
+  // sum or a difference takes the other's when this one is zero.
   Result<Quantity> plus(const Quantity& other) const;
   Result<Quantity> minus(const Quantity& other) const;
   Result<Quantity> times(const Quantity& other) const;
   // Rounds half away from zero to `decimals` places, at most 9.
   Result<Quantity> divided_by(const Quantity& other, int decimals = 9) const;
 
-  // By amount, whatever the format.
+  // Compares amounts, whatever their formats: 1Ki equals 1024.
   friend std::strong_ordering operator<=>(const Quantity& left, const Quantity& right);
   friend bool operator==(const Quantity& left, const Quantity& right) {
     return left.digits_ == right.digits_ && left.exponent_ == right.exponent_;

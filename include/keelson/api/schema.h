@@ -37,22 +37,23 @@ std::span<const BuiltinKind> builtin_kinds();
 const BuiltinKind* find_builtin_kind(std::string_view api_version, std::string_view kind);
 // By kind, plural or short name in any case, with an optional ".group", as kubectl finds it.
 const BuiltinKind* find_builtin_name(std::string_view name);
-// A built-in kind's resource. For others, a namespaced one with the plural that Kubernetes guesses.
+// The resource of a built-in kind. For any other kind it guesses: a namespaced resource, with the
+// plural that Kubernetes would derive.
 Resource guess_resource(std::string_view api_version, std::string_view kind);
 
-// How the value at one place in an object merges. A plain value; walk it beside the object.
-// The default knows nothing, so that maps merge and lists are replaced.
+// Says how the value at one place in an object is merged. Walk it with field() as you walk the
+// object. With the default Schema, maps merge and lists are replaced. A plain value.
 class Schema {
  public:
   enum class ListType : std::uint8_t { atomic, set, map };
 
   Schema() = default;
-  // Knows nothing of a kind that is not built in.
+  // For a kind that is not built in, this gives the default Schema.
   static Schema of(std::string_view api_version, std::string_view kind);
   // Knows only `metadata`, as for a custom resource.
   static Schema of_any_object();
 
-  // Of a map's member; on a list, of that member of its items.
+  // The schema of a map's member. For a list, it is the schema of that member of the list's items.
   Schema field(std::string_view name) const;
 
   // For strategic merge patches. A list that merges without a key is a set of scalars.
@@ -64,7 +65,8 @@ class Schema {
   // For server-side apply.
   ListType list_type() const;
   std::vector<std::string_view> list_keys() const;
-  // The value that an item has for one of list_keys() when it leaves it out, or "".
+  // The default of one of list_keys(), for an item that leaves it out: "TCP" for a port's protocol.
+  // Empty when there is none.
   std::string_view key_default(std::string_view key) const;
   bool is_atomic_map() const;
 

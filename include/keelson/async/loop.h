@@ -38,7 +38,8 @@ class Loop {
 // Whether this thread's loop runs on virtual time, which would not wait for another thread.
 bool is_time_simulated();
 
-// Remembers the thread that made it. check() ends the process on any other, in every build.
+// Remembers the thread that made it. check() aborts the process when it is called on any other
+// thread, in release builds too.
 class OwnerThread {
  public:
   OwnerThread();
@@ -48,7 +49,7 @@ class OwnerThread {
   const void* thread_;
 };
 
-// Catches SIGTERM and SIGINT while it lasts. At most one loop of a process may have any.
+// Catches SIGTERM and SIGINT for as long as it exists. Only one loop of a process may have these.
 class Termination {
  public:
   using OneLoop = void;

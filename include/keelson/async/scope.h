@@ -18,7 +18,8 @@ class Scope {
   Scope() = default;
   ~Scope() { cancel(); }
 
-  // The task starts from the loop, after the caller next waits.
+  // The task does not run inside spawn(). It starts once the caller has suspended and the loop runs
+  // again.
   void spawn(Task<> task);
   // Waits until no task is left.
   Task<> join();

@@ -8,8 +8,8 @@
 #include "keelson/async/task.h"
 #include "keelson/base/time.h"
 
-// The ways for a task to wait. All of them belong to one loop, and end the process when another
-// thread wakes them.
+// The ways for a task to wait. Each belongs to one loop, and aborts the process if another thread
+// wakes it.
 namespace keelson {
 namespace detail {
 
@@ -72,12 +72,13 @@ Instant now();
 
 inline detail::Wait sleep_until(Instant time) { return {nullptr, time}; }
 inline detail::Wait sleep_for(Duration duration) { return {nullptr, now() + duration}; }
-// Lets every other task and socket have its turn.
+// Suspends the task, so that the loop can serve its other tasks and sockets first.
 inline detail::Wait yield() { return {nullptr, Instant::min()}; }
 
-// Wakes those who wait now; it remembers nothing. Keep the state beside it, and wait in a loop:
-// `while (queue.empty()) co_await changed.wait();`. They resume from the loop, never inside
-// notify(), so notifying cannot re-enter the caller.
+// Like a condition variable, for the tasks of one loop. notify() wakes the tasks that are waiting
+// at that moment and is not remembered, so keep the state beside it and wait in a loop: `while
+// (queue.empty()) co_await changed.wait();`. Waiters resume from the loop, never inside notify(),
+// so notifying cannot re-enter the caller.
 class Signal {
  public:
   using OneLoop = void;
@@ -85,7 +86,7 @@ class Signal {
   detail::Wait wait() { return {&waiters_, Instant::max()}; }
   detail::Wait wait_until(Instant deadline) { return {&waiters_, deadline}; }
   void notify();
-  // Wakes only the longest waiter.
+  // Wakes only the task that has waited longest.
   void notify_one();
 
  private:

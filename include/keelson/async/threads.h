@@ -10,7 +10,8 @@
 #include "keelson/async/task.h"
 #include "keelson/base/pure.h"
 
-// The only ways between threads: values are sent or published, and never shared while mutable.
+// The only ways for threads to communicate. Values are sent or published, and are never shared
+// while they can change.
 namespace keelson {
 namespace detail {
 
@@ -54,8 +55,8 @@ class Mailbox {
   // Any thread. It may outlive the mailbox.
   class Sender {
    public:
-    // False, and the item is dropped, when the mailbox is full or gone. `weight` is how much of the
-    // capacity it takes, such as its bytes.
+    // Returns false, and drops the item, when the mailbox is full or has been destroyed. `weight`
+    // is how much of the capacity the item takes, such as its size in bytes.
     bool send(T item, std::size_t weight = 1) const {
       if (state_->closed) return false;
       if (state_->unread.fetch_add(weight) >= state_->capacity) {
@@ -85,10 +86,10 @@ class Mailbox {
   ~Mailbox() { state_->closed = true; }
 
   Sender sender() const { return Sender(state_); }
-  // receive() would not wait.
+  // Whether receive() would return without waiting.
   bool has_item() const { return !state_->items.empty(); }
 
-  // Cancelling it loses nothing.
+  // If the task is cancelled while it waits, no item is lost.
   Task<T> receive() {
     while (state_->items.empty()) co_await state_->arrived.wait();
     T item = std::move(state_->items.front().first);

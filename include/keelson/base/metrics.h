@@ -4,8 +4,9 @@
 #include <string>
 #include <string_view>
 
-// The process's Prometheus metrics. Any thread. A series lasts as long as the process, so labels
-// must come from a bounded set. Constructing a handle looks the series up: keep it on hot paths.
+// The process's Prometheus metrics. Any thread. A series lasts as long as the process, so label
+// values must come from a bounded set. Constructing a handle looks the series up, so on a hot path
+// construct it once and keep it.
 namespace keelson::metrics {
 
 struct Label {
@@ -33,7 +34,7 @@ class Gauge {
   void* series_;
 };
 
-// Of durations in seconds, with buckets from 0.1 ms to 60 s.
+// A histogram of durations in seconds, with buckets from 0.1 ms to 60 s.
 class Histogram {
  public:
   Histogram(std::string_view name, std::string_view help, Labels labels = {});

@@ -32,9 +32,10 @@ inline constexpr bool kBorrows<std::vector<T>> = kBorrows<T>;
 
 }  // namespace detail
 
-// A type that does not let its holder reach another's mutable state: no pointer, reference or view,
-// no shared_ptr but to const, and nothing marked `using OneLoop = void`. C++ cannot look inside a
-// struct, so its members are its author's to keep so.
+// A type that is safe to send to another thread, because it gives no access to someone else's
+// mutable state: it is not a pointer, a reference, a view, a shared_ptr to non-const, or marked
+// `using OneLoop = void`. C++ cannot look inside a struct, so its author must keep its members
+// Sendable too.
 template <class T>
 concept Sendable = !detail::kBorrows<std::remove_cv_t<T>> && !requires { typename T::OneLoop; };
 

@@ -26,7 +26,7 @@ std::optional<bool> parse_boolean(std::string_view text);
 
 // Appends `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 void append_quoted(std::string& out, std::string_view text);
-// A user's text, made safe for a one-line message: quoted, escaped and cut at 200 bytes.
+// Makes a user's text safe for a one-line message: it is quoted, escaped and cut at 200 bytes.
 std::string quote(std::string_view text);
 
 std::string encode_base64(std::string_view bytes);

@@ -47,9 +47,11 @@ class Client final : public Transport {
   static Result<std::unique_ptr<Client>> make(ClientOptions options);
   ~Client() override;
 
-  // A request that the server turns away unread (GOAWAY, REFUSED_STREAM) is tried a few times.
+  // A request that the server refuses without reading it (GOAWAY, REFUSED_STREAM) is retried a few
+  // times.
   Task<Result<Response>> send(Request request) override;
-  // For rotated certificates. Unless they are the same as before, open connections are closed.
+  // For rotated certificates. If they differ from the current ones, the open connections are
+  // closed.
   Result<> replace_tls(ClientTls tls);
 
  private:

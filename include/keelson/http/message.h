@@ -12,10 +12,10 @@
 
 namespace keelson::http {
 
-// Header fields in their order. A plain value. Names are kept in lower case.
+// Header fields, in order. A plain value. Names are kept in lower case.
 //
-// Host, Content-Length, Transfer-Encoding and Connection are written by the connection, whatever
-// a message says. One with a control character in a value, or a space around it, is not sent.
+// Host, Content-Length, Transfer-Encoding and Connection are written by the connection, whatever a
+// message says. A message is not sent if a value has a control character, or a space at either end.
 class Headers {
  public:
   struct Field {
@@ -90,7 +90,8 @@ struct Response {
   int status = 200;
   Headers headers;
   Body body;
-  // With status 101: a client gets the connection, and a server relays between it and its caller.
+  // Set with status 101. A client gets the upgraded connection here, and a server relays between
+  // this tunnel and its caller.
   std::unique_ptr<Tunnel> tunnel;
 };
 

@@ -37,15 +37,16 @@ struct Incoming {
   std::shared_ptr<const Peer> peer;
 };
 
-// Its task, and later its response's body, is dropped when the caller goes away. A body that fails
-// cuts the response off, so the caller never takes it for whole.
+// Its task, and later its response's body, is dropped when the caller disconnects. If the body
+// fails, the response is cut off, so that the caller cannot mistake it for a complete one.
 using Handler = std::function<Task<Response>(Incoming)>;
 
 // A plain value, in PEM.
 struct ServerTls {
   std::string certificate;
   std::string key;
-  // When set, clients are asked for a certificate. One that these did not sign counts as none.
+  // When set, clients are asked for a certificate. A client whose certificate these authorities did
+  // not sign is treated as having none.
   std::string client_authorities;
 
   friend bool operator==(const ServerTls&, const ServerTls&) = default;
@@ -67,9 +68,9 @@ class Listener {
 };
 
 struct ServerOptions {
-  // Without it, plain HTTP/1.1; with it, HTTP/2 too.
+  // Without TLS the server speaks only HTTP/1.1. With TLS it speaks HTTP/2 too.
   std::optional<ServerTls> tls;
-  // On this loop. Those past it are closed at once.
+  // The limit for this loop. Further connections are closed at once.
   std::size_t max_connections = 20'000;
   std::size_t max_streams = 250;
   std::size_t max_header_bytes = 64U << 10U;
@@ -90,9 +91,10 @@ class Server {
                                                Handler handler);
   ~Server();
 
-  // For new connections; open ones go on.
+  // New connections get the new certificate, and open ones are not disturbed.
   Result<> replace_tls(ServerTls tls);
-  // Accepts no more, tells clients to go away, and ends when the requests in hand have.
+  // Stops accepting connections, tells clients to close theirs, and ends when the requests in
+  // flight have.
   Task<> drain();
 
  private:

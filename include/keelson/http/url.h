@@ -19,7 +19,7 @@ struct Url {
   std::string password;
   // An IPv6 address has no brackets here.
   std::string host;
-  // The scheme's own when the text has none.
+  // The scheme's default port when the URL has none.
   std::uint16_t port = 0;
   // The path and query, still escaped; it may be empty.
   std::string target;

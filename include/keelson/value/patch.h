@@ -25,7 +25,7 @@ struct JsonPatchOptions {
   bool ignore_missing_remove = false;
   // -1 is an array's last item.
   bool negative_indices = false;
-  // `test` takes a missing key for null.
+  // `test` treats a missing key as null.
   bool missing_tests_as_null = false;
   // The most bytes that `copy` and `create_parents` may add.
   std::size_t max_growth = 16U << 20U;

@@ -20,8 +20,9 @@ struct Member;
 // A JSON value. Immutable: any thread may read or copy it, a copy is O(1), and with() gives a new
 // value that shares everything it did not change.
 //
-// Reading never fails: what is missing reads as null, and null as an empty string, array or map.
-// References and views last as long as the Value that they came from stays where it is.
+// Reading never fails: what is missing reads as null, and null as an empty string, array or map. A
+// reference or a string_view into a Value is valid until that Value is moved or destroyed, since a
+// short string is stored inside the Value itself.
 class Value {
  public:
   enum class Kind : std::uint8_t { null, boolean, integer, real, string, array, map };
@@ -43,7 +44,8 @@ class Value {
   // Members may come in any order; of two with one key, the last wins.
   static Value map(std::initializer_list<Member> members = {});
   static Value map(std::vector<Member> members);
-  // The same, moving from the caller's buffer, which it may then use again.
+  // Like array() and map(), but these move the elements out of the caller's buffer, which can then
+  // be reused.
   static Value take_array(std::span<Value> items);
   static Value take_map(std::span<Member> members);
 
@@ -75,7 +77,7 @@ class Value {
   bool as_bool(bool otherwise = false) const {
     return is_bool() ? load<std::int64_t>() != 0 : otherwise;
   }
-  // A real counts when it is a whole number in range.
+  // A real is converted when it is a whole number in range. Anything else gives `otherwise`.
   std::int64_t as_integer(std::int64_t otherwise = 0) const;
   double as_real(double otherwise = 0) const;
   std::string_view as_string() const {
@@ -88,26 +90,26 @@ class Value {
   }
   // In the byte order of their keys.
   std::span<const Member> members() const;
-  // Of items or members; 0 for anything else.
+  // The number of items or members, or 0 for anything but an array or a map.
   std::size_t size() const { return is_array() || is_map() ? node()->size : 0; }
 
-  // nullptr tells a missing key from a null.
+  // Returns nullptr for a missing key, which tells it apart from a key whose value is null.
   const Value* find(std::string_view key) const;
   bool contains(std::string_view key) const { return find(key) != nullptr; }
   const Value& operator[](std::string_view key) const;
   const Value& operator[](std::size_t index) const;
   const Value& at(Path path) const;
 
-  // Whatever is not a map along the way is replaced by one.
+  // Returns a copy with the key set. Along a path, any value that is not a map is replaced by one.
   [[nodiscard]] Value with(std::string_view key, Value value) const;
   [[nodiscard]] Value with(Path path, Value value) const;
   [[nodiscard]] Value without(std::string_view key) const;
   [[nodiscard]] Value without(Path path) const;
-  // O(size): collect many items in a vector instead.
+  // This copies the array, so it is O(size). To add many items, collect them in a vector instead.
   [[nodiscard]] Value appended(Value item) const;
 
-  // Both O(1), so that limits are cheap to check. Sharing lets a small value stand for a huge
-  // document; weight() is roughly that document's length as JSON.
+  // Both are O(1), so that limits are cheap to check. Because values share their parts, a little
+  // memory can stand for a huge document. weight() is roughly that document's length as JSON.
   std::size_t depth() const { return has_node() ? node()->depth : 0; }
   std::size_t weight() const { return has_node() ? node()->weight : length_ + 4U; }
 
