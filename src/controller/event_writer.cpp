@@ -17,19 +17,26 @@ constexpr Duration kRefillPeriod = 5min;
 constexpr Duration kSeriesGap = 10min;
 constexpr int kEventTries = 5;
 
-Object object_for(const Event& event, const std::string& source, Timestamp time) {
+Value reference_to(const Object& object) {
+  return identity_of(object)
+      .metadata()
+      .without("deletionTimestamp")
+      .with("apiVersion", object.api_version())
+      .with("kind", object.kind());
+}
+
+Object object_for(const Event& event, const std::string& program, Timestamp time) {
   const Object& about = event.about;
+  const std::string& source = event.source.empty() ? program : event.source;
   // RBAC's objects may have names that an Event may not.
   const bool lends_name = is_dns_subdomain(about.name()) && about.name().size() <= 230;
   const std::string name =
       fmt::format("{}.{:x}", lends_name ? about.name() : "object", time.time_since_epoch().count());
-  const Value involved = identity_of(about)
-                             .metadata()
-                             .without("deletionTimestamp")
-                             .with("apiVersion", about.api_version())
-                             .with("kind", about.kind());
-  return Object::make(resources::events(), about.ns().empty() ? "default" : about.ns(), name)
-      .with({"involvedObject"}, involved)
+  Object object =
+      Object::make(resources::events(), about.ns().empty() ? "default" : about.ns(), name);
+  if (event.related) object = object.with({"related"}, reference_to(*event.related));
+  if (!event.action.empty()) object = object.with({"action"}, event.action);
+  return object.with({"involvedObject"}, reference_to(about))
       .with({"type"}, event.is_warning ? "Warning" : "Normal")
       .with({"reason"}, event.reason)
       .with({"message"}, std::string_view(event.message).substr(0, kMaxMessageBytes))
@@ -43,8 +50,9 @@ Object object_for(const Event& event, const std::string& source, Timestamp time)
 }  // namespace
 
 std::size_t hash_of(const Event& event) {
-  return std::hash<std::string>{}(fmt::format("{} {} {} {}", name_of(event.about),
-                                              event.about.uid(), event.reason, event.message));
+  return std::hash<std::string>{}(
+      fmt::format("{} {} {} {} {} {}", name_of(event.about), event.about.uid(), event.reason,
+                  event.message, event.source, event.related ? name_of(*event.related) : ""));
 }
 
 EventWriter::EventWriter(Client client, std::string source, std::function<Timestamp()> clock)
@@ -60,12 +68,13 @@ void EventWriter::record(const Event& event) {
   }
   waiting_.push_back(event);
   waiting_.back().about = identity_of(event.about);
+  if (event.related) waiting_.back().related = identity_of(*event.related);
   if (writing_.size() == 0) writing_.spawn(write_all());
 }
 
 bool EventWriter::within_rate(const Object& about) {
   if (rested_at_.size() >= kMaxRemembered) rested_at_.clear();
-  Instant& rested = rested_at_[std::hash<std::string>{}(name_of(about))];
+  Instant& rested = rested_at_[std::hash<std::string>{}(name_of(about).append(about.uid()))];
   const Instant next = std::max(rested, now()) + kRefillPeriod;
   if (next > now() + kBurstPerObject * kRefillPeriod) return false;
   rested = next;

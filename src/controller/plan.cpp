@@ -167,6 +167,11 @@ Plan& Plan::warn(const Object& about, std::string_view reason, std::string messa
   return *this;
 }
 
+Plan& Plan::record(Event event) {
+  events_.push_back(std::move(event));
+  return *this;
+}
+
 Plan& Plan::note(const Object& about, std::string_view reason, std::string message) {
   warn(about, reason, std::move(message));
   events_.back().is_warning = false;

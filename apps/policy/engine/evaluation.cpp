@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "apps/policy/engine/configuration.h"
+
 namespace keelson::policy {
 namespace {
 
@@ -95,6 +97,9 @@ PolicyResult Evaluation::run(RuleType type) && {
   for (const auto& rule : policy().rules) {
     if (rule->type() != type) continue;
     if (environment_.only_rule != nullptr && environment_.only_rule != rule.get()) continue;
+    if (is_among(environment_.filtered, policy(), *rule, request_.resource, request_.subresource)) {
+      continue;
+    }
     run_rule(*rule);
     if (policy().stops_at_first_rule && std::ranges::any_of(result_.rules, was_applied)) break;
   }

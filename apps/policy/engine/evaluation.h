@@ -13,6 +13,10 @@
 
 namespace keelson::policy {
 
+// Both are in configuration.h.
+struct Configuration;
+enum class Filtered : std::uint8_t;
+
 enum class Status : std::uint8_t { pass, fail, warn, error, skip };
 
 std::string_view status_name(Status status);
@@ -67,6 +71,10 @@ struct Environment {
   // From a values file: variables for every rule, and further ones by the name of a rule.
   Value variables = {};
   Value rule_variables = {};
+  // Kyverno's ConfigMap, for its default registry. Null gives docker.io.
+  const Configuration* configuration = nullptr;
+  // The rules that the resource filters keep from this request. By default there are none.
+  Filtered filtered = {};
 };
 
 // Runs the policy's rules of one type in order, each mutation on the outcome of the one before.

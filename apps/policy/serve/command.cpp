@@ -49,6 +49,8 @@ std::vector<Flag> flags_of(Options& options) {
            "The hosts, as HOST or HOST:PORT, that apiCall.service may call; else none"),
       {"force-failure-policy-ignore", &settings.fail_open,
        "Let requests through when keelson is down or a rule errors, whatever policies say"},
+      {"kyverno-compat", &settings.kyverno_compat,
+       "Do as Kyverno does where the default differs: refuse what it refuses, and use its names"},
       {"reports", &settings.reports, "Scan objects and write PolicyReports"},
       {"background-scan-interval", &settings.scan_period,
        "How often to scan, and to run the rules that cover existing objects, when nothing changes"},

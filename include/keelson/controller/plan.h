@@ -19,6 +19,12 @@ struct Event {
   std::string reason;
   std::string message;
   bool is_warning = true;
+  // What was done or tried, such as "Resource Blocked".
+  std::string action = {};
+  // A second object that the Event concerns, if there is one.
+  std::optional<Object> related = {};
+  // The component that reports it, in place of the program's name.
+  std::string source = {};
 };
 // An earlier name of Event.
 using Notice = Event;
@@ -117,6 +123,8 @@ class Plan {
   Plan& warn(const Object& about, std::string_view reason, std::string message);
   // A Normal Event, which is recorded once the writes have succeeded.
   Plan& note(const Object& about, std::string_view reason, std::string message);
+  // Either of those two, for an Event that has further fields.
+  Plan& record(Event event);
   // Of two, the sooner wins.
   Plan& requeue_after(Duration delay);
   // What View::remembered() gives this key's later runs, once the writes have succeeded. It is lost

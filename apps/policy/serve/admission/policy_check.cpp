@@ -5,6 +5,7 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/compile/compile.h"
+#include "apps/policy/engine/kyverno_refusal.h"
 #include "apps/policy/serve/background/targets.h"
 #include "apps/policy/serve/state/global_entries.h"
 #include "apps/policy/serve/state/policy_set.h"
@@ -128,7 +129,15 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
   }
   if (!is_policy(document)) return check_global_entry(document);
   KEELSON_TRY(const auto policy, compile_policy(document));
-  for (const Error& warning : policy->warnings) warnings.push_back(warning.message());
+  for (const Error& warning : policy->warnings) {
+    if (warning.reason() != kKyvernoRefuses) {
+      warnings.push_back(warning.message());
+    } else if (settings.kyverno_compat) {
+      return warning;
+    } else {
+      warnings.push_back("Kyverno would refuse this: " + warning.message());
+    }
+  }
   if (!policy->ns.empty() && settings.is_exempt(policy->ns)) {
     warnings.push_back(
         fmt::format("namespace {} is exempt, so this policy sees no request", policy->ns));

@@ -28,6 +28,12 @@ const PolicySet::Kind* PolicySet::kind_of(const Object& policy) const {
   return found != kinds.end() ? &*found : nullptr;
 }
 
+bool PolicySet::filters_out(const Policy& policy, const Rule& rule, const Resource& resource,
+                            const Key& key, std::string_view subresource) const {
+  return is_among(configuration->filtered(resource, subresource, key.ns(), key.name()), policy,
+                  rule, resource, subresource);
+}
+
 PolicySet::Entry compile_entry(const Object& policy) {
   const auto compiled = compile_policy(policy.value());
   if (compiled) return {.object = policy, .policy = *compiled};

@@ -7,6 +7,7 @@
 #include "keelson/cache/snapshot.h"
 #include "keelson/client/api_resources.h"
 
+#include "apps/policy/engine/configuration.h"
 #include "apps/policy/engine/policy.h"
 #include "apps/policy/serve/state/kinds.h"
 
@@ -30,6 +31,10 @@ struct PolicySet {
 
   const Entry* find(std::string_view uid) const;
   const Kind* kind_of(const Object& policy) const;
+  // Whether the resource filters keep the rule from a request about this object, or from the stored
+  // object itself. A scan asks only without Settings::scans_skip_filters.
+  bool filters_out(const Policy& policy, const Rule& rule, const Resource& resource, const Key& key,
+                   std::string_view subresource = {}) const;
 
   // False until every policy has been read.
   bool is_loaded = false;
@@ -45,6 +50,9 @@ struct PolicySet {
   Exceptions scan_exceptions;
   // Changes whenever the exceptions do.
   std::string exceptions_revision;
+  // Never null. It is the same pointer for as long as the ConfigMap's data are the same.
+  std::shared_ptr<const Configuration> configuration =
+      std::make_shared<const Configuration>(Configuration::defaults());
 };
 
 // Whether some string in a policy contains one of the texts, or some map has one of the keys.

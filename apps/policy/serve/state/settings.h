@@ -7,6 +7,8 @@
 
 #include "keelson/base/time.h"
 
+#include "apps/policy/engine/wildcard.h"
+
 namespace keelson::policy::serve {
 
 // Of the webhook configurations, the Service, the Lease, the checkpoint and the field manager.
@@ -25,9 +27,19 @@ struct Settings {
   bool fail_open = false;
   bool reports = true;
   Duration scan_period = 1h;
+  // Kyverno's behaviour is chosen wherever keelson's default differs from it.
+  bool kyverno_compat = false;
+  // The name of Kyverno's ConfigMap in `ns`. Empty for none.
+  std::string config_map = "kyverno";
+  // As in Kyverno, scans report on what the resource filters keep from admission.
+  bool scans_skip_filters = true;
+  // The reasons of the Events that are not written.
+  std::vector<std::string> omitted_events;
 
   bool is_exempt(std::string_view name) const {
-    return name == ns || std::ranges::count(exempt_namespaces, name) > 0;
+    return name == ns || std::ranges::any_of(exempt_namespaces, [&](std::string_view pattern) {
+             return wildcard_match(pattern, name);
+           });
   }
   bool takes_exceptions_from(std::string_view name) const {
     return std::ranges::any_of(exception_namespaces,
