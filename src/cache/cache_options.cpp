@@ -10,7 +10,7 @@ bool select_the_same(const Query& left, const Query& right) {
          left.fields.text() == right.fields.text();
 }
 
-// What neither of the two narrows differently.
+// Keeps only the namespace and the selectors that both queries have.
 Query wider_query(Query query, const Query& other) {
   if (query.ns != other.ns) query.ns.clear();
   if (query.labels.text() != other.labels.text()) query.labels = {};
@@ -18,7 +18,7 @@ Query wider_query(Query query, const Query& other) {
   return query;
 }
 
-// A reader of all metadata needs only that of a cache which has more.
+// A metadata-only reader that shares a cache of whole objects needs only their metadata.
 FieldMask needed_fields(const CacheOptions& options) {
   return options.query.metadata_only && options.fields.empty() ? FieldMask{"metadata"}
                                                                : options.fields;
@@ -33,9 +33,9 @@ Object CacheOptions::project(const Object& object) const {
                                                      : kept;
   }
   kept = projection(kept);
-  // Without them, a controller could not see its own finalizer, and would never remove it.
+  // Without all of them, a controller might not see its own finalizer, or might erase another's.
   const Value& finalizers = object.metadata()["finalizers"];
-  if (finalizers.size() == 0 || kept.metadata().contains("finalizers")) return kept;
+  if (finalizers.size() == 0 || kept.metadata()["finalizers"] == finalizers) return kept;
   return kept.with({"metadata", "finalizers"}, finalizers).with_attachment_of(kept);
 }
 

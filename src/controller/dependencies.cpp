@@ -18,7 +18,8 @@ std::uint64_t topic_of(std::size_t id, Topic topic, std::initializer_list<std::s
   return hash;
 }
 
-// A change to anything but what the key wrote shows that it is following real changes.
+// A key that is woken by an object that it did not write is not fighting another writer, so its
+// streak of writes ends.
 void note_cause(Work& work, ObjectId changed) {
   constexpr std::size_t kMostNoted = 1024;
   if (work.has_written(changed)) return;

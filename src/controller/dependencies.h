@@ -20,8 +20,8 @@ struct Audience {
   std::vector<const Queue*> exceptions;
 };
 
-// Who read what. Finding the keys that a change concerns costs what it finds, whatever the number
-// of other keys.
+// Records which keys have read what. Finding those that a change concerns takes time in proportion
+// to their number, however many other keys there are.
 class Dependencies {
  public:
   void read_object(Work& work, const Source& source, const Key& key, bool at_any_version);

@@ -30,6 +30,8 @@ Value hide(const Value& secret, Value::Path path, bool (*is_sensitive)(const Mem
 // Policies and other kinds may carry a Secret as a template, so this looks at every depth.
 Value hide_secrets(const Value& value, bool is_secret) {
   if (is_secret || value["kind"].as_string() == "Secret") {
+    // A JSON patch is a list, and any of its items may hold a value.
+    if (!value.is_map()) return kHidden;
     const auto always = [](const Member& /*member*/) { return true; };
     return hide(hide(hide(value, {"data"}, always), {"stringData"}, always),
                 {"metadata", "annotations"}, may_hold_a_value);

@@ -38,6 +38,9 @@ bool may_drop_under(const Value& patch, const Value& read, const Value& cached,
 // Merges three versions of one object: as it was read, as it is wanted, and as it really is.
 class ThreeWayMerge {
  public:
+  // `is_rewritten` says that an earlier write of the plan has changed the object since it was read.
+  explicit ThreeWayMerge(bool is_rewritten) : is_rewritten_(is_rewritten) {}
+
   // A null stands for a field that is missing.
   Result<Value> merge(const Value& read, const Value& wanted, const Value& whole, Schema schema) {
     if (read == wanted || whole == wanted) return whole;
@@ -82,20 +85,29 @@ class ThreeWayMerge {
       });
       return found != list.items().end() ? &*found : nullptr;
     };
-    // An item that was cached without its key would be taken for a new one.
-    const auto is_known = [&](const Value& item) { return find(whole, item) != nullptr; };
-    if (!std::ranges::all_of(read.items(), is_known)) return refusal();
+    const auto is_in_whole = [&](const Value& item) { return find(whole, item) != nullptr; };
+    for (const Value& item : read.items()) {
+      // An item that was cached without its key would be taken for a new one. One that has its key
+      // can only be missing because an earlier write of the plan removed it.
+      const bool has_key = std::ranges::all_of(keys, [&](auto key) { return item.contains(key); });
+      if (!is_in_whole(item) && !(has_key && is_rewritten_)) return refusal();
+    }
 
     std::vector<Value> items;
     for (const Value& item : whole.items()) {
       const Value* was = find(read, item);
       const Value* is = find(wanted, item);
+      // Of two items with one key, such as a repeated variable in `env`, either may be meant.
+      if (!keys.empty() && (was != nullptr || is != nullptr) && find(whole, item) != &item)
+        return refusal();
       if (is == nullptr && was != nullptr) continue;
       KEELSON_TRY(items.emplace_back(),
                   is != nullptr ? merge(was != nullptr ? *was : Value(), *is, item, schema)
                                 : Result<Value>(item));
     }
-    std::ranges::copy_if(wanted.items(), std::back_inserter(items), std::not_fn(is_known));
+    std::ranges::copy_if(wanted.items(), std::back_inserter(items), [&](const Value& item) {
+      return !is_in_whole(item) && find(read, item) == nullptr;
+    });
     return items.empty() && wanted.is_null() ? Value() : Value::take_array(items);
   }
 
@@ -106,6 +118,7 @@ class ThreeWayMerge {
                  "Unsent");
   }
 
+  bool is_rewritten_;
   std::vector<std::string> path_;
 };
 
@@ -121,9 +134,9 @@ Result<Object> edit_whole(const Object& read, const Value& patch, const Object& 
   const Schema schema = find_builtin_kind(whole.api_version(), whole.kind()) != nullptr
                             ? Schema::of(whole.api_version(), whole.kind())
                             : Schema::of_any_object();
-  KEELSON_TRY(Value edited,
-              ThreeWayMerge().merge(read.value(), apply_merge_patch(read.value(), patch),
-                                    whole.value(), schema));
+  KEELSON_TRY(Value edited, ThreeWayMerge(whole.resource_version() != read.resource_version())
+                                .merge(read.value(), apply_merge_patch(read.value(), patch),
+                                       whole.value(), schema));
   return Object(std::move(edited));
 }
 

@@ -28,7 +28,8 @@ Value reference_to(const Object& object) {
 Object object_for(const Event& event, const std::string& program, Timestamp time) {
   const Object& about = event.about;
   const std::string& source = event.source.empty() ? program : event.source;
-  // RBAC's objects may have names that an Event may not.
+  // An Event is named after its object, but a Role's name, such as "system:node", is not valid
+  // there.
   const bool lends_name = is_dns_subdomain(about.name()) && about.name().size() <= 230;
   const std::string name =
       fmt::format("{}.{:x}", lends_name ? about.name() : "object", time.time_since_epoch().count());

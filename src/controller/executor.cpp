@@ -24,6 +24,8 @@ void print_dry_run(std::string_view lines) {
 Task<Result<>> Executor::carry_out(Plan plan) {
   const Result<> written = co_await make_writes(plan);
   if (written && options_.work != nullptr) options_.work->applied = std::move(applied_);
+  // A failure without a verb is a live read's. The plan then rests on a false cache.
+  if (failure_ && !failure_->verb) co_return written;
   const std::optional<Failure> first_failure = failure_;
   const Result<> set =
       co_await set_conditions(written ? plan.conditions() : plan.final_conditions());
@@ -34,21 +36,22 @@ Task<Result<>> Executor::carry_out(Plan plan) {
 
 Task<Result<>> Executor::make_writes(Plan plan) {
   failure_.reset();
+  has_reported_failure_ = false;
   const std::span<const Write> writes = plan.writes();
   const std::size_t usual = writes.size() - std::ranges::count(writes, true, &Write::is_final);
-  Result<> checked;
-  if (!plan.live_reads().empty() && !writes.empty()) checked = co_await check(plan.live_reads());
+  if (!plan.live_reads().empty() && !writes.empty()) {
+    if (const Result<> checked = co_await check(plan.live_reads()); !checked) {
+      failure_ = {.error = checked.error()};
+      co_return checked;
+    }
+  }
 
   Failures failures;
-  if (checked) co_await perform_all(writes.first(usual), plan.on_refusal(), &failures);
+  co_await perform_all(writes.first(usual), plan.on_refusal(), &failures);
   Failures final_failures;
   if (usual < writes.size())
     co_await perform_all(writes.subspan(usual), plan.on_refusal(), &final_failures);
 
-  if (!checked) {
-    failure_ = {.error = checked.error()};
-    co_return checked;
-  }
   std::ranges::move(final_failures.refusals, std::back_inserter(failures.refusals));
   const bool refusals_count =
       plan.on_refusal() == Plan::OnRefusal::go_on || failures.refusals.size() == writes.size();
@@ -91,7 +94,8 @@ Task<> Executor::check_one(LiveRead read, Result<>* outcome) {
   if (*outcome) *outcome = checked;
 }
 
-// The writes of a group are made in batches that double, so that a few find out what all would.
+// The writes of a group are made in batches of 1, 2, 4 and so on. If the server refuses them all,
+// as under a full quota, that then costs few requests.
 Task<> Executor::perform_all(std::span<const Write> writes, Plan::OnRefusal on_refusal,
                              Failures* failures) {
   for (std::size_t batch = 1; !writes.empty() && !failures->fatal;) {
@@ -123,20 +127,21 @@ Task<> Executor::perform_noting(const Write* write, Plan::OnRefusal on_refusal,
   }
 }
 
-// They are set on the whole list, so that other programs' conditions and the times stay.
+// Conditions are set on the whole list, so that other programs' conditions and the times of the
+// last transitions stay.
 Task<Result<>> Executor::set_conditions(std::vector<Value> conditions) {
   if (conditions.empty() || !options_.subject) co_return {};
   const Object subject = *options_.subject;
-  const Rewritten* written = rewritten(subject);
+  const Object* written = rewritten(subject);
   const Source* source = shared_->sources.watching(subject);
-  Object latest = written != nullptr ? written->latest : subject;
+  Object latest = written != nullptr ? *written : subject;
   if (written == nullptr && source != nullptr && source->is_partial()) {
     const CacheOptions& cache = source->cache->options();
     constexpr std::array<std::string_view, 2> kConditions{"status", "conditions"};
     constexpr std::array<std::string_view, 2> kGeneration{"metadata", "generation"};
     if (cache.projection || cache.query.metadata_only || !cache.fields.covers(kConditions) ||
         !cache.fields.covers(kGeneration)) {
-      const Result<Object> whole = co_await whole_of(source, subject);
+      const Result<Object> whole = co_await whole_of(subject);
       if (!whole && subject.is_deleting() && whole.error().code() == 404) co_return {};
       KEELSON_CO_TRY(latest, whole);
       offered_.push_back(latest);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -29,16 +30,16 @@ class Executor {
 
   // Offers whole objects that the reconciler has read, which saves fetching them again.
   void offer(std::vector<Object> whole_objects) { offered_ = std::move(whole_objects); }
-  // The live reads, the writes and then the conditions.
+  // Makes the live reads and the writes, and then sets the conditions.
   Task<Result<>> carry_out(Plan plan);
   // The same without the conditions.
   Task<Result<>> make_writes(Plan plan);
 
   // In a dry run, a line for each step that would have been taken.
   const std::string& printout() const { return printout_; }
-  // Of the failure that was last returned.
+  // The details of the error that was last returned.
   const std::optional<Failure>& failure() const { return failure_; }
-  // That failure has had an Event of its own.
+  // Whether that failure has had an Event of its own, from Plan::with_events().
   bool has_reported_failure() const { return has_reported_failure_; }
   // Some write got no clear answer, and so may have happened.
   bool has_lost_a_reply() const { return has_lost_a_reply_; }
@@ -48,14 +49,9 @@ class Executor {
   const Executed& executed() const { return executed_; }
 
  private:
-  // An object that this plan has written.
-  struct Rewritten {
-    Value version_read;
-    Object latest;
-  };
   // What has gone wrong so far among some of a plan's writes.
   struct Failures {
-    // The first that the plan does not go on after.
+    // The first failure that stops the plan.
     std::optional<std::pair<const Write*, Error>> fatal;
     std::vector<std::pair<const Write*, Error>> refusals;
   };
@@ -69,20 +65,24 @@ class Executor {
 
   Task<Result<>> perform(Write write);
   Task<Result<Resource>> resource_of(Object object);
-  Task<Result<Object>> whole_of(const Source* source, Object read);
-  Task<Result<Value>> body_of(Write write, const Source* source, Object current);
+  Task<Result<Object>> whole_of(Object read);
+  bool needs_whole(const Write& write) const;
+  Task<Result<Value>> body_of(Write write, Object current);
   Task<Result<std::optional<Object>>> send(Write write, Object current, Value body);
   void note_written(const Write& write, const Source* source, const Object& before,
-                    const std::optional<Object>& after);
+                    const std::optional<Object>& after, std::span<const Object> matched);
   void expect(const Source& source, const Object& object, Expectation::Outcome outcome);
   void record(const Write& write, const Result<Object>& outcome);
-  const Rewritten* rewritten(const Object& read) const;
+  // What an earlier write of this plan made of the object, or nullptr.
+  const Object* rewritten(const Object& read) const;
   bool is_already_applied(const Source* source, const Object& object, std::size_t hash);
 
   SharedState* shared_;
   Options options_;
+  std::size_t caches_dropped_at_start_ = shared_->sources.partial_caches_dropped();
   std::vector<Object> offered_;
-  std::vector<Rewritten> rewritten_;
+  // By the UID and the version that were read.
+  std::map<std::string, Object> rewritten_;
   std::vector<Applied> applied_;
   std::vector<ObjectId> changed_;
   Executed executed_;

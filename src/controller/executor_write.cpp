@@ -22,7 +22,7 @@ bool is_in_query(const Query& query, const Object& object) {
          query.fields.matches(object.value());
 }
 
-// The write says what differs from the object as it was read.
+// Whether the write is given as a difference from the object that was read.
 bool is_edit(const Write& write) {
   return write.verb == Verb::replace || (write.verb == Verb::update && !write.patch_type);
 }
@@ -35,22 +35,29 @@ const Object* cached_in(const Source* source, const Key& key) {
   return source != nullptr ? source->snapshot.get(key) : nullptr;
 }
 
-}  // namespace
-
-bool Expectation::is_met() const {
-  if (!source->cache || source->state == Cache::State::absent) return true;
-  if (!source->cache->has_reached(object.resource_version())) return false;
-  const Object* cached = source->snapshot.get(object.key());
-  if (outcome == Outcome::written || cached == nullptr || cached->uid() != object.uid())
-    return true;
-  return outcome == Outcome::deleted ? cached->is_deleting()
-                                     : version_of(*cached) != version_of(object);
+std::string version_key(const Object& object) {
+  return fmt::format("{} {}", object.uid(), object.resource_version());
 }
 
+// The cached objects that deleting a collection will certainly delete.
+std::vector<Object> cached_matches(const Source* source, const Query& query) {
+  if (source == nullptr) return {};
+  // A label or field that the cache leaves out would read as missing, and so match wrongly.
+  const bool selects = !query.labels.requirements().empty() || !query.fields.requirements().empty();
+  if (selects && source->is_partial()) return {};
+  std::vector<Object> matches = source->snapshot.list(query.ns, query.labels);
+  std::erase_if(matches, [&](const Object& each) { return !query.fields.matches(each.value()); });
+  return matches;
+}
+
+}  // namespace
+
 Task<Result<>> Executor::perform(Write write) {
+  if (write.patch_type == PatchType::json)
+    co_return Error("a plan cannot guard a JSON patch", "Unsent");
   const Object& object = write.object;
   const Source* source = shared_->sources.watching(object);
-  // This comes before the write, since its watch event may arrive sooner than its reply.
+  // The key follows the object from now on, since the watch event may arrive before the reply.
   if (source != nullptr && options_.work != nullptr && !object.name().empty()) {
     shared_->dependencies.read_object(*options_.work, *source, object.key(), false);
   }
@@ -59,13 +66,13 @@ Task<Result<>> Executor::perform(Write write) {
   if (applies && is_already_applied(source, object, hash)) co_return {};
 
   // A plan may write one object twice. The second write then builds on the first.
-  const Rewritten* earlier = rewritten(object);
+  const Object* earlier = rewritten(object);
   const Object* cached = applies ? cached_in(source, object.key()) : nullptr;
-  const Object current = earlier != nullptr ? earlier->latest : object;
+  const Object current = earlier != nullptr ? *earlier : object;
   const Object before = cached != nullptr ? *cached : current;
   Value body = write.patch;
   if (is_edit(write)) {
-    KEELSON_CO_TRY(body, co_await body_of(write, source, current));
+    KEELSON_CO_TRY(body, co_await body_of(write, current));
     if (body.size() == 0) co_return {};
   }
   if (shared_->options.dry_run) {
@@ -74,6 +81,9 @@ Task<Result<>> Executor::perform(Write write) {
     co_return {};
   }
 
+  // These are found first, since objects that are created later will not be deleted.
+  const std::vector<Object> matched =
+      write.collection ? cached_matches(source, *write.collection) : std::vector<Object>();
   const Result<std::optional<Object>> reply = co_await send(write, current, std::move(body));
   metrics::Counter("keelson_writes_total", "Writes that controllers made.",
                    {{"controller", options_.name},
@@ -88,7 +98,7 @@ Task<Result<>> Executor::perform(Write write) {
   if (after && applies) applied_.push_back({.hash = hash, .version = version_of(*after)});
   if (after && options_.work == nullptr) executed_.written.push_back(*after);
   if (!after || write.verb == Verb::post || version_of(*after) != version_of(before)) {
-    note_written(write, source, before, after);
+    note_written(write, source, before, after, matched);
   }
   co_return {};
 }
@@ -99,41 +109,61 @@ Task<Result<Resource>> Executor::resource_of(Object object) {
                                                std::string(object.kind()));
 }
 
-// Fails as a write would if the object is no longer at the version that was read.
-Task<Result<Object>> Executor::whole_of(const Source* source, Object read) {
+// Gives the whole object at the version that was read. If the object has changed since, it fails as
+// a write would.
+Task<Result<Object>> Executor::whole_of(Object read) {
   const auto is_same_version = [&](const Object& other) {
     return other.uid() == read.uid() && version_of(other) == version_of(read);
   };
   if (const auto at = std::ranges::find_if(offered_, is_same_version); at != offered_.end())
     co_return *at;
-  if (const std::optional<Object> kept = shared_->whole_objects.find(*source, read))
-    co_return *kept;
+  if (const Source* source = shared_->sources.watching(read)) {
+    // While a wider cache loads, the snapshot is still the narrower one's.
+    const Object* cached = source->is_loaded() ? cached_in(source, read.key()) : nullptr;
+    if (cached != nullptr && !source->is_partial() && is_same_version(*cached)) co_return *cached;
+    if (const std::optional<Object> kept = shared_->whole_objects.find(*source, read))
+      co_return *kept;
+  }
+  KEELSON_CO_TRY(const Resource resource, co_await resource_of(read));
   KEELSON_CO_TRY(const std::optional<Object> live,
-                 co_await shared_->live.get(options_.identity->client, source->resource, read.key(),
+                 co_await shared_->live.get(options_.identity->client, resource, read.key(),
                                             LiveReader::Freshness::in_flight));
   if (!live) co_return Error("it no longer exists", "NotFound", 404);
   if (!is_same_version(*live)) co_return Error("it has changed since it was read", "Conflict", 409);
-  co_return shared_->whole_objects.keep(*source, *live);
+  const Source* source = shared_->sources.watching(read);
+  co_return source != nullptr && source->is_partial() ? shared_->whole_objects.keep(*source, *live)
+                                                      : CacheOptions().project(*live);
 }
 
-// Of an edit: the patch or the whole object to send, which is empty if nothing would change.
-Task<Result<Value>> Executor::body_of(Write write, const Source* source, Object current) {
+// Whether the edit could drop something that was not read, unless it is made on the whole object.
+bool Executor::needs_whole(const Write& write) const {
+  const Object& read = write.object;
+  if (read.resource_version().empty()) return false;
+  if (write.verb == Verb::replace) return true;
+  // The cache that the object came from is gone, and with it all knowledge of what it left out.
+  if (shared_->sources.has_dropped_partial_cache(read, caches_dropped_at_start_)) return true;
+  const Source* source = shared_->sources.watching(read);
+  const Object* cached = cached_in(source, read.key());
+  // With any other version in the cache, the object was read elsewhere or the write will conflict.
+  return cached != nullptr && version_of(*cached) == version_of(read) && source->is_partial() &&
+         may_drop_unread(write.patch, read, *cached, source->cache->options());
+}
+
+// Gives the patch of an update, or the whole object of a replace. It is empty if nothing would
+// change. `current` is the object as it was read, or as an earlier write of the plan left it.
+Task<Result<Value>> Executor::body_of(Write write, Object current) {
   const Object& read = write.object;
   const bool replaces = write.verb == Verb::replace;
-  // With any other version in the cache, the object was read elsewhere or the write will conflict.
-  const Object* cached = cached_in(source, read.key());
-  const bool is_as_cached = cached != nullptr && version_of(*cached) == version_of(read);
-  const bool is_rewritten = version_of(current) != version_of(read);
-  if (!is_rewritten && source != nullptr && source->is_partial()) {
-    if (replaces ||
-        (is_as_cached && may_drop_unread(write.patch, read, *cached, source->cache->options()))) {
-      KEELSON_CO_TRY(current, co_await whole_of(source, read));
-    }
-  } else if (!is_rewritten && is_as_cached && replaces) {
-    current = *cached;
+  if (version_of(current) == version_of(read) && needs_whole(write)) {
+    KEELSON_CO_TRY(current, co_await whole_of(read));
   }
   if (!replaces && current.value().shares_node_with(read.value())) co_return write.patch;
-  KEELSON_CO_TRY(const Object edited, edit_whole(read, write.patch, current));
+  Result<Object> merged = edit_whole(read, write.patch, current);
+  const Source* source = shared_->sources.watching(read);
+  // The object was read whole, so this edit can only overwrite an earlier one of the same plan.
+  if (!merged && !replaces && (source == nullptr || !source->is_partial()) && !needs_whole(write))
+    co_return write.patch;
+  KEELSON_CO_TRY(const Object edited, std::move(merged));
   if (!replaces) co_return diff_merge_patch(current.value(), edited.value());
   // Without managedFields, the server keeps those that it has.
   co_return edited == current ? Value() : edited.value().without({"metadata", "managedFields"});
@@ -155,8 +185,6 @@ Task<Result<std::optional<Object>>> Executor::send(Write write, Object current, 
   if (is_guarded && (current.uid().empty() || (by_version && current.resource_version().empty()))) {
     co_return Error("it was not read from the cluster, so nothing guards the write", "Unsent");
   }
-  if (write.patch_type == PatchType::json)
-    co_return Error("a plan cannot guard a JSON patch", "Unsent");
   if (write.verb == Verb::remove) {
     deletion.uid = current.uid();
     if (by_version) deletion.resource_version = current.resource_version();
@@ -186,13 +214,15 @@ Task<Result<std::optional<Object>>> Executor::send(Write write, Object current, 
   co_return std::optional(std::move(written));
 }
 
+// Logs a write that changed something, and makes the key wait until its cache shows the change.
+// `matched` is what a remove_all was to delete.
 void Executor::note_written(const Write& write, const Source* source, const Object& before,
-                            const std::optional<Object>& after) {
+                            const std::optional<Object>& after, std::span<const Object> matched) {
   // A subresource may answer with a kind of its own, such as a Scale.
   const bool is_itself = after && after->kind() == before.kind();
   const Object& written = is_itself ? *after : before;
   if (is_itself && write.verb != Verb::create && write.verb != Verb::apply) {
-    rewritten_.push_back({.version_read = version_of(write.object), .latest = written});
+    rewritten_.insert_or_assign(version_key(write.object), written);
   }
   record(write, written);
   const log::Level level = options_.quiet ? log::Level::debug : log::Level::info;
@@ -203,12 +233,7 @@ void Executor::note_written(const Write& write, const Source* source, const Obje
 
   if (source == nullptr || !source->cache || options_.work == nullptr) return;
   if (write.collection) {
-    // A field that the cache lacks would read as empty, and match objects that were not deleted.
-    if (!write.collection->fields.requirements().empty() ||
-        !write.collection->labels.requirements().empty())
-      return;
-    for (const Object& each : source->snapshot.list(before.ns()))
-      expect(*source, each, Expectation::Outcome::deleted);
+    for (const Object& each : matched) expect(*source, each, Expectation::Outcome::deleted);
   } else if (!after || write.subresource == "eviction") {
     expect(*source, before, Expectation::Outcome::deleted);
   } else if (is_itself) {
@@ -248,12 +273,10 @@ void Executor::record(const Write& write, const Result<Object>& outcome) {
                          options_.quiet);
 }
 
-const Executor::Rewritten* Executor::rewritten(const Object& read) const {
-  const auto found =
-      std::find_if(rewritten_.rbegin(), rewritten_.rend(), [&](const Rewritten& one) {
-        return one.version_read == version_of(read) && one.latest.uid() == read.uid();
-      });
-  return found != rewritten_.rend() ? &*found : nullptr;
+const Object* Executor::rewritten(const Object& read) const {
+  if (rewritten_.empty()) return nullptr;
+  const auto found = rewritten_.find(version_key(read));
+  return found != rewritten_.end() ? &found->second : nullptr;
 }
 
 // A dry run has made no earlier apply to go by, so it compares with the cache.

@@ -62,8 +62,9 @@ Task<> LiveReader::send_all(Client client, Question question) {
   requests_.erase(question);
 }
 
-// A list by name says the same as a get. It is slower, but every program that has a cache may list,
-// and its answer cannot be mistaken: a path that is not served gives 404 too, but names no object.
+// This tries a get, and falls back on a list by name in two cases. After a 403, because every
+// program that has a cache may list. And after a 404 that does not name the object, because a path
+// that is not served gives 404 too, which proves nothing about the object.
 Task<LiveReader::Answer> LiveReader::send(Client client, Question question) {
   const auto& [resource, key] = question;
   Query query{

@@ -86,7 +86,7 @@ Work* Queue::take() {
     clear_timer(due);
     line_up(due, Priority::urgent);
   }
-  // Now and then the background goes first, or a busy cluster would never let it run.
+  // Every eighth turn goes to a background key, or a busy cluster would starve those.
   const bool backgrounds_turn = ++turns_ % 8 == 0 && !background_.empty();
   std::list<Work*>& line = urgent_.empty() || backgrounds_turn ? background_ : urgent_;
   if (line.empty()) return nullptr;

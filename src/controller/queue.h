@@ -20,16 +20,16 @@ class Queue {
   // `source` is given only for a key of one of the controller's `more_resources`.
   Work& work_for(const Key& key, const Source* source = nullptr);
   Work* find(const Key& key, const Source* source = nullptr);
-  // It must be idle, with no timer.
+  // The key must be idle, with no timer.
   void forget(Work& work);
 
   // An urgent key first waits for the batch period.
   void wake(Work& work, Priority priority = Priority::urgent);
-  // The earlier of two times wins, and a run clears it.
+  // Sets the key's timer. The earlier of two times wins, and a run clears it.
   void wake_at(Work& work, Instant time);
-  // Those that may have read one of these sources.
+  // Wakes the keys that may have read one of these sources.
   void wake_readers_of(std::uint64_t sources);
-  // Those that found one of these sources unusable.
+  // Wakes the keys that found one of these sources unusable.
   void wake_waiters_for(std::uint64_t sources);
   void wake_all();
 

@@ -11,27 +11,11 @@ namespace keelson::controller {
 namespace {
 
 constexpr int kKeysPerTurn = 16;
-constexpr Duration kFirstRetry = 5ms;
-constexpr Duration kLongestRetry = 5min;
-constexpr Duration kBetweenRetries = 20ms;
-constexpr int kRetryBurst = 100;
-// So many retries take a third of a second together.
-constexpr std::uint32_t kQuickRetries = 6;
-// From here on retries are ten seconds apart, and each is logged.
+// After this many failures the retries are at least ten seconds apart, so each is logged.
 constexpr std::uint32_t kSlowRetries = 12;
-constexpr Duration kCacheTimeout = 1min;
-// Two writers that undo each other slow down to this, after so many rounds.
-constexpr std::uint32_t kFreeStreak = 10;
-constexpr Duration kSlowestStreak = 1s;
-// A run that writes nothing does not end a streak: the other writer may just be slower.
-constexpr Duration kStreakEndsAfter = 2 * kSlowestStreak;
 // How late a write whose reply was lost may show in a cache. It is longer than a server works on a
 // request, and than a watch may be silent.
 constexpr Duration kLongestDoubt = 10min;
-
-Duration doubled(Duration first, std::uint32_t times, Duration longest) {
-  return std::min(first * (std::int64_t{1} << std::min(times, 30U)), longest);
-}
 
 metrics::Counter runs_of(const Controller& controller, std::string_view result) {
   return {"keelson_reconciles_total",
@@ -96,7 +80,8 @@ void Runner::changed(const Source& source, const Change& change, const Audience&
   if (!is_started_) return;
   const auto priority = is_first_list ? Queue::Priority::background : Queue::Priority::urgent;
   const bool is_own = &source == source_;
-  if ((is_own || std::ranges::count(more_sources_, &source) > 0) && audience.includes(&queue_)) {
+  const bool is_affected = audience.includes(&queue_);
+  if (is_affected && (is_own || std::ranges::count(more_sources_, &source) > 0)) {
     const Key& key = change.latest().key();
     const Source* named = is_own ? nullptr : &source;
     const bool is_key = queue_.find(key, named) != nullptr ||
@@ -104,7 +89,9 @@ void Runner::changed(const Source& source, const Change& change, const Audience&
                         (change.after && is_wanted(&*change.after));
     if (is_key) queue_.wake(queue_.work_for(key, named), priority);
   }
-  triggers_.changed(source, change, priority);
+  // A projection function declares no fields, so triggers see every change that it lets through.
+  if (is_affected || source.cache->options().projection)
+    triggers_.changed(source, change, priority);
 }
 
 void Runner::state_changed(const Source& source) {
@@ -121,6 +108,11 @@ void Runner::forget_history() {
     work.pinned.clear();
   }
   queue_.wake_all();
+}
+
+void Runner::stop() {
+  dispatching_.cancel();
+  is_started_ = false;
 }
 
 void Runner::start() {
@@ -178,16 +170,10 @@ bool Runner::is_wanted(const Object* object) const {
   return object != nullptr && (!controller_.wanted || controller_.wanted(*object));
 }
 
-// A key that ran before the cache showed its last writes would make them again.
+// Puts the key back if it is too early for it to run, and gives whether it did.
 bool Runner::hold(Work& work) {
-  std::erase_if(work.expected, [&](const Expectation& expected) {
-    if (expected.is_met()) return true;
-    if (now() < work.wrote_at + kCacheTimeout) return false;
-    work.is_in_doubt = true;
-    return expected.source->cache->broken_for() == 0s;
-  });
-  if (work.expected.empty() && now() >= work.not_before) return false;
-  // An event usually wakes it sooner.
+  if (!awaits_caches(work) && now() >= work.not_before) return false;
+  // The watch event of its write usually wakes it sooner than this timer.
   queue_.wake_at(work, work.expected.empty() ? work.not_before : now() + 1s);
   work.is_held = true;
   queue_.done(work);
@@ -227,7 +213,7 @@ void Runner::run(Work& work) {
 
 Task<> Runner::run_async(Work* work) {
   const Instant began = now();
-  // It is made now, since conditions describe the generation that the reconciler started from.
+  // The executor is made first, since conditions describe the generation that the reconciler saw.
   std::unique_ptr<Executor> executor = executor_for(*work);
   const auto tracked =
       std::make_shared<TrackedView>(shared_, work, source_of(*work), executor.get());
@@ -251,6 +237,7 @@ std::unique_ptr<Executor> Runner::executor_for(Work& work) {
                                                                .subject = subject_of(work)});
 }
 
+// Acts on what a reconciler gave: carries its plan out, fetches what it lacked, or retries it.
 void Runner::conclude(Work& work, TrackedView::Outcome read, Result<Plan> plan,
                       std::unique_ptr<Executor> executor) {
   work.pinned = {};
@@ -264,7 +251,7 @@ void Runner::conclude(Work& work, TrackedView::Outcome read, Result<Plan> plan,
     running_.spawn(execute(&work, *std::move(plan), std::move(executor)));
     return;
   }
-  if (executor) note_writes(work, *executor);
+  if (executor) note_writes(work, *executor, controller_.batch_period);
   if (read.is_incomplete) {
     set_failures(work, 0);
     queue_.done(work);
@@ -296,7 +283,7 @@ Task<> Runner::fetch(Work* work, TrackedView::Outcome read) {
     }
   }
   if (!work->has_lost_memory) work->pinned = std::move(read.whole_objects);
-  if (!work->expected.empty()) slow_down(*work);
+  if (!work->expected.empty()) count_writing_run(*work);
   work->woken_by.clear();
   queue_.done(*work);
   queue_.wake(*work, Queue::Priority::first);
@@ -304,7 +291,7 @@ Task<> Runner::fetch(Work* work, TrackedView::Outcome read) {
 
 Task<> Runner::execute(Work* work, Plan plan, std::unique_ptr<Executor> executor) {
   const Result<> done = co_await executor->carry_out(plan);
-  note_writes(*work, *executor);
+  note_writes(*work, *executor, controller_.batch_period);
   if (!done) {
     fail(*work, done.error(), executor.get());
     co_return;
@@ -315,34 +302,6 @@ Task<> Runner::execute(Work* work, Plan plan, std::unique_ptr<Executor> executor
   if (std::exchange(work->last_printed, hash) != hash && hash != 0) print_dry_run(lines);
   succeed(*work, plan);
   if (!executor->changed().empty()) queue_.wake(*work, Queue::Priority::first);
-}
-
-void Runner::note_writes(Work& work, const Executor& executor) const {
-  if (!executor.changed().empty()) {
-    work.written_before = std::exchange(work.written, executor.changed());
-    std::ranges::sort(work.written);
-  }
-  const std::vector<ObjectId> causes = std::exchange(work.woken_by, {});
-  if (!std::ranges::all_of(causes, [&](const ObjectId& id) { return work.has_written(id); }))
-    work.streak = 0;
-  if (!executor.changed().empty()) {
-    slow_down(work);
-    work.not_before = std::max(work.not_before, now() + controller_.batch_period);
-  }
-  // This gives the cache time to show a write whose reply was lost.
-  if (executor.has_lost_a_reply()) {
-    work.not_before = now() + 1s;
-    work.wrote_at = now();
-    work.is_in_doubt = true;
-  }
-  if (work.has_lost_memory) work.expected.clear();
-}
-
-void Runner::slow_down(Work& work) {
-  if (now() - std::exchange(work.wrote_at, now()) > kStreakEndsAfter) work.streak = 0;
-  if (++work.streak > kFreeStreak) {
-    work.not_before = now() + doubled(10ms, work.streak - kFreeStreak, kSlowestStreak);
-  }
 }
 
 void Runner::succeed(Work& work, const Plan& plan) {
@@ -365,7 +324,7 @@ void Runner::succeed(Work& work, const Plan& plan) {
   const bool is_wanted_still =
       source != nullptr && (!source->is_loaded() || is_wanted(source->snapshot.get(work.key)));
   if (plan.empty() && work.place == Work::Place::idle && !work.timer && !is_wanted_still &&
-      work.sources_awaited == 0) {
+      work.sources_awaited == 0 && work.expected.empty()) {
     retire(work);
   }
 }
@@ -384,14 +343,10 @@ void Runner::fail(Work& work, const Error& error, const Executor* executor) {
   errors_.add();
   const std::optional<Failure> of_write = executor != nullptr ? executor->failure() : std::nullopt;
   work.last_failure = std::make_unique<const Failure>(of_write.value_or(Failure{.error = error}));
-  Instant retry = now() + doubled(kFirstRetry, work.failures, kLongestRetry);
+  Instant retry = now() + retry_delay(work.failures);
   set_failures(work, work.failures + 1);
   if (work.failures > kQuickRetries || !is_from_stale_read(error)) {
-    // However many keys fail, their retries together stay within a rate.
-    retries_spent_at_ =
-        std::max(retries_spent_at_, now() - kRetryBurst * kBetweenRetries) + kBetweenRetries;
-    retries_spent_at_ = std::min(retries_spent_at_, now() + kLongestRetry);
-    retry = std::max(retry, retries_spent_at_);
+    retry = std::max(retry, retries_.reserve());
     const bool is_reported =
         of_write && executor->has_reported_failure() && !is_from_stale_read(error);
     if (!is_reported) report(work, error);
@@ -405,7 +360,7 @@ void Runner::report(Work& work, const Error& error) {
   const std::size_t hash = std::hash<std::string>{}(error.message());
   if (std::exchange(work.last_printed, hash) == hash && work.failures < kSlowRetries) return;
   const auto subject = subject_of(work);
-  // A server that does not answer takes no Event either.
+  // An Event cannot be written to a server that does not answer, so that failure is only logged.
   if (subject && (error.code() != 0 || error.reason().empty())) {
     shared_->events.record(
         identity_->events,

@@ -5,6 +5,7 @@
 
 #include "keelson/async/scope.h"
 
+#include "src/controller/pacing.h"
 #include "src/controller/queue.h"
 #include "src/controller/shared_state.h"
 #include "src/controller/tracked_view.h"
@@ -12,14 +13,15 @@
 
 namespace keelson::controller {
 
-// Runs one controller: takes its keys in turn, reconciles each and sees to what follows.
+// Runs one controller: takes keys from its queue, reconciles each and carries out its plan.
 class Runner {
  public:
   Runner(SharedState* shared, Controller controller);
   ~Runner();
 
   const std::string& name() const { return controller_.name; }
-  // Stands for this controller among a cache's users.
+  const Resource& resource() const { return controller_.resource; }
+  // Identifies this controller among a cache's users.
   const Queue* id() const { return &queue_; }
   // Takes the controller's `more_resources`, and the triggers that are new or missing.
   void update(const Controller& controller);
@@ -35,18 +37,20 @@ class Runner {
 
   void changed(const Source& source, const Change& change, const Audience& audience,
                bool is_first_list);
-  // What its cache gives may have changed without a Change: it has loaded, gone or been replaced.
+  // The source's cache has loaded, ended or been replaced, so any read of it may now differ.
   void state_changed(const Source& source);
-  // Its cache can be relied on again, after a break of its watch.
+  // The source's cache can be relied on again, after a break of its watch.
   void became_current(const Source& source) { queue_.wake_waiters_for(source.bit()); }
   // The cluster was restored from a backup, so all that is known of versions is void.
   void forget_history();
 
   void start();
-  void stop() { dispatching_.cancel(); }
+  // It starts no further key, and runs no trigger. The keys that are running go on.
+  void stop();
   bool is_running() const { return running_.size() > 0; }
   Task<> join() { return running_.join(); }
-  // How many keys keep failing. Nothing until each has had its turn and its quick retries.
+  // How many keys keep failing. It gives nothing while a key is queued, running or still in its
+  // quick retries.
   std::optional<std::size_t> failed_when_settled() const;
 
  private:
@@ -66,8 +70,6 @@ class Runner {
                 std::unique_ptr<Executor> executor);
   Task<> fetch(Work* work, TrackedView::Outcome read);
   Task<> execute(Work* work, Plan plan, std::unique_ptr<Executor> executor);
-  void note_writes(Work& work, const Executor& executor) const;
-  static void slow_down(Work& work);
   void succeed(Work& work, const Plan& plan);
   void retire(Work& work);
   void fail(Work& work, const Error& error, const Executor* executor = nullptr);
@@ -83,8 +85,7 @@ class Runner {
   Queue queue_;
   Triggers triggers_;
   bool is_started_ = false;
-  // Retries are spaced out, and this is the time of the last that has been scheduled.
-  Instant retries_spent_at_;
+  RetryLimiter retries_;
   metrics::Counter successes_;
   metrics::Counter errors_;
   metrics::Histogram seconds_;

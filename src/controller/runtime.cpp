@@ -60,6 +60,7 @@ struct Runtime::State {
     for (Entry* entry : unwanted) watches.release(edit, entry->runner.id());
     for (const Controller& controller : wanted) {
       Entry* entry = find(controller.name);
+      if (std::ranges::count(unwanted, entry) > 0) entry = nullptr;
       const bool is_taken = entry != nullptr && (group.empty() || entry->group != group);
       if (is_taken || std::ranges::count(wanted, controller.name, &Controller::name) > 1) {
         return fail("two controllers are named {}", controller.name);
@@ -91,7 +92,8 @@ struct Runtime::State {
     start_runners();
   }
 
-  // One waits for a removed controller of its name, so that no key runs twice at once.
+  // A controller does not start until a removed one of its name has finished, so that no key runs
+  // twice at once.
   void start_runners() {
     if (!is_started) return;
     for (Entry& entry : entries) {
@@ -107,6 +109,8 @@ struct Runtime::State {
     std::size_t failed = 0;
     for (const controller::Source& source : shared.sources.all()) {
       if (!source.cache || source.is_usable()) continue;
+      // Discovery works without the right to watch CRDs, only more slowly.
+      if (std::ranges::all_of(source.uses, &controller::CacheUse::is_fallback)) continue;
       if (source.cache->broken_for() < kSettleTimeout) return std::nullopt;
       ++failed;
     }
@@ -123,6 +127,8 @@ struct Runtime::State {
   std::list<Entry> entries;
   std::vector<controller::Runner*> runners;
   controller::Watches watches;
+  // It has no keys, and only identifies discovery among the users of the cache of CRDs.
+  controller::Queue discovery_user{0s};
   std::optional<controller::DiscoveryFollower> discovery;
   bool is_started = false;
   Scope removing;
@@ -167,9 +173,14 @@ Published<ApiResources> Runtime::discovery() {
   if (state_->discovery) return state_->discovery->resources();
   controller::DiscoveryFollower& follower = state_->discovery.emplace(state_->shared.client);
   const Resource& crds = resources::custom_resource_definitions();
-  // This can conflict only with a cache that is there already, and any cache tells of changes.
-  static_cast<void>(add_cache(
-      {.query = {.resource = crds}, .gates_readiness = false, .fields = {"metadata.generation"}}));
+  controller::Watches::Edit edit;
+  // A fallback gives way to every other user, so neither of these can meet a conflict.
+  static_cast<void>(state_->watches.add(edit, {.user = &state_->discovery_user,
+                                               .options = {.query = {.resource = crds},
+                                                           .gates_readiness = false,
+                                                           .fields = {"metadata.generation"}},
+                                               .is_fallback = true}));
+  static_cast<void>(state_->watches.commit(std::move(edit)));
   listen(crds, [&follower](std::span<const Change> /*changes*/) { follower.note_crd_change(); });
   return follower.resources();
 }
@@ -193,7 +204,9 @@ Result<> Runtime::set_controllers(std::string_view group, std::vector<Controller
   std::vector<State::Entry*> unwanted;
   for (State::Entry& entry : state_->entries) {
     if (entry.is_removed || entry.group != group) continue;
-    if (std::ranges::count(controllers, entry.runner.name(), &Controller::name) == 0)
+    // Keys belong to a resource, so a controller that is given another one starts afresh.
+    const auto kept = std::ranges::find(controllers, entry.runner.name(), &Controller::name);
+    if (kept == controllers.end() || kept->resource != entry.runner.resource())
       unwanted.push_back(&entry);
   }
   return state_->change(group, controllers, unwanted);

@@ -18,7 +18,9 @@ Identity& SharedState::identity_for(const std::optional<ClientOptions>& wanted) 
   // Asking for a token is a write, and may create the account.
   if (options.dry_run) chosen.service_account = {};
   const Client own = wanted ? client.with(chosen) : client;
-  chosen.may_write = options.may_write;
+  chosen.may_write = [lease = options.may_write, other = chosen.may_write] {
+    return lease() && (!other || other());
+  };
   identity.reset(new Identity{
       .client = own,
       .leader_client = options.may_write ? own.with(chosen) : own,

@@ -15,7 +15,7 @@ Result<CacheOptions> options_for(const std::vector<CacheUse>& uses) {
   const bool has_programs = std::ranges::count(uses, nullptr, &CacheUse::user) > 0;
   std::optional<CacheOptions> all;
   for (const CacheUse& use : uses) {
-    if (use.is_implicit && has_programs) continue;
+    if ((use.is_implicit && has_programs) || (use.is_fallback && uses.size() > 1)) continue;
     KEELSON_TRY(all, all ? all->merged(use.options) : use.options);
   }
   if (!all) fatal("a cache has no user");
@@ -24,15 +24,29 @@ Result<CacheOptions> options_for(const std::vector<CacheUse>& uses) {
 }
 
 Source& Sources::of(const Resource& resource) {
-  for (Source& source : sources_) {
-    const Resource& known = source.resource;
-    if (known.plural == resource.plural && known.group == resource.group &&
-        known.version == resource.version) {
-      return source;
-    }
+  const auto [first, last] = by_plural_.equal_range(resource.plural);
+  for (auto at = first; at != last; ++at) {
+    const Resource& known = at->second->resource;
+    if (known.group == resource.group && known.version == resource.version) return *at->second;
   }
-  return sources_.emplace_back(
+  Source& added = sources_.emplace_back(
       Source{.id = sources_.size(), .resource = resource, .api_version = resource.api_version()});
+  by_plural_.emplace(resource.plural, &added);
+  return added;
+}
+
+void Sources::drop_cache(Source& source) {
+  if (source.is_partial()) source.partial_cache_dropped_at = ++partial_caches_dropped_;
+  source.cache.reset();
+  source.state = Cache::State::loading;
+  source.is_current = false;
+}
+
+bool Sources::has_dropped_partial_cache(const Object& object, std::size_t since) const {
+  return partial_caches_dropped_ > since &&
+         std::ranges::any_of(sources_, [&](const Source& source) {
+           return source.partial_cache_dropped_at > since && source.resource.kind == object.kind();
+         });
 }
 
 Source* Sources::watching(const Object& object) {

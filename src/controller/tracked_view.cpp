@@ -104,7 +104,8 @@ SharedState& TrackedView::open() const {
 bool TrackedView::depend_on(const Source& source) {
   if (work_ == nullptr) return source.is_loaded();
   work_->sources_read |= source.bit();
-  if (!source.is_usable()) work_->sources_awaited |= source.bit();
+  // Without a cache there may never be anything to wait for, so the key may be forgotten.
+  if (source.cache && !source.is_usable()) work_->sources_awaited |= source.bit();
   return source.is_usable();
 }
 

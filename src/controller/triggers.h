@@ -14,14 +14,15 @@ class Triggers {
   Triggers(SharedState* shared, Queue* queue, const std::vector<InputTrigger>& input_triggers);
 
   void add(Trigger trigger);
-  // Adds those of resources that have none yet, and drops those of resources that are missing.
+  // Adds the triggers of resources that have none yet, and drops those of resources that are
+  // missing from `triggers`.
   void update(const std::vector<Trigger>& triggers);
   std::vector<Resource> resources() const;
 
-  // Runs, for every cached object, those that have not yet. From then on it follows the inputs too.
+  // Runs each new trigger for every cached object, and starts to follow the inputs.
   void catch_up();
   void changed(const Source& source, const Change& change, Queue::Priority priority);
-  // Runs again those that read a cache which was loading.
+  // Runs again the triggers that read a cache which was loading.
   void retry();
 
  private:

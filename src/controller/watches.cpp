@@ -106,7 +106,7 @@ Result<> Watches::replace(CacheOptions options) {
   KEELSON_CHECK(options_for(uses));
   // The cache of controllers that only named the resource may hold more than is now asked for.
   const auto is_declared = [](const CacheUse& use) {
-    return use.user != nullptr && !use.is_implicit;
+    return use.user != nullptr && !use.is_implicit && !use.is_fallback;
   };
   if (std::ranges::none_of(uses, is_declared)) end_cache(source);
   return commit(std::move(edit));
@@ -121,10 +121,8 @@ void Watches::unwatch(Source& source) {
 // The snapshot stays until the new cache has loaded, but no plan rests on it meanwhile.
 void Watches::start_cache(Source& source, CacheOptions options) {
   if (is_delivering_ && source.cache) fatal("a listener added or removed a cache");
-  source.cache.reset();
+  shared_->sources.drop_cache(source);
   source.resource = options.query.resource;
-  source.state = Cache::State::loading;
-  source.is_current = false;
   source.lists = source.restores = 0;
   source.cache = std::make_unique<Cache>(
       shared_->client, std::move(options),
@@ -134,9 +132,7 @@ void Watches::start_cache(Source& source, CacheOptions options) {
 void Watches::end_cache(Source& source) {
   if (!source.cache) return;
   if (is_delivering_) fatal("a listener added or removed a cache");
-  source.cache.reset();
-  source.state = Cache::State::loading;
-  source.is_current = false;
+  shared_->sources.drop_cache(source);
   source.snapshot = Snapshot();
   source.was_loaded = false;
   shared_->whole_objects.drop_all(source);
@@ -152,13 +148,13 @@ void Watches::deliver(Source& source, std::span<const Change> changes) {
     changes = since_narrower = changes_between(source.snapshot, cache.snapshot());
   }
   source.snapshot = cache.snapshot();
-  source.was_loaded = true;
+  const bool was_loaded = std::exchange(source.was_loaded, true);
   bool concerns_all = std::exchange(source.state, cache.state()) != cache.state();
   const bool became_current =
       !std::exchange(source.is_current, cache.is_current()) && source.is_current;
   if (std::exchange(source.lists, cache.lists()) != cache.lists()) {
-    // A list follows whatever can change an object without a new version, such as a new default in
-    // its CRD. A cache that keeps only a part may not show that.
+    // An object can change without a new version, as when its CRD gains a default, and the cache
+    // then lists again. If it keeps only a part, it may see no change, so whole objects are void.
     shared_->whole_objects.drop_all(source);
     concerns_all |= source.is_read_whole &&
                     find_builtin_kind(source.api_version, source.resource.kind) == nullptr;
@@ -167,7 +163,7 @@ void Watches::deliver(Source& source, std::span<const Change> changes) {
   for (const Change& change : changes) {
     const Audience audience = Audience::of(source, change);
     shared_->whole_objects.changed(source, change);
-    if (!is_first_list) shared_->dependencies.wake(source, change, audience);
+    if (was_loaded) shared_->dependencies.wake(source, change, audience);
     for (Runner* runner : *runners_) runner->changed(source, change, audience, is_first_list);
   }
   for (Runner* runner : *runners_) {
@@ -178,7 +174,7 @@ void Watches::deliver(Source& source, std::span<const Change> changes) {
   is_delivering_ = true;
   if (std::exchange(source.restores, cache.restores()) != cache.restores()) note_restore(source);
   if (became_current) source.awaits_known_restore = false;
-  // By number, since a listener may add another.
+  // A listener may add another, so this goes by index.
   const std::size_t listeners = source.listeners.size();
   for (std::size_t i = 0; i < listeners; ++i) source.listeners[i](changes);
   is_delivering_ = false;

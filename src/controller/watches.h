@@ -12,13 +12,13 @@ namespace keelson::controller {
 // Keeps one cache for each resource that has users, and passes its changes on to the controllers.
 class Watches {
  public:
-  // By the source's id: the users that it is to have. Nothing happens until commit().
+  // The users that each source is to have, by the source's id. Nothing happens until commit().
   using Edit = std::map<std::size_t, std::vector<CacheUse>>;
 
   Watches(SharedState* shared, const std::vector<Runner*>* runners)
       : shared_(shared), runners_(runners) {}
 
-  // Merges it with what the same user already needs of the resource.
+  // Adds a use, merged with what the same user already needs of the resource.
   Result<> add(Edit& edit, CacheUse use);
   void add_implicit(Edit& edit, const Queue* user, const Resource& resource);
   // Adds the controller's caches, and the resources that it only names.

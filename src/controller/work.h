@@ -29,8 +29,6 @@ using DependencyTable = std::multimap<std::uint64_t, Dependency>;
 
 // Something that the server has done and a cache may not show yet.
 struct Expectation {
-  bool is_met() const;
-
   enum class Outcome : std::uint8_t {
     // The cache has reached the object's version.
     written,
@@ -74,9 +72,10 @@ struct Work {
   std::list<Work*>::iterator position;
   std::optional<std::multimap<Instant, Work*>::iterator> timer;
 
-  // Its turn came too early, so it goes first when it is next woken.
+  // Its turn came before its writes were cached or its delay was over, so it goes first when it is
+  // next woken.
   bool is_held = false;
-  // Its last run read something that was not known.
+  // Its last run read a cache that was not usable, so that plan was thrown away.
   bool is_incomplete = false;
   // A write of its own may still appear in a cache, although the key has stopped waiting for it.
   bool is_in_doubt = false;
@@ -92,6 +91,7 @@ struct Work {
   // What has woken it while it runs. A write's watch event may come before the reply that names the
   // object, so whether these are its own is told only afterwards.
   std::vector<ObjectId> woken_by;
+  // It does not run before this time, nor before the caches have met `expected`.
   Instant not_before;
   Instant wrote_at;
   std::vector<Expectation> expected;
@@ -104,6 +104,7 @@ struct Work {
   std::vector<Object> pinned;
   std::vector<Applied> applied;
   Value memory;
+  // Hashes of the Warning Events in its last plan.
   std::vector<std::size_t> warnings;
   // A hash of the last failure or dry plan that was printed.
   std::size_t last_printed = 0;

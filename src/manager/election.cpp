@@ -83,7 +83,8 @@ Task<> Election::stand(ClusterConfig config, std::string name, LeaseTerms terms,
     if (!holds && std::exchange(last_error, holds.error().message()) != holds.error().message()) {
       log::warning("cannot claim the lease", {{"lease", terms.key.text()}, {"error", last_error}});
     }
-    // A leader whose connection has stalled cannot wait for a ping to find that out.
+    // After a timeout the leader connects again at once. Waiting for an HTTP/2 ping to show that
+    // the connection has stalled would take longer than the Lease lasts.
     if (!holds && leads_until && holds.error().reason() == "Timeout") {
       lease.reset();
     } else {

@@ -9,7 +9,7 @@
 
 namespace keelson::manager {
 
-// Stands for a Lease from a thread and a connection of its own, so that a busy loop or a large
+// Campaigns for a Lease from a thread and a connection of its own, so that a busy loop or a large
 // list cannot cost the leadership. One loop.
 class Election {
  public:
@@ -18,11 +18,11 @@ class Election {
   Task<> won();
   // Ends once a lease that was held has lapsed or been taken. It is never won again.
   Task<> lost();
-  // The last renewal was sent recently enough that nobody else can have taken over.
+  // Whether the last renewal was sent recently enough that nobody else can have taken over.
   bool is_leading() const;
-  // The last attempt ended in an error.
+  // Whether the last attempt to take or renew the Lease ended in an error.
   bool is_failing() const { return standing_.latest()->is_failing; }
-  // Stops standing, and hands the Lease on.
+  // Stops campaigning, and releases the Lease so that another replica can take it at once.
   Task<> resign(Client client);
 
  private:

@@ -33,7 +33,7 @@ Task<Result<bool>> Lease::claim() {
 }
 
 Task<Result<>> Lease::release() {
-  // A renewal that was on its way may still land.
+  // A renewal that was still in flight can cause a conflict, so this tries a few times.
   for (int tries = 1;; ++tries) {
     KEELSON_CO_TRY(const Object lease, co_await client_.get(resources::leases(), terms_.key));
     observe(lease);

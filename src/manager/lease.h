@@ -16,7 +16,7 @@ struct LeaseTerms {
   Duration retry_period;
 };
 
-// One candidate's dealings with a Lease. One loop.
+// Takes, renews and releases a Lease for one candidate. One loop.
 class Lease {
  public:
   Lease(Client client, LeaseTerms terms) : client_(std::move(client)), terms_(std::move(terms)) {}

@@ -4,7 +4,7 @@
 
 namespace keelson::manager {
 
-// Checks them, and sets up the log.
+// Validates the options, and sets up the log as they say.
 Result<> adopt(const ManagerOptions& options);
 
 }  // namespace keelson::manager

@@ -24,7 +24,8 @@ using AsyncReconciler = Pure<Task<Result<Plan>>(Key, View, Client)>;
 
 // Names the keys that a change to another object brings into being, such as one for each copy
 // that a new source needs. Keys that have already read the object need none. It runs for every
-// object at the start, and what it reads is not remembered.
+// object at the start, and what it reads is not remembered. Where the cache has `fields`, it runs
+// only for changes to those.
 struct Trigger {
   Resource resource;
   Pure<std::vector<Key>(const Change&, View&)> keys;

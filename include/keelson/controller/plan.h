@@ -61,7 +61,7 @@ class Plan {
   Plan& update(const Object& current, const Object& desired);
   // Server-side apply: the fields that this controller owns, whatever else the object has.
   Plan& apply(Object object);
-  // Only if it is still the object, and the version, that was read.
+  // Deletes it, but only if it is still the object, and the version, that was read.
   Plan& remove(const Object& current);
   Plan& remove(const Object& current, RemoveOptions options);
   // Deletes every object that matches, in one request. No precondition can guard that.
@@ -82,20 +82,21 @@ class Plan {
   Plan& with_events(WriteEvents events);
 
   // These ask the API server before the first write, since a cache may be behind. If an answer
-  // differs, the writes are skipped and the key runs again. A plan without writes asks nothing.
+  // differs, every write and condition is skipped, those of finally() too, and the key runs again.
+  // A plan without writes asks nothing.
   //
-  // No object has this key, or with `uid`, not that one. With a `uid` and no name, the whole
-  // namespace is searched.
+  // Requires that no object has this key, or with `uid`, that it is not that object. With a `uid`
+  // and no name, the whole namespace is searched.
   Plan& require_absent(const Resource& resource, const Key& key, std::string_view uid = {});
-  // It still exists, and is not being deleted.
+  // Requires that it still exists, and is not being deleted.
   Plan& require_present(const Object& object);
-  // It is still at the version that was read.
+  // Requires that it is still at the version that was read.
   Plan& require_unchanged(const Object& object);
-  // Whichever View::get() gave still holds: the object is unchanged, or absent.
+  // Requires that what View::get() gave still holds: the object is unchanged, or absent.
   Plan& require_as_read(const Resource& resource, const Key& key,
                         const std::optional<Object>& read);
 
-  // These two add all that another plan asks for.
+  // These two add all that another plan asks for. Its on_refusal() then holds for this whole plan.
   //
   // Its writes are made in parallel with a slow start: 1, then 2, then 4 at once. No batch follows
   // one in which a write failed, so writes that a quota refuses cost few requests.
@@ -125,7 +126,7 @@ class Plan {
   Plan& note(const Object& about, std::string_view reason, std::string message);
   // Either of those two, for an Event that has further fields.
   Plan& record(Event event);
-  // Of two, the sooner wins.
+  // Runs the key again after `delay`. If this is called twice, the shorter delay wins.
   Plan& requeue_after(Duration delay);
   // What View::remembered() gives this key's later runs, once the writes have succeeded. It is lost
   // when the process ends, the key is forgotten or the cluster is restored from a backup, so use it
@@ -145,7 +146,7 @@ class Plan {
   std::optional<Duration> requeue_delay() const { return requeue_delay_; }
   const std::optional<Value>& memory() const { return memory_; }
   OnRefusal on_refusal() const { return on_refusal_; }
-  // It asks for nothing, but perhaps to remember.
+  // Whether it has no write, Event, condition or requeue. It may still ask to remember a value.
   bool empty() const;
 
  private:

@@ -38,7 +38,7 @@ struct ExecuteOptions {
   bool quiet = false;
 };
 
-// What became of a plan that did not fail. A plain value.
+// The outcome of a plan that did not fail. A plain value.
 struct Executed {
   // As the server now has them, in the order of the replies. A delete gives none.
   std::vector<Object> written;
@@ -57,9 +57,9 @@ class Runtime {
   // Adds to what the program as a whole needs of a resource. It fails, and changes nothing, if one
   // watch cannot serve both that and the resource's other users. It may be called at any time.
   Result<> add_cache(CacheOptions options);
-  // The same if the query is the one that the program already has. Otherwise, or if they conflict,
-  // it takes the place of the program's earlier cache, and logs that. A conflict with the `caches`
-  // of a controller ends the process.
+  // As add_cache(), if the query is the one that the program already has. Otherwise, or if they
+  // conflict, it takes the place of the program's earlier cache, and logs that. A conflict with the
+  // `caches` of a controller ends the process.
   void watch(CacheOptions options);
   // The watch ends, unless it is among the `caches` of a controller.
   void unwatch(const Resource& resource);
@@ -82,13 +82,13 @@ class Runtime {
   Result<> try_add(Controller controller);
   // The same, but a failure ends the process.
   void add(Controller controller);
-  // Its keys in hand are finished, and no other starts. Caches end with their last user. A new
-  // controller of the same name waits for those keys.
+  // Removes a controller. Its keys that are running are finished, and no other starts. Caches end
+  // with their last user. A new controller of the same name waits for those keys.
   void remove(std::string_view controller);
   // Makes these the controllers of a group, as when the cluster's kinds change. It adds the new and
   // removes the missing, or fails and changes nothing. One that stays keeps its keys and settings.
   // It takes the new `caches` and `more_resources`, and gains or loses the triggers of resources
-  // that are new or missing.
+  // that are new or missing. One whose `resource` differs is removed and added again.
   Result<> set_controllers(std::string_view group, std::vector<Controller> controllers);
   // Adds a trigger to a controller that may be running, and runs it for what is cached.
   void add_trigger(std::string_view controller, Trigger trigger);
@@ -113,7 +113,7 @@ class Runtime {
   // Ends once every cache has loaded and no key is queued or running. Counts the keys that keep
   // failing, and the caches that have failed to load for ten seconds.
   Task<std::size_t> settled();
-  // Starts no further key, and ends when those in hand and their Events are done.
+  // Starts no further key, and ends when those that are running and their Events are done.
   Task<> stop();
   // The resources that are loading, or whose watch has failed for longer than `timeout`.
   std::vector<std::string> unready(Duration timeout) const;

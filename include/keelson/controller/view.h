@@ -16,13 +16,13 @@ namespace keelson {
 
 // Why a run failed. A plain value.
 struct Failure {
-  // Of a write, it has the server's own words.
+  // After a failed write, this is the server's own error, with its code and reason.
   Error error;
   // Nothing when the reconciler itself failed, or a live read did.
   std::optional<Write::Verb> verb;
 };
 
-// What else a View::of() tells. A plain value.
+// What a View::of() gives for time(), last_failure() and resource(). A plain value.
 struct ViewOptions {
   // Nothing means the real clock.
   std::optional<Timestamp> time;

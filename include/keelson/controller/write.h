@@ -53,18 +53,18 @@ struct Write {
   Verb verb;
   // What to create or apply. For the other verbs, the object as it was read.
   Object object;
-  // Of an update or a replace: what changes, as a JSON merge patch. Of a post or a put: the body.
+  // For an update or a replace, what changes, as a JSON merge patch. For a post or a put, the body.
   Value patch;
   // Such as "status", or empty.
   std::string subresource;
 
-  // Of an update whose patch is sent exactly as given.
+  // Set for an update whose patch is sent exactly as given.
   std::optional<PatchType> patch_type;
   Precondition precondition = Precondition::version;
-  // These two are of a remove or a remove_all.
+  // These two are for a remove or a remove_all.
   std::string propagation = "Background";
   std::optional<Duration> grace_period;
-  // Of a remove_all.
+  // What a remove_all deletes.
   std::shared_ptr<const Query> collection;
   // Neighbouring writes with the same group are made in parallel. 0 is no group.
   std::uint32_t group = 0;
@@ -72,7 +72,7 @@ struct Write {
   bool is_final = false;
   std::shared_ptr<const WriteEvents> events;
 
-  // For people, with a Secret's values hidden.
+  // One line for people, with a Secret's values hidden.
   std::string describe() const;
 };
 
@@ -86,7 +86,7 @@ struct LiveRead {
   // Empty when it is to be found from the object's kind.
   Resource resource;
 
-  // For people.
+  // One line for people.
   std::string describe() const;
 };
 

@@ -68,9 +68,10 @@ class Manager {
   void spawn(Task<Result<>> task);
   // Ends once this replica may write: at once without `leader_elect`.
   Task<> leading();
-  // /readyz names it, and fails, while it gives false.
+  // Adds a readiness check. While it gives false, /readyz fails and lists its name.
   void add_readiness(std::string name, std::function<bool()> is_ready);
-  // Such as draining a server. These run in the order given, within `shutdown_timeout`.
+  // Adds a task to run at shutdown, such as draining a server. These run in the order given, within
+  // `shutdown_timeout`.
   void on_stop(Task<> task);
 
  private:
