@@ -48,6 +48,41 @@ TEST(Plan, DescribesWritesWithoutSecretValues) {
   EXPECT_EQ(Plan().remove(secret).writes()[0].describe(), "delete Secret shop/db");
 }
 
+TEST(Plan, DescribesNoPatchOfASecretWithItsValues) {
+  const Value value = Value().with({"data", "password"}, "aHVudGVyMg==");
+  const Plan plan = Plan()
+                        .patch(a_secret(), value, {.type = PatchType::strategic})
+                        .patch(a_secret(), Value::array({value}), {.type = PatchType::json})
+                        .replace(a_secret().without({"data"}), a_secret());
+  ASSERT_EQ(plan.writes().size(), 3U);
+  for (const Write& write : plan.writes())
+    EXPECT_FALSE(write.describe().contains("aHVudGVy")) << write.describe();
+}
+
+TEST(Plan, KeepsFinalWritesLast) {
+  const Plan plan = Plan()
+                        .finally(Plan().remove(a_secret()).ready())
+                        .create(a_secret())
+                        .with_events({.success_reason = "Made"});
+  ASSERT_EQ(plan.writes().size(), 2U);
+  EXPECT_EQ(plan.writes()[0].verb, Write::Verb::create);
+  EXPECT_NE(plan.writes()[0].events, nullptr);
+  EXPECT_TRUE(plan.writes()[1].is_final);
+  EXPECT_EQ(plan.final_conditions().size(), 1U);
+}
+
+TEST(FixedView, TellsTheChosenTimeFailureAndResource) {
+  const View view =
+      View::of({}, {}, {},
+               {.time = Timestamp(90s),
+                .last_failure = Failure{.error = Error("no"), .verb = Write::Verb::create},
+                .resource = resources::pods()});
+  EXPECT_EQ(view.time(), Timestamp(90s));
+  EXPECT_EQ(view.last_failure().value_or(Failure{.error = Error("")}).verb, Write::Verb::create);
+  EXPECT_EQ(view.resource(), resources::pods());
+  EXPECT_FALSE(View::of({}).last_failure());
+}
+
 TEST(Conditions, MoveTheirTimeOnlyWithTheirStatus) {
   const auto after = [](const Object& object, const Plan& plan, Duration time) {
     return object.with({"status"},

@@ -5,6 +5,7 @@
 #include "keelson/base/metrics.h"
 #include "keelson/testing/http.h"
 
+#include "src/client/tests/scripted_server.h"
 #include "tests/simulation/fake_server.h"
 #include "tests/simulation/network.h"
 #include "tests/simulation/scenario.h"
@@ -44,7 +45,7 @@ class Pace : public ::testing::Test {
     Process process(Client(network_), {.clock = wall_time});
     process.add({.name = "fail", .resource = resources::config_maps(), .reconcile = always_fail});
     process.runtime.start();
-    loop_.run(wait_for(time));
+    loop_.run(scripted::pass_time(time));
     return runs() - before - keys;
   }
 
@@ -55,8 +56,6 @@ class Pace : public ::testing::Test {
     users_.put(Object::make(resources::config_maps(), "a", name)
                    .with({"data", "text"}, users_.fresh_text()));
   }
-
-  static Task<> wait_for(Duration time) { co_await sleep_for(time); }
 
   // Slowly enough for the controller to see its own write, and rest, in between.
   Task<> keep_editing(std::string name) {

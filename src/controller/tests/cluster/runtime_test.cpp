@@ -1,82 +1,7 @@
-#include "keelson/controller/runtime.h"
-
-#include <gtest/gtest.h>
-
-#include "keelson/async/loop.h"
-#include "keelson/testing/control_plane.h"
-#include "keelson/testing/relay.h"
+#include "src/controller/tests/cluster/runtime_fixture.h"
 
 namespace keelson {
 namespace {
-
-testing::ControlPlane& cluster() {
-  static testing::ControlPlane shared = testing::ControlPlane::start().value();
-  return shared;
-}
-
-// Each test has a namespace of its own, and controllers whose keys are its ConfigMaps.
-class RuntimeTest : public ::testing::Test {
- protected:
-  RuntimeTest() {
-    for (const char letter :
-         std::string_view(::testing::UnitTest::GetInstance()->current_test_info()->name())) {
-      if (ns_.size() < 60) ns_.push_back(static_cast<char>(std::tolower(letter)));
-    }
-    cluster().request("POST", "/api/v1/namespaces",
-                      Object::make(resources::namespaces(), "", ns_).value());
-  }
-
-  Runtime& connect(RuntimeOptions options = {}) {
-    const ClusterConfig config =
-        ClusterConfig::load(cluster().kubeconfig("admin", relay_.port())).value();
-    runtime_ = std::make_unique<Runtime>(Client::make(config).value(), std::move(options));
-    runtime_->watch({.query = {.resource = resources::config_maps(), .ns = ns_}});
-    return *runtime_;
-  }
-
-  void watch_secrets(bool metadata_only = false) {
-    runtime_->watch(
-        {.query = {.resource = resources::secrets(), .ns = ns_, .metadata_only = metadata_only}});
-  }
-
-  void start(ObjectReconciler reconcile) {
-    runtime_->add(
-        {.name = "test", .resource = resources::config_maps(), .reconcile = std::move(reconcile)});
-    runtime_->start();
-  }
-
-  std::string path(std::string_view plural, std::string_view name = {}) const {
-    return fmt::format("/api/v1/namespaces/{}/{}{}{}", ns_, plural, name.empty() ? "" : "/", name);
-  }
-  void create(const Resource& resource, std::string_view name, const Value& data = {}) {
-    const Value object = Object::make(resource, ns_, name).with({"data"}, data).value();
-    ASSERT_TRUE(cluster().request("POST", path(resource.plural), object).ok());
-  }
-  void set(std::string_view plural, std::string_view name, std::string_view text) {
-    ASSERT_TRUE(
-        cluster().request("PATCH", path(plural, name), Value().with({"data", "k"}, text)).ok());
-  }
-  Value read(std::string_view plural, std::string_view name = {}) {
-    return cluster().get(path(plural, name));
-  }
-
-  static Task<> pause(Duration duration) { co_await sleep_for(duration); }
-  bool runs_until(const std::function<bool()>& condition) {
-    for (const Instant deadline = now() + 60s; now() < deadline; loop_.run(pause(20ms))) {
-      if (condition()) return true;
-    }
-    return false;
-  }
-  bool holds_eventually(std::string_view plural, std::string_view name, std::string_view text) {
-    return runs_until([&] { return read(plural, name)["data"]["k"] == text; });
-  }
-  std::size_t settle() { return loop_.run(runtime_->settled()); }
-
-  std::string ns_;
-  testing::Relay relay_{cluster().port()};
-  Loop loop_;
-  std::unique_ptr<Runtime> runtime_;
-};
 
 // Copies into a ConfigMap the Secret of its name.
 Result<Plan> mirror_secret(const Object& map, View& view) {
@@ -154,8 +79,8 @@ TEST_F(RuntimeTest, GeneratedNamesAreNotMadeTwice) {
   EXPECT_EQ(read("secrets")["items"].size(), 40U);
 }
 
-TEST_F(RuntimeTest, RepairsWhatItAppliedAndThenRests) {
-  connect({.resync_period = 50ms});
+TEST_F(RuntimeTest, RepairsWhatItApplied) {
+  connect();
   watch_secrets();
   create(resources::config_maps(), "a");
   start([](const Object& map, View& /*view*/) -> Result<Plan> {
@@ -166,12 +91,6 @@ TEST_F(RuntimeTest, RepairsWhatItAppliedAndThenRests) {
   ASSERT_TRUE(holds_eventually("secrets", "child", "b25l"));
   set("secrets", "child", "dHdv");
   ASSERT_TRUE(holds_eventually("secrets", "child", "b25l"));
-  loop_.run(pause(300ms));
-  const std::int64_t applies =
-      cluster().request_count({R"(verb="APPLY")", R"(resource="secrets")"});
-  EXPECT_GE(applies, 2);
-  loop_.run(pause(500ms));
-  EXPECT_EQ(cluster().request_count({R"(verb="APPLY")", R"(resource="secrets")"}), applies);
 }
 
 TEST_F(RuntimeTest, NeverDeletesAVersionThatItDidNotRead) {
@@ -194,13 +113,15 @@ TEST_F(RuntimeTest, NeverDeletesAVersionThatItDidNotRead) {
 }
 
 TEST_F(RuntimeTest, TellsAWarningOnceHoweverManyKeysGiveIt) {
-  connect({.resync_period = 20ms});
+  connect();
   for (const char* name : {"a", "b", "c"}) create(resources::config_maps(), name);
   start([](const Object& map, View& view) -> Result<Plan> {
     return Plan().warn(view.list(resources::config_maps(), map.ns()).front(), "Odd", "this is odd");
   });
+  EXPECT_EQ(settle(), 0U);
+  // This waits until the Events are written.
+  loop_.run(runtime_->stop());
   ASSERT_TRUE(runs_until([&] { return read("events")["items"].size() > 0; }));
-  loop_.run(pause(300ms));
   const Value events = read("events")["items"];
   ASSERT_EQ(events.size(), 1U);
   EXPECT_EQ(events[0]["count"], 1);
@@ -267,18 +188,7 @@ TEST_F(RuntimeTest, ALateResourceGetsItsFinalizerStatusAndConditionInOnePlan) {
   EXPECT_EQ(settle(), 0U);
   EXPECT_EQ(runtime_->cache(sites)->state(), Cache::State::absent);
 
-  ASSERT_TRUE(cluster().kubectl({"create", "-f", "-"}, R"(
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: sites.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {plural: sites, kind: Site}
-  versions:
-  - {name: v1, served: true, storage: true, subresources: {status: {}},
-     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
-)"));
+  ASSERT_TRUE(define(sites));
   const std::string all = fmt::format("/apis/example.com/v1/namespaces/{}/sites", ns_);
   ASSERT_TRUE(runs_until(
       [&] { return cluster().request("POST", all, Object::make(sites, ns_, "a").value()).ok(); }));

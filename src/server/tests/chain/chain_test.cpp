@@ -11,6 +11,8 @@
 #include "keelson/testing/wait.h"
 #include "keelson/value/json.h"
 
+#include "src/client/tests/scripted_server.h"
+
 // The real server, given the same audit policy, says what the chain must answer and record.
 namespace keelson {
 namespace {
@@ -268,7 +270,7 @@ TEST_F(ChainTest, ATimeoutCutsOnlyAReplyThatHasBytesLeft) {
   http::Response unread = begin("GET", target);
   http::Response whole = begin("GET", target);
   ASSERT_EQ(loop_.run(whole.body.read()).value().size(), whole.body.length());
-  loop_.run([]() -> Task<> { co_await sleep_for(1100ms); }());
+  loop_.run(scripted::pass_time(1100ms));
   EXPECT_TRUE(loop_.run(whole.body.read()).has_value());
   EXPECT_FALSE(loop_.run(unread.body.read()).has_value());
 }
