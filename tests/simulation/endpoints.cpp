@@ -61,6 +61,7 @@ class Endpoints final : public Scenario {
 
   Result<> observe(const Commit& commit) override { return model_.observe(commit); }
   Result<> check_rest() override { return model_.check_rest(); }
+  std::function<void()> back_up() override { return backup_of(&model_); }
 
   // Endpoints that appear without a Service may be a backup's, and a crashed process's last write
   // looks the same.

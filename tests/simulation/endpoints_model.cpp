@@ -87,7 +87,7 @@ Result<> EndpointsModel::observe(const Commit& commit) {
 
 std::vector<Object> EndpointsModel::pods_of(const Object& service) const {
   std::vector<Object> pods;
-  for (const auto& [key, pod] : store_.all(resources::pods())) {
+  for (const auto& [key, pod] : store_->all(resources::pods())) {
     if (key.ns() == service.ns() && pod.labels()["app"] == service["spec"]["selector"]["app"] &&
         pod["status"]["phase"] == "Running") {
       pods.push_back(pod);
@@ -98,7 +98,7 @@ std::vector<Object> EndpointsModel::pods_of(const Object& service) const {
 
 std::vector<Object> EndpointsModel::slices_of(const Key& service, std::string_view manager) const {
   std::vector<Object> slices;
-  for (const auto& [key, slice] : store_.all(endpoints::slices_resource())) {
+  for (const auto& [key, slice] : store_->all(endpoints::slices_resource())) {
     if (key.ns() == service.ns() && slice.label(endpoints::kServiceNameLabel) == service.name() &&
         slice.label(endpoints::kSliceManagerLabel) == manager) {
       slices.push_back(slice);
@@ -108,16 +108,16 @@ std::vector<Object> EndpointsModel::slices_of(const Key& service, std::string_vi
 }
 
 Result<> EndpointsModel::check_rest() const {
-  for (const auto& [key, service] : store_.all(resources::services())) {
+  for (const auto& [key, service] : store_->all(resources::services())) {
     KEELSON_CHECK(check_mirror(service));
     if (!has_selector(service)) continue;
     KEELSON_CHECK(check_endpoints(service));
     KEELSON_CHECK(check_slices(service));
   }
   for (const Resource& output : {endpoints::endpoints_resource(), endpoints::slices_resource()}) {
-    for (const auto& [key, object] : store_.all(output)) {
+    for (const auto& [key, object] : store_->all(output)) {
       const Key service(key.ns(), object.label(endpoints::kServiceNameLabel).value_or(key.name()));
-      if (is_generated(object) && store_.find(resources::services(), service) == nullptr) {
+      if (is_generated(object) && store_->find(resources::services(), service) == nullptr) {
         return finding(kWrongState, object, "has outlived its Service");
       }
     }
@@ -126,7 +126,7 @@ Result<> EndpointsModel::check_rest() const {
 }
 
 Result<> EndpointsModel::check_endpoints(const Object& service) const {
-  const Object* found = store_.find(endpoints::endpoints_resource(), service.key());
+  const Object* found = store_->find(endpoints::endpoints_resource(), service.key());
   if (found == nullptr || found->labels()["tier"] != service.labels()["tier"]) {
     return finding(kWrongState, service, "has no Endpoints with its labels");
   }
@@ -151,7 +151,7 @@ Result<> EndpointsModel::check_slices(const Object& service) const {
   Lines wanted;
   for (const Object& pod : pods_of(service)) {
     const Object* node =
-        store_.find(resources::nodes(), Key("", pod["spec"]["nodeName"].as_string()));
+        store_->find(resources::nodes(), Key("", pod["spec"]["nodeName"].as_string()));
     if (node == nullptr && !publishes_all(service)) continue;
     const Value zone = node != nullptr ? node->labels()["topology.kubernetes.io/zone"] : Value();
     const bool ready = publishes_all(service) || (is_ready(pod) && !pod.is_deleting());
@@ -163,7 +163,7 @@ Result<> EndpointsModel::check_slices(const Object& service) const {
 }
 
 Result<> EndpointsModel::check_mirror(const Object& service) const {
-  const Object* source = store_.find(endpoints::endpoints_resource(), service.key());
+  const Object* source = store_->find(endpoints::endpoints_resource(), service.key());
   const bool is_mirrored =
       source != nullptr && !has_selector(service) && !source->label(endpoints::kSkipMirrorLabel);
   return compare_lines(service, "mirrored slices",

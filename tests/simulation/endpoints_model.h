@@ -10,7 +10,7 @@ namespace keelson::simulation {
 // it checks.
 class EndpointsModel {
  public:
-  EndpointsModel(Store* store, std::size_t slice_size) : store_(*store), slice_size_(slice_size) {}
+  EndpointsModel(Store* store, std::size_t slice_size) : store_(store), slice_size_(slice_size) {}
 
   Result<> observe(const Commit& commit);
   Result<> check_rest() const;
@@ -22,7 +22,7 @@ class EndpointsModel {
   Result<> check_slices(const Object& service) const;
   Result<> check_mirror(const Object& service) const;
 
-  Store& store_;
+  Store* store_;
   std::size_t slice_size_;
   // The names under which a Service has ever had a selector.
   std::set<Key> selecting_;

@@ -40,6 +40,9 @@ class Network final : public http::Transport {
       : server_(std::move(server)), store_(store), dice_(dice), listener_(std::move(listener)) {}
 
   void set_faults(const Faults& faults) { faults_ = faults; }
+  // Breaks every stream, loses every request on its way, and refuses new ones until come_up().
+  void go_down();
+  void come_up() { is_down_ = false; }
   // Whether a write has arrived after its sender had crashed or given up.
   bool has_outlived_a_sender() const { return has_outlived_a_sender_; }
   Task<Result<http::Response>> send(http::Request request) override;
@@ -60,6 +63,9 @@ class Network final : public http::Transport {
   Listener listener_;
   Faults faults_;
   bool has_outlived_a_sender_ = false;
+  bool is_down_ = false;
+  std::size_t outages_ = 0;
+  Signal went_down_;
   Scope writes_;
 };
 

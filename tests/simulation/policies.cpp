@@ -117,6 +117,14 @@ class Policies final : public Scenario {
   Result<> observe(const Commit& commit) override { return model_.observe(commit); }
   Result<> check_rest() override { return model_.check_rest(); }
 
+  // The program's own record goes back too, so it knows no more than after a crash at that moment.
+  std::function<void()> back_up() override {
+    return [this, restore = backup_of(&model_)] {
+      restore();
+      model_.note_restart();
+    };
+  }
+
  private:
   void put_policy(std::string_view name) {
     Value rule = rules()[name].with("name", name);

@@ -39,7 +39,7 @@ Result<> PoliciesModel::observe(const Commit& commit) {
 
 void PoliciesModel::note_restart() {
   const Object* ledger =
-      store_.find(resources::config_maps(), Key("keelson", "keelson-policy-ledger"));
+      store_->find(resources::config_maps(), Key("keelson", "keelson-policy-ledger"));
   const std::string_view text =
       ledger != nullptr ? (*ledger)["data"]["ledger.json"].as_string() : "";
   may_have_orphans_ |= touch_of(cluster_policies(), Key("", "defaults")).version > 0 &&
@@ -83,7 +83,7 @@ Result<> PoliciesModel::check_generated(const Commit& commit, std::string_view p
 }
 
 const Object* PoliciesModel::policy(std::string_view name) const {
-  return store_.find(cluster_policies(), Key("", name));
+  return store_->find(cluster_policies(), Key("", name));
 }
 
 PoliciesModel::Touch PoliciesModel::touch_of(const Resource& resource, const Key& key) const {
@@ -98,12 +98,12 @@ bool PoliciesModel::is_well_after(const Touch& touch, std::string_view name) con
 }
 
 Result<> PoliciesModel::check_rest() const {
-  for (const auto& [key, ns] : store_.all(resources::namespaces())) {
+  for (const auto& [key, ns] : store_->all(resources::namespaces())) {
     if (key.name() != "keelson" && key.name() != "vault") {
       KEELSON_CHECK(check_namespace(ns));
     }
   }
-  const Object* sweep = store_.find(deleting_policies(), Key("", "sweep"));
+  const Object* sweep = store_->find(deleting_policies(), Key("", "sweep"));
   if (sweep != nullptr && (*sweep)["status"]["lastExecutionTime"] == kLongAgo) {
     return finding(kWrongState, *sweep, "is overdue");
   }
@@ -112,7 +112,7 @@ Result<> PoliciesModel::check_rest() const {
 
 Result<> PoliciesModel::check_namespace(const Object& ns) const {
   const auto config_map = [&](std::string_view name) {
-    return store_.find(resources::config_maps(), Key(ns.name(), name));
+    return store_->find(resources::config_maps(), Key(ns.name(), name));
   };
   const Object* defaults = policy("defaults");
   const Value data =
@@ -123,8 +123,8 @@ Result<> PoliciesModel::check_namespace(const Object& ns) const {
   }
   // Clones outlive their policy.
   if (policy("clone") != nullptr) {
-    const Object* source = store_.find(resources::secrets(), Key("vault", "token"));
-    KEELSON_CHECK(check_target(ns, store_.find(resources::secrets(), Key(ns.name(), "token")),
+    const Object* source = store_->find(resources::secrets(), Key("vault", "token"));
+    KEELSON_CHECK(check_target(ns, store_->find(resources::secrets(), Key(ns.name(), "token")),
                                source != nullptr && ns.label("team") == "blue",
                                source != nullptr ? (*source)["data"] : Value()));
   }
@@ -139,7 +139,7 @@ Result<> PoliciesModel::check_namespace(const Object& ns) const {
 
 Result<> PoliciesModel::check_stamp(const Object& settings) const {
   const Key key(settings.ns(), "app");
-  const Object* app = store_.find(resources::secrets(), key);
+  const Object* app = store_->find(resources::secrets(), key);
   const Touch trigger = touch_of(resources::config_maps(), settings.key());
   if (app == nullptr || !is_well_after(trigger, "stamp") ||
       trigger.version < touch_of(resources::secrets(), key).version ||
@@ -151,15 +151,15 @@ Result<> PoliciesModel::check_stamp(const Object& settings) const {
 
 Result<> PoliciesModel::check_reports() const {
   std::map<Key, std::string_view> wanted;
-  for (const auto& [key, object] : store_.all(resources::config_maps())) {
+  for (const auto& [key, object] : store_->all(resources::config_maps())) {
     if (key.name() != "settings" || policy("audit") == nullptr) continue;
     const Key report(key.ns(), object.uid());
     wanted[report] = object["data"]["level"] == "high" ? "pass" : "fail";
-    if (store_.find(keelson::policy::serve::report_resource(true), report) == nullptr) {
+    if (store_->find(keelson::policy::serve::report_resource(true), report) == nullptr) {
       return finding(kWrongState, object, "has no report");
     }
   }
-  for (const auto& [key, report] : store_.all(keelson::policy::serve::report_resource(true))) {
+  for (const auto& [key, report] : store_->all(keelson::policy::serve::report_resource(true))) {
     if (!report.label("app.kubernetes.io/managed-by")) continue;
     if (report["results"].size() != 1 || report["results"][0]["result"] != wanted[key]) {
       return finding(kWrongState, report, "has the wrong results");

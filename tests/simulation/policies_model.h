@@ -19,7 +19,7 @@ inline constexpr std::string_view kLongAgo = "2020-01-01T00:00:00Z";
 //   sweep     deletes each ConfigMap "scratch" whose level is "low", when it is due
 class PoliciesModel {
  public:
-  explicit PoliciesModel(Store* store) : store_(*store) {}
+  explicit PoliciesModel(Store* store) : store_(store) {}
 
   Result<> observe(const Commit& commit);
   void note_restart();
@@ -41,7 +41,7 @@ class PoliciesModel {
   Touch touch_of(const Resource& resource, const Key& key) const;
   bool is_well_after(const Touch& touch, std::string_view policy) const;
 
-  Store& store_;
+  Store* store_;
   // The program crashed before its ledger knew of the policy "defaults".
   bool may_have_orphans_ = false;
   std::map<std::pair<std::string, Key>, Touch> touches_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "keelson/base/text.h"
+#include "keelson/client/streams.h"
 #include "keelson/value/json.h"
 
 namespace keelson::simulation {
@@ -16,9 +17,10 @@ std::int64_t number_in(const http::Target& target, std::string_view name, std::i
   return parse_integer(target.parameter(name)).value_or(otherwise);
 }
 
-std::int64_t version_to_list(const Store& store, const http::Target& target,
-                             const ServerOptions& options) {
+Result<std::int64_t> version_to_list(const Store& store, const http::Target& target,
+                                     const ServerOptions& options) {
   const std::int64_t least = number_in(target, "resourceVersion", store.version());
+  if (least > store.version()) return Error("too large resource version", kVersionTooLarge, 504);
   return options.lags ? std::max(least, store.oldest_version()) : store.version();
 }
 
@@ -48,6 +50,7 @@ class WatchBody final : public http::Body::Source {
 
   Task<Result<std::string_view>> read() override {
     while (next_.empty() && now() < end_) {
+      if (store_->restores() != restores_) co_return Error("the connection was reset");
       Store::Table& table = *selection_.table;
       if (const std::size_t at = table.position_of(version_); at < table.history.size()) {
         tell(table.history[at]);
@@ -69,9 +72,10 @@ class WatchBody final : public http::Body::Source {
 
   void tell_progress() {
     bookmark_due_ = now() + kBetweenBookmarks;
-    if (std::exchange(version_, store_->version()) != store_->version()) {
-      append_event(next_, "BOOKMARK", bookmark());
-    }
+    // A watch from the future is silent until the store has passed its version.
+    if (version_ >= store_->version()) return;
+    version_ = store_->version();
+    append_event(next_, "BOOKMARK", bookmark());
   }
 
   void tell(const Commit& commit) {
@@ -87,6 +91,7 @@ class WatchBody final : public http::Body::Source {
   }
 
   const Store* store_;
+  std::size_t restores_ = store_->restores();
   Selection selection_;
   std::int64_t version_;
   Instant end_;
@@ -119,8 +124,9 @@ Value status_of(const Error& refusal) {
                              {"kind", "Status"},
                              {"message", refusal.message()},
                              {"reason", refusal.reason()}});
-  if (refusal.reason() != "NamespaceTerminating") return status;
-  return status.with("reason", "Forbidden")
+  const bool is_too_large = refusal.reason() == kVersionTooLarge;
+  if (refusal.reason() != "NamespaceTerminating" && !is_too_large) return status;
+  return status.with("reason", is_too_large ? "Timeout" : "Forbidden")
       .with({"details", "causes"}, Value::array({Value::map({{"reason", refusal.reason()}})}));
 }
 
@@ -129,8 +135,8 @@ Result<http::Response> answer_list(const Store& store, const Selection& selectio
                                    const http::Target& target, const ServerOptions& options) {
   const auto token = split(target.parameter("continue"), ' ');
   const bool continues = token.size() == 2;
-  const std::int64_t version =
-      continues ? parse_integer(token[0]).value_or(0) : version_to_list(store, target, options);
+  KEELSON_TRY(const std::int64_t latest, version_to_list(store, target, options));
+  const std::int64_t version = continues ? parse_integer(token[0]).value_or(0) : latest;
   if (version < store.oldest_version()) return expired();
   const std::int64_t first = continues ? parse_integer(token[1]).value_or(0) : 0;
   const auto limit = std::min<std::size_t>(number_in(target, "limit", 0), options.largest_page);
@@ -155,8 +161,10 @@ Result<http::Response> answer_watch(const Store& store, Selection selection,
                                     const http::Target& target, const ServerOptions& options) {
   const bool lists = target.parameter("sendInitialEvents") == "true";
   if (lists && !options.streams_lists) return Error("no streaming lists", "Invalid", 422);
-  const std::int64_t version = lists ? version_to_list(store, target, options)
-                                     : number_in(target, "resourceVersion", store.version());
+  std::int64_t version = number_in(target, "resourceVersion", store.version());
+  if (lists) {
+    KEELSON_TRY(version, version_to_list(store, target, options));
+  }
   if (version < store.oldest_version()) {
     std::string event;
     append_event(event, "ERROR", status_of(expired()));

@@ -53,6 +53,7 @@ class Replication final : public Scenario {
 
   Result<> observe(const Commit& commit) override { return model_.observe(commit); }
   Result<> check_rest() override { return model_.check_rest(); }
+  std::function<void()> back_up() override { return backup_of(&model_); }
 
  private:
   std::string_view any_name() { return dice_.one_of({"x", "x", "y"}); }

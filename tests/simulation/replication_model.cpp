@@ -201,17 +201,17 @@ void ReplicationModel::remember(const Commit& commit, Past& past) {
 
 const Object* ReplicationModel::find(std::string_view key) const {
   const std::size_t slash = key.find('/');
-  return store_.find(resource_, Key(key.substr(0, slash), key.substr(slash + 1)));
+  return store_->find(resource_, Key(key.substr(0, slash), key.substr(slash + 1)));
 }
 
 std::string_view ReplicationModel::team_of(std::string_view ns) const {
-  return store_.find(resources::namespaces(), Key("", ns))->label("team").value_or("");
+  return store_->find(resources::namespaces(), Key("", ns))->label("team").value_or("");
 }
 
 std::vector<Object> ReplicationModel::pushers_of(const Key& target) const {
   std::vector<Object> pushers;
   const std::string_view team = team_of(target.ns());
-  for (const auto& [key, source] : store_.all(resource_)) {
+  for (const auto& [key, source] : store_->all(resource_)) {
     if (pushes(source, target, team)) pushers.push_back(source);
   }
   return pushers;
@@ -238,9 +238,9 @@ bool ReplicationModel::may_descend(const Object& source, const Key& target) cons
 
 Result<> ReplicationModel::check_rest() const {
   std::set<Key> targets;
-  for (const auto& [key, object] : store_.all(resource_)) {
+  for (const auto& [key, object] : store_->all(resource_)) {
     targets.insert(key);
-    for (const auto& [ns, unused] : store_.all(resources::namespaces())) {
+    for (const auto& [ns, unused] : store_->all(resources::namespaces())) {
       targets.emplace(ns.name(), object.annotation(mark::kAs).value_or(key.name()));
     }
   }
@@ -250,7 +250,7 @@ Result<> ReplicationModel::check_rest() const {
 
 Result<> ReplicationModel::check_target(const Key& key) const {
   const std::vector<Object> pushers = pushers_of(key);
-  const Object* target = store_.find(resource_, key);
+  const Object* target = store_->find(resource_, key);
   if (target == nullptr) {
     if (pushers.empty()) return {};
     return finding(kWrongState, pushers.front(), fmt::format("has no replica {}", key.text()));

@@ -33,7 +33,7 @@ inline constexpr std::string_view kCopiedKeys = "replicator.v1.mittwald.de/repli
 class ReplicationModel {
  public:
   ReplicationModel(Store* store, Resource resource, bool overwrites)
-      : store_(*store), resource_(std::move(resource)), overwrites_(overwrites) {}
+      : store_(store), resource_(std::move(resource)), overwrites_(overwrites) {}
 
   Result<> observe(const Commit& commit);
   Result<> check_rest() const;
@@ -68,7 +68,7 @@ class ReplicationModel {
   Result<> check_push(const Object& target, const std::vector<Object>& pushers) const;
   Result<> check_unpushed(const Object& target) const;
 
-  Store& store_;
+  Store* store_;
   Resource resource_;
   bool overwrites_;
   std::map<std::string, Past, std::less<>> pasts_;

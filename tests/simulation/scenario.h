@@ -57,9 +57,17 @@ class Scenario {
   virtual Result<> observe(const Commit& commit) = 0;
   // Judges the cluster once it is at rest.
   virtual Result<> check_rest() = 0;
-  // Whether a write that outlived its sender has left what, by design, only a start clears up.
+  // Gives a function that takes its knowledge back to this moment, for when the store goes back.
+  virtual std::function<void()> back_up() = 0;
+  // Whether a restore, or a write that outlived its sender, has left what by design only a start
+  // clears up.
   virtual bool awaits_restart() { return false; }
 };
+
+template <class Model>
+std::function<void()> backup_of(Model* model) {
+  return [model, then = *model] { *model = then; };
+}
 
 std::unique_ptr<Scenario> make_endpoints(Users* users);
 std::unique_ptr<Scenario> make_policies(Users* users);

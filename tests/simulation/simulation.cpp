@@ -31,6 +31,11 @@ std::int64_t number_of(const Object& object) {
   return parse_integer(object.resource_version()).value_or(0);
 }
 
+Object as_watched(const Cache& cache, const Object& object) {
+  if (!cache.options().query.metadata_only) return object;
+  return identity_of(object).with({"metadata"}, object.metadata());
+}
+
 Result<> check_cache(const Cache& cache, const Objects& stored) {
   const Snapshot snapshot = cache.snapshot();
   for (const auto& [key, object] : stored) {
@@ -40,7 +45,8 @@ Result<> check_cache(const Cache& cache, const Objects& stored) {
   }
   for (const auto& [key, cached] : snapshot.objects()) {
     const Object* object = stored.find(key);
-    if (object == nullptr || number_of(*object) != number_of(cached)) {
+    // A restore gives out versions again, so only the content can tell.
+    if (object == nullptr || cache.options().project(as_watched(cache, *object)) != cached) {
       return finding(kWrongCache, cached, "is stale in the cache");
     }
   }
@@ -72,7 +78,8 @@ class Run {
     background.spawn(supervise());
     co_await suffer();
     co_await recover();
-    if (outcome_.verdict && network_->has_outlived_a_sender() && scenario_->awaits_restart()) {
+    if (outcome_.verdict && (network_->has_outlived_a_sender() || outcome_.restores > 0) &&
+        scenario_->awaits_restart()) {
       start();
       co_await recover();
     }
@@ -89,10 +96,17 @@ class Run {
       crash_rate_ = dice_.one_of<std::size_t>({0, 0, 0, 5, 5, 25, 25, 100});
     }
     const auto pace = dice_.one_of<Duration>({100ms, 2s, 30s});
-    for (std::size_t edits = 5 + dice_.below(30); edits > 0 && outcome_.verdict; --edits) {
+    const std::size_t edits = 5 + dice_.below(30);
+    const bool restores = dice_.percent(30) && options_.may_restore && !options_.crash_after;
+    const std::size_t restore_before = 1 + dice_.below(edits - 1);
+    const std::size_t back_up_before = dice_.below(restore_before);
+    std::function<void()> go_back;
+    for (std::size_t edit = 0; edit < edits && outcome_.verdict; ++edit) {
       // Races are rare by chance, so many edits wait for the program to be in the middle of work.
       if (dice_.percent(40)) co_await heard_.wait_until(now() + 2s);
       co_await sleep_for(dice_.up_to(dice_.percent(40) ? 20ms : pace));
+      if (restores && edit == back_up_before) go_back = back_up();
+      if (restores && edit == restore_before) co_await restore(go_back);
       scenario_->edit();
       if (dice_.percent(crash_rate_ / 5)) crash();
     }
@@ -101,6 +115,31 @@ class Run {
     network_->set_faults({});
     crash_rate_ = 0;
     note("faults stop");
+  }
+
+  std::function<void()> back_up() {
+    note("backup");
+    return [this, of_store = store_.back_up(), restore_model = scenario_->back_up()] {
+      store_.restore(of_store);
+      restore_model();
+    };
+  }
+
+  // Users may reach the restored cluster before the program does, and take it past the version that
+  // the program last saw.
+  Task<> restore(std::function<void()> go_back) {
+    const std::int64_t lost_version = store_.version();
+    network_->go_down();
+    go_back();
+    ++outcome_.restores;
+    note(fmt::format("restore from version {} to {}", lost_version, store_.version()));
+    co_await sleep_for(5s + dice_.up_to(2min));
+    if (dice_.percent(60)) {
+      for (std::size_t edits = dice_.below(8); edits > 0; --edits) scenario_->edit();
+      store_.skip_to(lost_version + static_cast<std::int64_t>(dice_.below(3)));
+    }
+    network_->come_up();
+    note("the server is back");
   }
 
   Task<> recover() {
@@ -183,12 +222,12 @@ class Run {
     if (attempts_ + outcome_.writes > kMostWrites) judge(restless("without end"));
   }
 
-  // A list reports an object whose attachment cannot be compared, whatever its version.
+  // A list may report an object at the version that it had, and after a restore at an older one.
   void check_order(std::span<const Change> changes, bool is_list) {
     for (const Change& change : changes) {
       if (!change.before || !change.after) continue;
       const std::int64_t step = number_of(*change.after) - number_of(*change.before);
-      if (step < 0 || (step == 0 && !is_list)) {
+      if (is_list ? step < 0 && outcome_.restores == 0 : step <= 0) {
         judge(finding(kWrongCache, *change.after, "went back in time"));
       }
     }

@@ -17,6 +17,8 @@ struct RunOptions {
   // number, counted from 1.
   std::optional<std::size_t> crash_after;
   bool keeps_trace = false;
+  // Whether the seed's faults may include a restore of the store.
+  bool may_restore = true;
 
   // For planting bugs.
   std::function<void(Controller&)> tamper;
@@ -29,6 +31,7 @@ struct Outcome {
   // The program's, Events aside.
   std::size_t writes = 0;
   std::size_t crashes = 0;
+  std::size_t restores = 0;
   // Every request, commit and crash, with its virtual time.
   std::string trace;
 };

@@ -114,12 +114,13 @@ Result<Object> Store::create(Actor actor, Object object) {
   Table& table = table_of(object);
   KEELSON_CHECK(check_namespace(object));
   Value metadata = object.metadata().without("deletionTimestamp");
+  const std::int64_t serial = version_ + lost_versions_;
   if (object.name().empty()) {
     // Not in the order of their making, as real ones are not.
     metadata = metadata.with("name", fmt::format("{}{:05}", metadata["generateName"].as_string(),
-                                                 version_ * 61'803 % 100'000));
+                                                 serial * 61'803 % 100'000));
   }
-  metadata = metadata.with("uid", fmt::format("uid-{}", version_ + 1))
+  metadata = metadata.with("uid", fmt::format("uid-{}", serial + 1))
                  .with("creationTimestamp", format_timestamp(wall_time()));
   if (table.kind->has_generation) metadata = metadata.with("generation", 1);
   const Value document = object.value().with("metadata", metadata);
@@ -208,6 +209,21 @@ void Store::erase(Actor actor, Table& table, const Key& key) {
     static_cast<void>(remove(
         Actor::cluster, Object::make(endpoints::endpoints_resource(), gone.ns(), gone.name())));
   }
+}
+
+void Store::restore(const Backup& backup) {
+  ++restores_;
+  lost_versions_ += version_ - backup.version;
+  version_ = oldest_version_ = backup.version;
+  live_uids_ = backup.live_uids;
+  applied_by_uid_ = backup.applied_by_uid;
+  for (Table& table : tables_) {
+    table.objects = table.objects_at(version_);
+    table.history.resize(table.position_of(version_));
+    table.grown.notify();
+  }
+  may_have_chores_ = true;
+  chores_.notify();
 }
 
 bool Store::is_garbage(const Object& object) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -46,6 +47,12 @@ class Store {
     Objects objects_at(std::int64_t version) const;
   };
 
+  struct Backup {
+    std::int64_t version = 0;
+    std::set<std::string, std::less<>> live_uids;
+    std::map<std::string, Value, std::less<>> applied_by_uid;
+  };
+
   explicit Store(std::function<void(const Commit&)> observer = {});
 
   // nullptr when it is not served.
@@ -66,6 +73,14 @@ class Store {
   void compact() { oldest_version_ = version_; }
   std::int64_t oldest_version() const { return oldest_version_; }
 
+  Backup back_up() const { return {version_, live_uids_, applied_by_uid_}; }
+  // As etcd does without --bump-revision: the versions since the backup are given out again. Open
+  // watches break, and history starts here, as in a server that has just started.
+  void restore(const Backup& backup);
+  std::size_t restores() const { return restores_; }
+  // Stands for writes to kinds that nobody watches, such as Leases.
+  void skip_to(std::int64_t version) { version_ = std::max(version_, version); }
+
   // Empties and ends terminating namespaces, and collects garbage, with a pause before each step.
   Task<> keep_house(std::function<Duration()> pause);
 
@@ -81,6 +96,9 @@ class Store {
   std::deque<Table> tables_;
   std::int64_t version_ = 1;
   std::int64_t oldest_version_ = 0;
+  std::size_t restores_ = 0;
+  // Real uids and generated names are random, so they do not come again after a restore.
+  std::int64_t lost_versions_ = 0;
   std::set<std::string, std::less<>> live_uids_;
   std::map<std::string, Value, std::less<>> applied_by_uid_;
   bool may_have_chores_ = false;

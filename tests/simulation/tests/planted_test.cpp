@@ -1,6 +1,9 @@
 #include <gtest/gtest.h>
 
+#include <map>
+
 #include "keelson/base/log.h"
+#include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
 #include "tests/simulation/replication_model.h"
@@ -11,11 +14,12 @@ namespace keelson::simulation {
 namespace {
 
 using Link = std::shared_ptr<http::Transport>;
-using Rewrite = std::string (*)(std::string);
+using Rewrite = std::function<std::string(std::string)>;
 
 class Rewritten final : public http::Body::Source {
  public:
-  Rewritten(http::Body body, Rewrite rewrite) : body_(std::move(body)), rewrite_(rewrite) {}
+  Rewritten(http::Body body, Rewrite rewrite)
+      : body_(std::move(body)), rewrite_(std::move(rewrite)) {}
 
   Task<Result<std::string_view>> read() override {
     KEELSON_CO_TRY(const std::string_view piece, co_await body_.read());
@@ -36,7 +40,7 @@ class Tap final : public http::Transport {
     Rewrite in_reply = nullptr;
   };
 
-  Tap(Link inner, Bugs bugs) : inner_(std::move(inner)), bugs_(bugs) {}
+  Tap(Link inner, Bugs bugs) : inner_(std::move(inner)), bugs_(std::move(bugs)) {}
 
   Task<Result<http::Response>> send(http::Request request) override {
     if (bugs_.in_request != nullptr) bugs_.in_request(request);
@@ -52,7 +56,7 @@ class Tap final : public http::Transport {
   Bugs bugs_;
 };
 
-RunOptions tapped(Scenario::Maker scenario, Tap::Bugs bugs) {
+RunOptions tapped(Scenario::Maker scenario, const Tap::Bugs& bugs) {
   return {.scenario = scenario,
           .wrap = [bugs](Link inner) { return std::make_shared<Tap>(std::move(inner), bugs); }};
 }
@@ -105,6 +109,32 @@ std::string mistake_teams(std::string reply) {
                   R"("matchLabels":{"team":"red"} )");
 }
 
+// Stands for a cache that trusts versions to rise: when a list has an older version of an object
+// than the watch has seen, it keeps the newer. Without a restore, no list has.
+RunOptions keeping_newer_versions(Scenario::Maker scenario) {
+  const auto wrap = [](Link inner) {
+    const auto newest = std::make_shared<std::map<std::string, Object>>();
+    const auto keep_newer = [newest](std::string piece) {
+      const std::string events = piece;
+      for (const std::string_view line : split(events, '\n')) {
+        const Value event = parse_json(line).value_or(Value());
+        const Object seen(event["object"]);
+        if (event["type"] != "ADDED" && event["type"] != "MODIFIED") continue;
+        Object& kept =
+            newest->try_emplace(fmt::format("{} {}", seen.kind(), seen.uid()), seen).first->second;
+        if (parse_integer(seen.resource_version()) >= parse_integer(kept.resource_version())) {
+          kept = seen;
+        } else {
+          piece = replaced(std::move(piece), line, to_json(event.with("object", kept.value())));
+        }
+      }
+      return piece;
+    };
+    return std::make_shared<Tap>(std::move(inner), Tap::Bugs{.in_reply = keep_newer});
+  };
+  return {.scenario = scenario, .wrap = wrap};
+}
+
 // The second write would mend the first, so only a fault between the two shows it.
 Plan record_after_creating(const Plan& plan, const Key& /*key*/, View& /*view*/) {
   const auto& writes = plan.writes();
@@ -129,6 +159,7 @@ struct Planted {
   std::string name;
   RunOptions options;
   std::string_view reason;
+  bool needs_restore = false;
 };
 
 std::vector<Planted> planted_bugs() {
@@ -141,6 +172,8 @@ std::vector<Planted> planted_bugs() {
       {"ExclusionsOverlooked", tapped(make_replication, {.in_reply = overlook_exclusions}), kLeak},
       {"ClonedToTheWrongTeam", tapped(make_policies, {.in_reply = mistake_teams}), kLeak},
       {"WatchResumedFromNowhere", tapped(make_sites, {resume_from_nowhere}), kWrongCache},
+      {"NewerVersionKept", keeping_newer_versions(make_sites), kWrongCache, true},
+      {"CopiedByALostLabel", keeping_newer_versions(make_replication), kLeak, true},
       {"RecordWrittenSecond", altered(make_replication, record_after_creating), kWrongState},
       {"NothingRemoved", altered(make_endpoints, never_remove), kWrongState},
       {"StampedEachMinute", altered(make_endpoints, stamp_endpoints), kRestless},
@@ -163,6 +196,9 @@ TEST_P(PlantedBug, IsFound) {
     fmt::print("seed {}: {}\n", options.seed, verdict.error().message());
     EXPECT_TRUE(simulate({.scenario = options.scenario, .seed = options.seed}).verdict)
         << "it fails without the bug too";
+    options.may_restore = false;
+    EXPECT_TRUE(!GetParam().needs_restore || simulate(options).verdict)
+        << "it fails without the restore too";
     return;
   }
   ADD_FAILURE() << "no seed gave " << GetParam().reason;

@@ -42,6 +42,7 @@ TEST_P(Simulation, ConvergesThroughFaultsAndHarmsNothing) {
   ASSERT_TRUE(first >= 0 && count > 0) << "KEELSON_SEEDS is neither SEED nor FIRST+COUNT";
   std::size_t writes = 0;
   std::size_t crashes = 0;
+  std::size_t restores = 0;
   int reports = 0;
   for (std::int64_t seed = first; seed < first + count; ++seed) {
     const Outcome outcome = simulate({.scenario = GetParam().scenario,
@@ -50,11 +51,13 @@ TEST_P(Simulation, ConvergesThroughFaultsAndHarmsNothing) {
     fmt::print("{}", outcome.trace);
     writes += outcome.writes;
     crashes += outcome.crashes;
+    restores += outcome.restores;
     if (outcome.verdict) continue;
     ADD_FAILURE() << "KEELSON_SEEDS=" << seed << ": " << outcome.verdict.error().message();
     ASSERT_LT(++reports, kMostReports);
   }
-  fmt::print("{}: {} seeds, {} writes, {} crashes\n", GetParam().name, count, writes, crashes);
+  fmt::print("{}: {} seeds, {} writes, {} crashes, {} restores\n", GetParam().name, count, writes,
+             crashes, restores);
 }
 
 TEST_P(Simulation, SurvivesACrashAfterEachWriteInTurn) {

@@ -271,6 +271,22 @@ TEST_P(Contract, AWatchEndsInTimeOrAtALostVersion) {
   EXPECT_EQ(next(lost.value()), "410 Expired");
 }
 
+// A client that saw a history which a restore has undone asks for such versions.
+TEST_P(Contract, AVersionFromTheFutureIsRefusedForAListAndAwaitedByAWatch) {
+  const Query query{.resource = maps_, .ns = ns_};
+  const std::string future = std::to_string(
+      parse_integer(create(maps_, "a").value().resource_version()).value() + 1'000'000);
+  auto waiting = run(EventStream::open(client_, query, {.after_version = future, .lifetime = 1s}));
+  create(maps_, "b").value();
+  EXPECT_EQ(next(waiting.value()), "end");
+  // The short timeout leaves no time for the retries that the refusal invites.
+  const Listing listing{.query = query, .not_older_than = future, .begin = [] {}};
+  const Client impatient = client_.with({.timeout = 3900ms});
+  EXPECT_TRUE(eventually([&] {
+    return result_of(run(list_in_pages(impatient, listing))) == "504 ResourceVersionTooLarge";
+  }));
+}
+
 TEST_P(Contract, AFinalizerHoldsAnObject) {
   create(maps_, "a", "{metadata: {finalizers: [example.com/a]}}").value();
   EXPECT_EQ(remove(maps_, "a"), "ok");
