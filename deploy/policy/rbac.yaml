@@ -32,9 +32,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
-  # For rules that match on roles.
+  # For rules that match on roles, and to notice when keelson's own rights change.
   - apiGroups: [rbac.authorization.k8s.io]
-    resources: [rolebindings, clusterrolebindings]
+    resources: [roles, clusterroles, rolebindings, clusterrolebindings]
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

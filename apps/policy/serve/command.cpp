@@ -91,25 +91,31 @@ struct Parts {
         policy_cache(&manager->runtime(), settings),
         background(manager->client(), &manager->runtime(), &policy_cache, globals, settings,
                    manager->options().dry_run),
-        reviews(manager->client(), &manager->runtime()) {}
+        reviews(manager->client(), &manager->runtime()),
+        health(manager->client(), &manager->runtime(), &settings, entry_states) {}
 
   Settings settings;
   Globals globals;
+  Published<GlobalEntryStates> entry_states;
   PolicyCache policy_cache;
   Background background;
   ReviewThread reviews;
+  HealthMonitor health;
   Scope scope;
 };
 
 Task<> lead(Manager* manager, Parts* parts) {
   co_await manager->leading();
-  parts->scope.spawn(keep_registered(&parts->reviews, &manager->runtime(),
-                                     parts->policy_cache.latest().policy_set, &parts->settings));
+  const Published<Registration> registration;
+  parts->health.start(registration);
+  parts->scope.spawn(keep_registered(&parts->reviews, parts->policy_cache.latest().policy_set,
+                                     &parts->settings, registration));
   co_await parts->background.start();
 }
 
 Task<> wind_down(std::shared_ptr<Parts> parts) {
   parts->scope.cancel();
+  parts->health.stop();
   co_await parts->background.stop();
   co_await parts->reviews.drain(5s);
 }
@@ -120,19 +126,21 @@ Task<Result<>> hold([[maybe_unused]] std::shared_ptr<Parts> parts) {
   co_return {};
 }
 
-Task<Result<>> set_up(Manager* manager, Options options) {
+// A dry run leaves in `verdict` whether every policy would be in force.
+Task<Result<>> set_up(Manager* manager, Options options, Result<>* verdict) {
   if (options.settings.ns.empty()) options.settings.ns = manager->config().default_namespace;
   const auto parts = std::make_shared<Parts>(manager, options.settings);
   manager->spawn(hold(parts));
   manager->on_stop(wind_down(parts));
   const Published<PolicySet> policies = parts->policy_cache.latest().policy_set;
-  parts->scope.spawn(
-      keep_global_entries(manager->client(), policies, &parts->settings, parts->globals));
+  parts->scope.spawn(keep_global_entries(manager->client(), policies, &parts->settings,
+                                         parts->globals, parts->entry_states));
   co_await parts->policy_cache.loaded();
   co_await await_global_entries(policies.latest()->global_entries, parts->globals);
   parts->scope.spawn(keep_deleting(
       &manager->runtime(), {parts->settings, parts->globals, policies, options.manager.dry_run}));
   if (options.manager.dry_run) {
+    *verdict = co_await parts->health.check(policies.latest());
     co_await parts->background.start();
     co_return {};
   }
@@ -149,7 +157,11 @@ Task<Result<>> set_up(Manager* manager, Options options) {
 
 Result<int> run(Options options) {
   KEELSON_CHECK(check_options(options));
-  return Manager::run(options.manager, [&](Manager* manager) { return set_up(manager, options); });
+  Result<> verdict;
+  const Result<int> code = Manager::run(
+      options.manager, [&](Manager* manager) { return set_up(manager, options, &verdict); });
+  if (options.manager.once) KEELSON_CHECK(verdict);
+  return code;
 }
 
 Result<int> print_crds(const std::vector<std::string>& /*arguments*/) {

@@ -23,6 +23,21 @@
   for: 5m
   labels: {severity: warning}
   annotations: {summary: "{{ $value }} policies are not in force."}
+- alert: KeelsonPolicyNotInForce
+  expr: max by (job) (keelson_policies_not_in_force{JOBS}) > 0
+  for: 2m
+  labels: {severity: critical}
+  annotations: {summary: "{{ $value }} policies have rules that do not run. Their status says why."}
+- alert: KeelsonPolicyLacksRights
+  expr: max by (job) (keelson_policies_not_ready{JOBS, cause="rights"}) > 0
+  for: 5m
+  labels: {severity: warning}
+  annotations: {summary: "{{ $value }} policies need rights that keelson lacks. Their status names them."}
+- alert: KeelsonGlobalContextFailing
+  expr: max by (job) (keelson_global_context_entries_failing{JOBS}) > 0
+  for: 5m
+  labels: {severity: warning}
+  annotations: {summary: "{{ $value }} GlobalContextEntries have missing or stale data."}
 - alert: KeelsonReviewsFailing
   expr: sum by (job) (rate(keelson_admission_review_duration_seconds_count{JOBS, outcome="failed"}[5m])) > 0
   for: 10m

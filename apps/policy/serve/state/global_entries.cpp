@@ -4,7 +4,9 @@
 #include <map>
 
 #include "keelson/async/scope.h"
+#include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
+#include "keelson/cache/cache.h"
 
 #include "apps/policy/engine/functions/functions.h"
 
@@ -29,7 +31,36 @@ Answers without_entry(const Globals& globals, std::string_view name) {
   return answers;
 }
 
-void publish_entry(const Globals& globals, const Object& entry, const Result<Value>& data) {
+using EntryStates = Published<GlobalEntryStates>;
+
+void publish_states(const EntryStates& states, GlobalEntryStates next) {
+  metrics::Gauge("keelson_global_context_entries_failing",
+                 "GlobalContextEntries whose data are missing or stale.")
+      .set(static_cast<double>(std::ranges::count_if(
+          next, [](const auto& state) { return !state.second.problem.empty(); })));
+  states.publish(std::move(next));
+}
+
+// Each new state is a write to the entry's status, so a lasting one is renewed only now and then.
+void note_state(const EntryStates& states, const Object& entry, const Result<>& outcome) {
+  const Timestamp time = std::chrono::system_clock::now();
+  const std::shared_ptr<const GlobalEntryStates> before = states.latest();
+  if (const auto known = before->find(entry.name());
+      known != before->end() && has_same_content(known->second.entry, entry) &&
+      known->second.problem.empty() == outcome.has_value() &&
+      time - known->second.time < (outcome ? Duration(5s) : Duration(5min))) {
+    return;
+  }
+  GlobalEntryStates next = *before;
+  next.insert_or_assign(std::string(entry.name()),
+                        GlobalEntryState{entry, outcome ? "" : outcome.error().message(), time});
+  publish_states(states, std::move(next));
+}
+
+// Gives the error of the data, or else of the first projection that fails.
+Result<> publish_entry(const Globals& globals, const Object& entry, const Result<Value>& data) {
+  Result<> outcome;
+  if (!data) outcome = data.error();
   Answers answers = without_entry(globals, entry.name());
   answers.emplace(entry.name(), data);
   for (const Value& projection : entry.at({"spec", "projections"}).items()) {
@@ -37,13 +68,19 @@ void publish_entry(const Globals& globals, const Object& entry, const Result<Val
       KEELSON_TRY(const auto expression, compile_jmespath(projection["jmesPath"].as_string()));
       return data ? expression.evaluate(*data) : data;
     };
-    answers.emplace(fmt::format("{}.{}", entry.name(), projection["name"].as_string()), project());
+    const std::string_view name = projection["name"].as_string();
+    Result<Value> projected = project();
+    // The evaluator's message is left out, since it may quote the data.
+    if (outcome && !projected) outcome = fail("the projection {} fails", quote(name));
+    answers.emplace(fmt::format("{}.{}", entry.name(), name), std::move(projected));
   }
   globals.publish(std::move(answers));
+  return outcome;
 }
 
 // After a failure the last data stay.
-Task<> poll_entry(Client client, const Settings* settings, Object entry, Globals globals) {
+Task<> poll_entry(Client client, const Settings* settings, Object entry, Globals globals,
+                  EntryStates states) {
   const Value& written = entry.at({"spec", "apiCall"});
   ApiCall call{.url = std::string(written["urlPath"].as_string()), .service = written["service"]};
   if (!call.service.is_null()) call.url = call.service["url"].as_string();
@@ -54,20 +91,21 @@ Task<> poll_entry(Client client, const Settings* settings, Object entry, Globals
   const Duration interval = refresh_interval(written).value_or(10min);
   for (bool has_data = false;;) {
     const Result<Value> data = co_await with_timeout(1min, perform(client, settings, call));
-    if (data || !has_data) publish_entry(globals, entry, data);
+    note_state(states, entry,
+               data || !has_data ? publish_entry(globals, entry, data) : data.error());
     has_data |= data.has_value();
     co_await sleep_for(data ? interval : std::min(interval, kRetryGlobalAfter));
   }
 }
 
-Task<> watch_entry(Client client, Object entry, Globals globals) {
+Task<> watch_entry(Client client, Object entry, Globals globals, EntryStates states) {
   const Value& written = entry.at({"spec", "kubernetesResource"});
   const Resource resource{.group = std::string(written["group"].as_string()),
                           .version = std::string(written["version"].as_string()),
                           .plural = std::string(written["resource"].as_string())};
   Result<Resource> served = co_await client.find_resource(resource.qualified_name());
   while (!served) {
-    publish_entry(globals, entry, served.error());
+    note_state(states, entry, publish_entry(globals, entry, served.error()));
     co_await sleep_for(kRetryGlobalAfter * 6);
     served = co_await client.find_resource(resource.qualified_name());
   }
@@ -81,10 +119,20 @@ Task<> watch_entry(Client client, Object entry, Globals globals) {
         changed.notify();
       });
   while (true) {
-    while (!std::exchange(is_stale, false)) co_await changed.wait();
+    while (!std::exchange(is_stale, false)) {
+      co_await changed.wait_until(cache.is_current() ? Instant::max() : now() + 1s);
+      if (cache.broken_for() < kRetryGlobalAfter) continue;
+      note_state(states, entry,
+                 fail("cannot list and watch {}; the log says why", resource.qualified_name()));
+    }
     std::vector<Value> objects;
     for (const Object& object : cache.snapshot().list()) objects.push_back(object.value());
-    publish_entry(globals, entry, Value::take_array(objects));
+    Result<> outcome = publish_entry(globals, entry, Value::take_array(objects));
+    if (cache.state() == Cache::State::absent) {
+      outcome = fail("the cluster does not serve {} in version {}", resource.qualified_name(),
+                     resource.version);
+    }
+    if (cache.is_current() || !outcome) note_state(states, entry, outcome);
     co_await sleep_for(200ms);
   }
 }
@@ -115,17 +163,23 @@ Result<> check_global_entry(const Value& document) {
 }
 
 Task<> keep_global_entries(Client client, Published<PolicySet> policies, const Settings* settings,
-                           Globals globals) {
+                           Globals globals, Published<GlobalEntryStates> states) {
   struct Kept {
     Object entry;
     std::unique_ptr<Scope> keeping;
   };
   std::map<Key, Kept> kept;
   for (std::shared_ptr<const PolicySet> policy_set;;) {
+    if (!policy_set) publish_states(states, {});
     policy_set = co_await policies.next(policy_set);
     std::erase_if(kept, [&](const auto& old) {
       const Object* entry = policy_set->global_entries.get(old.first);
-      if (entry == nullptr) globals.publish(without_entry(globals, old.first.name()));
+      if (entry == nullptr) {
+        globals.publish(without_entry(globals, old.first.name()));
+        GlobalEntryStates rest = *states.latest();
+        rest.erase(std::string(old.first.name()));
+        publish_states(states, std::move(rest));
+      }
       return entry == nullptr || !has_same_content(*entry, old.second.entry);
     });
     for (const auto& [key, entry] : policy_set->global_entries.objects()) {
@@ -133,11 +187,12 @@ Task<> keep_global_entries(Client client, Published<PolicySet> policies, const S
       Scope& scope =
           *kept.emplace(key, Kept{entry, std::make_unique<Scope>()}).first->second.keeping;
       if (const Result<> checked = check_global_entry(entry.value()); !checked) {
-        publish_entry(globals, entry, checked.error());
+        note_state(states, entry, publish_entry(globals, entry, checked.error()));
         continue;
       }
-      scope.spawn(entry["spec"]["apiCall"].is_map() ? poll_entry(client, settings, entry, globals)
-                                                    : watch_entry(client, entry, globals));
+      scope.spawn(entry["spec"]["apiCall"].is_map()
+                      ? poll_entry(client, settings, entry, globals, states)
+                      : watch_entry(client, entry, globals, states));
     }
   }
 }

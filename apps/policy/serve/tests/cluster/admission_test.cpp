@@ -222,13 +222,6 @@ TEST_F(Serve, QuotesNoSecretInReportsOrRefusals) {
   EXPECT_FALSE(told.contains("aHVudGVy")) << told;
 }
 
-TEST_F(Serve, StaysReadyWhenAPolicyNamesAKindThatItMayNotWatch) {
-  install(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: secrets},
-    spec: {rules: [{name: r, match: {resources: {kinds: [Secret]}}, validate: {deny: {}}}]}})");
-  EXPECT_SOON(metric("keelson_watch_failures_total", {R"(resource="secrets")"}) > 0);
-  EXPECT_EQ(testing::http_get(keelson().status_port, "/readyz")->status, 200);
-}
-
 TEST_F(Serve, RefusesABadPolicyWithTheReason) {
   create_namespace("tenant");
   const auto generating = [](std::string_view kind, std::string_view target) {
