@@ -3,6 +3,7 @@
 
 #include "keelson/base/text.h"
 #include "keelson/expr/cel.h"
+#include "keelson/expr/cel_types.h"
 #include "keelson/server/audit.h"
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
@@ -89,6 +90,9 @@ Verdict cel_expression(std::string_view input) {
     KEELSON_CHECK(check_position(program.error(), input));
     return false;
   }
+  const auto type = cel::check_types(
+      input, {.variables = {{"object", {}}, {"n", {"int"}}}, .mutation_types = true});
+  if (!type) KEELSON_CHECK(check_position(type.error(), input));
   const std::array<cel::Datum, 2> variables = {pod(), Value(2)};
   const Result<cel::Datum> result = program->evaluate(variables);
   if (!result) return false;

@@ -6,9 +6,8 @@
 #include "src/expr/cel/tree.h"
 
 namespace keelson::cel {
-namespace {
 
-// Adds the position, the line and a caret. A long line is cut to the part around the fault.
+// A long line is cut to the part around the fault.
 Error point_at(std::string_view text, const Error& error) {
   constexpr std::size_t kShownAround = 80;
   const std::string_view before = text.substr(0, static_cast<std::size_t>(error.code()));
@@ -24,16 +23,19 @@ Error point_at(std::string_view text, const Error& error) {
                {}, error.code());
 }
 
-}  // namespace
-
-Result<Program> Program::compile(std::string_view text, const Environment& environment) {
+Result<Node> parse_within_limit(std::string_view text) {
   if (text.size() > kMaxLength) {
     return Error(fmt::format("1:1: the expression is longer than {} bytes", kMaxLength),
                  kLimitExceeded);
   }
   auto root = parse(text);
   if (!root) return point_at(text, root.error());
-  auto tree = resolve(*std::move(root), environment);
+  return root;
+}
+
+Result<Program> Program::compile(std::string_view text, const Environment& environment) {
+  KEELSON_TRY(Node root, parse_within_limit(text));
+  auto tree = resolve(std::move(root), environment);
   if (!tree) return point_at(text, tree.error());
   tree->text = text;
   return Program(std::make_shared<const Tree>(*std::move(tree)));

@@ -10,14 +10,6 @@
 namespace keelson::cel {
 namespace {
 
-struct Macro {
-  std::string_view name;
-  Op op;
-  std::size_t variables;
-  // What follows the variables: a body, or a filter and a body.
-  std::size_t expressions;
-};
-
 constexpr auto kMacros = std::to_array<Macro>({
     {"all", Op::all, 1, 1},
     {"all", Op::all, 2, 1},
@@ -246,10 +238,7 @@ class Resolver {
       node.children.erase(node.children.begin() + 2);
       return visit_macro(node, {"bind", Op::bind, 1, 1});
     }
-    for (const Macro& macro : kMacros) {
-      if (macro.name == node.name && count == 1 + macro.variables + macro.expressions)
-        return visit_macro(node, macro);
-    }
+    if (const Macro* macro = find_macro(node)) return visit_macro(node, *macro);
     if ((node.name == "or" || node.name == "orValue") && count == 2) {
       node.op = node.name == "or" ? Op::or_optional : Op::or_value;
       return visit_children(node);
@@ -322,8 +311,7 @@ class Resolver {
 
   Result<> visit_message(Node& node) {
     const bool patch = node.name == "JSONPatch";
-    if (!environment_.mutation_types ||
-        (!patch && node.name != "Object" && !node.name.starts_with("Object."))) {
+    if (!environment_.mutation_types || (!patch && !is_object_type(node.name))) {
       return unknown(node, fmt::format("undeclared reference to the type '{}'", node.name));
     }
     for (std::size_t i = 0; patch && i < node.children.size(); i += 2) {
@@ -344,6 +332,14 @@ class Resolver {
 };
 
 }  // namespace
+
+const Macro* find_macro(const Node& call) {
+  const auto* found = std::ranges::find_if(kMacros, [&](const Macro& macro) {
+    return macro.name == call.name &&
+           call.children.size() == 1 + macro.variables + macro.expressions;
+  });
+  return found != kMacros.end() ? found : nullptr;
+}
 
 Result<Tree> resolve(Node root, const Environment& environment) {
   return Resolver(environment).finish(std::move(root));

@@ -105,6 +105,26 @@ struct Tree {
   std::vector<std::size_t> variables_read;
 };
 
+struct Macro {
+  std::string_view name;
+  Op op;
+  std::size_t variables;
+  // What follows the variables: a body, or a filter and a body.
+  std::size_t expressions;
+};
+
+// The macro that a member call stands for, if any. cel.bind() and has() are not among them.
+const Macro* find_macro(const Node& call);
+// "Object", or a name such as "Object.spec".
+inline bool is_object_type(std::string_view name) {
+  return name == "Object" || name.starts_with("Object.");
+}
+
+// Adds the position, the line and a caret to an error from error_at().
+Error point_at(std::string_view text, const Error& error);
+// parse() of a text that is no longer than kMaxLength. Its errors come from point_at().
+Result<Node> parse_within_limit(std::string_view text);
+
 // Their errors come from error_at().
 Result<Node> parse(std::string_view text);
 Result<Tree> resolve(Node root, const Environment& environment);

@@ -5,6 +5,7 @@
 
 #include "keelson/base/text.h"
 #include "keelson/expr/cel.h"
+#include "keelson/expr/cel_types.h"
 #include "keelson/expr/strings.h"
 
 #include "src/expr/tests/conformance.h"
@@ -46,6 +47,31 @@ std::string spell_out(const Datum& datum) {
   return out + ')';
 }
 
+Type read_declared(const Value& type) {
+  if (const Value* list = type.find("list_type"))
+    return {"list", {read_declared((*list)["elem_type"])}};
+  if (const Value* map = type.find("map_type")) {
+    return {"map", {read_declared((*map)["key_type"]), read_declared((*map)["value_type"])}};
+  }
+  const std::string_view primitive = type["primitive"].as_string();
+  return {type.contains("null") ? "null_type"
+                                : to_lower(primitive.substr(0, primitive.find("64")))};
+}
+
+// Empty when the case's types are accepted. The checker knows nothing of containers.
+std::string check_language_case(const Value& test) {
+  if (test["disable_check"].as_bool() || test.contains("container")) return "";
+  // Kubernetes has an earlier version of the string library than the cases do.
+  Declarations declarations{.mixed_literals = true};
+  declarations.add_functions(".reverse(string) string");
+  for (const Value& declared : test["type_env"].items()) {
+    declarations.variables.emplace(declared["name"].as_string(),
+                                   read_declared(declared.at({"ident", "type"})));
+  }
+  const Result<Type> type = check_types(test["expr"].as_string(), declarations);
+  return type || test.contains("eval_error") ? "" : type.error().message();
+}
+
 // Empty when the case passes.
 std::string run_language_case(const Value& test) {
   Environment environment{.container = std::string(test["container"].as_string()),
@@ -85,6 +111,7 @@ TEST_F(Conformance, CelLanguage) {
     const Value suite = load("cel", file);
     for (const Value& section : suite["section"].items()) {
       for (const Value& test : section["test"].items()) {
+        EXPECT_EQ(check_language_case(test), "") << file;
         const std::string problem = run_language_case(test);
         if (problem.empty()) ++passed;
         EXPECT_EQ(problem.empty(), !departures.contains(test["expr"].as_string()))
