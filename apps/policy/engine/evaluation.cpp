@@ -100,6 +100,7 @@ PolicyResult Evaluation::run(RuleType type) && {
     if (is_among(environment_.filtered, policy(), *rule, request_.resource, request_.subresource)) {
       continue;
     }
+    if (environment_.selects_rule && !environment_.selects_rule(*rule)) continue;
     run_rule(*rule);
     if (policy().stops_at_first_rule && std::ranges::any_of(result_.rules, was_applied)) break;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -75,6 +76,8 @@ struct Environment {
   const Configuration* configuration = nullptr;
   // The rules that the resource filters keep from this request. By default there are none.
   Filtered filtered = {};
+  // When it is set, only the rules that it accepts.
+  std::function<bool(const Rule&)> selects_rule = {};
 };
 
 // Runs the policy's rules of one type in order, each mutation on the outcome of the one before.

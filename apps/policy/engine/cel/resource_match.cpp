@@ -28,6 +28,12 @@ bool is_for_namespace(const Request& request) {
   return request.resource.kind == "Namespace" && request.resource.group.empty();
 }
 
+// Whether the API server converted the request from the version in which it was made.
+bool was_converted(const Request& request) {
+  const Value* original = request.admission.find("requestResource");
+  return original != nullptr && *original != request.admission["resource"];
+}
+
 // Includes kubernetes.io/metadata.name, which the API server sets on every Namespace.
 Result<Value> labels_of_namespace(Evaluation& evaluation, const Request& request,
                                   const Value& object) {
@@ -100,6 +106,7 @@ Result<ResourceMatch> ResourceMatch::compile(const Field& match, Operations oper
       rules->push_back(ResourceRule::read(rule, operations));
     }
   }
+  compiled.is_exact_ = match["matchPolicy"].text() == "Exact";
   const auto selector = [&](std::string_view key) {
     return match[key].blame(LabelSelector::from_value(match.value()[key]));
   };
@@ -119,6 +126,7 @@ Result<std::string_view> ResourceMatch::mismatch(Evaluation& evaluation, const R
                                                  const Value& object) const {
   const auto covers = [&](const ResourceRule& rule) { return rule.covers(request); };
   if (!rules_.empty() && std::ranges::none_of(rules_, covers)) return "resourceRules";
+  if (is_exact_ && was_converted(request)) return "matchPolicy";
   if (std::ranges::any_of(excluded_, covers)) return "excludeResourceRules";
   const auto is_selected = [&](const Value& one) {
     return !one.is_null() && objects_.matches(one.at({"metadata", "labels"}));

@@ -44,6 +44,8 @@ class ResourceMatch {
   std::vector<ResourceRule> excluded_;
   LabelSelector namespaces_;
   LabelSelector objects_;
+  // matchPolicy: Exact.
+  bool is_exact_ = false;
 };
 
 }  // namespace keelson::policy

@@ -5,6 +5,7 @@
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 
+#include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/admission/policy_check.h"
 #include "apps/policy/serve/background/reports.h"
 
@@ -77,7 +78,8 @@ Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admissi
                 .request = request_of(admission, *prepared_.policy_set->api),
                 .lookups = {.namespaces = *links_.latest.namespaces.latest(),
                             .watched = config_maps_.answers(),
-                            .globals = links_.globals.latest()}};
+                            .globals = links_.globals.latest()},
+                .is_for_conversions = admission.path.ends_with(kConvertedPath)};
   if (const std::shared_ptr<Bindings> bindings = bindings_) {
     review.request.requester = co_await bindings->with_roles(review.request.requester);
   }

@@ -168,7 +168,7 @@ std::vector<FollowUpWork> follow_ups_of(const Review& review,
     for (const auto& rule : policy->rules) {
       if (acts_later(*rule) && !(is_own && rule->traits().skips_background_requests) &&
           WebhookRoute::of(*policy, rule->type(), *review.settings) == review.route &&
-          awaits_review(*rule, request)) {
+          awaits_review(*rule, request) && review.concerns(*rule)) {
         add({.policy = policy, .rule = rule.get()});
       }
     }

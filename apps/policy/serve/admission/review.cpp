@@ -6,6 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/yaml.h"
 
+#include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/background/reports.h"
 
 namespace keelson::policy::serve {
@@ -89,6 +90,10 @@ Request request_of(const AdmissionRequest& admission, const ApiResources& api) {
   return request;
 }
 
+bool Review::concerns(const Rule& rule) const {
+  return !is_for_conversions || awaits_conversion(*policy_set->api, rule, request);
+}
+
 bool refuses(const Review& review, const Policy& policy, const RuleResult& result) {
   if (!is_fault(result)) return false;
   const bool forgives = policy.ignores_errors || review.settings->fail_open;
@@ -98,7 +103,10 @@ bool refuses(const Review& review, const Policy& policy, const RuleResult& resul
 
 Decision decide(const Review& review) {
   LookupCluster cluster(*review.policy_set->api, review.lookups);
-  const Environment environment{.cluster = cluster, .exceptions = review.policy_set->exceptions};
+  const Environment environment{
+      .cluster = cluster,
+      .exceptions = review.policy_set->exceptions,
+      .selects_rule = [&](const Rule& rule) { return review.concerns(rule); }};
   const RuleType type = review.route.mutating ? RuleType::mutate : RuleType::validate;
   Request request = review.request;
   Decision decision;

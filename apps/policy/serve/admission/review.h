@@ -23,6 +23,11 @@ struct Review {
   LookupResults lookups;
   // No policy is begun after this.
   Instant deadline = Instant::max();
+  // It came to one of the webhooks that api_versions.h describes.
+  bool is_for_conversions = false;
+
+  // False for a rule that leaves this request to the review of another API version.
+  bool concerns(const Rule& rule) const;
 };
 
 // A plain value, which points into the review's policy set.

@@ -8,6 +8,7 @@
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/wildcard.h"
+#include "apps/policy/serve/admission/api_versions.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -17,7 +18,8 @@ constexpr auto kVitalResources = std::to_array<std::string_view>(
     {"/bindings", "/events", "/nodes", "apiregistration.k8s.io/apiservices",
      "authentication.k8s.io/selfsubjectreviews", "authentication.k8s.io/tokenreviews",
      "authorization.k8s.io/selfsubjectaccessreviews", "authorization.k8s.io/subjectaccessreviews",
-     "coordination.k8s.io/leases", "events.k8s.io/events"});
+     "authorization.k8s.io/localsubjectaccessreviews", "coordination.k8s.io/leases",
+     "events.k8s.io/events"});
 
 // Well under what the API server takes in one expression.
 constexpr std::size_t kMaxConditionBytes = 64U << 10U;
@@ -34,18 +36,12 @@ Value array_of_texts(const Texts& texts) {
   return Value::array(std::vector<Value>(texts.begin(), texts.end()));
 }
 
-Value webhook_rule(std::string_view group, std::string_view version, std::string_view resource,
-                   Value operations) {
-  return Value::map({{"apiGroups", Value::array({group})},
-                     {"apiVersions", Value::array({version})},
-                     {"resources", Value::array({resource})},
-                     {"operations", std::move(operations)}});
-}
-
 // Gathers what one route's rules are interested in.
 class Coverage {
  public:
   void add(const ApiResources& api, const Policy& policy, const Rule& rule) {
+    if (!versions_) versions_.emplace(api);
+    versions_->add(rule);
     for (const Interest& interest : rule.traits().interests) {
       const std::vector<Operation> operations = reviewed_operations(rule, interest);
       if (operations.empty()) continue;
@@ -64,8 +60,12 @@ class Coverage {
     }
   }
 
-  bool empty() const { return operations_.empty(); }
+  std::vector<Webhook> webhooks(WebhookRoute route, const Settings& settings) const {
+    if (!versions_ || operations_.empty()) return {};
+    return versions_->complete(webhook(route, settings));
+  }
 
+ private:
   Webhook webhook(WebhookRoute route, const Settings& settings) const {
     std::vector<Value> rules;
     rules.reserve(operations_.size());
@@ -85,7 +85,6 @@ class Coverage {
             .fields = fields};
   }
 
- private:
   void add_every_kind(const Policy& policy, const Interest& interest,
                       const std::vector<Operation>& operations) {
     // It matches nothing, and the API server would refuse every policy's webhooks for it.
@@ -181,6 +180,7 @@ class Coverage {
   // "OPERATION group/resource[/subresource]".
   std::set<std::string> cluster_wide_;
   std::set<std::string> tenants_;
+  std::optional<VersionCoverage> versions_;
   bool has_every_kind_ = false;
   bool covers_whole_cluster_ = false;
   std::int64_t timeout_seconds_ = 1;
@@ -204,7 +204,16 @@ Webhook policy_check_webhook(const Settings& settings, bool is_for_exempt) {
 
 }  // namespace
 
+Value webhook_rule(std::string_view group, std::string_view version, std::string_view resource,
+                   Value operations) {
+  return Value::map({{"apiGroups", Value::array({group})},
+                     {"apiVersions", Value::array({version})},
+                     {"resources", Value::array({resource})},
+                     {"operations", std::move(operations)}});
+}
+
 std::optional<WebhookRoute> WebhookRoute::at(std::string_view path) {
+  if (path.ends_with(kConvertedPath)) path.remove_suffix(kConvertedPath.size());
   for (const WebhookRoute route :
        {WebhookRoute{false, false}, {false, true}, {true, false}, {true, true}}) {
     if (path.ends_with(route.path())) return route;
@@ -255,7 +264,7 @@ std::vector<Webhook> webhooks_for(const PolicySet& policy_set, const Settings& s
   std::vector<Webhook> webhooks = {policy_check_webhook(settings, false),
                                    policy_check_webhook(settings, true)};
   for (const auto& [route, coverage] : routes) {
-    if (!coverage.empty()) webhooks.push_back(coverage.webhook(route, settings));
+    std::ranges::move(coverage.webhooks(route, settings), std::back_inserter(webhooks));
   }
   return webhooks;
 }

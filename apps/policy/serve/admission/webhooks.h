@@ -32,6 +32,10 @@ inline constexpr std::string_view kPolicyCheckPath = "/policies";
 // The operations on which the rule needs a review.
 std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& interest);
 
+// One item of a webhook's `rules`.
+Value webhook_rule(std::string_view group, std::string_view version, std::string_view resource,
+                   Value operations);
+
 std::vector<Webhook> webhooks_for(const PolicySet& policy_set, const Settings& settings);
 
 }  // namespace keelson::policy::serve
