@@ -36,6 +36,10 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, clusterroles, rolebindings, clusterrolebindings]
     verbs: [list, watch]
+  # For CEL's `authorizer`. A namespaced policy sends the local kind.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews, localsubjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -23,7 +23,14 @@ struct ApiCall {
   Value body;
   // The entry's `service` ({url, caBundle, headers}), or null for the API server.
   Value service;
+  // CEL's http library gets the service's answer as with_status() gives it.
+  bool wants_status = false;
 };
+
+// A map gains the key `statusCode`. Any other answer is first put under the key `body`.
+inline Value with_status(const Value& body, std::int64_t status) {
+  return (body.is_map() ? body : Value::map({{"body", body}})).with("statusCode", status);
+}
 
 // All that policies may read beyond their request. It answers at once, from what it has. Only the
 // evaluating thread calls it.

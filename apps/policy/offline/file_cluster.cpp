@@ -65,6 +65,11 @@ Result<Value> FileCluster::call(const ApiCall& call) {
     const std::string_view method = entry["method"].as_string();
     if (url != call.url || (!method.empty() && !equal_ignoring_case(method, call.method))) continue;
     const std::int64_t code = entry["response"]["statusCode"].as_integer(200);
+    if (call.wants_status) {
+      // Kyverno's CLI has a mocked map under `body`, and its server has the map's keys at the top.
+      const Value answer = with_status(entry["response"]["body"], code);
+      return answer.contains("body") ? answer : answer.with("body", entry["response"]["body"]);
+    }
     if (code >= 300) return fail("HTTP {} from {}", code, quote(call.url));
     return entry["response"]["body"];
   }

@@ -11,6 +11,7 @@
 #include "keelson/expr/strings.h"
 
 #include "apps/policy/engine/field.h"
+#include "apps/policy/engine/kyverno_refusal.h"
 #include "apps/policy/engine/policy.h"
 
 namespace keelson::policy {
@@ -116,7 +117,8 @@ std::optional<Error> locate_in_expression(const Document& document, std::size_t 
 
 Error Document::locate(const Error& error) const {
   const std::size_t at = find_yaml_line(file->source(), line, fault_path(error));
-  if (error.reason() == kBadExpression) {
+  if (error.reason() == kBadExpression ||
+      (error.reason() == kKyvernoRefuses && error.message().ends_with(" ^"))) {
     if (auto located = locate_in_expression(*this, at, error)) return *std::move(located);
   }
   return error.within(fmt::format("{}:{}", file->name, at));

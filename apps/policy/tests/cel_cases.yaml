@@ -317,3 +317,27 @@ want:
   - "inherits fail: outer"
   - "broken fail: expression 'object.nope == 1' resulted in error: no such key"
   - "unmet skip: cel preconditions not met"
+---
+name: prefixed-and-further-libraries
+documents:
+  - kind: ValidatingPolicy
+    name: holds
+    spec:
+      validations:
+        - expression: hash.md5('a') == '0cc175b9c0f1b6a831c399e269772661' && hash.sha256('a') == sha256('a')
+        - expression: user.parseServiceAccount('system:serviceaccount:a:b').Name == 'b'
+        - expression: size(random.random('[a-c]{3}')) == 3 && json.encode([1]) == '[1]'
+        - expression: "transform.listObjToMap([{'k': 'a'}], [{'v': 'b'}], 'k', 'v').a == 'b'"
+        - expression: gzip.decompress(base64.decode('H4sIAAAAAAAAA0sEAEO+t+gBAAAA') + gzip.compress('b')) == 'ab'
+        - expression: regex.extract('a=1', '=(.)') == optional.of('1') && !regex.extract('a', 'b').hasValue()
+        - expression: regex.extractAll('a1 b c2', '[a-z]([0-9]?)') == ['1', '2']
+        - expression: regex.replace('ab ab ab', '(a)(b)', r'\2\\\1', 2) == r'b\a b\a ab'
+  - {kind: ValidatingPolicy, name: cut-short, spec: {validations: [{expression: "gzip.decompress(base64.decode('H4sIAAAAAAAAA0sE')) == ''"}]}}
+  - {kind: ValidatingPolicy, name: no-group, spec: {validations: [{expression: "regex.replace('a', 'a', r'\\1') == ''"}]}}
+want: [holds pass, "cut-short error: unexpected end", "no-group error: number of a group"]
+---
+name: an-authorizer-that-cannot-ask-fails-closed
+rules:
+  - {name: negated, validate: {cel: {expressions: [{expression: "!authorizer.serviceAccount('a', 'b').path('/').check('get').allowed()"}]}}}
+  - {name: handled, validate: {cel: {expressions: [{expression: "authorizer.requestResource.check('get').errored()"}]}}}
+want: ["negated fail: failed to check access", handled pass]

@@ -297,11 +297,7 @@ TEST(PolicyTraits, CountWhatMatchConditionsRead) {
   };
   EXPECT_TRUE(reads_requester("request.userInfo.username != 'a'"));
   EXPECT_FALSE(reads_requester("request.name != 'a'"));
-  const Result<OfflineEvaluation> refused =
-      with_condition("authorizer.path('/').check('get').allowed()");
-  ASSERT_FALSE(refused);
-  EXPECT_EQ(refused.error().message(),
-            "spec.webhookConfiguration.matchConditions[0].expression: authorizer is not supported");
+  EXPECT_TRUE(reads_requester("authorizer.path('/').check('get').allowed()"));
 }
 
 TEST(PolicyTraits, TellWhatARuleMatchesAndEnforces) {

@@ -5,6 +5,7 @@
 #include "apps/policy/engine/cel/cel_shapes.h"
 #include "apps/policy/engine/cel/mutations.h"
 #include "apps/policy/engine/cel/parameters.h"
+#include "apps/policy/engine/cel/type_check.h"
 #include "apps/policy/engine/cel/validations.h"
 
 namespace keelson::policy {
@@ -138,6 +139,7 @@ Result<std::shared_ptr<const Policy>> compile_admission_policy(const Value& docu
   parts.frame.traits.may_enforce =
       !mutates && std::ranges::any_of(parts.bindings, &PolicyBinding::denies);
   policy->rules.push_back(std::make_unique<const AdmissionRule>(std::move(parts)));
+  warn_of_type_errors(*policy);
   return policy;
 }
 

@@ -5,6 +5,7 @@
 
 #include "apps/policy/engine/cel/cel_rule.h"
 #include "apps/policy/engine/cel/cel_shapes.h"
+#include "apps/policy/engine/cel/type_check.h"
 #include "apps/policy/engine/rewrite.h"
 
 namespace keelson::policy {
@@ -178,6 +179,7 @@ Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document) 
     KEELSON_CHECK(
         check_resource_rules(*policy, root["spec"]["matchConstraints"], kind == "DeletingPolicy"));
   }
+  warn_of_type_errors(*policy);
   return policy;
 }
 

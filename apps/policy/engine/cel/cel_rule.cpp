@@ -18,13 +18,15 @@ class ValidatingRule : public CelRule {
   Result<> apply(CelScope& scope) const override {
     std::optional<Validations::Violation> violation = validations_.check(scope);
     if (!violation) {
-      scope.evaluation().report(Status::pass, "success");
+      scope.evaluation().report(Status::pass, "success").properties =
+          validations_.annotations(scope);
       return {};
     }
     if (violation->is_error) return Error(std::move(violation->message));
     RuleResult& result = scope.evaluation().report(Status::fail, std::move(violation->message));
     result.enforced = traits().may_enforce;
-    result.properties = std::move(violation->properties);
+    result.properties =
+        violation->properties.with("cel.validationIndex", std::to_string(violation->index));
     return {};
   }
 
@@ -74,7 +76,8 @@ Result<CelRule::Frame> CelRule::Frame::compile(CelCompiler& compiler, const Fiel
   const Value& evaluation = spec.value()["evaluation"];
   if (constraints["resourceRules"].value().size() == 0 &&
       evaluation["mode"].as_string() != "JSON") {
-    return constraints.fault("needs at least one resource rule");
+    return constraints.fault(
+        "Required value: a matchConstraints with at least one resource rule is required");
   }
   Frame frame;
   KEELSON_TRY(frame.match, ResourceMatch::compile(constraints, deletes ? ignored : count));

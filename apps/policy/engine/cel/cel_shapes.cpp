@@ -40,7 +40,7 @@ constexpr auto kCelShapes = std::to_array<Shape>({
     {"MutatingPolicy", "+document spec:mutatingSpec!"},
     {"mutatingSpec",
      "+mutating targetMatchConstraints:targets targetMatchConditions:[named] autogen:autogen "
-     "evaluation:mutatingEvaluation webhookConfiguration:webhook auditAnnotations:unsupported"},
+     "evaluation:mutatingEvaluation webhookConfiguration:webhook auditAnnotations:[annotation]"},
     {"targets", "+match expression:text"},
     {"mutatingEvaluation",
      "+evaluation mutateExisting:switch skipBackgroundRequests:flag useServerSideApply:flag"},

@@ -26,6 +26,7 @@ struct ResourceCall {
 
   Resource resource;
   std::string ns;
+  std::string subresource;
   std::string name;
   Value data;
 };
@@ -44,6 +45,11 @@ Result<ResourceCall> ResourceCall::read(const cel::Call& call, std::size_t names
     } else {
       parts.data = value;
     }
+  }
+  if (const std::size_t slash = texts[1].find('/');
+      slash != std::string::npos && call.name.ends_with("ost")) {
+    parts.subresource = texts[1].substr(slash + 1);
+    texts[1].resize(slash);
   }
   KEELSON_TRY(parts.resource, find_api_resource(cluster_of(call), texts[0], texts[1]));
   parts.ns = texts.size() > 2 + names ? texts[2] : CelScope::of(call).evaluation().policy().ns;
@@ -84,7 +90,9 @@ Result<Datum> post_resource(const cel::Call& call) {
   // A namespace stays in the path even where the resource has none, so that the server refuses it.
   Resource resource = asked.resource;
   resource.namespaced = true;
-  KEELSON_TRY(const std::string url, api_path(resource, asked.ns));
+  const std::string_view name =
+      asked.subresource.empty() ? "" : asked.data.at({"metadata", "name"}).as_string();
+  KEELSON_TRY(const std::string url, api_path(resource, asked.ns, name, asked.subresource));
   KEELSON_TRY(Value answer,
               cluster_of(call).call({.method = "POST", .url = url, .body = asked.data}));
   return answer;
@@ -129,7 +137,7 @@ Result<Datum> make_http_client(const cel::Call& call) {
 // The arguments are perhaps a client, the URL, a POST's body, and perhaps headers.
 Result<Datum> call_service(const cel::Call& call) {
   std::span<const Datum> rest = call.arguments;
-  ApiCall request;
+  ApiCall request{.wants_status = true};
   if (const auto* client = rest.front().as_opaque<HttpClient>()) {
     request.service = request.service.with("caBundle", client->ca_bundle());
     rest = rest.subspan(1);

@@ -12,13 +12,22 @@ namespace keelson::policy {
 namespace {
 
 // The indices of the names that every rule has. Its own variables follow.
-enum class Slot : std::uint8_t { object, old_object, request, ns, extra, variables, count };
+enum class Slot : std::uint8_t {
+  object,
+  old_object,
+  request,
+  ns,
+  extra,
+  variables,
+  authorizer,
+  request_resource,
+  count
+};
 constexpr std::size_t kFirstVariable = std::to_underlying(Slot::count);
 
-// Names that Kubernetes or Kyverno have, and keelson has not.
+// Names that Kyverno has, and keelson has not.
 constexpr auto kUnsupportedNames = std::to_array<std::string_view>(
-    {"authorizer", "verifyImageSignatures", "verifyAttestationSignatures", "getImageData",
-     "extractPayload"});
+    {"verifyImageSignatures", "verifyAttestationSignatures", "getImageData", "extractPayload"});
 
 Error blame_expression(const Field& field, const Error& error) {
   for (const std::string_view name : kUnsupportedNames) {
@@ -77,9 +86,12 @@ std::string on_one_line(std::string_view text) {
 
 CelCompiler::CelCompiler(Dialect dialect, RuleType type)
     : environment_{.variables = {"object", "oldObject", "request", "namespaceObject",
-                                 dialect == Dialect::kyverno ? "exceptions" : "params", ""},
+                                 dialect == Dialect::kyverno ? "exceptions" : "params", "",
+                                 "authorizer", "authorizer.requestResource"},
                    .mutation_types = type == RuleType::mutate} {
+  add_authorizer_library(environment_.functions);
   if (dialect == Dialect::kubernetes) return;
+  add_gzip_library(environment_.functions);
   add_pure_libraries(environment_.functions);
   add_cluster_libraries(environment_.functions);
   if (type == RuleType::generate) add_generator_library(environment_.functions);
@@ -197,6 +209,10 @@ Result<cel::Datum> CelScope::variable(std::size_t index) {
       return Value::map({{"allowedImages", Value::array()}, {"allowedValues", Value::array()}});
     case Slot::variables:
       return all_variables();
+    case Slot::authorizer:
+      return authorizer_for(evaluation_.request());
+    case Slot::request_resource:
+      return request_resource_check(evaluation_.request());
     case Slot::count:
       break;
   }
@@ -246,7 +262,10 @@ Result<cel::Datum> CelScope::all_variables() {
 
 bool reads_user_info(const Value& document) {
   const std::string text = to_json(document);
-  return text.contains("request.userInfo") || text.contains("request.?userInfo");
+  constexpr auto kNames =
+      std::to_array<std::string_view>({"request.userInfo", "request.?userInfo", "authorizer.group(",
+                                       "authorizer.path(", "authorizer.requestResource"});
+  return std::ranges::any_of(kNames, [&](std::string_view name) { return text.contains(name); });
 }
 
 }  // namespace keelson::policy

@@ -1,6 +1,7 @@
 #include "apps/policy/engine/cel/cel_rule.h"
 #include "apps/policy/engine/cel/discovery.h"
 #include "apps/policy/engine/cel/mutations.h"
+#include "apps/policy/engine/cel/validations.h"
 #include "apps/policy/engine/report.h"
 
 namespace keelson::policy {
@@ -8,19 +9,21 @@ namespace {
 
 class MutatingRule : public CelRule {
  public:
-  MutatingRule(Frame frame, Mutations mutations)
-      : CelRule(std::move(frame)), mutations_(std::move(mutations)) {}
+  MutatingRule(Frame frame, Mutations mutations, Validations audit)
+      : CelRule(std::move(frame)), mutations_(std::move(mutations)), audit_(std::move(audit)) {}
 
  private:
   Result<> apply(CelScope& scope) const override {
     if (scope.object().is_null()) return {};
     KEELSON_TRY(Value mutated, mutations_.apply(scope));
     scope.evaluation().set_object(std::move(mutated));
-    scope.evaluation().report(Status::pass, "success");
+    scope.evaluation().report(Status::pass, "success").properties = audit_.annotations(scope);
     return {};
   }
 
   Mutations mutations_;
+  // It has only audit annotations.
+  Validations audit_;
 };
 
 // A policy's targetMatchConstraints. With none, the target is the trigger.
@@ -124,7 +127,10 @@ CompiledCelRule compile_mutating_rule(const Field& spec, std::string_view templa
   CelCompiler compiler(Dialect::kyverno, RuleType::mutate);
   KEELSON_TRY(auto frame, CelRule::Frame::compile(compiler, spec, RuleType::mutate));
   KEELSON_TRY(Mutations mutations, Mutations::compile(compiler, spec["mutations"], template_path));
-  return std::make_unique<const MutatingRule>(std::move(frame), std::move(mutations));
+  KEELSON_TRY(Validations audit,
+              Validations::compile(compiler, Field(Value()), spec["auditAnnotations"]));
+  return std::make_unique<const MutatingRule>(std::move(frame), std::move(mutations),
+                                              std::move(audit));
 }
 
 CompiledCelRule compile_mutating_existing_rule(const Field& spec) {

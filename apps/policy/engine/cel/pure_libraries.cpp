@@ -118,7 +118,7 @@ Result<Datum> call_classic_function(std::string_view name, const Value& argument
 }
 
 Result<Datum> hash_text(const cel::Call& call) {
-  return call_classic_function(call.name, call.text(0));
+  return call_classic_function(call.name.substr(call.name.find('.') + 1), call.text(0));
 }
 
 Result<Datum> random_by_pattern(const cel::Call& call) {
@@ -202,17 +202,25 @@ void add_pure_libraries(std::vector<cel::Function>& functions) {
                        {"md5", "string", hash_text},
                        {"sha1", "string", hash_text},
                        {"sha256", "string", hash_text},
+                       {"hash.md5", "string", hash_text},
+                       {"hash.sha1", "string", hash_text},
+                       {"hash.sha256", "string", hash_text},
+                       {"user.parseServiceAccount", "string", parse_service_account},
+                       {"random.random", "", random_by_pattern, false},
+                       {"random.random", "string", random_by_pattern, false},
                        {"random", "", random_by_pattern, false},
                        {"random", "string", random_by_pattern, false},
                        {"x509.decode", "string", decode_certificate},
                        {"json.unmarshal", "string|bytes", unmarshal_json},
                        {"json.marshal", "dyn", marshal_json},
+                       {"json.encode", "dyn", marshal_json},
                        {"yaml.parse", "string", unmarshal_yaml},
                        {"time.now", "", current_time, false},
                        {"time.truncate", "timestamp, duration", truncate_time},
                        {"time.toCron", "timestamp", time_as_cron},
                        {"math.round", "double, int", round_to_places},
                        {"listObjToMap", "list, list, string, string", zip_objects},
+                       {"transform.listObjToMap", "list, list, string, string", zip_objects},
                    });
 }
 

@@ -32,15 +32,18 @@ std::optional<Validations::Violation> Validations::check(CelScope& scope) const 
       return Violation{true, fmt::format("expression '{}' resulted in error: {}", test.text(),
                                          holds.error().message())};
     }
-    Violation violation{.message = message_of(i, scope)};
-    for (const NamedProgram& annotation : annotations_) {
-      const Value text = scope.evaluate_json(annotation.program).value_or(Value());
-      if (text.as_string().empty()) continue;
-      violation.properties = violation.properties.with(annotation.name, text);
-    }
-    return violation;
+    return Violation{.message = message_of(i, scope), .properties = annotations(scope), .index = i};
   }
   return std::nullopt;
+}
+
+Value Validations::annotations(CelScope& scope) const {
+  Value properties;
+  for (const NamedProgram& annotation : annotations_) {
+    const Value text = scope.evaluate_json(annotation.program).value_or(Value());
+    if (!text.as_string().empty()) properties = properties.with(annotation.name, text);
+  }
+  return properties;
 }
 
 std::string Validations::message_of(std::size_t index, CelScope& scope) const {

@@ -17,6 +17,8 @@ class Validations {
     std::string message;
     // The audit annotations.
     Value properties;
+    // Of the validation, among those of its rule.
+    std::size_t index = 0;
   };
 
   Validations() = default;
@@ -26,6 +28,8 @@ class Validations {
 
   // Returns the violation of the first validation that does not hold.
   std::optional<Violation> check(CelScope& scope) const;
+  // The audit annotations, without those that are empty or fail.
+  Value annotations(CelScope& scope) const;
 
  private:
   struct Validation {

@@ -4,6 +4,7 @@
 
 #include "keelson/base/text.h"
 
+#include "apps/policy/engine/cel/type_check.h"
 #include "apps/policy/engine/classic/autogen.h"
 #include "apps/policy/engine/classic/classic_rule.h"
 #include "apps/policy/engine/classic/shapes.h"
@@ -77,6 +78,7 @@ Result<std::shared_ptr<const Policy>> compile_classic_policy(const Value& docume
     return root["spec"].fault("admission and background cannot both be false");
   }
   KEELSON_CHECK(compile_rules(*policy, root["spec"]));
+  warn_of_type_errors(*policy);
   return policy;
 }
 

@@ -17,7 +17,7 @@ constexpr std::size_t kLookupsAtOnce = 64;
 
 std::string name_of_call(const ApiCall& call) {
   if (call.method == "GET" && call.service.is_null()) return call.url;
-  return to_json(Value::array({call.method, call.url, call.body, call.service}));
+  return to_json(Value::array({call.method, call.url, call.body, call.service, call.wants_status}));
 }
 
 const Result<Value>* find_answer(const Answers* answers, std::string_view name) {
@@ -58,9 +58,15 @@ Task<Result<Value>> call_service(const Settings* settings, ApiCall call) {
                       .tls = {.authorities = std::string(call.service["caBundle"].as_string())}}));
   const std::string target = url.target.starts_with('/') ? url.target : "/" + url.target;
   KEELSON_CO_TRY(http::Response response, co_await client->send(request_for(call, target)));
-  if (response.status / 100 != 2) co_return fail("{} answered {}", host, response.status);
+  const bool takes_any_answer = call.wants_status && settings->kyverno_compat;
+  if (response.status / 100 != 2 && !takes_any_answer)
+    co_return fail("{} answered {}", host, response.status);
   KEELSON_CO_TRY(const std::string body, co_await response.body.read_all(kMaxServiceAnswerBytes));
-  co_return parse_json(body);
+  Result<Value> answer = parse_json(body);
+  if (takes_any_answer || (call.wants_status && answer && answer->is_map())) {
+    answer = with_status(answer.value_or(Value()), response.status);
+  }
+  co_return answer;
 }
 
 Task<> add_answer(Client client, const Settings* settings, ApiCall call, Semaphore* turns,
@@ -124,8 +130,9 @@ Result<Value> LookupCluster::call(const ApiCall& call) {
 
 Result<Value> LookupCluster::global_entry(std::string_view name) {
   const Result<Value>* answer = find_answer(lookups_.globals.get(), name);
-  return noting_failure(answer != nullptr ? *answer
-                                          : fail("no GlobalContextEntry gives {}", quote(name)));
+  return noting_failure(answer != nullptr
+                            ? *answer
+                            : Error("no GlobalContextEntry gives " + quote(name), "NotFound"));
 }
 
 Result<Value> LookupCluster::noting_failure(Result<Value> answer) {

@@ -1,3 +1,4 @@
+#include "keelson/base/file.h"
 #include "keelson/value/json.h"
 
 #include "apps/policy/serve/tests/cluster/cluster.h"
@@ -133,6 +134,109 @@ TEST_F(Serve, ADeletingPolicyDeletesOnlyWhatItIsSureOfWhenItIsDue) {
   EXPECT_FALSE(exists("configmaps/unswept/old"));
   EXPECT_TRUE(exists("configmaps/kube-system/old"));
   EXPECT_EQ(metric("keelson_policy_deletions_total"), 3);
+}
+
+TEST_F(Serve, APolicyOnOneApiVersionJudgesTheOthersOnce) {
+  create_namespace("versions");
+  const auto on_version = [](std::string_view kind, std::string_view name, std::string_view version,
+                             std::string_view spec, std::string_view match_policy = "Equivalent") {
+    return fmt::format(R"({{apiVersion: policies.kyverno.io/v1, kind: {}, metadata: {{name: {}}},
+      spec: {{matchConstraints: {{matchPolicy: {}, resourceRules: [{{apiGroups: [autoscaling],
+        apiVersions: ['{}'], resources: [horizontalpodautoscalers], operations: [CREATE]}}]}}, {}}}}})",
+                       kind, name, match_policy, version, spec);
+  };
+  const auto try_in = [](std::string_view version, int replicas) {
+    return try_create(fmt::format(R"({{apiVersion: autoscaling/{}, kind: HorizontalPodAutoscaler,
+      metadata: {{namespace: versions, name: a}},
+      spec: {{maxReplicas: {}, scaleTargetRef: {{apiVersion: apps/v1, kind: Deployment, name: a}}}}}})",
+                                  version, replicas),
+                      "?dryRun=All");
+  };
+  install(on_version("ValidatingPolicy", "exact", "v2",
+                     "validations: [{expression: object.spec.maxReplicas != 7}]", "Exact"));
+  EXPECT_SOON(message_of(try_in("v2", 7)).contains("Policy exact failed"));
+  EXPECT_TRUE(try_in("v1", 7).ok());
+
+  install(on_version("ValidatingPolicy", "any", "*", "validations: [{expression: 'true'}]"));
+  install(on_version("MutatingPolicy", "any", "*", "mutations: []"));
+  install(on_version("ValidatingPolicy", "ten", "v2", R"(validations: [
+    {expression: "object.apiVersion != 'autoscaling/v2' || object.spec.maxReplicas <= 10"}])"));
+  install(
+      on_version("MutatingPolicy", "more", "v2", R"(mutations: [{patchType: JSONPatch, jsonPatch: {
+    expression: "object.spec.maxReplicas != 1 ? [] : [JSONPatch{op: 'add', path: '/spec/maxReplicas', value: 2}]"}}])"));
+  install(
+      R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: five}, spec: {rules: [
+    {name: a, match: {any: [{resources: {kinds: [autoscaling/v1/HorizontalPodAutoscaler]}}]},
+     validate: {failureAction: Enforce, message: not five, pattern: {spec: {maxReplicas: '!5'}}}}]}})");
+  for (const char* version : {"v2", "v1"}) {
+    EXPECT_SOON(message_of(try_in(version, 5)).contains("not five"));
+    EXPECT_SOON(
+        message_of(try_in(version, 99))
+            .ends_with("request: Policy ten failed: CEL expression validation failed at index 0"));
+    EXPECT_SOON(try_in(version, 1).body.at({"spec", "maxReplicas"}) == 2);
+  }
+  EXPECT_TRUE(try_in("v1", 7).ok());
+}
+
+TEST_F(Serve, TheAuthorizerAsksTheApiServerWithinThePolicysReach) {
+  create_namespace("asked");
+  create(
+      R"({apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: asked, name: a},
+    rules: [{apiGroups: [''], resources: [pods/log], verbs: [get]}]})");
+  create(R"({apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
+    metadata: {namespace: asked, name: a}, subjects: [{kind: Group, name: 'system:serviceaccounts:asked'}],
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: a}})");
+  for (const std::string_view kind : {"ValidatingPolicy", "NamespacedValidatingPolicy"}) {
+    const bool namespaced = kind.starts_with("Namespaced");
+    install(cel_policy(kind, "asked",
+                       fmt::format(R"cel(
+      matchConditions: [{{name: a, expression: "object.metadata.name == '{}'"}}],
+      variables: [{{name: pods, expression: "authorizer.serviceAccount('asked', 'a').group('').resource('pods')"}}],
+      validations: [{{expression: 'false', messageExpression: "'%s %s %s %s'.format([
+        authorizer.requestResource.labelSelector('a=b').check('delete').allowed(),
+        variables.pods.namespace('asked').check('get').allowed(),
+        variables.pods.subresource('log').namespace(object.data.v).check('get').allowed(),
+        authorizer.path('/healthz').check('get').errored()])"}}])cel",
+                                   namespaced ? "inside" : "outside"),
+                       namespaced ? "asked" : ""));
+  }
+  const auto answer = [](std::string_view name, std::string_view ns) {
+    return message_of(try_create(map_for("asked", name, ns), "?dryRun=All"));
+  };
+  EXPECT_SOON(answer("outside", "asked").ends_with("true false true false"))
+      << answer("outside", "asked");
+  EXPECT_SOON(answer("outside", "default").ends_with("true false false false"));
+  EXPECT_SOON(answer("inside", "asked").ends_with("true false true true"))
+      << answer("inside", "asked");
+  EXPECT_SOON(answer("inside", "default").contains("can check access only to resources there"));
+}
+
+TEST_F(Serve, CelPoliciesReadServicesGlobalEntriesAndPosts) {
+  stop();
+  start({fmt::format("--allow-service-hosts=127.0.0.1:{}", cluster().port())});
+  create_namespace("reading");
+  create_map("reading", "one", "{v: a}");
+  create(R"({apiVersion: kyverno.io/v2, kind: GlobalContextEntry, metadata: {name: maps}, spec: {
+    kubernetesResource: {version: v1, resource: configmaps, namespace: reading},
+    projections: [{name: names, jmesPath: '[].metadata.name'}]}})");
+  const std::string authority = to_json(Value(read_file(cluster().authority_file()).value()));
+  install(
+      cel_policy("ValidatingPolicy", "reading",
+                 fmt::format(R"cel(variables: [
+      {{name: client, expression: {}}},
+      {{name: version, expression: "variables.client.Get('https://127.0.0.1:{}/version')"}},
+      {{name: review, expression: "resource.Post('authorization.k8s.io/v1', 'subjectaccessreviews',
+        {{'spec': {{'user': dyn('a'), 'nonResourceAttributes': dyn({{'path': '/a', 'verb': 'get'}})}}}})"}}],
+    validations: [{{expression: 'false', messageExpression: "'%s %s %s %s %s'.format([
+      variables.version.major, variables.version.statusCode, variables.review.status.allowed,
+      'one' in globalContext.Get('maps', 'names'), globalContext.Get('absent') == null])"}}])cel",
+                             to_json(Value("http.Client(" + authority + ")")), cluster().port())));
+  const auto answer = [] {
+    return message_of(try_create(map_for("reading", "a", "a"), "?dryRun=All"));
+  };
+  EXPECT_SOON(answer().ends_with("1 200 false true true")) << answer();
+  remove("globalcontextentries/maps");
+  stop();
 }
 
 }  // namespace

@@ -1,0 +1,132 @@
+#include "apps/policy/engine/cel/declarations.h"
+
+#include <array>
+
+namespace keelson::policy {
+namespace {
+
+constexpr auto kObjectTypes = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"kubernetes.AdmissionRequest",
+     "kind kubernetes.GroupVersionKind; requestKind kubernetes.GroupVersionKind;"
+     "resource kubernetes.GroupVersionResource; requestResource kubernetes.GroupVersionResource;"
+     "subResource string; requestSubResource string; name string; namespace string;"
+     "operation string; userInfo kubernetes.UserInfo; dryRun bool; options dyn"},
+    {"kubernetes.GroupVersionKind", "group string; version string; kind string"},
+    {"kubernetes.GroupVersionResource", "group string; version string; resource string"},
+    {"kubernetes.UserInfo",
+     "username string; uid string; groups list(string); extra map(string, list(string))"},
+    {"kubernetes.Namespace",
+     "metadata kubernetes.NamespaceMetadata; spec kubernetes.NamespaceSpec;"
+     "status kubernetes.NamespaceStatus"},
+    {"kubernetes.NamespaceMetadata",
+     "name string; generateName string; namespace string; UID string; resourceVersion string;"
+     "labels map(string, string); annotations map(string, string); finalizers list(string);"
+     "creationTimestamp timestamp; deletionTimestamp timestamp; generation int;"
+     "deletionGracePeriodSeconds int"},
+    {"kubernetes.NamespaceSpec", "finalizers list(string)"},
+    {"kubernetes.NamespaceStatus", "phase string; conditions list(kubernetes.NamespaceCondition)"},
+    {"kubernetes.NamespaceCondition",
+     "type string; status string; reason string; message string; lastTransitionTime timestamp"},
+    {"libs.Exception", "allowedImages list(string); allowedValues list(string)"},
+    {"user.ServiceAccount", "Name string; Namespace string"},
+});
+
+constexpr std::string_view kAuthorizerSignatures = R"(
+.serviceAccount(Authorizer, string, string) Authorizer
+.path(Authorizer, string) PathCheck
+.group(Authorizer, string) GroupCheck
+.resource(GroupCheck, string) ResourceCheck
+.subresource|.namespace|.name|.fieldSelector|.labelSelector(ResourceCheck, string) ResourceCheck
+.check($, string) Decision for PathCheck ResourceCheck
+.allowed|.errored(Decision) bool
+.reason|.error(Decision) string
+)";
+
+// Kyverno lets orValue() be called on any value, at the price of its result's type.
+constexpr std::string_view kKyvernoSignatures = R"(
+.orValue(dyn, dyn) dyn
+.Get|.get(globalcontext.Context, $) dyn for string string,string
+.Get|.get(http.Context, $) any for string string,map(string,string)
+.Post|.post(http.Context, string, $) any for any any,map(string,string)
+.Client|.client(http.Context, string) http.Context
+.ToGVR|.toGVR(resource.Context, string, string) schema.GroupVersionResource
+.Post|.post(resource.Context, string, string, map(string, any)) map(string, any)
+.GetMetadata|.getMetadata(imagedata.Context, string) dyn
+image|parseImageReference(string) kyverno.image
+isImage(string) bool
+.registry|.repository|.identifier|.tag|.digest(kyverno.image) string
+.containsDigest(kyverno.image) bool
+md5|sha1|sha256|hash.md5|hash.sha1|hash.sha256|random|random.random(string) string
+random|random.random() string
+.unmarshal(json.Json, dyn) dyn
+.marshal(json.Json, dyn) string
+json.encode(dyn) string
+.parse(yaml.Yaml, string) dyn
+x509.decode(string) dyn
+gzip.compress(dyn) bytes
+gzip.decompress(bytes) string
+math.round(double, int) double
+time.now() timestamp
+time.toCron(timestamp) string
+time.truncate(timestamp, duration) timestamp
+listObjToMap|transform.listObjToMap(list(dyn), list(dyn), string, string) map(dyn, dyn)
+)";
+
+constexpr std::string_view kClusterWideSignatures = R"(
+.Get|.get(resource.Context, $, string, string) map(string, any) for string,string schema.GroupVersionResource
+.List|.list(resource.Context, $, string) map(string, any) for string,string schema.GroupVersionResource
+.List|.list(resource.Context, $, string, map(string, string)) map(string, any) for string,string schema.GroupVersionResource
+.Post|.post(resource.Context, string, string, string, map(string, any)) map(string, any)
+.Apply|.apply(generator.Context, string, list(map(string, any))) bool
+)";
+
+// A namespaced policy's calls name no namespace.
+constexpr std::string_view kNamespacedSignatures = R"(
+.Get|.get(resource.Context, $, string) map(string, any) for string,string schema.GroupVersionResource
+.List|.list(resource.Context, $) map(string, any) for string,string schema.GroupVersionResource
+.List|.list(resource.Context, $, map(string, string)) map(string, any) for string,string schema.GroupVersionResource
+.Apply|.apply(generator.Context, list(map(string, any))) bool
+)";
+
+cel::Declarations declare_request(RuleType type, std::string_view more_variables) {
+  cel::Declarations declared{.variables = cel::Declarations::parse_types(more_variables),
+                             .mutation_types = type == RuleType::mutate};
+  declared.variables.merge(cel::Declarations::parse_types(
+      "object dyn; oldObject dyn; request kubernetes.AdmissionRequest;"
+      "namespaceObject kubernetes.Namespace; variables variables"));
+  if (declared.mutation_types) declared.add_functions("jsonpatch.escapeKey(string) string");
+  declared.objects["variables"] = {};
+  for (const auto& [name, fields] : kObjectTypes)
+    declared.objects.emplace(name, cel::Declarations::parse_types(fields));
+  return declared;
+}
+
+}  // namespace
+
+cel::Declarations kubernetes_declarations(RuleType type) {
+  cel::Declarations declared = declare_request(
+      type, "params dyn; authorizer Authorizer; authorizer.requestResource ResourceCheck");
+  declared.add_functions(kAuthorizerSignatures);
+  return declared;
+}
+
+cel::Declarations kyverno_declarations(RuleType type, bool namespaced) {
+  cel::Declarations declared = declare_request(
+      type,
+      "exceptions libs.Exception; resource resource.Context; globalContext globalcontext.Context;"
+      "http http.Context; image imagedata.Context; json json.Json; yaml yaml.Yaml");
+  declared.objects["kubernetes.AdmissionRequest"].merge(
+      cel::Declarations::parse_types("object dyn; oldObject dyn"));
+  declared.add_functions(kKyvernoSignatures);
+  declared.add_functions(namespaced ? kNamespacedSignatures : kClusterWideSignatures);
+  if (type == RuleType::generate) {
+    declared.variables.emplace("generator", cel::Type{"generator.Context"});
+    declared.mixed_literals = true;
+  } else if (type != RuleType::remove) {
+    declared.add_functions(
+        "parseServiceAccount|user.parseServiceAccount(string) user.ServiceAccount");
+  }
+  return declared;
+}
+
+}  // namespace keelson::policy
