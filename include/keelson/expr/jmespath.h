@@ -88,9 +88,15 @@ class Expression {
   static Result<Expression> compile(std::string_view text,
                                     std::span<const Function> functions = {});
 
+  // The same, and `$name` is a variable.
+  static Result<Expression> compile_with_variables(std::string_view text,
+                                                   std::span<const Function> functions = {});
+
   // The steps that it takes are added to `steps`, for a limit that spans many evaluations.
   Result<Value> evaluate(const Value& document, std::size_t* steps = nullptr) const;
   Result<Value> evaluate(Root& root, std::size_t* steps = nullptr) const;
+  // `variables` is asked for each variable by its name, with the dollar sign.
+  Result<Value> evaluate(const Value& document, Root& variables, std::size_t* steps) const;
 
   // The first call that is bound to fail, if there is one.
   Result<> check() const;
@@ -100,6 +106,10 @@ class Expression {
   const std::string& text() const;
   // The syntax tree, a node to a line.
   std::string describe() const;
+  // The outermost node of that tree, such as "OrExpression", or the name of the function it calls.
+  std::string_view operation() const;
+  // The children of that node, as expressions that have no text.
+  std::vector<Expression> operands() const;
 
  private:
   explicit Expression(std::shared_ptr<const Program> program) : program_(std::move(program)) {}

@@ -54,6 +54,8 @@ class Walker {
         return &node.value;
       case Op::field:
         return field(node.value.as_string(), current);
+      case Op::variable:
+        return variable(node.value.as_string());
       case Op::index:
         return index(node.value.as_integer(), *current);
       case Op::slice:
@@ -146,6 +148,11 @@ class Walker {
     if (current != nullptr) return current->is_map() ? current->find(name) : &null_;
     const auto found = root_->find(name);
     return found ? *found : root_failed(found.error());
+  }
+  const Value* variable(std::string_view name) {
+    const auto found = root_ != nullptr ? root_->find(name) : nullptr;
+    if (!found) return root_failed(found.error());
+    return *found != nullptr ? *found : root_failed(fail("variable not defined: {}", name));
   }
   const Value* index(std::int64_t at, const Value& array) const {
     const auto items = array.items();

@@ -92,6 +92,7 @@ constexpr auto kNodeNames = std::to_array<NodeName>({
     {"Comparator", "tGTE"},
     {"FunctionExpression"},
     {"ExpRef"},
+    {"Variable"},
 });
 
 void describe_node(const Node& node, const std::string& indent, std::string& out) {
@@ -104,14 +105,32 @@ void describe_node(const Node& node, const std::string& indent, std::string& out
   out += fmt::format("{}}}\n", indent);
 }
 
-}  // namespace
-
-Result<Expression> Expression::compile(std::string_view text, std::span<const Function> functions) {
+Result<std::shared_ptr<const Program>> compile_program(std::string_view text,
+                                                       std::span<const Function> functions,
+                                                       bool with_variables) {
   if (text.size() > kMaxLength) {
     return Error(fmt::format("the expression is longer than {} bytes", kMaxLength), kLimitExceeded);
   }
-  KEELSON_TRY(Node root, parse(text, functions));
-  return Expression(std::make_shared<const Program>(Program{std::string(text), std::move(root)}));
+  KEELSON_TRY(Node root, parse(text, functions, with_variables));
+  return std::make_shared<const Program>(Program{std::string(text), std::move(root)});
+}
+
+}  // namespace
+
+Result<Expression> Expression::compile(std::string_view text, std::span<const Function> functions) {
+  KEELSON_TRY(auto program, compile_program(text, functions, false));
+  return Expression(std::move(program));
+}
+
+Result<Expression> Expression::compile_with_variables(std::string_view text,
+                                                      std::span<const Function> functions) {
+  KEELSON_TRY(auto program, compile_program(text, functions, true));
+  return Expression(std::move(program));
+}
+
+Result<Value> Expression::evaluate(const Value& document, Root& variables,
+                                   std::size_t* steps) const {
+  return run(program_->root, &document, &variables, steps);
 }
 
 Result<Value> Expression::evaluate(const Value& document, std::size_t* steps) const {
@@ -138,6 +157,20 @@ std::string Expression::describe() const {
   std::string out;
   describe_node(program_->root, "", out);
   return out;
+}
+
+std::string_view Expression::operation() const {
+  const Node& root = program_->root;
+  return root.op == Op::call ? root.value.as_string()
+                             : kNodeNames[std::to_underlying(root.op)].name;
+}
+
+std::vector<Expression> Expression::operands() const {
+  std::vector<Expression> found;
+  for (const Node& child : program_->root.children) {
+    found.push_back(Expression(std::make_shared<const Program>(Program{{}, child})));
+  }
+  return found;
 }
 
 }  // namespace keelson::jmespath

@@ -19,37 +19,22 @@ struct Spelling {
 
 // In the order of Symbol.
 constexpr auto kSpellings = std::to_array<Spelling>({
-    {"[?", "tFilter", 21},
-    {"[]", "tFlatten", 9},
-    {"||", "tOr", 2},
-    {"&&", "tAnd", 3},
-    {"==", "tEQ", 5},
-    {"!=", "tNE", 5},
-    {"<=", "tLTE", 5},
-    {">=", "tGTE", 5},
-    {"<", "tLT", 5},
-    {">", "tGT", 5},
-    {"|", "tPipe", 1},
-    {"&", "tExpref"},
-    {"!", "tNot", 45},
-    {"*", "tStar", 20},
-    {".", "tDot", 40},
-    {",", "tComma"},
-    {":", "tColon"},
-    {"@", "tCurrent"},
-    {"(", "tLparen", 60},
-    {")", "tRparen"},
-    {"[", "tLbracket", 55},
-    {"]", "tRbracket"},
-    {"{", "tLbrace", 50},
-    {"}", "tRbrace"},
-    {"=", "tUnknown"},
-    {"", "tUnquotedIdentifier"},
-    {"", "tQuotedIdentifier"},
-    {"", "tNumber"},
-    {"", "tJSONLiteral"},
-    {"", "tStringLiteral"},
-    {"", "tEOF"},
+    {"[?", "tFilter", 21},     {"[]", "tFlatten", 9},
+    {"||", "tOr", 2},          {"&&", "tAnd", 3},
+    {"==", "tEQ", 5},          {"!=", "tNE", 5},
+    {"<=", "tLTE", 5},         {">=", "tGTE", 5},
+    {"<", "tLT", 5},           {">", "tGT", 5},
+    {"|", "tPipe", 1},         {"&", "tExpref"},
+    {"!", "tNot", 45},         {"*", "tStar", 20},
+    {".", "tDot", 40},         {",", "tComma"},
+    {":", "tColon"},           {"@", "tCurrent"},
+    {"(", "tLparen", 60},      {")", "tRparen"},
+    {"[", "tLbracket", 55},    {"]", "tRbracket"},
+    {"{", "tLbrace", 50},      {"}", "tRbrace"},
+    {"=", "tUnknown"},         {"", "tUnquotedIdentifier"},
+    {"", "tQuotedIdentifier"}, {"", "tNumber"},
+    {"", "tJSONLiteral"},      {"", "tStringLiteral"},
+    {"", "tVarref"},           {"", "tEOF"},
 });
 
 bool is_decimal(char c) { return c >= '0' && c <= '9'; }
@@ -80,17 +65,18 @@ Result<Token> read_delimited(std::string_view text, std::size_t& at) {
   return Token{delimiter == '"' ? Symbol::quoted_name : Symbol::json, start, *std::move(value)};
 }
 
-Result<Token> read_token(std::string_view text, std::size_t& at) {
+Result<Token> read_token(std::string_view text, std::size_t& at, bool with_variables) {
   const std::size_t start = at;
   const char first = text[at];
   if (first == '"' || first == '\'' || first == '`') return read_delimited(text, at);
-  if (first == '-' || is_word(first)) {
+  const bool variable = with_variables && first == '$';
+  if (first == '-' || is_word(first) || variable) {
     const bool numeric = first == '-' || is_decimal(first);
     do {
       ++at;
     } while (at < text.size() && (numeric ? is_decimal(text[at]) : is_word(text[at])));
     const std::string_view word = text.substr(start, at - start);
-    if (!numeric) return Token{Symbol::name, start, word};
+    if (!numeric) return Token{variable ? Symbol::variable : Symbol::name, start, word};
     const auto integer = parse_integer(word);
     return Token{Symbol::number, start, integer ? Value(*integer) : Value()};
   }
@@ -117,11 +103,11 @@ Error syntax_error(std::string_view message, std::size_t offset) {
   return Error(fmt::format("SyntaxError: {}", message), kSyntaxError, static_cast<int>(offset));
 }
 
-Result<std::vector<Token>> tokenize(std::string_view text) {
+Result<std::vector<Token>> tokenize(std::string_view text, bool with_variables) {
   std::vector<Token> tokens;
   std::size_t at = 0;
   while ((at = text.find_first_not_of(" \t\r\n", at)) != std::string_view::npos) {
-    KEELSON_TRY(Token token, read_token(text, at));
+    KEELSON_TRY(Token token, read_token(text, at, with_variables));
     tokens.push_back(std::move(token));
   }
   tokens.push_back({Symbol::end, text.size(), {}});

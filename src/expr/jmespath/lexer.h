@@ -41,6 +41,7 @@ enum class Symbol : std::uint8_t {
   number,
   json,
   raw_string,
+  variable,
   end,
 };
 
@@ -51,7 +52,7 @@ struct Token {
 };
 
 // The last token is Symbol::end.
-Result<std::vector<Token>> tokenize(std::string_view text);
+Result<std::vector<Token>> tokenize(std::string_view text, bool with_variables);
 
 // As Kyverno's messages call it.
 std::string_view symbol_name(Symbol symbol);

@@ -123,6 +123,8 @@ class TreeBuilder {
       case Symbol::json:
       case Symbol::raw_string:
         return {.op = Op::literal, .value = take()};
+      case Symbol::variable:
+        return {.op = Op::variable, .value = take()};
       case Symbol::quoted_name:
         if (peek(1) == Symbol::open_paren)
           return reject("Can't have quoted identifier as function Name.");
@@ -279,8 +281,9 @@ class TreeBuilder {
 
 }  // namespace
 
-Result<Node> parse(std::string_view text, std::span<const Function> functions) {
-  KEELSON_TRY(auto tokens, tokenize(text));
+Result<Node> parse(std::string_view text, std::span<const Function> functions,
+                   bool with_variables) {
+  KEELSON_TRY(auto tokens, tokenize(text, with_variables));
   return TreeBuilder(std::move(tokens), functions).build();
 }
 

@@ -37,6 +37,7 @@ enum class Op : std::uint8_t {
   greater_or_equal,
   call,
   reference,
+  variable,
 };
 
 struct Node {
@@ -55,9 +56,10 @@ struct Program {
   Node root;
 };
 
-Result<Node> parse(std::string_view text, std::span<const Function> functions);
+Result<Node> parse(std::string_view text, std::span<const Function> functions,
+                   bool with_variables = false);
 
-// `document` is nullptr when `root` stands for it.
+// `document` is nullptr when `root` stands for it. Otherwise `root` has the variables.
 Result<Value> run(const Node& node, const Value* document, Root* root, std::size_t* steps);
 
 // Whether the call names a function and has as many arguments as that takes.
