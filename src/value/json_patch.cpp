@@ -190,7 +190,9 @@ class Patcher {
       Draft* next = child(*parent, path[0]);
       if (next == nullptr && parent->is_map()) next = &parent->members()[path[0]];
       if (next == nullptr) {
-        const auto place = parse_pointer_index(path[0]);
+        // The index -1 names nothing only in an empty array, which then gets its first item.
+        const auto place =
+            index(path[0], 1) ? std::optional<std::size_t>(0) : parse_pointer_index(path[0]);
         if (!place) return missing_path();
         KEELSON_CHECK(pad(*parent, *place + 1));
         next = &parent->items().back();
