@@ -18,7 +18,7 @@ add_custom_target(keelson_version
   COMMENT "Reading the commit"
   VERBATIM)
 
-add_executable(keelson main.cpp completion.cpp man_page.cpp
+add_executable(keelson main.cpp completion.cpp kyverno.cpp man_page.cpp
                        "${CMAKE_CURRENT_BINARY_DIR}/programs.cpp"
                        "${CMAKE_CURRENT_BINARY_DIR}/version.cpp")
 add_dependencies(keelson keelson_version)

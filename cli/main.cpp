@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <string>
 #include <string_view>
@@ -7,6 +8,7 @@
 
 #include "cli/build.h"
 #include "cli/completion.h"
+#include "cli/kyverno.h"
 #include "cli/man_page.h"
 
 namespace keelson::cli {
@@ -28,6 +30,9 @@ Result<int> print_man_page(const std::vector<std::string>& /*none*/) {
 
 Command program() {
   std::vector<Command> commands = programs();
+  const auto policy = std::ranges::find(commands, "policy", &Command::name);
+  if (policy != commands.end()) policy->subcommands.push_back(version_command());
+  commands.push_back(version_command());
   commands.push_back({.name = "completion",
                       .summary = "Print a shell's completion script",
                       .examples = "source <(keelson completion bash)",
@@ -54,9 +59,13 @@ int main(int argc, char** argv) {
   if (argc < 1) return 2;
   const std::string_view path = argv[0];
   std::vector<std::string> arguments(argv + 1, argv + argc);
-  // The name of kubernetes-replicator's binary, which its manifests may run.
-  if (path.substr(path.rfind('/') + 1) == "replicator") {
-    arguments.insert(arguments.begin(), "replicate");
+  const std::string name(path.substr(path.rfind('/') + 1));
+  const keelson::Command program = keelson::cli::program();
+  const auto policy = std::ranges::find(program.subcommands, "policy", &keelson::Command::name);
+  if ((name == "kyverno" || name == "kubectl-kyverno") && policy != program.subcommands.end()) {
+    return keelson::run_command(keelson::cli::as_kyverno(*policy, name), arguments);
   }
-  return keelson::run_command(keelson::cli::program(), arguments);
+  // The name of kubernetes-replicator's binary, which its manifests may run.
+  if (name == "replicator") arguments.insert(arguments.begin(), "replicate");
+  return keelson::run_command(program, arguments);
 }

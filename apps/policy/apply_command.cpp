@@ -23,7 +23,9 @@ struct ApplyFlags {
   std::string context_file;
   std::string values_file;
   std::string user_info;
+  std::vector<std::string> crds;
   bool inline_exceptions = false;
+  bool exceptions_in_policies = false;
 
   bool cluster = false;
   ClusterScan scan;
@@ -36,6 +38,7 @@ struct ApplyFlags {
   bool generate_exceptions = false;
   bool remove_colour = false;
   bool explain = false;
+  bool kyverno_compat = false;
   Presentation presentation{.exception_lifetime = 720h};
   std::int64_t warn_exit_code = 0;
   bool warn_no_pass = false;
@@ -45,16 +48,27 @@ struct ApplyFlags {
   std::int64_t unused_number = 0;
   bool registry = false;
   std::string git_branch;
+  std::string git_user;
+  std::string git_password;
+  std::vector<std::string> http_payloads;
+  std::vector<std::string> envoy_payloads;
 };
 
 Result<Presentation> presentation_of(const ApplyFlags& flags) {
-  if (flags.format != "yaml" && flags.format != "json") {
-    return fail("--output-format takes yaml or json, not {}", quote(flags.format));
+  const bool for_ci = flags.format == "sarif" || flags.format == "junit";
+  if (flags.format != "yaml" && flags.format != "json" && !for_ci) {
+    return fail("--output-format takes yaml, json, sarif or junit, not {}", quote(flags.format));
+  }
+  if (for_ci && (flags.table || flags.generate_exceptions || flags.to_kubectl)) {
+    return fail("--output-format {} cannot go with --table, --generate-exceptions or --stdin",
+                flags.format);
   }
   Presentation presentation = flags.presentation;
   if (flags.table) presentation.style = Presentation::Style::table;
   if (flags.generate_exceptions) presentation.style = Presentation::Style::exceptions;
   if (flags.report) presentation.style = Presentation::Style::report;
+  if (flags.format == "sarif") presentation.style = Presentation::Style::sarif;
+  if (flags.format == "junit") presentation.style = Presentation::Style::junit;
   presentation.json = flags.format == "json";
   presentation.collects_objects = flags.to_kubectl || !flags.output.empty();
 
@@ -65,6 +79,11 @@ Result<Presentation> presentation_of(const ApplyFlags& flags) {
 Result<> check_flags(const ApplyFlags& flags, const std::vector<std::string>& policies) {
   if (flags.registry) return fail("--registry is not supported");
   if (!flags.git_branch.empty()) return fail("--git-branch is not supported; clone it first");
+  if (!flags.git_user.empty() || !flags.git_password.empty()) {
+    return fail("--username and --password are not supported; clone the repository first");
+  }
+  if (!flags.http_payloads.empty()) return fail("--http-payload is not supported");
+  if (!flags.envoy_payloads.empty()) return fail("--envoy-payload is not supported");
   if (policies.empty()) return fail("name a file or a folder of policies");
   if (flags.resources.empty() && flags.payloads.empty() && !flags.cluster) {
     return fail("give --resource, --json or --cluster");
@@ -83,6 +102,7 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
   KEELSON_TRY(job.presentation, presentation_of(flags));
   OfflineEvaluation& offline = job.offline;
   offline.explain = flags.explain;
+  offline.kyverno_compat = flags.kyverno_compat;
   KEELSON_CHECK(offline.load_exceptions(flags.exceptions));
   if (!flags.values_file.empty()) {
     KEELSON_TRY(offline.values, ValuesFile::load(flags.values_file));
@@ -90,7 +110,10 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
   for (const std::string& one : flags.assignments) KEELSON_CHECK(offline.values.set(one));
   KEELSON_TRY(const ContextFile context, load_context(flags.context_file));
   offline.has_image_data = context.images.size() > 0;
-  KEELSON_CHECK(offline.load_policies(policies));
+  KEELSON_CHECK(offline.load_crds(flags.crds));
+  KEELSON_TRY(const std::vector<Document> documents, load_documents(policies));
+  KEELSON_CHECK(offline.add_policies(documents));
+  if (flags.exceptions_in_policies) KEELSON_CHECK(offline.add_exceptions(documents));
   const auto mutates = [](const auto& policy) { return policy->has(RuleType::mutate); };
   job.presentation.collects_resources =
       flags.to_kubectl || std::ranges::any_of(offline.policies, mutates);
@@ -183,13 +206,18 @@ Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::strin
   FileCluster cluster(job.cluster);
   for (const std::string& path : flags.payloads) {
     KEELSON_TRY(const Value payload, load_payload(path));
-    job.record(evaluate_payload(job.offline, payload, path, cluster), findings);
+    ResourceResult evaluated = evaluate_payload(job.offline, payload, path, cluster);
+    evaluated.file = std::make_shared<const InputFile>(InputFile{path == "-" ? "<stdin>" : path});
+    evaluated.line = 1;
+    job.record(evaluated, findings);
   }
-  findings.summary.add(Status::error, job.offline.refused.size());
+  for (const RefusedPolicy& policy : job.offline.refused) findings.add(policy);
   if (!flags.output.empty()) KEELSON_CHECK(write_objects(flags.output, findings.objects));
   // When the documents are piped to another program, nothing else may go to standard output.
   const bool piped = flags.to_kubectl && flags.output.empty();
-  std::FILE* commentary = piped || flags.report || flags.generate_exceptions ? stderr : stdout;
+  const bool for_people = job.presentation.style == Presentation::Style::text ||
+                          job.presentation.style == Presentation::Style::table;
+  std::FILE* commentary = piped || !for_people ? stderr : stdout;
   std::size_t rules = 0;
   for (const auto& policy : job.offline.policies) rules += policy->rules.size();
   print(
@@ -220,6 +248,10 @@ std::vector<Flag> flags_of(ApplyFlags& flags) {
       {"exception", &flags.exceptions, "Files of PolicyExceptions", 'e', true},
       {"exceptions", &flags.exceptions, "The same", 0, true},
       {"exceptions-with-resources", &flags.inline_exceptions, "Use exceptions among the resources"},
+      {"exceptions-within-resources", &flags.inline_exceptions, "The same"},
+      {"exceptions-within-policies", &flags.exceptions_in_policies, "Use those among the policies"},
+      {"crd-paths", &flags.crds, "CRDs, for the plurals and scopes of custom kinds", 0, true},
+      {"crd-path", &flags.crds, "The same", 0, true},
       {"parameter-resource", &flags.parameters, "Parameters of admission policies", 0, true},
       {"json", &flags.payloads, "JSON documents, for policies in the JSON mode", 0, true},
       {"context-file", &flags.context_file, "A Context file, for CEL's resource library"},
@@ -234,12 +266,13 @@ std::vector<Flag> flags_of(ApplyFlags& flags) {
       {"output", &flags.output, "A .yaml file or a folder for mutated and generated objects", 'o'},
       {"stdin", &flags.to_kubectl, "Print only the resulting objects, for kubectl", 'i'},
       {"policy-report", &flags.report, "Print a policy report", 'p'},
-      {"output-format", &flags.format, "Of reports and exceptions: yaml or json"},
+      {"output-format", &flags.format, "sarif, junit, or for reports and exceptions yaml or json"},
       {"table", &flags.table, "Print a table of all results", 't'},
       {"detailed-results", &shown.detailed, "Add messages to the table"},
       {"generate-exceptions", &flags.generate_exceptions, "Print an exception for each failure"},
       {"generated-exception-ttl", &shown.exception_lifetime, "How long those last"},
       {"explain", &flags.explain, "Show why each rule matched, and its variables"},
+      {"kyverno-compat", &flags.kyverno_compat, "Evaluate as `serve --kyverno-compat` does"},
       {"remove-color", &flags.remove_colour, "Use no colours"},
       {"audit-warn", &shown.audit_warns, "Count the failures of Audit rules as warnings"},
       {"warn-exit-code", &flags.warn_exit_code, "The exit code when there are only warnings"},
@@ -251,6 +284,10 @@ std::vector<Flag> flags_of(ApplyFlags& flags) {
       {"show-performance", &flags.unused_switch, "No effect"},
       {"registry", &flags.registry, "Not supported"},
       {"git-branch", &flags.git_branch, "Not supported", 'b'},
+      {"username", &flags.git_user, "Not supported"},
+      {"password", &flags.git_password, "Not supported"},
+      {"http-payload", &flags.http_payloads, "Not supported"},
+      {"envoy-payload", &flags.envoy_payloads, "Not supported"},
   };
 }
 

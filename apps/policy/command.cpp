@@ -2,6 +2,7 @@
 
 #include "apps/policy/apply_command.h"
 #include "apps/policy/jp_command.h"
+#include "apps/policy/log_flags.h"
 #include "apps/policy/serve/command.h"
 #include "apps/policy/test_command.h"
 
@@ -15,8 +16,8 @@ Command command() {
           "keelson policy apply policy.yaml --resource pod.yaml\n"
           "keelson policy test .\n"
           "keelson policy serve --leader-elect",
-      .subcommands = {apply_command(), test_command(), jp_command(), serve::serve_command(),
-                      serve::crds_command()},
+      .subcommands = {with_log_flags(apply_command()), with_log_flags(test_command()),
+                      with_log_flags(jp_command()), serve::serve_command(), serve::crds_command()},
   };
 }
 

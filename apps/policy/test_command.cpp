@@ -22,6 +22,7 @@ struct TestFlags {
   bool require_tests = false;
   bool strict = false;
   bool explain = false;
+  bool kyverno_compat = false;
 };
 
 Result<SuiteOptions> suite_options(const TestFlags& flags) {
@@ -100,6 +101,7 @@ class TestRun {
   Result<> run_test(const Document& test) {
     KEELSON_TRY(Suite suite, Suite::load(test));
     suite.offline.explain = flags_.explain;
+    suite.offline.kyverno_compat = flags_.kyverno_compat;
     KEELSON_TRY(SuiteOutcome outcome, run_suite(suite, options_));
     if (!flags_.fail_only)
       say(fmt::format("Loading test {} ( {} ) ...\n", suite.name, test.file->name));
@@ -168,6 +170,8 @@ Command test_command() {
               {"require-tests", &flags->require_tests, "Fail when there is nothing to check"},
               {"strict", &flags->strict, "Fail expectations that no rule checks, but for skip"},
               {"explain", &flags->explain, "Show why each rule matched, and its variables"},
+              {"kyverno-compat", &flags->kyverno_compat,
+               "Evaluate as `serve --kyverno-compat` does"},
               {"registry", &flags->registry, "Not supported"},
               {"git-branch", &flags->git_branch, "Not supported", 'b'},
           },

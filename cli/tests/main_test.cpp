@@ -33,6 +33,26 @@ TEST(Binary, ActsAsReplicateUnderTheNameReplicator) {
   EXPECT_TRUE(outcome->output.contains("keelson replicate [flags]")) << outcome->output;
 }
 
+TEST(Binary, ActsAsTheKyvernoCliUnderItsNames) {
+  const testing::TemporaryFolder folder;
+  for (const char* name : {"kyverno", "kubectl-kyverno"}) {
+    std::filesystem::create_symlink(std::filesystem::absolute(KEELSON_BINARY), folder.path(name));
+    const auto run = [&](std::vector<std::string> words) {
+      words.insert(words.begin(), folder.path(name));
+      return testing::run({.command = words}).value();
+    };
+    EXPECT_TRUE(run({"version"}).output.starts_with("Version: "));
+    EXPECT_TRUE(run({"-v", "4", "jp", "function", "truncate", "--logtostderr"})
+                    .output.contains("Name: truncate"));
+    const std::string policy = folder.write(
+        "p.yaml", "{apiVersion: kyverno.io/v1, kind: Policy, metadata: {name: p}, spec: {}}");
+    EXPECT_TRUE(run({"--kubeconfig", folder.path("absent"), "apply", policy, "--cluster"})
+                    .errors.contains("absent"));
+    EXPECT_EQ(run({"create", "test"}).exit_code, 1);
+    EXPECT_EQ(run({"serve"}).exit_code, 2);
+  }
+}
+
 TEST(Binary, CompletesCommandsAndFlagsInBash) {
   const auto completions = [](std::string_view words) {
     const std::string script = fmt::format(

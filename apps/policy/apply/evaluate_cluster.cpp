@@ -4,7 +4,7 @@
 
 #include "keelson/api/schema.h"
 #include "keelson/base/text.h"
-#include "keelson/client/client.h"
+#include "keelson/client/api_resources.h"
 #include "keelson/value/json.h"
 
 #include "apps/policy/apply/batches.h"
@@ -21,6 +21,9 @@ constexpr std::size_t kResourcesPerBatch = 128;
 // The answers to lookups, keyed by the JSON of each question.
 using LookupResults = std::map<std::string, Result<Value>>;
 
+// By apiVersion and kind: the rules that judge the same objects in another version.
+using RepeatedRules = std::map<std::pair<std::string, std::string>, std::set<const Rule*>>;
+
 // A batch, which goes to a thread and comes back when it is done or needs look-ups.
 struct ClusterBatch {
   std::vector<Value> resources;
@@ -28,6 +31,8 @@ struct ClusterBatch {
   Findings findings;
   LookupResults answers;
   std::map<std::string, Value> wanted;
+  // nullptr for resources from files.
+  std::shared_ptr<const RepeatedRules> repeated;
 };
 
 Task<Result<Resource>> resolve_kind(Client client, std::string api_version, std::string kind) {
@@ -114,12 +119,23 @@ class PrefetchedCluster : public Cluster {
   Value namespaces_;
 };
 
+void drop_repeated(ResourceResult& evaluated, const RepeatedRules& repeated) {
+  const Field object(evaluated.resource);
+  const auto rules = repeated.find({object["apiVersion"].text(), object["kind"].text()});
+  if (rules == repeated.end()) return;
+  for (PolicyResult& result : evaluated.results) {
+    std::erase_if(result.rules,
+                  [&](const RuleResult& one) { return rules->second.contains(one.rule); });
+  }
+}
+
 ClusterBatch evaluate_until_lookup(const std::shared_ptr<const Job>& job, ClusterBatch batch) {
   PrefetchedCluster cluster(batch, job->cluster.namespaces);
   for (; batch.finished < batch.resources.size(); ++batch.finished) {
-    const ResourceResult evaluated =
+    ResourceResult evaluated =
         evaluate_resource(job->offline, batch.resources[batch.finished], {cluster, cluster});
     if (evaluated.incomplete) break;
+    if (batch.repeated) drop_repeated(evaluated, *batch.repeated);
     job->record(evaluated, batch.findings);
   }
   return batch;
@@ -147,40 +163,66 @@ Task<Result<Findings>> evaluate_with_lookups(std::shared_ptr<const Job> job, Clu
                  identity_of(batch.resources[batch.finished]), kMaxLookupRounds);
 }
 
-// The names by which kubectl would list what the policies match. A wildcard covers built-in kinds.
-std::set<std::string> matched_names(const Policies& policies) {
-  std::set<std::string> names;
-  const auto add = [&](const Interest& interest) {
-    const std::string& name = interest.kind == "*" ? interest.plural : interest.kind;
-    if (!has_wildcard(name) && interest.subresource.empty()) {
-      const bool grouped = !interest.group.empty() && !has_wildcard(interest.group);
-      names.insert(grouped ? name + "." + interest.group : name);
-      return;
+// A wildcard stands only for built-in kinds.
+bool asks_to_list(const Rule& rule, const Resource& resource) {
+  return std::ranges::any_of(rule.traits().interests, [&](const Interest& interest) {
+    return interest.covers(resource, "") &&
+           (!has_wildcard(interest.kind == "*" ? interest.plural : interest.kind) ||
+            find_builtin_kind(resource.api_version(), resource.kind) != nullptr);
+  });
+}
+
+// Each rule judges an object once, in the most preferred of the versions that the rule matches.
+struct ListPlan {
+  std::vector<Resource> resources;
+  RepeatedRules repeated;
+};
+
+ListPlan plan_lists(const ApiResources& api, const Policies& policies) {
+  ListPlan plan;
+  std::map<std::string, std::set<const Rule*>> served;
+  for (const ApiResource& entry : api.entries) {
+    if (!entry.supports("list")) continue;
+    const Resource& resource = entry.resource;
+    std::set<const Rule*>& earlier = served[resource.qualified_name()];
+    const std::set<const Rule*> repeated = earlier;
+    for (const auto& policy : policies) {
+      for (const auto& rule : policy->rules) {
+        if (asks_to_list(*rule, resource)) earlier.insert(rule.get());
+      }
     }
-    for (const BuiltinKind& kind : builtin_kinds()) {
-      if (interest.covers(kind.resource(), "")) names.insert(kind.resource().qualified_name());
-    }
-  };
-  for (const auto& policy : policies) {
-    for (const auto& rule : policy->rules) std::ranges::for_each(rule->traits().interests, add);
+    if (earlier.size() == repeated.size()) continue;
+    plan.resources.push_back(resource);
+    if (!repeated.empty()) plan.repeated[{resource.api_version(), resource.kind}] = repeated;
   }
-  return names;
+  return plan;
+}
+
+// A group whose server is down may hold objects that a rule names.
+Result<> check_groups(const ApiResources& api, const Policies& policies) {
+  for (const std::string& failed : api.failed_group_versions) {
+    for (const auto& policy : policies) {
+      for (const auto& rule : policy->rules) {
+        if (std::ranges::count(rule->traits().interests, failed.substr(0, failed.find('/')),
+                               &Interest::group) > 0) {
+          return fail("the cluster cannot serve {}, which policy {} matches", failed,
+                      policy->key());
+        }
+      }
+    }
+  }
+  return {};
 }
 
 // A kind that the cluster lacks, or that cannot be listed, has no objects.
 bool is_absent(const Error& error) { return error.reason() == "NotFound" || error.code() == 405; }
 
-Task<Result<std::vector<Value>>> list_matched(Client client, std::set<std::string> names,
+Task<Result<std::vector<Value>>> list_matched(Client client, std::vector<Resource> resources,
                                               ClusterScan scan) {
-  std::set<Resource> listed;
   std::vector<Value> objects;
-  for (const std::string& name : names) {
-    const Result<Resource> resource = co_await client.find_resource(name);
-    if (resource && !listed.insert(*resource).second) continue;
-    if (resource && resource->namespaced && scan.only_cluster_scoped) continue;
-    if (!resource && is_absent(resource.error())) continue;
-    if (!resource) co_return resource.error();
-    const Result<Value> items = co_await list_objects(client, *resource, scan.ns);
+  for (const Resource& resource : resources) {
+    if (resource.namespaced && scan.only_cluster_scoped) continue;
+    const Result<Value> items = co_await list_objects(client, resource, scan.ns);
     if (!items && is_absent(items.error())) continue;
     if (!items) co_return items.error();
     std::ranges::copy_if(items->items(), std::back_inserter(objects), [&](const Value& object) {
@@ -202,15 +244,25 @@ Task<Result<Findings>> evaluate_cluster(std::shared_ptr<const Job> job, ClusterS
                  ClusterConfig::load_as_kubectl(scan.kubeconfig, scan.context));
   KEELSON_CO_TRY(const Client client, Client::make(std::move(config)));
   std::vector<Value> resources = std::exchange(scan.resources, {});
+  const std::size_t from_files = resources.size();
+  std::shared_ptr<const RepeatedRules> repeated;
   if (resources.empty() || !scan.names.empty()) {
-    KEELSON_CO_TRY(const auto listed,
-                   co_await list_matched(client, matched_names(job->offline.policies), scan));
+    KEELSON_CO_TRY(const ApiResources api, co_await discover_resources(client));
+    KEELSON_CO_CHECK(check_groups(api, job->offline.policies));
+    ListPlan plan = plan_lists(api, job->offline.policies);
+    repeated = std::make_shared<const RepeatedRules>(std::move(plan.repeated));
+    Job informed = *job;
+    for (const Resource& resource : plan.resources) informed.offline.add_kind(resource);
+    job = std::make_shared<const Job>(std::move(informed));
+    KEELSON_CO_TRY(const auto listed, co_await list_matched(client, plan.resources, scan));
     resources.insert(resources.end(), listed.begin(), listed.end());
   }
-  std::vector<ClusterBatch> batches((resources.size() + kResourcesPerBatch - 1) /
-                                    kResourcesPerBatch);
+  std::vector<ClusterBatch> batches;
   for (std::size_t i = 0; i < resources.size(); ++i) {
-    batches[i / kResourcesPerBatch].resources.push_back(std::move(resources[i]));
+    if (i % kResourcesPerBatch == 0 || i == from_files) {
+      batches.push_back({.repeated = i < from_files ? nullptr : repeated});
+    }
+    batches.back().resources.push_back(std::move(resources[i]));
   }
   LookupResults fetched;
   co_return co_await evaluate_batches(batches.size(), [&](const Pool* pool, std::size_t index) {

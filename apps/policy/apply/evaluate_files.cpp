@@ -51,6 +51,8 @@ Result<Findings> evaluate_batch(const std::shared_ptr<const Job>& job, const Bat
       if (job->presentation.collects_objects) {
         evaluated.mutated = with_nulls_of(document.value, evaluated.mutated);
       }
+      evaluated.file = document.file;
+      evaluated.line = document.line;
       job->record(evaluated, findings);
     }
     return {};

@@ -1,8 +1,10 @@
 #include "apps/policy/apply/findings.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
+#include "keelson/base/text.h"
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
 
@@ -85,6 +87,14 @@ void collect_objects(std::vector<Findings::Output>& objects, const ResourceResul
   }
 }
 
+// The names of rules and of some objects may hold capitals, spaces and colons.
+std::string as_object_name(std::string_view text) {
+  std::string name = to_lower(text);
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '-');
+  return name;
+}
+
 // A PolicyException for one failure, which also covers what a controller goes on to make.
 Value exception_for(const Policy& policy, const Rule& rule, const Value& resource,
                     Duration lifetime) {
@@ -111,7 +121,7 @@ Value exception_for(const Policy& policy, const Rule& rule, const Value& resourc
   Value exception =
       Value::map({{"apiVersion", "kyverno.io/v2"}, {"kind", "PolicyException"}})
           .with({"metadata", "name"},
-                fmt::format("{}-{}-{}-{}", policy.name, rule.name(), ns, name))
+                as_object_name(fmt::format("{}-{}-{}-{}", policy.name, rule.name(), ns, name)))
           .with({"spec", "exceptions"}, Value::array({excepted}))
           .with({"spec", "match", "all"}, Value::array({Value::map({{"resources", described}})}));
   if (lifetime <= Duration::zero()) return exception;
@@ -126,6 +136,20 @@ std::vector<std::string> table_row(const Policy& policy, const RuleResult& rule,
   std::vector<std::string> row = {policy.key(), rule.rule->name(), resource_path(resource), shown};
   if (detailed) row.push_back(rule.message);
   return row;
+}
+
+JunitCase junit_case_of(const Policy& policy, const RuleResult& rule, Status status,
+                        const Value& resource) {
+  using Verdict = JunitCase::Verdict;
+  // In the order of Status. JUnit has no warnings.
+  static constexpr std::array kVerdicts = {Verdict::passed, Verdict::failure, Verdict::passed,
+                                           Verdict::error, Verdict::skipped};
+  return {.suite = policy.key(),
+          .class_name = rule.rule->name().empty() ? policy.name : rule.rule->name(),
+          .name = identity_of(resource),
+          .verdict = kVerdicts.at(std::to_underlying(status)),
+          .summary = rule.message,
+          .details = fmt::format("{}: {}", status_name(status), rule.message)};
 }
 
 Value report_of(const std::string& key, const std::vector<Value>& entries) {
@@ -174,6 +198,10 @@ void Findings::add(const ResourceResult& evaluated, const Presentation& presenta
         entries[policy.ns.empty() ? "" : policy.key()].push_back(
             report_entry(policy, rule, presentation.time, presentation.audit_warns)
                 .with("resources", Value::array({object_reference(resource)})));
+      } else if (presentation.style == Style::sarif) {
+        sarif.add(evaluated, policy, rule, status);
+      } else if (presentation.style == Style::junit) {
+        junit.push_back(junit_case_of(policy, rule, status, resource));
       } else if (presentation.style == Style::exceptions && status == Status::fail) {
         const Value exception =
             exception_for(policy, *rule.rule, resource, presentation.exception_lifetime);
@@ -183,7 +211,20 @@ void Findings::add(const ResourceResult& evaluated, const Presentation& presenta
   }
 }
 
+void Findings::add(const RefusedPolicy& policy) {
+  summary.add(Status::error);
+  sarif.add(policy);
+  junit.push_back({.suite = policy.name,
+                   .class_name = policy.name,
+                   .name = policy.file->name,
+                   .verdict = JunitCase::Verdict::error,
+                   .summary = "the policy is refused",
+                   .details = policy.error.message()});
+}
+
 void Findings::append(Findings later) {
+  sarif.append(std::move(later.sarif));
+  move_to_end(later.junit, junit);
   resources += later.resources;
   summary.add(later.summary);
   explanation += later.explanation;
@@ -200,6 +241,9 @@ void print_findings(const Findings& findings, const Presentation& presentation, 
     if (!presentation.json && key != findings.entries.begin()->first) print("---\n", stream);
     print(document_text(report_of(key, entries), presentation.json), stream);
   }
+  if (presentation.style == Style::sarif)
+    print(to_pretty_json(findings.sarif.document()) + "\n", stream);
+  if (presentation.style == Style::junit) print(junit_report(findings.junit), stream);
   if (presentation.style != Style::table) return;
   Table table = {{"ID", "POLICY", "RULE", "RESOURCE", "RESULT"}};
   if (presentation.detailed) table.back().emplace_back("MESSAGE");

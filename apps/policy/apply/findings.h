@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "apps/policy/apply/sarif.h"
 #include "apps/policy/engine/report.h"
+#include "apps/policy/offline/junit.h"
 #include "apps/policy/offline/offline_evaluation.h"
 #include "apps/policy/offline/terminal.h"
 
@@ -13,7 +15,7 @@ namespace keelson::policy {
 
 // How `apply` prints its results. A plain value.
 struct Presentation {
-  enum class Style : std::uint8_t { text, table, report, exceptions };
+  enum class Style : std::uint8_t { text, table, report, exceptions, sarif, junit };
 
   Style style = Style::text;
   bool json = false;
@@ -36,6 +38,8 @@ struct Findings {
   };
 
   void add(const ResourceResult& evaluated, const Presentation& presentation);
+  // A policy that was refused counts as an error.
+  void add(const RefusedPolicy& policy);
   void append(Findings later);
 
   std::size_t resources = 0;
@@ -48,6 +52,8 @@ struct Findings {
   // Report entries, by the key of a namespaced policy, or else under "".
   std::map<std::string, std::vector<Value>> entries;
   std::vector<Output> objects;
+  SarifLog sarif;
+  std::vector<JunitCase> junit;
 };
 
 // Prints the findings in the chosen style, except for the summary line.

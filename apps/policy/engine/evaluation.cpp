@@ -48,9 +48,15 @@ const Result<Value>& Evaluation::namespace_object() {
 
 std::vector<const Exception*> Evaluation::exceptions() const {
   std::vector<const Exception*> found;
-  for (const auto& exception : environment_.exceptions) {
-    if (exception->names(policy(), rule())) found.push_back(exception.get());
+  if (!environment_.exceptions || environment_.exceptions->get().empty()) return found;
+  const Exceptions& all = *environment_.exceptions;
+  if (is_explaining()) {
+    // An explanation also says why each of the others does not apply.
+    for (const auto& exception : all) found.push_back(exception.get());
+  } else {
+    found = all.reaching(policy(), request_);
   }
+  std::erase_if(found, [&](const Exception* one) { return !one->names(policy(), rule()); });
   return found;
 }
 

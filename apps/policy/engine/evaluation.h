@@ -65,7 +65,7 @@ struct PolicyResult {
 // What an evaluation has beside its policy and request.
 struct Environment {
   Cluster& cluster;
-  std::span<const std::shared_ptr<const Exception>> exceptions = {};
+  std::optional<std::reference_wrapper<const Exceptions>> exceptions = {};
   // Only this rule, when it is set.
   const Rule* only_rule = nullptr;
   bool explain = false;
@@ -78,6 +78,8 @@ struct Environment {
   Filtered filtered = {};
   // When it is set, only the rules that it accepts.
   std::function<bool(const Rule&)> selects_rule = {};
+  // Where the two differ, Kyverno's behaviour is chosen over keelson's.
+  bool kyverno_compat = false;
 };
 
 // Runs the policy's rules of one type in order, each mutation on the outcome of the one before.
@@ -107,8 +109,10 @@ class Evaluation {
 
   // Null for a cluster-scoped request, and when there is no such Namespace.
   const Result<Value>& namespace_object();
-  // The exceptions that name the running rule.
+  // The exceptions that name the running rule, but for some that cannot apply to the request.
   std::vector<const Exception*> exceptions() const;
+  // Whether the policy's own match conditions hold, once one of its rules has worked that out.
+  std::optional<Result<bool>>& policy_matches() { return policy_matches_; }
 
   // Adds a result of the running rule, for it to fill in further.
   RuleResult& report(Status status, std::string message);
@@ -136,6 +140,7 @@ class Evaluation {
   ConfinedCluster cluster_;
   PolicyResult result_;
   std::optional<Result<Value>> namespace_;
+  std::optional<Result<bool>> policy_matches_;
   const Rule* rule_ = nullptr;
   std::size_t steps_ = 0;
   std::optional<Error> abandoned_;

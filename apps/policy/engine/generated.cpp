@@ -1,5 +1,9 @@
 #include "apps/policy/engine/generated.h"
 
+#include <cctype>
+
+#include "keelson/api/names.h"
+
 namespace keelson::policy {
 namespace {
 
@@ -24,6 +28,24 @@ Value with_origin_labels(Value object, std::string_view role, const Value& origi
 
 }  // namespace
 
+std::string name_as_label(std::string_view name) {
+  if (is_label_value(name)) return std::string(name);
+  constexpr std::size_t kKeptBytes = 46;
+  // FNV-1a, because stored labels need a hash that never changes.
+  std::uint64_t hash = 0xcbf29ce484222325;
+  std::string kept;
+  for (const char c : name) {
+    const auto byte = static_cast<unsigned char>(c);
+    hash = (hash ^ byte) * 0x100000001b3;
+    if (std::isalnum(byte) != 0) {
+      kept += c;
+    } else if (!kept.empty() && !kept.ends_with('-')) {
+      kept += '-';
+    }
+  }
+  return fmt::format("{:.{}}{}{:016x}", kept, kKeptBytes, kept.empty() ? "" : "-", hash);
+}
+
 Result<Generated> generate_object(Evaluation& evaluation, const Value& object) {
   const std::string_view kind = object["kind"].as_string();
   if (kind.empty() || object.at({"metadata", "name"}).as_string().empty()) {
@@ -32,9 +54,9 @@ Result<Generated> generate_object(Evaluation& evaluation, const Value& object) {
   KEELSON_CHECK(evaluation.cluster().check_reach(object["apiVersion"].as_string(), kind,
                                                  object.at({"metadata", "namespace"}).as_string()));
   Value labelled = object.with({"metadata", "labels", kManagedByLabel}, "kyverno");
-  labelled = with_generate_label(labelled, "policy-name", evaluation.policy().name);
+  labelled = with_generate_label(labelled, "policy-name", name_as_label(evaluation.policy().name));
   labelled = with_generate_label(labelled, "policy-namespace", evaluation.policy().ns);
-  labelled = with_generate_label(labelled, "rule-name", evaluation.rule().name());
+  labelled = with_generate_label(labelled, "rule-name", name_as_label(evaluation.rule().name()));
   return Generated{with_origin_labels(labelled, "trigger", evaluation.request().subject())};
 }
 

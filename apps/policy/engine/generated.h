@@ -10,6 +10,10 @@ namespace keelson::policy {
 inline constexpr std::string_view kGenerateLabelPrefix = "generate.kyverno.io/";
 inline constexpr std::string_view kManagedByLabel = "app.kubernetes.io/managed-by";
 
+// A policy's or a rule's name as its label has it. A name that cannot be a label's value, such as
+// one with spaces, is cut down to what can, and ends in a hash of the whole.
+std::string name_as_label(std::string_view name);
+
 // Labels a whole object as the running rule's and its trigger's. It fails for an object that has no
 // name, or is out of the policy's reach.
 Result<Generated> generate_object(Evaluation& evaluation, const Value& object);

@@ -35,4 +35,41 @@ std::string Exception::key() const {
   return ns.empty() ? std::string(name()) : fmt::format("{}/{}", ns, name());
 }
 
+void Exceptions::push_back(std::shared_ptr<const Exception> exception) {
+  for (const Exception::Reach& reach : exception->reach()) {
+    Names& names = index_[reach.policy][reach.ns];
+    names.prefix_lengths.insert(reach.name_prefix.size());
+    names.by_prefix[reach.name_prefix].push_back(all_.size());
+  }
+  all_.push_back(std::move(exception));
+}
+
+void Exceptions::Names::find(std::string_view name, std::vector<std::size_t>& found) const {
+  for (const std::size_t length : prefix_lengths) {
+    if (length > name.size()) break;
+    const auto entry = by_prefix.find(name.substr(0, length));
+    if (entry != by_prefix.end()) std::ranges::copy(entry->second, std::back_inserter(found));
+  }
+}
+
+std::vector<const Exception*> Exceptions::reaching(const Policy& policy,
+                                                   const Request& request) const {
+  const auto visit_own_and_any = [](const auto& map, std::string_view key, const auto& visit) {
+    for (const std::string_view wanted : {key, std::string_view()}) {
+      if (const auto entry = map.find(wanted); entry != map.end()) visit(entry->second);
+    }
+  };
+  const auto [ns, name] = matched_names(request, request.subject());
+  std::vector<std::size_t> indices;
+  visit_own_and_any(index_, policy.name, [&](const ByText<Names>& by_namespace) {
+    visit_own_and_any(by_namespace, ns, [&](const Names& names) { names.find(name, indices); });
+  });
+  std::ranges::sort(indices);
+  indices.erase(std::ranges::unique(indices).begin(), indices.end());
+  std::vector<const Exception*> found;
+  found.reserve(indices.size());
+  for (const std::size_t index : indices) found.push_back(all_[index].get());
+  return found;
+}
+
 }  // namespace keelson::policy

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -118,6 +120,15 @@ Result<std::shared_ptr<Policy>> policy_of(const Value& document, bool namespaced
 // family's rules test.
 class Exception {
  public:
+  // Requests outside of which an exception never applies. An empty field stands for any.
+  struct Reach {
+    // The name of a policy, without its namespace.
+    std::string policy;
+    std::string ns;
+    // What the object's name begins with.
+    std::string name_prefix;
+  };
+
   explicit Exception(Value source) : source_(std::move(source)) {}
   virtual ~Exception() = default;
 
@@ -127,13 +138,44 @@ class Exception {
   std::string key() const;
 
   virtual bool names(const Policy& policy, const Rule& rule) const = 0;
+  virtual std::vector<Reach> reach() const { return {Reach()}; }
 
  private:
   Value source_;
 };
 
 using Policies = std::vector<std::shared_ptr<const Policy>>;
-using Exceptions = std::vector<std::shared_ptr<const Exception>>;
+
+// A list of exceptions, indexed by their reach, so that a request costs only those that may apply
+// to it. A plain value.
+class Exceptions {
+ public:
+  void push_back(std::shared_ptr<const Exception> exception);
+
+  auto begin() const { return all_.begin(); }
+  auto end() const { return all_.end(); }
+  std::size_t size() const { return all_.size(); }
+  bool empty() const { return all_.empty(); }
+
+  // Those whose reach has this policy and request, in the order of the list.
+  std::vector<const Exception*> reaching(const Policy& policy, const Request& request) const;
+
+ private:
+  template <class T>
+  using ByText = std::map<std::string, T, std::less<>>;
+
+  struct Names {
+    void find(std::string_view name, std::vector<std::size_t>& found) const;
+
+    std::set<std::size_t> prefix_lengths;
+    // Indices into `all_`.
+    ByText<std::vector<std::size_t>> by_prefix;
+  };
+
+  std::vector<std::shared_ptr<const Exception>> all_;
+  // By policy, and then by namespace.
+  ByText<ByText<Names>> index_;
+};
 
 // The reason of an error that names a feature which keelson does not have.
 inline constexpr std::string_view kUnsupported = "Unsupported";

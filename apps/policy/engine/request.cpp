@@ -23,6 +23,14 @@ std::optional<Operation> parse_operation(std::string_view name) {
   return std::nullopt;
 }
 
+MatchedNames matched_names(const Request& request, const Value& object) {
+  const Value& metadata = object["metadata"];
+  std::string_view name = metadata["name"].as_string();
+  if (name.empty()) name = metadata["generateName"].as_string();
+  if (name.empty()) name = request.admission["name"].as_string();
+  return {request.resource.kind == "Namespace" ? name : request.ns, name};
+}
+
 Request creation_of(Value object) {
   Request request;
   request.resource = guess_resource(object["apiVersion"].as_string(), object["kind"].as_string());

@@ -48,6 +48,14 @@ struct Request {
   const Value& subject() const { return object.is_null() ? old_object : object; }
 };
 
+// What `namespaces` and `names` are compared with. A Namespace counts as being in itself, and an
+// object that has no name yet goes by its generateName.
+struct MatchedNames {
+  std::string_view ns;
+  std::string_view name;
+};
+MatchedNames matched_names(const Request& request, const Value& object);
+
 // A request to create `object`, whose resource is guessed from its kind.
 Request creation_of(Value object);
 

@@ -64,7 +64,11 @@ Result<std::shared_ptr<const Policy>> compile_for(const OfflineEvaluation& offli
   if (document["kind"].as_string().ends_with("AdmissionPolicy")) {
     return compile_admission_policy(document, bindings);
   }
-  if (offline.has_image_data &&
+  // Only offline can a DeletingPolicy do without matchConstraints. It then judges JSON payloads.
+  const bool deletes_payloads =
+      document["kind"].as_string().ends_with("DeletingPolicy") &&
+      document.at({"spec", "matchConstraints", "resourceRules"}).size() == 0;
+  if ((offline.has_image_data || deletes_payloads) &&
       document["apiVersion"].as_string().starts_with("policies.kyverno.io/")) {
     return compile_cel_policy(document);
   }
@@ -79,6 +83,7 @@ PolicyResult try_policy(const OfflineEvaluation& offline, const Policy& policy, 
       .explain = offline.explain,
       .variables = offline.values.variables(policy.name, name_of(request.object)),
       .rule_variables = offline.values.rule_variables(policy.name),
+      .kyverno_compat = offline.kyverno_compat,
   };
   // As in Kyverno, the CEL kinds take nothing from a values file but namespaces.
   if (policy.is_cel_kind()) environment.variables = {};
@@ -98,7 +103,10 @@ ResourceResult evaluate_request(const OfflineEvaluation& offline, Request reques
   request.requester = offline.requester;
   for (const RuleType type : {mutate, mutate_existing, validate, generate, remove}) {
     for (const auto& policy : offline.policies) {
-      if (policy->takes_payloads != is_payload || !policy->has(type)) continue;
+      // As in Kyverno, every DeletingPolicy judges payloads.
+      const bool fits = policy->takes_payloads == is_payload ||
+                        (is_payload && policy->kind.ends_with("DeletingPolicy"));
+      if (!fits || !policy->has(type)) continue;
       PolicyResult result = try_policy(offline, *policy, type, request, context);
       if (result.object.is_null()) result.object = request.object;
       if (type == mutate) request.object = result.object;
@@ -145,7 +153,8 @@ Result<> OfflineEvaluation::add_policies(std::span<const Document> documents) {
       }
       policies.push_back(*std::move(policy));
     } else {
-      refused.push_back({std::string(name_of(document.value)), document.locate(policy.error())});
+      refused.push_back({std::string(name_of(document.value)), document.locate(policy.error()),
+                         document.file, document.line});
     }
   }
   if (policies.empty() && refused.empty())
@@ -172,9 +181,39 @@ Result<> OfflineEvaluation::add_exceptions(std::span<const Document> documents) 
   return {};
 }
 
+Result<> OfflineEvaluation::load_crds(std::span<const std::string> paths) {
+  KEELSON_TRY(const std::vector<Document> documents, load_documents(paths));
+  for (const Document& document : documents) {
+    const Field spec = Field(document.value)["spec"];
+    if (document.value["kind"].as_string() != "CustomResourceDefinition" ||
+        !spec["names"]["plural"]) {
+      return document.locate(fail("not a CustomResourceDefinition with spec.names.plural"));
+    }
+    add_kind({.group = spec["group"].text(),
+              .plural = spec["names"]["plural"].text(),
+              .kind = spec["names"]["kind"].text(),
+              .namespaced = spec["scope"].text() != "Cluster"});
+  }
+  return {};
+}
+
+void OfflineEvaluation::add_kind(const Resource& resource) {
+  known_kinds.try_emplace({resource.group, resource.kind}, resource);
+}
+
 ResourceResult evaluate_resource(const OfflineEvaluation& offline, const Value& resource,
                                  const OfflineContext& context) {
-  return evaluate_request(offline, offline.values.request_for(resource), false, context);
+  Request request = offline.values.request_for(resource);
+  const auto known = offline.known_kinds.find({request.resource.group, request.resource.kind});
+  if (known != offline.known_kinds.end()) {
+    request.resource.plural = known->second.plural;
+    request.resource.namespaced = known->second.namespaced;
+    if (!known->second.namespaced) {
+      request.ns.clear();
+      request.object = request.object.without({"metadata", "namespace"});
+    }
+  }
+  return evaluate_request(offline, std::move(request), false, context);
 }
 
 ResourceResult evaluate_payload(const OfflineEvaluation& offline, const Value& payload,

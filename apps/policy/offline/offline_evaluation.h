@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,8 @@ struct RefusedPolicy {
   std::string name;
   // The error begins with its file and line.
   Error error;
+  std::shared_ptr<const InputFile> file;
+  std::size_t line = 0;
 };
 
 // The policies, exceptions and values, which are the same for every resource. Any thread, once it
@@ -27,6 +30,9 @@ struct OfflineEvaluation {
   // It warns of documents of other kinds, which add_exceptions() passes over.
   Result<> load_exceptions(std::span<const std::string> paths);
   Result<> add_exceptions(std::span<const Document> documents);
+  // These tell a kind's plural and scope, which are otherwise guessed.
+  Result<> load_crds(std::span<const std::string> paths);
+  void add_kind(const Resource& resource);
 
   Policies policies;
   std::vector<RefusedPolicy> refused;
@@ -34,7 +40,10 @@ struct OfflineEvaluation {
   Exceptions exceptions;
   ValuesFile values;
   Requester requester;
+  // By group and kind.
+  std::map<std::pair<std::string, std::string>, Resource> known_kinds;
   bool explain = false;
+  bool kyverno_compat = false;
   // A context file stands in for registries.
   bool has_image_data = false;
 };
@@ -46,6 +55,9 @@ struct ResourceResult {
   // In the order in which they ran, without those that have nothing to say.
   std::vector<PolicyResult> results;
   bool incomplete = false;
+  // Where the resource was read, if that was a file.
+  std::shared_ptr<const InputFile> file;
+  std::size_t line = 0;
 };
 
 struct OfflineContext {

@@ -94,9 +94,8 @@ Result<ValuesFile> ValuesFile::parse(const Field& values) {
   for (const Value& policy : file["policies"].items()) {
     PolicyValues& own = parsed.policies_[std::string(policy["name"].as_string())];
     for (const Value& resource : policy["resources"].items()) {
-      const std::string_view name = resource["name"].as_string();
-      own.resources =
-          own.resources.with(name, add_variables(own.resources[name], resource["values"]));
+      Value& given = own.resources[std::string(resource["name"].as_string())];
+      given = add_variables(given, resource["values"]);
     }
     for (const Value& rule : policy["rules"].items()) {
       const std::string_view name = rule["name"].as_string();
@@ -128,8 +127,11 @@ Result<> ValuesFile::set(std::string_view assignment) {
 Value ValuesFile::variables(std::string_view policy, std::string_view resource) const {
   Value variables = global_;
   const auto own = policies_.find(policy);
-  if (own != policies_.end() && own->second.resources[resource].is_map()) {
-    variables = overlay(variables, own->second.resources[resource]);
+  if (own != policies_.end()) {
+    const auto given = own->second.resources.find(resource);
+    if (given != own->second.resources.end() && given->second.is_map()) {
+      variables = overlay(variables, given->second);
+    }
   }
   return assigned_.is_map() ? overlay(variables, assigned_) : variables;
 }
@@ -142,9 +144,12 @@ Value ValuesFile::rule_variables(std::string_view policy) const {
 bool ValuesFile::defines(std::string_view policy, std::string_view variable) const {
   if (global_.contains(variable) || assigned_.contains(variable)) return true;
   const auto own = policies_.find(policy);
-  const auto holds = [&](const Member& member) { return member.value.contains(variable); };
+  const auto holds = [&](const auto& named) {
+    const auto& [name, given] = named;
+    return given.contains(variable);
+  };
   return own != policies_.end() && (std::ranges::any_of(own->second.rules.members(), holds) ||
-                                    std::ranges::any_of(own->second.resources.members(), holds));
+                                    std::ranges::any_of(own->second.resources, holds));
 }
 
 Request ValuesFile::request_for(const Value& object) const {

@@ -36,7 +36,7 @@ class ValuesFile {
  private:
   struct PolicyValues {
     // Both by name.
-    Value resources;
+    std::map<std::string, Value, std::less<>> resources;
     Value rules;
   };
 

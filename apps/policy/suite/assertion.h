@@ -7,9 +7,8 @@
 
 namespace keelson::policy {
 
-// Why a document does not fit the tree of a test's `checks`; empty when it does. A key in brackets
-// is a JMESPath expression. Iteration (~) and bindings (->) are refused.
-Result<std::string> check_assertion(const Value& tree, const Value& document,
-                                    const std::string& path = {});
+// Why a document does not fit an assertion tree of a test's `checks`; empty when it does, or when
+// the tree is null.
+Result<std::string> check_assertion(const Value& tree, const Value& document);
 
 }  // namespace keelson::policy

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct Expectation {
 
   // Whether it names the resource. The kind is not compared.
   bool names(const Value& resource) const;
+  // The names of the resources that it may name, without their namespaces.
+  std::set<std::string> bare_names() const;
   bool covers(const Policy& candidate) const;
   bool covers(const Rule& candidate) const;
   // Without the namespace.
@@ -27,9 +30,11 @@ struct Expectation {
   Status status = Status::pass;
   std::optional<Operation> operation;
   // "name" or "namespace/name".
-  std::vector<std::string> resources;
+  std::set<std::string, std::less<>> resources;
   // The files that hold the patched or generated objects.
   std::vector<std::string> files;
+  // Whether they are generated ones.
+  bool expects_generated = false;
   bool requires_objects = false;
 };
 

@@ -1,51 +1,26 @@
 #include "apps/policy/suite/formats.h"
 
-#include <algorithm>
-#include <map>
-
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
 
-#include "apps/policy/engine/rewrite.h"
+#include "apps/policy/offline/junit.h"
 
 namespace keelson::policy {
 namespace {
 
-std::string xml_text(std::string_view text) {
-  std::string escaped = replace_all(printable(text), "&", "&amp;");
-  escaped = replace_all(replace_all(escaped, "<", "&lt;"), ">", "&gt;");
-  return replace_all(escaped, "\"", "&quot;");
-}
-
-std::string junit_totals(std::span<const Row> rows) {
-  return fmt::format(R"(tests="{}" failures="{}")", rows.size(),
-                     std::ranges::count(rows, false, &Row::passed));
-}
-
-std::string junit_case(const Row& row, bool detailed) {
-  std::string text = fmt::format("  <testcase classname=\"{}\" name=\"{}\">\n", xml_text(row.rule),
-                                 xml_text(row.resource));
-  if (row.passed) {
-    text += fmt::format("   <system-out>{}</system-out>\n",
-                        xml_text(detailed ? row.reason + ": " + row.message : row.reason));
-  } else {
-    text += fmt::format("   <failure message=\"{}\">{}</failure>\n", xml_text(row.reason),
-                        xml_text(row.message));
-  }
-  return text + "  </testcase>\n";
-}
-
 std::string junit(std::span<const Row> rows, bool detailed) {
-  std::map<std::string, std::vector<Row>> by_policy;
-  for (const Row& row : rows) by_policy[row.policy].push_back(row);
-  std::string text = fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {}>\n",
-                                 junit_totals(rows));
-  for (const auto& [policy, own] : by_policy) {
-    text += fmt::format(" <testsuite name=\"{}\" {}>\n", xml_text(policy), junit_totals(own));
-    for (const Row& row : own) text += junit_case(row, detailed);
-    text += " </testsuite>\n";
+  std::vector<JunitCase> cases;
+  for (const Row& row : rows) {
+    const std::string output = detailed ? row.reason + ": " + row.message : row.reason;
+    cases.push_back(
+        {.suite = row.policy,
+         .class_name = row.rule,
+         .name = row.resource,
+         .verdict = row.passed ? JunitCase::Verdict::passed : JunitCase::Verdict::failure,
+         .summary = row.reason,
+         .details = row.passed ? output : row.message});
   }
-  return text + "</testsuites>\n";
+  return junit_report(cases);
 }
 
 }  // namespace

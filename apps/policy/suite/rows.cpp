@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "apps/policy/engine/report.h"
 #include "apps/policy/engine/wildcard.h"
@@ -19,62 +20,117 @@ bool is_broken_mutation(const RuleResult& rule) {
          !rule.rule->name().empty();
 }
 
+// To find a warning's line reads the test file again, so only this many get one.
+constexpr std::size_t kMaxLocatedWarnings = 50;
+
+// The results of a suite's resources for one operation.
+class SuiteResults {
+ public:
+  explicit SuiteResults(std::vector<ResourceResult> all) : all_(std::move(all)) {
+    for (std::size_t i = 0; i < all_.size(); ++i) {
+      by_name_[std::string(name_of(all_[i].resource))].insert(i);
+      for (const PolicyResult& result : all_[i].results) {
+        for (const RuleResult& rule : result.rules) {
+          if (!rule.target.is_null()) by_name_[std::string(name_of(rule.target))].insert(i);
+        }
+      }
+    }
+  }
+
+  const std::vector<ResourceResult>& all() const { return all_; }
+
+  // Those whose resource, or one of whose targets, has a name that the expectation gives.
+  std::vector<const ResourceResult*> called_as(const Expectation& expected) const {
+    std::set<std::size_t> indices;
+    for (const std::string& name : expected.bare_names()) {
+      const auto found = by_name_.find(name);
+      if (found != by_name_.end()) indices.insert(found->second.begin(), found->second.end());
+    }
+    std::vector<const ResourceResult*> called;
+    called.reserve(indices.size());
+    for (const std::size_t index : indices) called.push_back(&all_[index]);
+    return called;
+  }
+
+ private:
+  std::vector<ResourceResult> all_;
+  std::map<std::string, std::set<std::size_t>> by_name_;
+};
+
+// By their identity.
+using ExpectedObjects = std::map<std::string, Value>;
+
+Result<ExpectedObjects> load_expected_objects(const Suite& suite, const Expectation& expected) {
+  std::vector<std::string> paths;
+  for (const std::string& file : expected.files) paths.push_back(suite.path(file));
+  KEELSON_TRY(const std::vector<Value> objects, load_resources(paths));
+  ExpectedObjects by_identity;
+  for (const Value& object : objects) {
+    const Value wanted = without_stray_namespace(object);
+    by_identity.emplace(identity_of(wanted), wanted);
+  }
+  return by_identity;
+}
+
 // Compares one expectation with what the policies did.
 class ExpectationCheck {
  public:
+  // As in Kyverno, files that cannot be read fail only what is compared with them.
   ExpectationCheck(const Suite& suite, const SuiteOptions& options, const Expectation& expected,
-                   SuiteOutcome& outcome)
-      : suite_(suite), options_(options), expected_(expected), outcome_(outcome) {}
+                   const Result<ExpectedObjects>& objects, SuiteOutcome& outcome)
+      : suite_(suite),
+        options_(options),
+        expected_(expected),
+        objects_(objects),
+        outcome_(outcome) {}
 
-  void run(std::span<const ResourceResult> resource_results) {
+  void run(const SuiteResults& results) {
     if (!check_policy()) return;
-    unreadable_ = load_expected_objects();
-    all_ = std::ranges::none_of(resource_results,
-                                [&](const ResourceResult& one) { return is_named(one); });
-    if (all_ && !expected_.resources.empty()) {
-      warn("none of its resources is in the test, so it applies to all");
+    if (!objects_) warn(objects_.error().message());
+    std::vector<const ResourceResult*> candidates = results.called_as(expected_);
+    all_ =
+        std::ranges::none_of(candidates, [&](const ResourceResult* one) { return is_named(*one); });
+    if (all_) {
+      if (!expected_.resources.empty())
+        warn("none of its resources is in the test, so it applies to all");
+      candidates.clear();
+      for (const ResourceResult& evaluated : results.all()) candidates.push_back(&evaluated);
     }
-    std::vector<const Value*> excluded;
-    for (const ResourceResult& evaluated : resource_results) {
-      if (!check_resource_result(evaluated)) excluded.push_back(&evaluated.resource);
+    std::vector<const ResourceResult*> excluded;
+    for (const ResourceResult* evaluated : candidates) {
+      if (!check_resource_result(*evaluated)) excluded.push_back(evaluated);
     }
-    for (const Value* resource : excluded) add_excluded(*resource);
+    for (const ResourceResult* evaluated : excluded) add_excluded(*evaluated);
     if (!checked_ && !reported_ && excluded.empty() && options_.resource == "*") {
-      add_unchecked("", "Not checked", "no resource has a result, or is in the expected file");
+      add_unchecked("", "Not checked", "no resource has a result, or is in the expected file",
+                    expects_object());
     }
   }
 
  private:
-  // As in Kyverno, a file that cannot be read fails only what is compared with it.
-  std::optional<Error> load_expected_objects() {
-    std::vector<std::string> paths;
-    for (const std::string& file : expected_.files) paths.push_back(suite_.path(file));
-    const Result<std::vector<Value>> objects = load_resources(paths);
-    if (!objects) {
-      warn(objects.error().message());
-      return objects.error();
-    }
-    for (const Value& object : *objects) {
-      const Value wanted = without_stray_namespace(object);
-      objects_.emplace(identity_of(wanted), wanted);
-    }
-    return std::nullopt;
-  }
-
   void add(std::string resource, bool passed, std::string reason, std::string message) {
     outcome_.rows.push_back({expected_.policy, expected_.rule, std::move(resource), passed,
                              std::move(reason), std::move(message)});
   }
 
   void warn(std::string_view problem) {
-    outcome_.warnings.push_back(suite_.test.locate(expected_.field.fault(problem)).message());
+    const Error error = expected_.field.fault(problem);
+    const bool locates = outcome_.warnings.size() < kMaxLocatedWarnings;
+    outcome_.warnings.push_back(
+        (locates ? suite_.test.locate(error) : error.within(suite_.test.file->name)).message());
+  }
+
+  bool expects_object() const {
+    return expected_.status == Status::pass && !expected_.files.empty();
   }
 
   // Adds a row for an expectation that nothing checked. Kyverno lets these pass whatever was
   // expected.
-  void add_unchecked(const std::string& resource, std::string reason, const std::string& why) {
+  void add_unchecked(const std::string& resource, std::string reason, const std::string& why,
+                     bool lacks_object) {
     const bool harmless = expected_.status == Status::skip && !reason.starts_with("Nothing");
-    const bool passed = harmless || (expected_.status != Status::fail && !options_.strict);
+    const bool passed =
+        harmless || (expected_.status != Status::fail && !options_.strict && !lacks_object);
     if (passed && !harmless) {
       warn(fmt::format("{} is not checked: {}", status_name(expected_.status), why));
     }
@@ -82,7 +138,17 @@ class ExpectationCheck {
     reported_ = true;
   }
 
-  void add_excluded(const Value& resource) {
+  // Whether the expected files hold something that only the rule could have made of the resource.
+  bool expects_change(const ResourceResult& evaluated) const {
+    if (!expects_object()) return false;
+    if (expected_.expects_generated || !objects_) return true;
+    const Value actual = without_stray_namespace(with_defaults(evaluated.mutated));
+    const auto wanted = objects_->find(identity_of(actual));
+    return wanted != objects_->end() && !describe_difference(wanted->second, actual).empty();
+  }
+
+  void add_excluded(const ResourceResult& evaluated) {
+    const Value& resource = evaluated.resource;
     // The expectation did not ask for this resource in particular: it names no resources, or one of
     // another kind with the same name.
     const bool is_incidental =
@@ -91,7 +157,8 @@ class ExpectationCheck {
     if (is_incidental && checked_ && !options_.strict) {
       add(identity_of(resource), true, "Excluded", why);
     } else {
-      add_unchecked(identity_of(resource), "Excluded", why);
+      add_unchecked(identity_of(resource), "Excluded", why,
+                    !(is_incidental && checked_) && expects_change(evaluated));
     }
   }
 
@@ -153,7 +220,7 @@ class ExpectationCheck {
   void check_target(const PolicyResult& result, const RuleResult& rule, const Value* trigger) {
     const bool patched = !rule.patched_target.is_null();
     if (!patched && !all_ && is_chosen(rule.target) && rule.status != expected_.status) {
-      add_unchecked(identity_of(rule.target), "Nothing patched", rule.message);
+      add_unchecked(identity_of(rule.target), "Nothing patched", rule.message, expects_object());
     } else if (is_chosen(rule.target) && (patched || !all_)) {
       check_object(result, rule, patched ? rule.patched_target : rule.target, patched);
     } else if (trigger != nullptr) {
@@ -170,28 +237,31 @@ class ExpectationCheck {
     const auto broken = std::ranges::find_if(result.rules, is_broken_mutation);
     if (!generates && (expected_.files.empty() || broken == result.rules.end())) {
       check_object(result, rule, result.object, expected_.requires_objects);
-    } else if (rule.status == expected_.status && (generates || rule.status == Status::error)) {
+    } else if (rule.status == expected_.status && !expects_object() &&
+               (generates || rule.status == Status::error)) {
       check_status(result, rule, result.object);
     } else if (generates) {
       add_unchecked(
           identity_of(result.object), "Nothing generated",
-          fmt::format("nothing is generated ({}) {}", status_name(rule.status), rule.message));
+          fmt::format("nothing is generated ({}) {}", status_name(rule.status), rule.message),
+          expects_object());
     } else {
-      add_unchecked(identity_of(result.object), "Nothing patched", broken->message);
+      add_unchecked(identity_of(result.object), "Nothing patched", broken->message,
+                    expects_object());
     }
   }
 
   // An object that the expected files leave out is not checked at all, unless it is `required`.
   void check_object(const PolicyResult& result, const RuleResult& rule, const Value& object,
                     bool required) {
-    if (unreadable_) {
-      reject(object, "Resource error", unreadable_->message());
+    if (!objects_) {
+      reject(object, "Resource error", objects_.error().message());
       return;
     }
     if (!expected_.files.empty()) {
-      const Value actual = without_stray_namespace(object);
-      const auto wanted = objects_.find(identity_of(actual));
-      if (wanted == objects_.end()) {
+      const Value actual = without_stray_namespace(with_defaults(object));
+      const auto wanted = objects_->find(identity_of(actual));
+      if (wanted == objects_->end()) {
         if (required) reject(object, "Resource error", "it is not in " + expected_.files.front());
         return;
       }
@@ -224,10 +294,8 @@ class ExpectationCheck {
   const Suite& suite_;
   const SuiteOptions& options_;
   const Expectation& expected_;
+  const Result<ExpectedObjects>& objects_;
   SuiteOutcome& outcome_;
-  // The expected objects, by their identity.
-  std::map<std::string, Value> objects_;
-  std::optional<Error> unreadable_;
   bool all_ = false;
   bool checked_ = false;
   // Some row says that it was not checked.
@@ -238,9 +306,11 @@ std::vector<ResourceResult> evaluate_suite(const Suite& suite, std::optional<Ope
   FileCluster cluster(suite.cluster);
   ClusterFiles files = suite.cluster;
   const Value clone_sources = Value::array(suite.clone_sources);
+  const bool generates = std::ranges::any_of(
+      suite.offline.policies, [](const auto& policy) { return policy->has(RuleType::generate); });
   std::vector<ResourceResult> resource_results;
   for (const Value& resource : suite.resources) {
-    files.objects = clone_sources.appended(resource);
+    if (generates) files.objects = clone_sources.appended(resource);
     FileCluster sources(files);
     resource_results.push_back(
         evaluate_resource(suite.offline, resource, {cluster, sources, operation}));
@@ -262,7 +332,11 @@ Result<> run_check(const Value& check, const ResourceResult& evaluated, const Po
                                   {"status", status_name(rule.status)}});
   const Value subjects = Value::map(
       {{"resource", evaluated.resource}, {"policy", result.policy->source}, {"rule", facts}});
-  KEELSON_TRY(const std::string mismatch, check_assertion(check["match"], subjects));
+  Value selection = check["match"];
+  for (const Member& member : check["match"].members()) {
+    if (member.value.is_null()) selection = selection.without(member.name());
+  }
+  KEELSON_TRY(const std::string mismatch, check_assertion(selection, subjects));
   for (const std::string_view key : {"assert", "error"}) {
     if (!mismatch.empty() || check[key].is_null()) continue;
     KEELSON_TRY(std::string problem, check_assertion(check[key], facts));
@@ -293,19 +367,23 @@ Result<SuiteOutcome> run_suite(const Suite& suite, const SuiteOptions& options) 
   for (const RefusedPolicy& policy : suite.offline.refused) {
     outcome.warnings.push_back(policy.error.message());
   }
-  std::map<std::optional<Operation>, std::vector<ResourceResult>> runs;
-  const auto resource_results =
-      [&](std::optional<Operation> operation) -> std::span<const ResourceResult> {
-    if (!runs.contains(operation)) runs[operation] = evaluate_suite(suite, operation);
-    return runs[operation];
+  std::map<std::optional<Operation>, SuiteResults> runs;
+  const auto resource_results = [&](std::optional<Operation> operation) -> const SuiteResults& {
+    if (!runs.contains(operation))
+      runs.emplace(operation, SuiteResults(evaluate_suite(suite, operation)));
+    return runs.at(operation);
   };
+  std::map<std::vector<std::string>, Result<ExpectedObjects>> files;
   for (const Field& result : Field(suite.test.value)["results"].items()) {
     const Expectation expected(result);
     if (!wildcard_match(options.policy, expected.policy)) continue;
     if (!expected.rule.empty() && !wildcard_match(options.rule, expected.rule)) continue;
-    ExpectationCheck(suite, options, expected, outcome).run(resource_results(expected.operation));
+    if (!files.contains(expected.files))
+      files.emplace(expected.files, load_expected_objects(suite, expected));
+    ExpectationCheck(suite, options, expected, files.at(expected.files), outcome)
+        .run(resource_results(expected.operation));
   }
-  for (const ResourceResult& evaluated : resource_results(std::nullopt)) {
+  for (const ResourceResult& evaluated : resource_results(std::nullopt).all()) {
     KEELSON_CHECK(run_checks(suite.test.value["checks"], evaluated, outcome.rows));
     if (suite.offline.explain) outcome.explanation += explanation_of(evaluated);
   }

@@ -39,9 +39,10 @@ constexpr auto kSuiteShapes = std::to_array<Shape>({
 
 std::vector<std::string> paths_in(const Suite& suite, const Value& list) {
   std::vector<std::string> paths;
+  std::set<std::string> seen;
   for (const Value& item : list.items()) {
     std::string path = suite.path(item.as_string());
-    if (std::ranges::count(paths, path) == 0) paths.push_back(std::move(path));
+    if (seen.insert(path).second) paths.push_back(std::move(path));
   }
   return paths;
 }
@@ -125,6 +126,7 @@ Result<> load_cluster(Suite& suite, const ContextFile& context) {
   KEELSON_CHECK(add_resources(suite, test["targetResources"], objects));
   KEELSON_TRY(const auto holders, load_documents(paths_in(suite, test["clusterResources"])));
   for (const Document& holder : holders) {
+    KEELSON_CHECK(suite.offline.load_crds(paths_in(suite, holder.value.at({"spec", "crds"}))));
     for (const Value& object : holder.value.at({"spec", "resources"}).items()) {
       objects.push_back(with_defaults(object));
       suite.clone_sources.push_back(objects.back());

@@ -133,6 +133,52 @@ TEST_F(PolicyCommands, ApplyGivesProgramsOnlyDocuments) {
   expect_text(apply({"-e", exceptions}).output, "pass: 2, fail: 0, warn: 0, error: 0, skip: 1");
 }
 
+TEST_F(PolicyCommands, ApplyWritesSarifAndJunit) {
+  const std::string file = folder().write("my pods.yaml", kResources);
+  const auto outcome = apply({"-r", file, "--output-format", "sarif", "-v", "4"}, "");
+  EXPECT_EQ(outcome.exit_code, 1);
+  const Value log = parse_json(outcome.output).value();
+  const Value& results = log["runs"].items().front()["results"];
+  ASSERT_EQ(results.size(), 1U);
+  EXPECT_EQ(results.items().front()["ruleId"], "team/require");
+  const Value& place = results.items().front()["locations"].items().front()["physicalLocation"];
+  EXPECT_TRUE(place.at({"artifactLocation", "uri"}).as_string().ends_with("/my%20pods.yaml"));
+  EXPECT_EQ(place.at({"region", "startLine"}), 4);
+
+  const std::string xml = apply({"--output-format", "junit"}).output;
+  EXPECT_TRUE(xml.starts_with("<?xml") && xml.ends_with("</testsuites>\n")) << xml;
+  expect_text(xml, R"(<testsuite name="team" tests="3" failures="1">)");
+  expect_text(xml,
+              "name=\"v1/Pod/default/bad\">\n   <failure message=\"validation error: bad needs");
+}
+
+TEST_F(PolicyCommands, ApplyReadsCrdsAndExceptionsAmongPolicies) {
+  folder().write("policies.yaml", std::string(kPolicies) + R"(---
+{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}, spec: {
+  exceptions: [{policyName: team, ruleNames: [require]}], match: {any: [{resources: {names: [bad]}}]}}}
+---
+{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: v}, spec: {
+  matchConstraints: {resourceRules: [{apiGroups: [a.io], apiVersions: [v1], operations: [CREATE], resources: [geese]}]},
+  validations: [{expression: '!has(object.metadata.namespace)'}]}})");
+  EXPECT_EQ(apply({}).exit_code, 1);
+  EXPECT_EQ(apply({"--exceptions-within-policies"}).exit_code, 0);
+  const std::string crd = folder().write("crd.yaml",
+                                         "{kind: CustomResourceDefinition, spec: {group: a.io, "
+                                         "scope: Cluster, names: {kind: Goose, plural: geese}}}");
+  expect_text(
+      apply({"--crd-paths", crd}, "{apiVersion: a.io/v1, kind: Goose, metadata: {name: g}}").output,
+      "pass: 1, fail: 0");
+  expect_text(apply({"--envoy-payload", crd}).errors, "--envoy-payload is not supported");
+}
+
+TEST_F(PolicyCommands, ADeletingPolicyJudgesAPayloadWithoutMatchConstraints) {
+  const std::string policy = folder().write("deleting.yaml", R"({apiVersion: policies.kyverno.io/v1,
+    kind: DeletingPolicy, metadata: {name: old},
+    spec: {schedule: "* * * * *", conditions: [{name: c, expression: "object.age > 3"}]}})");
+  expect_text(run({"apply", policy, "--json", "-"}, R"({"age": 4})").output, "pass: 1, fail: 0");
+  expect_text(run({"apply", policy, "--json", "-"}, R"({"age": 3})").output, "pass: 0, fail: 1");
+}
+
 TEST_F(PolicyCommands, ApplyKeepsTheOrderOfManyResources) {
   std::string stream;
   std::vector<Value> items;
@@ -167,7 +213,7 @@ TEST_F(PolicyCommands, ApplyShowsProgressOnlyOnATerminal) {
   expect_text(shown.output, "\r100% of the resources\r\x1b[K");
 }
 
-TEST_F(PolicyCommands, TestWarnsOfWhatKyvernoLeavesUnchecked) {
+TEST_F(PolicyCommands, TestFailsWhenAnExpectedObjectIsNotMade) {
   folder().write("policies.yaml", R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy,
     metadata: {name: p}, spec: {rules: [
       {name: idle, match: &pods {resources: {kinds: [Pod]}},
@@ -179,14 +225,18 @@ TEST_F(PolicyCommands, TestWarnsOfWhatKyvernoLeavesUnchecked) {
   for (const std::string_view result : {
            "rule: idle, resources: [good], generatedResource: missing.yaml",
            "rule: broken, Resources: [good], patchedresources: resources.yaml",
-           "rule: same, resources: [../front]",
+           "rule: idle, resources: [../front], generatedResource: resources.yaml",
+           "rule: same, resources: [../front], patchedResources: resources.yaml",
        }) {
-    const std::string body = fmt::format("results: [{{policy: p, {}, result: pass}}]", result);
-    const auto outcome = test(body);
-    EXPECT_EQ(outcome.exit_code, 0) << outcome.output;
-    expect_text(outcome.errors, "pass is not checked");
-    EXPECT_EQ(test(body, {"--strict"}).exit_code, 1);
+    const auto outcome = test(fmt::format("results: [{{policy: p, {}, result: pass}}]", result));
+    EXPECT_EQ(outcome.exit_code, 1) << outcome.output;
   }
+  const std::string_view no_object =
+      "results: [{policy: p, rule: same, resources: [../front], result: pass}]";
+  const auto warned = test(no_object);
+  EXPECT_EQ(warned.exit_code, 0) << warned.output;
+  expect_text(warned.errors, "pass is not checked");
+  EXPECT_EQ(test(no_object, {"--strict"}).exit_code, 1);
   EXPECT_EQ(test("results: [{policy: p, rule: broken, resources: [good], result: pass}]").exit_code,
             1);
   folder().write("policies.yaml", kPolicies);

@@ -291,7 +291,7 @@ rules:
           path: /spec/nodeSelector/{{request.object.metadata.annotations.key}}
           value: "is {{request.object.metadata.annotations.braces}}"
 want: [patch pass]
-mutated: {spec: {hostPID: (`null`), (hostname != null): true, nodeSelector: {a/b: "is {{ hidden }}"}}}
+mutated: {spec: {(hostPID): null, (hostname != null): true, nodeSelector: {a/b: "is {{ hidden }}"}}}
 differs: it lets a value add operations and read variables, and refuses variables in this path
 ---
 name: targets
@@ -336,7 +336,7 @@ outputs:
       name: app
       labels: {app.kubernetes.io/managed-by: kyverno, generate.kyverno.io/rule-name: data, generate.kyverno.io/trigger-kind: Pod}
     data: {image: "nginx:1.27"}
-  - {metadata: {name: mine, uid: (`null`), ownerReferences: (`null`), labels: {generate.kyverno.io/source-uid: u}}, data: {k: dg==}}
+  - {metadata: {name: mine, (uid): null, (ownerReferences): null, labels: {generate.kyverno.io/source-uid: u}}, data: {k: dg==}}
   - {metadata: {name: s, namespace: default}}
 differs: it passes a rule whose source is missing
 ---
@@ -422,3 +422,111 @@ rules:
   - {name: unharmed, validate: {pattern: {kind: Pod}}}
 want: ["steps error: more than 1000000 steps", "cycle error: more than 100 deep", unharmed pass]
 differs: it has no limits
+---
+name: assertion-trees
+differs: Kyverno gives a result for each mismatch, where keelson joins them.
+resource: {metadata: {labels: {(a): b}}, spec: {containers: [{name: app, image: "nginx:1"}, {name: db, image: "pg:latest"}]}}
+rules:
+  - {name: plain, validate: {assert: {object: {metadata: {name: web, labels: {'\(a)\': b}}}, operation: CREATE}}}
+  - {name: missing, validate: {assert: {object: {spec: {hostname: a}}}}}
+  - {name: absent, validate: {assert: {object: {(spec.hostname): null}}}}
+  - {name: length, validate: {assert: {object: {spec: {containers: [{name: app}]}}}}}
+  - {name: each, validate: {assert: {object: {spec: {~.containers: {"(wildcard('*:latest', image))": false}}}}}}
+  - name: bindings
+    context: [{name: names, variable: {value: [app, db]}}]
+    validate: {assert: {object: {(length(spec.containers))->count: 2, spec: {~i.containers: {name: "(at($names, $i))", ($i < $count): true}}}}}
+  - {name: unbound, validate: {assert: {($nope): 1}}}
+want:
+  - plain pass
+  - "missing fail: object.spec.hostname: Required value"
+  - absent pass
+  - "length fail: lengths of slices don't match"
+  - "each fail: object.spec.~.containers[1].(wildcard('*:latest', image)): Invalid value: true: Expected value: false"
+  - bindings pass
+  - "unbound error: variable not defined: $nope"
+---
+name: autogen-for-a-custom-kind
+differs: Kyverno replaces the containers of a custom kind, and has no podSecurity for it.
+metadata: {annotations: {pod-policies.kyverno.io/autogen-controllers: "Rollout,CronJob"}}
+instead:
+  apiVersion: argoproj.io/v1alpha1
+  kind: Rollout
+  metadata: {name: web, namespace: default}
+  spec: {template: {spec: {hostPID: true, containers: [{name: a, image: a}, {name: b, image: b}]}}}
+rules:
+  - {name: m, mutate: {patchStrategicMerge: {spec: {containers: [{(name): a, tty: true}]}}}}
+  - {name: p, validate: {pattern: {spec: {hostPID: true}}}}
+  - {name: t, validate: {assert: {object: {spec: {hostPID: false}}}}}
+  - {name: s, validate: {podSecurity: {level: baseline}}}
+want: [autogen-m pass, autogen-p pass, "autogen-t fail: Expected value: false", "autogen-s fail: host namespaces"]
+mutated: {spec: {template: {spec: {containers: [{name: a, image: a, tty: true}, {name: b}]}}}}
+---
+name: newer-pod-security
+differs: Kyverno knows the standards up to 1.34.
+resource:
+  spec:
+    hostUsers: false
+    securityContext: {runAsUser: 0, seccompProfile: {type: RuntimeDefault}}
+    containers: [{name: a, image: a, securityContext: {procMount: Unmasked, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
+rules:
+  - {name: before, validate: {podSecurity: {level: baseline, version: v1.34}}}
+  - {name: baseline, validate: {podSecurity: {level: baseline, version: v1.35}}}
+  - {name: restricted, validate: {podSecurity: {level: restricted, version: v1.35}}}
+  - {name: root, validate: {podSecurity: {level: restricted, version: v1.35, exclude: [{controlName: /proc Mount Type, images: ["*"]}]}}}
+want: [before fail, baseline pass, "restricted fail: procMount", root pass]
+---
+name: newer-sysctls
+differs: Kyverno knows the standards up to 1.34.
+resource: {spec: {securityContext: {sysctls: [{name: net.ipv4.tcp_notsent_lowat}, {name: net.ipv4.tcp_slow_start_after_idle}]}}}
+rules:
+  - {name: before, validate: {podSecurity: {level: baseline, version: v1.36}}}
+  - {name: since, validate: {podSecurity: {level: baseline, version: v1.37}}}
+want: [before fail, since pass]
+---
+name: whose-text-is-in-a-pointer
+differs: Kyverno takes the slash in the request's text for a step of the path.
+resource: {spec: {hostname: a/b}}
+rules:
+  - name: r
+    context:
+      - {name: where, variable: {jmesPath: "request.object.kind == 'Pod' && 'metadata/labels' || 'spec'"}}
+      - {name: path, variable: {value: "/metadata/annotations/{{request.object.spec.hostname}}"}}
+    mutate:
+      patchesJson6902: |-
+        - {op: add, path: "/{{where}}/a", value: b}
+        - {op: add, path: "{{path}}", value: c}
+        - {op: add, path: /spec/volumes/-1/name, value: d}
+want: [r pass]
+mutated: {metadata: {labels: {a: b}, annotations: {a/b: c}}, spec: {volumes: [{name: d}]}}
+---
+name: a-rule-name-that-is-no-label
+rules:
+  - {name: Make the settings, generate: {apiVersion: v1, kind: ConfigMap, name: a, namespace: a, data: {data: {a: b}}}}
+want: [Make the settings pass]
+outputs: [{metadata: {labels: {generate.kyverno.io/rule-name: Make-the-settings-bb429aa1c0773ea1}}}]
+---
+name: by-default
+resource:
+  spec: {hostUsers: false, containers: [{name: a, securityContext: {procMount: Unmasked}}, {name: b, tty: true}]}
+rules:
+  - {name: latest, validate: {podSecurity: {level: baseline, version: latest}}}
+  - name: first-element
+    validate: {foreach: [{list: request.object.spec.containers, deny: {conditions: [{key: "{{element.tty}}", operator: Equals, value: false}]}}]}
+  - {name: list, validate: {foreach: [{list: "length(`1`)", deny: {}}]}}
+want: [latest pass, first-element pass]
+differs: Kyverno knows the standards up to 1.34.
+---
+name: with-kyverno-compat
+compat: true
+resource:
+  spec: {hostUsers: false, containers: [{name: a, securityContext: {procMount: Unmasked}}, {name: b, tty: true}]}
+rules:
+  - {name: latest, validate: {podSecurity: {level: baseline, version: latest}}}
+  - name: first-element
+    validate: {foreach: [{list: request.object.spec.containers, deny: {conditions: [{key: "{{element.tty}}", operator: Equals, value: false}]}}]}
+  - {name: list, validate: {foreach: [{list: "length(`1`)", deny: {}}]}}
+  - {name: absent-list, validate: {foreach: [{list: request.object.spec.nope, deny: {}}]}}
+  - name: precondition
+    validate: {foreach: [{list: request.object.spec.containers, preconditions: [{key: "{{element.nope}}", operator: Equals, value: a}], deny: {}}]}
+want: [latest fail, first-element error, "list error: failed to evaluate list"]
+differs: These are the results of Kyverno 1.19.

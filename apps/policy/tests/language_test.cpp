@@ -18,7 +18,7 @@ Value plain_pod() {
                   spec: {containers: [{name: app, image: "nginx:1.27"}]}})");
 }
 
-// From {name, kind, spec, rules}.
+// From {name, kind, metadata, spec, rules}.
 Value policy_document(const Value& brief) {
   const Value pods = yaml("match: {any: [{resources: {kinds: [Pod]}}]}");
   std::vector<Value> rules;
@@ -27,7 +27,7 @@ Value policy_document(const Value& brief) {
   }
   return Value::map({{"apiVersion", "kyverno.io/v1"},
                      {"kind", brief.contains("kind") ? brief["kind"] : "ClusterPolicy"},
-                     {"metadata", Value::map({{"name", brief["name"]}})},
+                     {"metadata", brief["metadata"].with("name", brief["name"])},
                      {"spec", brief["spec"].with("rules", Value::array(rules))}});
 }
 
@@ -51,6 +51,7 @@ Document cel_document(const Value& brief) {
 
 Result<OfflineEvaluation> offline_evaluation_of(const Value& example) {
   OfflineEvaluation offline;
+  offline.kyverno_compat = example["compat"].as_bool();
   if (example.contains("rules")) {
     KEELSON_TRY(auto policy, compile_policy(policy_document(example)));
     offline.policies.push_back(std::move(policy));
@@ -119,7 +120,7 @@ TEST(PolicyLanguage, RefusesAPolicyByTheFieldAtFault) {
       {"validate: {message: m}", ".validate: needs one of pattern"},
       {"verifyImages: []", ".verifyImages: is not supported"},
       {"validate: {manifests: {}}", ".validate.manifests: is not supported"},
-      {"validate: {assert: {}}", ".validate.assert: is not supported"},
+      {"validate: {assert: {(cel;true): true}}", R"x(.validate.assert: "(cel;true)": CEL in)x"},
       {"context: [{name: a, imageRegistry: {}}]", ".context[0].imageRegistry: is not supported"},
       {"validate: {failureAction: Block}", ".validate.failureAction: must be one of"},
       {"validate: {deny: {conditions: [{operator: Is}]}}",
@@ -156,6 +157,50 @@ TEST(PolicyLanguage, CountsTheWorkOfALoopTowardsItsRule) {
     expect_results(yaml("want: ['r error: more than 1000000 steps']"),
                    evaluate_resource(offline, pod, {cluster, cluster}));
   }
+}
+
+TEST(PolicyLanguage, MutatesEachOfManyElementsWithinTheLimit) {
+  std::vector<Value> containers(6000);
+  for (std::size_t i = 0; i < containers.size(); ++i) {
+    containers[i] =
+        Value::map({{"name", fmt::format("c{}", i)}, {"image", "registry.example/app"}});
+  }
+  const Value pod = plain_pod().with({"spec", "containers"}, Value::array(containers));
+  const OfflineEvaluation offline = offline_evaluation_of(yaml(R"(
+    name: p
+    rules:
+      - name: r
+        mutate:
+          foreach:
+            - list: request.object.spec.containers
+              patchStrategicMerge: {spec: {containers: [{(name): "{{element.name}}", tty: true}]}}
+            - list: request.object.spec.containers
+              patchStrategicMerge: {metadata: {labels: {"{{element.name}}": seen}}}
+            - list: request.object.spec.containers
+              patchesJson6902: "- {op: add, path: '/spec/containers/{{elementIndex}}/stdin', value: true}")"))
+                                        .value();
+  FileCluster cluster({});
+  const ResourceResult evaluated = evaluate_resource(offline, pod, {cluster, cluster});
+  expect_results(yaml("want: [r pass]"), evaluated);
+  for (Value& container : containers) container = container.with("tty", true).with("stdin", true);
+  EXPECT_TRUE(evaluated.mutated.at({"spec", "containers"}) == Value::array(containers));
+  EXPECT_EQ(evaluated.mutated.at({"metadata", "labels"}).size(), containers.size());
+}
+
+TEST(PolicyLanguage, LooksOnlyAtTheExceptionsThatReachARequest) {
+  const OfflineEvaluation offline = offline_evaluation_of(yaml(R"(
+    name: p
+    rules: [{name: r, validate: {deny: {}}}]
+    exceptions:
+      - {exceptions: &p [{policyName: p, ruleNames: [r]}], match: {any: [{resources: {names: [db]}}]}}
+      - {exceptions: *p, match: {any: [{resources: {namespaces: [other]}}, {resources: {names: [w*]}}]}}
+      - {exceptions: *p, match: {all: [{resources: {namespaces: [other], names: [web]}}]}}
+      - {exceptions: [{policyName: q, ruleNames: [r]}], match: {any: [{resources: {kinds: [Pod]}}]}}
+      - {exceptions: *p, match: {any: [{resources: {namespaces: [d*], name: web}}]}})"))
+                                        .value();
+  const auto all = offline.exceptions.begin();
+  EXPECT_EQ(offline.exceptions.reaching(*offline.policies.front(), creation_of(plain_pod())),
+            (std::vector{all[1].get(), all[4].get()}));
 }
 
 TEST(PolicyLanguage, EnforcesAnErrorWhereverItArises) {
@@ -244,12 +289,58 @@ TEST(PolicyContext, KeepsUsersTextWithinItsPartOfAUrl) {
     const std::string written = replace_all(path, "X", "{{request.object.spec.hostname}}");
     return look_up("ClusterPolicy", "apiCall: {urlPath: '" + written + "'}", text).asked;
   };
-  EXPECT_EQ(url("/api/v1/nodes/X", "../secrets?a"), Asked{"/api/v1/nodes/..%2Fsecrets%3Fa"});
+  EXPECT_EQ(url("/api/v1/nodes/X", "../secrets?a"), Asked{});
+  EXPECT_EQ(url("/api/v1/nodes/X", "a?b%2F"), Asked{"/api/v1/nodes/a%3Fb%252F"});
+  EXPECT_EQ(url("/api/v1/nodes/XX", "."), Asked{});
+  EXPECT_EQ(url("/api/v1/nodes/Xa", ""), Asked{"/api/v1/nodes/a"});
+  EXPECT_EQ(url("/apis/X/jobs", "batch/other"), Asked{});
+  EXPECT_EQ(url("api/v1/pods?labelSelector=a in (X,c)", "b"),
+            Asked{"/api/v1/pods?labelSelector=a%20in%20(b,c)"});
   EXPECT_EQ(url("/api/v1/pods?labelSelector=X", "a=b&c"),
             Asked{"/api/v1/pods?labelSelector=a%3Db%26c"});
   EXPECT_EQ(url("/apis/X/jobs", "batch/v1"), Asked{"/apis/batch/v1/jobs"});
   EXPECT_EQ(url("/api/v1/nodes/X", ".."), Asked{});
   EXPECT_EQ(url("/api/v1/nodes/X", ""), Asked{});
+}
+
+TEST(PolicyContext, TellsThePolicysTextFromTheRequestsThroughVariables) {
+  const auto url = [](const std::string& variable, std::string_view text,
+                      const std::string& path = "{{x}}") {
+    const std::string entries =
+        "variable: " + variable + "}, {name: x, apiCall: {urlPath: '" + path + "'}";
+    return look_up("ClusterPolicy", replace_all(entries, "HOST", "request.object.spec.hostname"),
+                   text)
+        .asked;
+  };
+  for (const std::string built : {
+           "{value: '/api/v1/nodes/{{HOST}}'}",
+           "{value: {path: '/api/v1/nodes/{{HOST}}'}, jmesPath: path}",
+           R"x({jmesPath: "join('/', ['/api/v1', 'nodes', HOST])"})x",
+           R"x({jmesPath: "request.nope || join('', ['/api/v1/nodes/', HOST])"})x",
+           "{jmesPath: request.nope, default: '/api/v1/nodes/{{HOST}}'}",
+       }) {
+    EXPECT_EQ(url(built, "a?b"), Asked{"/api/v1/nodes/a%3Fb"}) << built;
+    EXPECT_EQ(url(built, "a/proxy"), Asked{}) << built;
+  }
+  const std::string table = "{value: {a: /api/v1/pods, b: /api/v1/nodes}}";
+  EXPECT_EQ(url(table, "b", "{{x.{{HOST}}}}"), Asked{"/api/v1/nodes"});
+  EXPECT_EQ(url(table, "a", "{{lookup(x, HOST)}}"), Asked{"/api/v1/pods"});
+  EXPECT_EQ(url(R"x({jmesPath: "HOST == 'a' && '/api/v1/pods' || '/api'"})x", "a"),
+            Asked{"/api/v1/pods"});
+  EXPECT_EQ(url(R"x({jmesPath: "'{{HOST}}'"})x", "/api/v1/secrets"), Asked{});
+  EXPECT_EQ(url("{jmesPath: base64_decode(HOST)}", "L2FwaS92MQ=="), Asked{});
+}
+
+TEST(PolicyContext, GivesTheDefaultForALookupThatIsRefused) {
+  for (const std::string_view text : {"", "a/b"}) {
+    const Lookup lookup =
+        look_up("ClusterPolicy",
+                "apiCall: {urlPath: '/api/v1/nodes/{{request.object.spec.hostname}}', default: "
+                "{data: answer}}",
+                text);
+    EXPECT_EQ(lookup.asked, Asked{});
+    EXPECT_EQ(lookup.status, Status::fail);
+  }
 }
 
 TEST(PolicyContext, ConfinesANamespacedPolicy) {

@@ -57,6 +57,14 @@ bool CelException::names(const Policy& policy, const Rule& /*rule*/) const {
          (!expiry_ || std::chrono::system_clock::now() < *expiry_);
 }
 
+std::vector<Exception::Reach> CelException::reach() const {
+  std::vector<Reach> all;
+  for (const Value& reference : source().at({"spec", "policyRefs"}).items()) {
+    all.push_back({.policy = std::string(reference["name"].as_string())});
+  }
+  return all;
+}
+
 Result<bool> CelException::exempt(CelScope& scope) {
   Evaluation& evaluation = scope.evaluation();
   const bool deletes = evaluation.rule().type() == RuleType::remove;

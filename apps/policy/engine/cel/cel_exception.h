@@ -15,6 +15,7 @@ class CelException : public Exception {
       : Exception(std::move(source)), conditions_(std::move(conditions)), expiry_(expiry) {}
 
   bool names(const Policy& policy, const Rule& rule) const override;
+  std::vector<Reach> reach() const override;
 
   // Returns true, and reports the result, when exceptions exempt the request. Exceptions that allow
   // only some images or values become the scope's `exceptions` variable instead.

@@ -124,6 +124,7 @@ Result<> add_rules(Policy& policy, std::string_view kind, const Field& spec) {
   if (kind == "GeneratingPolicy") return add_rule(policy, compile_generating_rule(spec));
   if (kind == "DeletingPolicy") {
     policy.admission = policy.background = false;
+    policy.takes_payloads = spec["matchConstraints"]["resourceRules"].value().size() == 0;
     return add_rule(policy, compile_deleting_rule(spec));
   }
   policy.emits_warnings = has_action(spec.value(), "Warn");

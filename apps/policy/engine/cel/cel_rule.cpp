@@ -74,7 +74,7 @@ Result<CelRule::Frame> CelRule::Frame::compile(CelCompiler& compiler, const Fiel
   const bool deletes = type == RuleType::remove;
   const Field constraints = spec["matchConstraints"];
   const Value& evaluation = spec.value()["evaluation"];
-  if (constraints["resourceRules"].value().size() == 0 &&
+  if (constraints["resourceRules"].value().size() == 0 && !deletes &&
       evaluation["mode"].as_string() != "JSON") {
     return constraints.fault(
         "Required value: a matchConstraints with at least one resource rule is required");
@@ -95,7 +95,10 @@ Result<CelRule::Frame> CelRule::Frame::compile(CelCompiler& compiler, const Fiel
 }
 
 void CelRule::evaluate(Evaluation& evaluation) const {
-  if (!evaluation.policy().takes_payloads && !frame_.match.matches(evaluation)) {
+  const bool is_payload =
+      evaluation.policy().takes_payloads ||
+      (type() == RuleType::remove && evaluation.request().resource.kind.empty());
+  if (!is_payload && !frame_.match.matches(evaluation)) {
     if (type() == RuleType::remove) evaluation.report(Status::fail, "resource did not match");
     return;
   }

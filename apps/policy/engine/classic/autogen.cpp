@@ -85,13 +85,19 @@ Value shift_patches(Value mutation, std::string_view path) {
                        }));
 }
 
-Value shift_patterns(const Value& validation, std::string_view path) {
+Value shift_patterns(Value validation, std::string_view path) {
   const auto shift = [&](const Value& pattern) {
     const std::string root = fmt::format("$(/{}/", replace_all(path, ".", "/"));
     return nested_under(path, rewrite_texts(pattern, [&](std::string_view text) {
                           return replace_all(text, "$(/", root);
                         }));
   };
+  if (Value tree = validation["assert"]; tree.is_map()) {
+    for (const std::string_view key : {"object", "oldObject"}) {
+      if (tree.contains(key)) tree = tree.with(key, nested_under(path, tree[key]));
+    }
+    validation = validation.with("assert", tree);
+  }
   if (!validation["pattern"].is_null()) {
     return validation.with("pattern", shift(validation["pattern"]));
   }
@@ -116,7 +122,8 @@ Value shift_variables(const Value& rule, std::string_view path) {
 }
 
 Value rule_for(Value rule, std::string_view prefix, const std::vector<Value>& kinds) {
-  const std::string_view path = find_pod_controller(kinds.front().as_string())->path;
+  const PodController* known = find_pod_controller(kinds.front().as_string());
+  const std::string_view path = known != nullptr ? known->path : PodController().path;
   const std::string name = fmt::format("{}{}", prefix, rule["name"].as_string());
   const auto change = [&](std::string_view key, const Value& changed) {
     if (!rule[key].is_null()) rule = rule.with(key, changed);
@@ -129,14 +136,52 @@ Value rule_for(Value rule, std::string_view prefix, const std::vector<Value>& ki
   return shift_variables(rule, path);
 }
 
+const Value& chosen_controllers(const Value& policy) {
+  return policy.at({"metadata", "annotations", "pod-policies.kyverno.io/autogen-controllers"});
+}
+
 bool is_wanted(const Value& policy, std::string_view kind) {
-  const Value& choice =
-      policy.at({"metadata", "annotations", "pod-policies.kyverno.io/autogen-controllers"});
+  const Value& choice = chosen_controllers(policy);
   return choice.is_null() || choice.as_string() == "all" ||
          std::ranges::count(split(choice.as_string(), ','), kind) > 0;
 }
 
+// The built-in controllers that the policy wants, except for CronJob, which gets a rule of its own.
+std::vector<Value> built_in_controllers(const Value& policy) {
+  std::vector<Value> kinds;
+  for (const PodController& controller : kPodControllers) {
+    if (controller.kind != "CronJob" && is_wanted(policy, controller.kind)) {
+      kinds.emplace_back(controller.kind);
+    }
+  }
+  return kinds;
+}
+
+// Any other kind is taken to keep its Pods in spec.template.
+std::vector<Value> custom_controllers(const Value& policy) {
+  std::vector<Value> kinds;
+  for (const std::string_view kind : split(chosen_controllers(policy).as_string(), ',')) {
+    if (kind.empty() || kind == "none" || kind == "all" || kind == "Pod") continue;
+    if (find_pod_controller(kind) == nullptr) kinds.emplace_back(kind);
+  }
+  return kinds;
+}
+
 }  // namespace
+
+std::vector<Error> autogen_warnings(const Value& policy) {
+  const bool beside_built_in = !built_in_controllers(policy).empty();
+  std::vector<Error> warnings;
+  for (const Value& kind : custom_controllers(policy)) {
+    const bool has_space = kind.as_string().contains(' ');
+    if (!beside_built_in && !has_space) continue;
+    warnings.push_back(
+        fail("metadata.annotations: autogen makes no rule for {}: {}", quote(kind.as_string()),
+             has_space ? "remove the space"
+                       : "a custom kind counts only when no built-in kind but CronJob is listed"));
+  }
+  return warnings;
+}
 
 bool has_autogen(const Value& policy) {
   bool needed = false;
@@ -162,12 +207,8 @@ std::vector<Value> autogen_rules(const Value& policy, const Value& rule) {
       (std::ranges::any_of(excluded, lists_kinds) && std::ranges::none_of(excluded, lists_pod))) {
     return {};
   }
-  std::vector<Value> kinds;
-  for (const PodController& controller : kPodControllers) {
-    if (controller.kind != "CronJob" && is_wanted(policy, controller.kind)) {
-      kinds.emplace_back(controller.kind);
-    }
-  }
+  std::vector<Value> kinds = built_in_controllers(policy);
+  if (kinds.empty()) kinds = custom_controllers(policy);
   std::vector<Value> rules;
   if (!kinds.empty()) rules.push_back(rule_for(rule, "autogen-", kinds));
   if (is_wanted(policy, "CronJob"))

@@ -34,6 +34,22 @@ bool ClassicException::names(const Policy& policy, const Rule& rule) const {
   });
 }
 
+std::vector<Exception::Reach> ClassicException::reach() const {
+  // Past this many combinations, the exception is known by its policies alone.
+  constexpr std::size_t kMaxCombinations = 65'536;
+  const Value& entries = source().at({"spec", "exceptions"});
+  std::vector<Reach> objects = match_.reach();
+  if (objects.size() * entries.size() > kMaxCombinations) objects = {Reach()};
+  std::vector<Reach> all;
+  for (const Value& entry : entries.items()) {
+    const std::string_view key = entry["policyName"].as_string();
+    for (const Reach& object : objects) {
+      all.emplace_back(object).policy = key.substr(key.rfind('/') + 1);
+    }
+  }
+  return all;
+}
+
 std::vector<const ClassicException*> ClassicException::find(Variables& variables) {
   Evaluation& evaluation = variables.evaluation();
   const Request& request = variables.request();

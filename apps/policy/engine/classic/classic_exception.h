@@ -20,6 +20,7 @@ class ClassicException : public Exception {
   static std::vector<const ClassicException*> find(Variables& variables);
 
   bool names(const Policy& policy, const Rule& rule) const override;
+  std::vector<Reach> reach() const override;
   // When there are any, the exception exempts a podSecurity rule from only these controls.
   std::span<const PodSecurityExclusion> controls() const { return controls_; }
 

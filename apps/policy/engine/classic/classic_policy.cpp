@@ -12,7 +12,8 @@
 namespace keelson::policy {
 namespace {
 
-CompiledRule compile_rule(const Field& rule, const Field& spec, std::string origin) {
+CompiledRule compile_rule(const Field& rule, const Field& spec, std::string origin,
+                          const ClassicRule::Frame::PolicyConditions& conditions) {
   // Old releases of Kyverno stored every rule with `generate: {clone: {}}`.
   const auto has = [&](std::string_view type) {
     const Value& body = rule.value()[type];
@@ -22,6 +23,7 @@ CompiledRule compile_rule(const Field& rule, const Field& spec, std::string orig
     return rule.fault("needs exactly one of validate, mutate and generate");
   }
   KEELSON_TRY(ClassicRule::Frame frame, ClassicRule::Frame::compile(rule, spec, std::move(origin)));
+  frame.conditions = conditions;
   if (rule["validate"]["cel"]) return compile_cel_rule(std::move(frame), rule, spec);
   if (rule.value()["celPreconditions"].size() > 0) {
     return rule["celPreconditions"].fault("can only be used with validate.cel");
@@ -35,14 +37,25 @@ Result<> compile_rules(Policy& policy, const Field& spec) {
   const bool autogen = has_autogen(policy.source);
   std::vector<std::unique_ptr<const Rule>> derived;
   std::set<std::string> names;
+  KEELSON_TRY(const auto conditions, ClassicRule::Frame::compile_conditions(spec));
+  if (autogen)
+    std::ranges::copy(autogen_warnings(policy.source), std::back_inserter(policy.warnings));
   for (const Field& rule : spec["rules"].items()) {
     const std::string name = rule["name"].text();
     if (!names.insert(name).second) return rule["name"].fault("two rules are named " + quote(name));
-    KEELSON_TRY(auto compiled, compile_rule(rule, spec, name));
+    if (const Value& validate = rule.value()["validate"]; validate.contains("assert")) {
+      for (const std::string_view check :
+           {"pattern", "anyPattern", "deny", "foreach", "podSecurity", "cel"}) {
+        if (!validate.contains(check)) continue;
+        policy.warnings.push_back(
+            rule["validate"]["assert"].fault(fmt::format("has no effect beside {}", check)));
+      }
+    }
+    KEELSON_TRY(auto compiled, compile_rule(rule, spec, name, conditions));
     policy.rules.push_back(std::move(compiled));
     if (!autogen) continue;
     for (const Value& variant : autogen_rules(policy.source, rule.value())) {
-      KEELSON_TRY(compiled, rule.blame(compile_rule(Field(variant), spec, name)));
+      KEELSON_TRY(compiled, rule.blame(compile_rule(Field(variant), spec, name, conditions)));
       derived.push_back(std::move(compiled));
     }
   }

@@ -18,6 +18,15 @@ bool mentions_requester(const Value& rule) {
 
 }  // namespace
 
+Result<ClassicRule::Frame::PolicyConditions> ClassicRule::Frame::compile_conditions(
+    const Field& spec) {
+  const Field conditions = spec["webhookConfiguration"]["matchConditions"];
+  if (conditions.value().size() == 0) return PolicyConditions();
+  const CelCompiler compiler(Dialect::kubernetes, RuleType::validate);
+  KEELSON_TRY(NamedPrograms programs, compiler.compile_conditions(conditions));
+  return std::make_shared<const NamedPrograms>(std::move(programs));
+}
+
 Result<ClassicRule::Frame> ClassicRule::Frame::compile(const Field& rule, const Field& spec,
                                                        std::string origin) {
   Frame frame;
@@ -25,8 +34,6 @@ Result<ClassicRule::Frame> ClassicRule::Frame::compile(const Field& rule, const 
   KEELSON_TRY(frame.exclude, Match::compile(rule["exclude"], Match::Role::exclude));
   Value source = rule.value();
   if (const Field conditions = spec["webhookConfiguration"]["matchConditions"]) {
-    const CelCompiler compiler(Dialect::kubernetes, RuleType::validate);
-    KEELSON_TRY(frame.conditions, compiler.compile_conditions(conditions));
     // The match conditions become part of the rule's source, since the server reads that to decide
     // whether the rule needs admission requests or can work from a watch.
     source = source.with("matchConditions", conditions.value());
@@ -60,13 +67,15 @@ bool ClassicRule::matches(Evaluation& evaluation, const Request& request,
 }
 
 Result<bool> ClassicRule::meets_conditions(Evaluation& evaluation) const {
-  if (frame_.conditions.empty()) return true;
+  if (!frame_.conditions) return true;
+  std::optional<Result<bool>>& known = evaluation.policy_matches();
+  if (known) return *known;
   const NamedPrograms no_variables;
   CelScope scope(evaluation, Dialect::kubernetes, no_variables);
   // Match conditions apply to the whole policy, so they see the object as it was before any of its
   // rules mutated it.
   scope.set_object(evaluation.request().object);
-  return scope.all_hold(frame_.conditions);
+  return known.emplace(scope.all_hold(*frame_.conditions));
 }
 
 void ClassicRule::evaluate(Evaluation& evaluation) const {

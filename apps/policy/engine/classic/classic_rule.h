@@ -15,14 +15,17 @@ namespace keelson::policy {
 class ClassicRule : public Rule {
  public:
   struct Frame {
+    // The policy's webhookConfiguration.matchConditions, or nullptr. Its rules share them.
+    using PolicyConditions = std::shared_ptr<const NamedPrograms>;
+
+    static Result<PolicyConditions> compile_conditions(const Field& spec);
     // `origin` is the rule's name before autogen.
     static Result<Frame> compile(const Field& rule, const Field& spec, std::string origin);
 
     RuleTraits traits;
     Match match;
     Match exclude;
-    // The policy's webhookConfiguration.matchConditions.
-    NamedPrograms conditions;
+    PolicyConditions conditions;
     Guard guard;
     Template properties;
   };

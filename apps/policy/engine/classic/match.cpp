@@ -137,12 +137,9 @@ std::string_view Match::Filter::requester_mismatch(const Requester& requester) c
 
 std::string_view Match::Filter::object_mismatch(const Request& request, const Value& object) const {
   const Value& metadata = object["metadata"];
-  std::string_view own_name = metadata["name"].as_string();
-  if (own_name.empty()) own_name = metadata["generateName"].as_string();
-  if (own_name.empty()) own_name = request.admission["name"].as_string();
+  const auto [ns, own_name] = matched_names(request, object);
   if (!name.empty() && !wildcard_match(name, own_name)) return "name";
   if (!names.empty() && !any_wildcard_match(names, own_name)) return "names";
-  const std::string_view ns = request.resource.kind == "Namespace" ? own_name : request.ns;
   if (!namespaces.empty() && !any_wildcard_match(namespaces, ns)) return "namespaces";
   if (!has_wildcard_pairs(annotations, metadata["annotations"])) return "annotations";
   return !selector || selector->matches(metadata["labels"]) ? "" : "selector";
@@ -208,6 +205,28 @@ std::vector<Interest> Match::interests() const {
     }
   }
   return interests;
+}
+
+std::vector<Exception::Reach> Match::reach() const {
+  // Past this many pairs of a namespace and a name, a filter is known by its namespaces alone.
+  constexpr std::size_t kMaxPairs = 1024;
+  std::vector<Exception::Reach> reach;
+  for (const Filter& filter : filters_) {
+    std::vector<std::string> namespaces = filter.namespaces;
+    std::vector<std::string> names = filter.names;
+    if (namespaces.empty() || std::ranges::any_of(namespaces, has_wildcard)) namespaces = {""};
+    if (names.empty() || (namespaces.size() > 1 && namespaces.size() * names.size() > kMaxPairs)) {
+      names = {filter.name};
+    }
+    for (const std::string& ns : namespaces) {
+      for (const std::string& name : names) {
+        reach.push_back({.ns = ns, .name_prefix = name.substr(0, name.find_first_of("*?"))});
+      }
+    }
+    // Whatever meets all of the filters meets the first.
+    if (!one_is_enough_) break;
+  }
+  return reach;
 }
 
 bool Match::reads_requester() const {

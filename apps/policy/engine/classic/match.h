@@ -45,6 +45,8 @@ class Match {
                             const Value& object) const;
 
   std::vector<Interest> interests() const;
+  // The namespaces and names that it may select, for no policy in particular.
+  std::vector<Exception::Reach> reach() const;
   bool reads_requester() const;
 
  private:

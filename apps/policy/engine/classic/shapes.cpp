@@ -45,7 +45,7 @@ constexpr auto kClassicShapes = std::to_array<Shape>({
 
     {"validate",
      "message:text failureAction:Audit|Enforce|audit|enforce failureActionOverrides:[override] "
-     "allowExistingViolations:flag +check podSecurity:map cel:map assert:unsupported "
+     "allowExistingViolations:flag +check podSecurity:map cel:map assert:map "
      "manifests:unsupported"},
     {"check", "pattern:any anyPattern:[any] deny:deny foreach:[checkEach]"},
     {"checkEach", "list:text! elementScope:flag +guard +check ..."},

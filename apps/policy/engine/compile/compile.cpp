@@ -41,6 +41,9 @@ Result<std::shared_ptr<const Policy>> compile_policy(const Value& document) {
   if (group_of(document) == "policies.kyverno.io") {
     KEELSON_TRY(auto policy, compile_cel_policy(document));
     KEELSON_CHECK(refuse_image_data(Field(document)["spec"]));
+    if (policy->takes_payloads && policy->has(RuleType::remove)) {
+      return Field(document)["spec"]["matchConstraints"].fault("needs at least one resource rule");
+    }
     return policy;
   }
   if (kind.ends_with("AdmissionPolicy")) return compile_admission_policy(document);

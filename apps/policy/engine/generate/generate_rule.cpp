@@ -32,7 +32,7 @@ class Generator {
 
   Result<> data() {
     Value object = generate_spec_["data"];
-    if (object.is_null()) return {};
+    if (object.is_null()) object = Value::map();
     if (!object.is_map()) return fail("data must be a map, not {}", type_name(object));
     if (object["kind"].as_string().empty()) object = object.with("kind", generate_spec_["kind"]);
     if (!generate_spec_["apiVersion"].as_string().empty()) {

@@ -47,14 +47,23 @@ Result<JsonPatchTemplate> JsonPatchTemplate::compile(std::string_view text) {
   if (!compiled.parsed_.is_array() && !compiled.parsed_.as_string().starts_with(kMarker)) {
     return fail("must be a list of operations");
   }
+  std::string pointers;
+  for (const Value& operation : compiled.parsed_.items()) {
+    pointers.append(operation["path"].as_string()).append(operation["from"].as_string());
+  }
+  for (std::size_t slot = 0; slot < compiled.quoted_.size(); ++slot) {
+    compiled.in_pointer_.push_back(pointers.contains(fmt::format("{}{}_", kMarker, slot)));
+  }
   return compiled;
 }
 
 Result<Value> JsonPatchTemplate::render(Variables& variables) const {
-  std::vector<Text::Substitution> substitutions;
+  std::vector<Filling> substitutions;
   for (std::size_t slot = 0; slot < quoted_.size(); ++slot) {
     KEELSON_TRY(Text::Substitution substitution, text_.fill(slot, variables));
-    substitutions.push_back(std::move(substitution));
+    Text::Pieces pieces;
+    if (in_pointer_[slot]) pieces = text_.pieces_of(slot, substitution, variables);
+    substitutions.push_back({std::move(substitution), std::move(pieces)});
   }
   if (substitutions.empty()) return parsed_;
   if (!parsed_.is_array()) return fill(parsed_, substitutions, false);
@@ -95,13 +104,17 @@ Value JsonPatchTemplate::fill_text(std::string_view text, Substitutions substitu
     if (end == std::string_view::npos || slot >= substitutions.size()) break;
     filled.append(text.substr(0, at));
     text.remove_prefix(end + 1);
-    const Text::Substitution& substitution = substitutions[slot];
-    if (filled.empty() && text.empty() && !quoted_[slot] && !is_pointer)
-      return as_unquoted(substitution);
-    // Inside a JSON pointer, untrusted text is escaped, so that it stays one segment of the path.
-    const bool confine = is_pointer && substitution.untrusted && !filled.empty();
-    filled +=
-        confine ? replace_all(as_text(substitution.value), "/", "~1") : as_text(substitution.value);
+    const Filling& filling = substitutions[slot];
+    if (!is_pointer) {
+      if (filled.empty() && text.empty() && !quoted_[slot]) return as_unquoted(filling.whole);
+      filled += as_text(filling.whole.value);
+      continue;
+    }
+    for (const Text::Substitution& piece : filling.pieces) {
+      // Inside a JSON pointer, untrusted text is escaped, so that it stays one segment of the path.
+      const bool confine = piece.untrusted && !filled.empty();
+      filled += confine ? replace_all(as_text(piece.value), "/", "~1") : as_text(piece.value);
+    }
   }
   return filled.append(text);
 }

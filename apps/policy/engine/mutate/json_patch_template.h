@@ -19,7 +19,12 @@ class JsonPatchTemplate {
   Result<Value> render(Variables& variables) const;
 
  private:
-  using Substitutions = std::span<const Text::Substitution>;
+  struct Filling {
+    Text::Substitution whole;
+    // Only for a variable in a `path` or a `from`.
+    Text::Pieces pieces;
+  };
+  using Substitutions = std::span<const Filling>;
 
   Value fill(const Value& node, Substitutions substitutions, bool is_pointer) const;
   Value fill_text(std::string_view text, Substitutions substitutions, bool is_pointer) const;
@@ -29,6 +34,8 @@ class JsonPatchTemplate {
   Value parsed_;
   // Whether a quotation mark comes before each variable.
   std::vector<bool> quoted_;
+  // Whether each variable is in a `path` or a `from`.
+  std::vector<bool> in_pointer_;
 };
 
 }  // namespace keelson::policy

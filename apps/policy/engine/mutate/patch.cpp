@@ -1,26 +1,72 @@
 #include "apps/policy/engine/mutate/patch.h"
 
+#include <algorithm>
+
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/mutate/merge_series.h"
 #include "apps/policy/engine/mutate/strategic_merge.h"
 
 namespace keelson::policy {
-namespace {
 
-Result<Value> patch_with(const Value& object, const Result<Value>& patch,
-                         Result<Value> (*apply)(const Value&, const Value&)) {
-  if (!patch) return patch.error().within("variable substitution failed");
-  Result<Value> patched = apply(object, *patch);
-  if (!patched) return patched.error().within("failed to patch resource");
-  if (!patched->is_map()) return fail("failed to patch resource: the result is not an object");
-  if (patched->weight() > jmespath::kMaxWeight || patched->depth() > kMaxDepth) {
-    return fail("failed to patch resource: the result is larger than {} MiB or {} levels",
-                jmespath::kMaxWeight >> 20U, kMaxDepth);
+// Gathers patches of one type and applies them together, because to rebuild the object for each
+// element of a loop would take quadratic time. One thread.
+class Patch::Series {
+ public:
+  Series(Value object, Evaluation& evaluation)
+      : object_(std::move(object)), evaluation_(evaluation) {}
+
+  Result<> add(const Result<Value>& patch, bool merges) {
+    if (!patch) return patch.error().within("variable substitution failed");
+    KEELSON_CHECK(count(patch->weight()));
+    if (merges != merges_) KEELSON_CHECK(apply());
+    merges_ = merges;
+    if (merges) {
+      pending_.push_back(*patch);
+    } else if (patch->is_array()) {
+      std::ranges::copy(patch->items(), std::back_inserter(pending_));
+    } else {
+      KEELSON_CHECK(apply());
+      return accept(patch_json6902(object_, *patch));
+    }
+    return {};
   }
-  return patched;
-}
 
-}  // namespace
+  // With the patches that have been applied.
+  const Value& object() const { return object_; }
+
+  Result<> apply() {
+    if (pending_.empty()) return {};
+    std::vector<Value> patches = std::exchange(pending_, {});
+    if (!merges_) return accept(patch_json6902(object_, Value::take_array(patches)));
+    // A custom controller gets a Deployment's schema from autogen. Without one, a patch for some of
+    // its containers would replace them all.
+    const RuleTraits& rule = evaluation_.rule().traits();
+    const Schema custom = rule.name != rule.origin ? Schema::of("apps/v1", "Deployment") : Schema();
+    return accept(
+        merge_series(object_, patches, custom, [this](std::size_t bytes) { return count(bytes); }));
+  }
+
+ private:
+  Result<> count(std::size_t bytes) { return evaluation_.step(bytes / kBytesPerStep); }
+
+  Result<> accept(Result<Value> patched) {
+    if (!patched) return patched.error().within("failed to patch resource");
+    if (!patched->is_map()) return fail("failed to patch resource: the result is not an object");
+    if (patched->weight() > jmespath::kMaxWeight || patched->depth() > kMaxDepth) {
+      return fail("failed to patch resource: the result is larger than {} MiB or {} levels",
+                  jmespath::kMaxWeight >> 20U, kMaxDepth);
+    }
+    object_ = *std::move(patched);
+    return count(object_.weight());
+  }
+
+  Value object_;
+  Evaluation& evaluation_;
+  // Strategic merge patches, or else the operations of JSON patches.
+  std::vector<Value> pending_;
+  bool merges_ = false;
+};
 
 Result<Patch> Patch::compile(const Field& owner, bool of_target, std::size_t nesting) {
   Patch compiled;
@@ -48,27 +94,35 @@ Result<Patch> Patch::compile(const Field& owner, bool of_target, std::size_t nes
 }
 
 Result<Value> Patch::apply(Value object, Variables& variables) const {
-  if (merge_) return patch_with(object, merge_->render(variables), patch_strategic_merge);
-  if (operations_) return patch_with(object, operations_->render(variables), patch_json6902);
-  for (const Each& each : loops_) {
-    KEELSON_TRY(object, each.apply(object, variables));
-    if (updates_request_) variables.set_object(object);
-  }
-  return object;
+  Series series(std::move(object), variables.evaluation());
+  KEELSON_CHECK(render(variables, series));
+  KEELSON_CHECK(series.apply());
+  return series.object();
 }
 
-Result<Value> Patch::Each::apply(Value object, Variables& variables) const {
-  KEELSON_TRY(const ElementLoop::Elements elements, loop.elements(variables));
+Result<> Patch::render(Variables& variables, Series& series) const {
+  if (merge_) return series.add(merge_->render(variables), true);
+  if (operations_) return series.add(operations_->render(variables), false);
+  for (const Each& each : loops_) {
+    KEELSON_TRY(const ElementLoop::Elements elements, each.loop.elements(variables));
+    Result<> done = each.render(elements, variables, series);
+    if (done && updates_request_) done = series.apply();
+    if (!done) return done.error().within("failed to mutate elements");
+    if (updates_request_) variables.set_object(series.object());
+  }
+  return {};
+}
+
+Result<> Patch::Each::render(const ElementLoop::Elements& elements, Variables& variables,
+                             Series& series) const {
   const std::size_t count = elements.list.size();
   for (std::size_t i = 0; i < count; ++i) {
     const Variables::Block block(variables);
     const auto stop = loop.enter(elements, descending ? count - 1 - i : i, variables);
     if (stop && stop->status == Status::error) return Error(stop->message);
-    if (stop) continue;
-    KEELSON_CHECK(variables.evaluation().step(object.weight() / kBytesPerStep));
-    KEELSON_TRY(object, patch.apply(object, variables));
+    if (!stop) KEELSON_CHECK(patch.render(variables, series));
   }
-  return object;
+  return {};
 }
 
 }  // namespace keelson::policy

@@ -19,6 +19,10 @@ class Patch {
 
  private:
   struct Each;
+  class Series;
+
+  // Fills in the variables. They do not depend on what the patches of the same loop do.
+  Result<> render(Variables& variables, Series& series) const;
 
   std::optional<Template> merge_;
   std::optional<JsonPatchTemplate> operations_;
@@ -28,7 +32,8 @@ class Patch {
 };
 
 struct Patch::Each {
-  Result<Value> apply(Value object, Variables& variables) const;
+  Result<> render(const ElementLoop::Elements& elements, Variables& variables,
+                  Series& series) const;
 
   ElementLoop loop;
   bool descending = false;

@@ -187,6 +187,15 @@ Result<Applies> settle(Value& patch, const Value* target) {
 
 }  // namespace
 
+std::string_view only_item_named(const Value& item) {
+  if (!holds_anchor(item, is_patch_anchor)) return item["name"].as_string();
+  const auto conditions = std::ranges::count_if(item.members(), [](const Member& member) {
+    return is_condition(parse_anchor(member.name()).kind);
+  });
+  const std::string_view name = item["(name)"].as_string();
+  return conditions == 1 && is_mere_name(name) && !holds_anchor(item, is_global) ? name : "";
+}
+
 Result<Value> resolve_patch_anchors(const Value& patch, const Value& resource) {
   Value settled = patch;
   KEELSON_TRY(const Applies applies, settle(settled, &resource));

@@ -155,6 +155,10 @@ Schema schema_at(const Value& map, Schema inherited) {
   return Schema::of(api_version, kind);
 }
 
+Schema schema_of_member(Schema map, std::string_view name) {
+  return std::ranges::count(kListsUnknownToKyverno, name) == 0 ? map.field(name) : Schema();
+}
+
 Result<Value> merge_map(const Value& target, const Value& patch, Schema inherited) {
   KEELSON_TRY(const MergeMode mode, merge_mode(patch));
   if (mode == MergeMode::remove) return Value();
@@ -167,8 +171,7 @@ Result<Value> merge_map(const Value& target, const Value& patch, Schema inherite
   for (const Member& member : patch.members()) {
     const std::string_view name = member.name();
     if (name == kPatchDirective) continue;
-    const bool known = std::ranges::count(kListsUnknownToKyverno, name) == 0;
-    auto merged = merge_value(base[name], member.value, known ? schema.field(name) : Schema());
+    auto merged = merge_value(base[name], member.value, schema_of_member(schema, name));
     if (!merged) return merged.error().within(quote(name));
     if (!merged->is_null()) members.push_back({member.key, *std::move(merged)});
   }
@@ -190,11 +193,19 @@ Result<Value> merge_value(const Value& target, const Value& patch, Schema schema
 
 }  // namespace
 
-Result<Value> patch_strategic_merge(const Value& resource, const Value& patch) {
+bool merges_by_name(const Value& resource, std::span<const std::string_view> path, Schema custom) {
+  Schema schema = schema_at(resource, custom);
+  for (const std::string_view key : path) schema = schema_of_member(schema, key);
+  const std::vector<std::string_view> keys = schema.list_keys();
+  return schema.merges_list() &&
+         (keys.empty() ? schema.merge_key() == "name" : keys.size() == 1 && keys.front() == "name");
+}
+
+Result<Value> patch_strategic_merge(const Value& resource, const Value& patch, Schema custom) {
   if (!patch.is_map()) return fail("patchStrategicMerge must be a map");
   KEELSON_TRY(const Value plain, resolve_patch_anchors(patch, resource));
   if (plain.size() == 0) return resource;
-  KEELSON_TRY(Value merged, merge_value(resource, plain, {}));
+  KEELSON_TRY(Value merged, merge_value(resource, plain, custom));
   if (merged.is_null()) return fail("a patch cannot delete the whole resource");
   return merged;
 }

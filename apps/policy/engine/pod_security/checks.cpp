@@ -19,6 +19,11 @@ bool is_exempt_as_windows(const PodInspection& pod) {
   return pod.since(25) && os["name"].text() == "windows";
 }
 
+// From 1.35 some restrictions leave a Pod alone when its root is not the host's.
+bool is_exempt_in_user_namespace(const PodInspection& pod) {
+  return pod.since(35) && pod.spec()["hostUsers"].flag() == false;
+}
+
 // The strings of `list` that are not `allowed`, sorted, each once.
 Value words_outside(const PodField& list, WordList allowed) {
   std::set<std::string_view> words;
@@ -137,11 +142,20 @@ void check_privileged(PodInspection& pod) {
   for (const PodField& context : pod.container_contexts()) forbid_true(pod, context["privileged"]);
 }
 
-void check_proc_mount(PodInspection& pod) {
+void forbid_proc_mounts(PodInspection& pod) {
   for (const PodField& context : pod.container_contexts()) {
     const PodField mount = context["procMount"];
     if (mount.is_set() && mount.text() != "Default") pod.forbid(mount);
   }
+}
+
+void check_proc_mount(PodInspection& pod) {
+  if (!is_exempt_in_user_namespace(pod)) forbid_proc_mounts(pod);
+}
+
+// The restricted level forbids again what the baseline allows in a user namespace.
+void check_restricted_proc_mount(PodInspection& pod) {
+  if (is_exempt_in_user_namespace(pod)) forbid_proc_mounts(pod);
 }
 
 void check_volume_types(PodInspection& pod) {
@@ -161,6 +175,7 @@ void check_volume_types(PodInspection& pod) {
 }
 
 void check_non_root(PodInspection& pod) {
+  if (is_exempt_in_user_namespace(pod)) return;
   for (const PodField& context : pod.contexts()) {
     if (context["runAsNonRoot"].flag() == false) pod.forbid(context["runAsNonRoot"]);
   }
@@ -171,6 +186,7 @@ void check_non_root(PodInspection& pod) {
 }
 
 void check_root_user(PodInspection& pod) {
+  if (is_exempt_in_user_namespace(pod)) return;
   for (const PodField& context : pod.contexts()) {
     if (context["runAsUser"].number() == 0) pod.forbid(context["runAsUser"]);
   }
@@ -235,7 +251,9 @@ constexpr auto kSafeSysctls = std::to_array<SafeSysctl>({
     {"net.ipv4.tcp_keepalive_intvl", 29},
     {"net.ipv4.tcp_keepalive_probes", 29},
     {"net.ipv4.tcp_keepalive_time", 29},
+    {"net.ipv4.tcp_notsent_lowat", 37},
     {"net.ipv4.tcp_rmem", 32},
+    {"net.ipv4.tcp_slow_start_after_idle", 37},
     {"net.ipv4.tcp_syncookies"},
     {"net.ipv4.tcp_wmem", 32},
 });
@@ -272,6 +290,7 @@ constexpr auto kPodChecks = std::to_array<PodCheck>({
      check_probe_hosts},
     {"privileged", "Privileged Containers", "privileged", check_privileged},
     {"procMount", "/proc Mount Type", "procMount", check_proc_mount},
+    {"procMount_restricted", "/proc Mount Type", "procMount", check_restricted_proc_mount, true},
     {"restrictedVolumes", "Volume Types", "restricted volume types", check_volume_types, true},
     {"runAsNonRoot", "Running as Non-root", "runAsNonRoot != true", check_non_root, true},
     {"runAsUser", "Running as Non-root user", "runAsUser=0", check_root_user, true},

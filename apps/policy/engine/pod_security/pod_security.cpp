@@ -7,6 +7,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/pod_controllers.h"
 #include "apps/policy/engine/pod_security/checks.h"
 #include "apps/policy/engine/wildcard.h"
 
@@ -14,6 +15,7 @@ namespace keelson::policy {
 namespace {
 
 constexpr int kLatestStandard = std::numeric_limits<int>::max();
+constexpr int kLatestStandardInKyverno = 34;
 
 // Where a kind keeps its Pod.
 struct PodLocation {
@@ -37,10 +39,8 @@ Result<PodLocation> locate_pod(const Value& resource) {
     return PodLocation{&job["metadata"], &job.at({"spec", "template", "spec"}),
                        "spec.jobTemplate.spec.template."};
   }
-  for (const std::string_view controller :
-       {"DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet"}) {
-    if (kind != controller) continue;
-    const Value& pod = resource.at({"spec", "template"});
+  const Value& pod = resource.at({"spec", "template"});
+  if (find_pod_controller(kind) != nullptr || pod["spec"].contains("containers")) {
     return PodLocation{&pod["metadata"], &pod["spec"], "spec.template."};
   }
   return fail("podSecurity applies to Pods and their controllers, not to {}", quote(kind));
@@ -193,11 +193,15 @@ Result<PodSecurity> PodSecurity::compile(const Value& pod_security) {
   return result;
 }
 
-Result<PodSecurity::Verdict> PodSecurity::evaluate(
-    std::string_view rule_name, const Value& resource,
-    std::span<const PodSecurityExclusion> exceptions) const {
+Result<PodSecurity::Verdict> PodSecurity::evaluate(std::string_view rule_name,
+                                                   const Value& resource,
+                                                   std::span<const PodSecurityExclusion> exceptions,
+                                                   bool kyverno_compat) const {
   KEELSON_TRY(const PodLocation pod, locate_pod(resource));
-  PodInspection inspection(*pod.metadata, *pod.spec, minor_version_);
+  const int minor_version = kyverno_compat && minor_version_ == kLatestStandard
+                                ? kLatestStandardInKyverno
+                                : minor_version_;
+  PodInspection inspection(*pod.metadata, *pod.spec, minor_version);
   // Kyverno runs every check at any other level, even at "privileged".
   const bool baseline = level_ == "baseline";
   std::vector<FailedCheck> failures;
@@ -208,11 +212,11 @@ Result<PodSecurity::Verdict> PodSecurity::evaluate(
   }
   if (const std::optional<Error>& problem = inspection.problem()) return *problem;
 
-  apply_exclusions(failures, exclusions_, pod, minor_version_);
+  apply_exclusions(failures, exclusions_, pod, minor_version);
   if (failures.empty()) {
     return Verdict{.message = fmt::format("Validation rule '{}' passed.", rule_name)};
   }
-  apply_exclusions(failures, exceptions, pod, minor_version_);
+  apply_exclusions(failures, exceptions, pod, minor_version);
   if (failures.empty()) return Verdict{.outcome = Verdict::Outcome::excepted};
 
   Verdict verdict{

@@ -40,9 +40,11 @@ class PodSecurity {
   static Result<PodSecurity> compile(const Value& pod_security);
 
   // On a Pod, a Pod controller or a CronJob, which needs no rewriting by autogen. `exceptions`
-  // come from the PolicyExceptions that match the resource.
+  // come from the PolicyExceptions that match the resource. With `kyverno_compat`, "latest" is
+  // the last version that Kyverno knows.
   Result<Verdict> evaluate(std::string_view rule_name, const Value& resource,
-                           std::span<const PodSecurityExclusion> exceptions = {}) const;
+                           std::span<const PodSecurityExclusion> exceptions = {},
+                           bool kyverno_compat = false) const;
 
   const std::string& level() const { return level_; }
   const std::string& version() const { return version_; }

@@ -142,23 +142,33 @@ std::optional<Outcome> Check::Each::evaluate(const Subject& subject,
   return check.evaluate(subject, scoped ? element : document);
 }
 
-// As in Kyverno, a list that cannot be evaluated is empty, and only the last element's error
-// counts.
+// Kyverno 1.19 reports the error of any element, unless it is in preconditions, and that of a list
+// when nothing else was checked. Without `kyverno_compat`, as in Kyverno 1.17, a list that cannot
+// be evaluated is empty, and only the last element's error counts.
 std::optional<Outcome> Check::for_each(const Subject& subject, const Value& document) const {
+  Evaluation& evaluation = subject.variables.evaluation();
+  const bool compat = evaluation.environment().kyverno_compat;
   bool applied = false;
+  std::optional<Outcome> list_error;
   for (const Each& each : loops_) {
     const auto elements = each.loop.elements(subject.variables);
+    if (!elements && compat && !elements.error().message().contains("Unknown key")) {
+      list_error = Outcome::of(elements.error());
+    }
     const std::size_t count = elements ? elements->list.size() : 0;
-    for (std::size_t i = 0; i < count && !subject.variables.evaluation().is_abandoned(); ++i) {
+    for (std::size_t i = 0; i < count && !evaluation.is_abandoned(); ++i) {
       const std::optional<Outcome> outcome = each.evaluate(subject, *elements, i, document);
-      const Status status = outcome ? outcome->status : Status::skip;
-      applied = applied || status == Status::pass;
-      if (outcome && (status == Status::fail || (status == Status::error && i + 1 == count))) {
-        return Outcome{status, "validation failure: " + outcome->message};
+      if (!outcome || outcome->status == Status::skip) continue;
+      if (outcome->status == Status::pass) {
+        applied = true;
+      } else if (outcome->status == Status::fail ||
+                 (compat ? !outcome->message.contains("failed to evaluate preconditions")
+                         : i + 1 == count)) {
+        return Outcome{outcome->status, "validation failure: " + outcome->message};
       }
     }
   }
-  if (!applied) return std::nullopt;
+  if (!applied) return list_error;
   return Outcome{Status::pass, "rule passed"};
 }
 

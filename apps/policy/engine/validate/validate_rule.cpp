@@ -3,11 +3,47 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/classic/classic_rule.h"
+#include "apps/policy/engine/validate/assertion_tree.h"
 #include "apps/policy/engine/validate/check.h"
 #include "apps/policy/engine/validate/failure_action.h"
 
 namespace keelson::policy {
 namespace {
+
+// What the tree of `validate.assert` is compared with.
+Result<Value> asserted_document(Variables& variables) {
+  const Request& request = variables.request();
+  const Resource& resource = request.resource;
+  const Requester& who = request.requester;
+  KEELSON_TRY(const Value ns, variables.evaluation().namespace_object());
+  const auto list = [](const std::vector<std::string>& texts) {
+    return Value::array(std::vector<Value>(texts.begin(), texts.end()));
+  };
+  const Value version = Value::map({{"group", resource.group}, {"version", resource.version}});
+  return Value::map({
+      {"object", variables.object()},
+      {"oldObject", request.old_object},
+      {"operation", operation_name(request.operation)},
+      {"admissionInfo", Value::map({{"userInfo", who.user_info},
+                                    {"roles", list(who.roles)},
+                                    {"clusterRoles", list(who.cluster_roles)}})},
+      {"admissionOperation", !request.admission.is_null()},
+      {"namespaceLabels", ns.at({"metadata", "labels"})},
+      {"requestResource", version.with("resource", resource.plural)},
+      {"resourceKind",
+       version.with("kind", resource.kind).with("subResource", request.subresource)},
+  });
+}
+
+Outcome assertion_outcome(const AssertionTree& tree, std::string_view rule_name,
+                          Variables& variables) {
+  const Result<Value> document = asserted_document(variables);
+  const auto problems = document ? tree.check(*document, &variables) : document.error();
+  if (!problems) return Outcome::of(problems.error().within("failed to apply assertion"));
+  if (problems->empty())
+    return {Status::pass, fmt::format("Validation rule '{}' passed.", rule_name)};
+  return {Status::fail, join(*problems, "; ")};
+}
 
 class ValidateRule : public ClassicRule {
  public:
@@ -17,6 +53,8 @@ class ValidateRule : public ClassicRule {
     bool allows_existing_violations = true;
     Check check;
     std::optional<PodSecurity> pod_security;
+    std::optional<AssertionTree> assertion;
+    bool asserts_only_object = false;
   };
 
   ValidateRule(Frame frame, Parts parts)
@@ -57,6 +95,11 @@ class ValidateRule : public ClassicRule {
   }
 
   Finding examine(Variables& variables, Excepted excepted) const {
+    if (parts_.assertion) {
+      // A deletion has no object, and only a tree that reads something else can judge it.
+      if (variables.object().is_null() && parts_.asserts_only_object) return {};
+      return {assertion_outcome(*parts_.assertion, name(), variables)};
+    }
     if (!parts_.pod_security) {
       return {parts_.check.evaluate({variables, name(), parts_.message}, variables.object())};
     }
@@ -65,7 +108,8 @@ class ValidateRule : public ClassicRule {
     for (const ClassicException* exception : excepted) {
       std::ranges::copy(exception->controls(), std::back_inserter(spared));
     }
-    auto verdict = parts_.pod_security->evaluate(name(), variables.object(), spared);
+    auto verdict = parts_.pod_security->evaluate(
+        name(), variables.object(), spared, variables.evaluation().environment().kyverno_compat);
     if (!verdict) return {Outcome::of(verdict.error())};
     using Verdict = PodSecurity::Verdict::Outcome;
     if (verdict->outcome == Verdict::excepted) return {.excepted = true};
@@ -113,8 +157,14 @@ CompiledRule compile_validate_rule(ClassicRule::Frame frame, const Field& rule, 
   parts.allows_existing_violations =
       validate.value()["allowExistingViolations"].as_bool(true) && !rule["preconditions"];
   KEELSON_TRY(parts.action, FailureAction::compile(validate, spec));
+  // As in Kyverno 1.19, `assert` has no effect beside any other check.
+  const bool has_check =
+      validate["pattern"] || validate["anyPattern"] || validate["deny"] || validate["foreach"];
   if (const Field pod_security = validate["podSecurity"]) {
     KEELSON_TRY(parts.pod_security, pod_security.blame(PodSecurity::compile(pod_security.value())));
+  } else if (const Field tree = validate["assert"]; tree && !has_check) {
+    KEELSON_TRY(parts.assertion, tree.blame(AssertionTree::compile(tree.value())));
+    parts.asserts_only_object = tree.value().without("object").size() == 0;
   } else {
     KEELSON_TRY(parts.check, Check::compile(validate));
   }

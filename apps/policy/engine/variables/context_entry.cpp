@@ -1,47 +1,10 @@
 #include "apps/policy/engine/variables/context_entry.h"
 
-#include <algorithm>
-#include <cctype>
-
-#include "keelson/base/text.h"
-
+#include "apps/policy/engine/variables/url_text.h"
 #include "apps/policy/engine/variables/variables.h"
 
 namespace keelson::policy {
 namespace {
-
-void append_percent_encoded(std::string& url, std::string_view text) {
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (std::isalnum(byte) != 0 || std::string_view("-._~").contains(c)) {
-      url += c;
-    } else {
-      url += fmt::format("%{:02X}", byte);
-    }
-  }
-}
-
-// Untrusted text is escaped, so that it stays within one segment of the path or one value of the
-// query.
-Result<> append_to_url(std::string& url, const Text::Substitution& substitution) {
-  const std::string text = as_text(substitution.value);
-  if (!substitution.untrusted) {
-    url += text;
-    return {};
-  }
-  const bool in_path = !url.contains('?');
-  // The exception is an apiVersion such as "apps/v1", which takes two segments.
-  const bool group_version = url == "/apis/" && std::ranges::count(text, '/') == 1;
-  const auto segments = group_version ? split(text, '/') : std::vector<std::string_view>{text};
-  for (const std::string_view& segment : segments) {
-    if (&segment != &segments.front()) url += '/';
-    if (in_path && url.ends_with('/') && (segment.empty() || segment == "." || segment == "..")) {
-      return fail("a variable gives {}, which cannot be a segment of a path", quote(segment));
-    }
-    append_percent_encoded(url, segment);
-  }
-  return {};
-}
 
 Value call_body(const Value& data) {
   Value body;
@@ -91,15 +54,24 @@ Result<Value> ContextEntry::load(Variables& variables) const {
   return value.error().within("failed to load context entry " + name_);
 }
 
+std::optional<Text::Pieces> ContextEntry::trace(std::string_view wanted,
+                                                Variables& variables) const {
+  if (auto pieces = default_.trace(wanted, variables)) return pieces;
+  if (source_) return std::nullopt;
+  return has_input_ ? input_.trace(wanted, variables) : path_.trace(wanted, variables);
+}
+
 Result<Value> ContextEntry::load_variable(Variables& variables) const {
   KEELSON_TRY(Value fallback, default_.render(variables));
   KEELSON_TRY(const Value input, input_.render(variables));
   Result<Value> value = input;
   if (!path_.is_empty()) {
     const auto expression = path_.expression(variables);
-    // The default covers a query that fails, but not a variable within it.
-    if (!expression && expression.error().reason() != jmespath::kSyntaxError)
+    // The default covers a query that fails or is refused, but not a variable within it.
+    const std::string_view reason = expression ? "" : expression.error().reason();
+    if (!expression && reason != jmespath::kSyntaxError && reason != kUnsafeText) {
       return expression.error();
+    }
     value = expression ? variables.query(*expression, has_input_ ? &input : nullptr)
                        : expression.error();
   }
@@ -122,9 +94,12 @@ Result<Value> ContextEntry::load_api_call(Variables& variables) const {
   KEELSON_TRY(const Value fields, input_.render(variables));
   ApiCall call{.body = call_body(fields["data"]), .service = fields["service"]};
   if (fields["method"].is_string()) call.method = fields["method"].as_string();
-  KEELSON_TRY(call.url, url_.render_string(variables, append_to_url));
+  const Result<std::string> url = render_url(url_, !call.service.is_null(), variables);
+  // The default covers a call that fails or is refused, but not a variable that is missing.
+  if (!url && url.error().reason() != kUnsafeText) return url.error();
+  call.url = url.value_or("");
   variables.count_foreign_read();
-  const Result<Value> answer = variables.evaluation().cluster().call(call);
+  const Result<Value> answer = url ? variables.evaluation().cluster().call(call) : url.error();
   if (answer) return path_.search(*answer, variables);
   KEELSON_TRY(Value fallback, default_.render(variables));
   if (fallback.is_null()) return answer.error();

@@ -18,6 +18,8 @@ class ContextEntry {
   // Nothing for a `variable`.
   std::optional<Cluster::Source> source() const { return source_; }
   Result<Value> load(Variables& variables) const;
+  // The pieces of a string in its value, if the policy wrote any of them.
+  std::optional<Text::Pieces> trace(std::string_view wanted, Variables& variables) const;
 
  private:
   Result<Value> load_variable(Variables& variables) const;

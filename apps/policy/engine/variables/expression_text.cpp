@@ -56,7 +56,9 @@ Result<> append_to_expression(std::string& expression, const Text::Substitution&
     if (open.json_string) {
       text = json_escaped(text);
     } else if (text.ends_with('\\') || (open.mark == 0 && substitution.value.is_string())) {
-      return fail("a variable gives {}, which would change the expression around it", quote(text));
+      return Error(fmt::format("a variable gives {}, which would change the expression around it",
+                               quote(text)),
+                   kUnsafeText);
     }
     if (open.mark == '\'') text = replace_all(text, "'", "\\'");
     if (open.mark == '`') text = replace_all(text, "`", "\\u0060");

@@ -1,6 +1,7 @@
 #include "apps/policy/engine/variables/template.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
@@ -8,6 +9,7 @@
 #include "apps/policy/engine/functions/functions.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/engine/variables/expression_text.h"
+#include "apps/policy/engine/variables/provenance.h"
 #include "apps/policy/engine/variables/references.h"
 #include "apps/policy/engine/variables/variables.h"
 
@@ -58,6 +60,18 @@ Result<Value> expand(const Value& value, Variables& variables) {
   KEELSON_CHECK(depth_guard.check());
   KEELSON_TRY(const Template nested, Template::compile_plain(value));
   return nested.render(variables);
+}
+
+// `source` is an expression with other variables nested in it.
+std::optional<Text::Pieces> trace_nested(const Text& source, std::string_view wanted,
+                                         Variables& variables) {
+  const std::size_t untrusted_reads = variables.untrusted_reads();
+  const Result<std::string> text = render_expression(source, variables);
+  const auto expression = text ? compile_expression(*text) : text.error();
+  if (!expression) return std::nullopt;
+  if (variables.untrusted_reads() == untrusted_reads)
+    return trace_text(*expression, wanted, variables);
+  return trace_chosen_text(*expression, source.shape(), wanted, variables);
 }
 
 Result<> check_size(Variables& variables, std::size_t bytes, std::size_t depth = 0) {
@@ -160,6 +174,36 @@ Result<Text::Substitution> Text::fill(std::size_t slot, Variables& variables) co
   return Substitution{std::move(value), untrusted};
 }
 
+Text::Pieces Text::pieces_of(std::size_t slot, const Substitution& filled,
+                             Variables& variables) const {
+  const std::string_view text = filled.value.as_string();
+  // Most text needs no escaping anywhere, and then it does not matter who wrote it.
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_';
+  };
+  if (!filled.untrusted || std::ranges::all_of(text, is_plain)) return {filled};
+  const Variable& variable = variables_[slot];
+  std::optional<Pieces> pieces = variable.expression
+                                     ? trace_text(*variable.expression, text, variables)
+                                     : trace_nested(variable.inside, text, variables);
+  return pieces ? *std::move(pieces) : Pieces{filled};
+}
+
+std::optional<Text::Pieces> Text::trace(std::string_view wanted, Variables& variables) const {
+  Pieces pieces;
+  std::size_t taken = 0;
+  const Result<std::string> text =
+      render_string(variables, [&](std::string& so_far, const Substitution& piece) -> Result<> {
+        if (so_far.size() > taken) pieces.push_back({so_far.substr(taken)});
+        pieces.push_back(piece);
+        taken = so_far.append(as_text(piece.value)).size();
+        return {};
+      });
+  if (!text || *text != wanted) return std::nullopt;
+  if (text->size() > taken) pieces.push_back({text->substr(taken)});
+  return pieces;
+}
+
 Result<std::string> Text::render_string(Variables& variables, const Append& append) const {
   std::string text;
   std::string_view rest = shape_;
@@ -169,7 +213,9 @@ Result<std::string> Text::render_string(Variables& variables, const Append& appe
     rest.remove_prefix(at + 1);
     KEELSON_TRY(const Substitution substitution, fill(slot, variables));
     if (append) {
-      KEELSON_CHECK(append(text, substitution));
+      for (const Substitution& piece : pieces_of(slot, substitution, variables)) {
+        KEELSON_CHECK(append(text, piece));
+      }
     } else {
       text += as_text(substitution.value);
     }
@@ -239,6 +285,20 @@ Result<Value> Template::render(Variables& variables) const {
   Value whole = constant_.is_map() ? Value::take_map(members) : Value::take_array(parts);
   KEELSON_CHECK(check_size(variables, whole.weight(), whole.depth()));
   return whole;
+}
+
+std::optional<Text::Pieces> Template::trace(std::string_view wanted, Variables& variables) const {
+  if (text_) return text_->trace(wanted, variables);
+  if (parts_.empty() && holds_text(constant_, wanted)) return Text::Pieces{{wanted}};
+  for (const Template& part : parts_) {
+    if (auto pieces = part.trace(wanted, variables)) return pieces;
+  }
+  return std::nullopt;
+}
+
+std::optional<Text::Pieces> JmesPath::trace(std::string_view wanted, Variables& variables) const {
+  if (compiled_) return trace_text(*compiled_, wanted, variables);
+  return is_empty() ? std::nullopt : trace_nested(text_, wanted, variables);
 }
 
 Result<JmesPath> JmesPath::compile(std::string_view text) {

@@ -14,6 +14,10 @@ namespace keelson::policy {
 
 class Variables;
 
+// The reason of an error which says that untrusted text would have changed the URL or the
+// expression around it.
+inline constexpr std::string_view kUnsafeText = "UnsafeText";
+
 // A string with {{ variables }}, which may nest. Immutable.
 class Text {
  public:
@@ -27,7 +31,9 @@ class Text {
     // than the policy's author.
     bool untrusted = false;
   };
-  // Appends a variable's value to the text so far.
+  // The consecutive parts of one text, which different people may have written.
+  using Pieces = std::vector<Substitution>;
+  // Appends a variable's value, or a piece of it, to the text so far.
   using Append = std::function<Result<>(std::string& text, const Substitution& substitution)>;
 
   Text() = default;
@@ -38,6 +44,10 @@ class Text {
   // The text with kSlot for its outermost variables, and without the escapes.
   const std::string& shape() const { return shape_; }
   Result<Substitution> fill(std::size_t slot, Variables& variables) const;
+  // Tells apart, in what fill() gave, the policy's own text from the rest.
+  Pieces pieces_of(std::size_t slot, const Substitution& filled, Variables& variables) const;
+  // The pieces of the whole text, if it renders as `wanted`.
+  std::optional<Pieces> trace(std::string_view wanted, Variables& variables) const;
 
   // A text that is one variable and no more gives its value, of any type.
   Result<Value> render(Variables& variables) const;
@@ -80,6 +90,8 @@ class Template {
   // The whole document, when the template has no variables.
   const Value& constant() const { return constant_; }
   Result<Value> render(Variables& variables) const;
+  // The pieces of a string in the document that renders as `wanted`, if there is one.
+  std::optional<Text::Pieces> trace(std::string_view wanted, Variables& variables) const;
 
  private:
   Value constant_;
@@ -101,6 +113,8 @@ class JmesPath {
   Result<Value> search(const Value& document, Variables& variables) const;
   // With its variables filled in.
   Result<jmespath::Expression> expression(Variables& variables) const;
+  // The pieces of `wanted`, which evaluate() gave, if the policy wrote any of them.
+  std::optional<Text::Pieces> trace(std::string_view wanted, Variables& variables) const;
 
  private:
   Text text_;

@@ -8,6 +8,7 @@
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/engine/variables/context_entry.h"
 #include "apps/policy/engine/variables/images.h"
+#include "apps/policy/engine/variables/provenance.h"
 
 namespace keelson::policy {
 namespace {
@@ -137,6 +138,27 @@ Result<const Value*> Variables::find(std::string_view name) {
   if (value == nullptr) value = given_.find(name);
   if (value == nullptr && later) return read(*later);
   return value;
+}
+
+std::optional<Text::Pieces> Variables::trace(std::string_view name, std::string_view wanted) {
+  for (std::size_t i = loading_.value_or(bindings_.size()); i-- > 0;) {
+    const Binding& binding = bindings_[i];
+    if (binding.name != name) continue;
+    if (!binding.value || !*binding.value) return std::nullopt;
+    const Value& value = **binding.value;
+    if (!evaluation_.step(1 + (value.weight() / kBytesPerStep)) || !holds_text(value, wanted)) {
+      return std::nullopt;
+    }
+    if (!binding.untrusted) return Text::Pieces{{wanted}};
+    const DepthGuard depth_guard(*this);
+    if (binding.entry == nullptr || !depth_guard.check()) return std::nullopt;
+    // The entry is worked out again, and must see the names that it saw then.
+    const std::optional<std::size_t> outer = std::exchange(loading_, i);
+    std::optional<Text::Pieces> pieces = binding.entry->trace(wanted, *this);
+    loading_ = outer;
+    return pieces;
+  }
+  return std::nullopt;
 }
 
 Result<const Value*> Variables::read(std::size_t index) {

@@ -9,6 +9,7 @@
 #include "keelson/expr/jmespath.h"
 
 #include "apps/policy/engine/evaluation.h"
+#include "apps/policy/engine/variables/template.h"
 
 namespace keelson::policy {
 
@@ -66,6 +67,12 @@ class Variables : private jmespath::Root {
   // an expression tells whether the result is untrusted.
   std::size_t untrusted_reads() const { return untrusted_reads_; }
   void count_foreign_read() { ++untrusted_reads_; }
+  // The pieces of a string in the value of a variable that has been read, if the policy wrote any
+  // of them.
+  std::optional<Text::Pieces> trace(std::string_view name, std::string_view wanted);
+
+  // nullptr when there is no such variable.
+  Result<const Value*> find(std::string_view name) override;
 
  private:
   struct Binding {
@@ -80,7 +87,6 @@ class Variables : private jmespath::Root {
     bool transient = false;
   };
 
-  Result<const Value*> find(std::string_view name) override;
   Result<Value> whole() override;
   Result<const Value*> read(std::size_t index);
   Result<const Value*> read_built_in(std::string_view name);

@@ -106,7 +106,8 @@ Decision decide(const Review& review) {
   const Environment environment{
       .cluster = cluster,
       .exceptions = review.policy_set->exceptions,
-      .selects_rule = [&](const Rule& rule) { return review.concerns(rule); }};
+      .selects_rule = [&](const Rule& rule) { return review.concerns(rule); },
+      .kyverno_compat = review.settings->kyverno_compat};
   const RuleType type = review.route.mutating ? RuleType::mutate : RuleType::validate;
   Request request = review.request;
   Decision decision;

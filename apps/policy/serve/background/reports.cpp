@@ -131,7 +131,9 @@ Result<std::vector<PolicyResult>> scan(const Object& subject, ReconcileContext& 
   for (const PolicySet::Entry& entry : policy_set.entries) {
     if (!entry.policy || !entry.policy->background) continue;
     PolicyResult outcome = evaluate(*entry.policy, RuleType::validate, request,
-                                    {.cluster = context, .exceptions = policy_set.scan_exceptions});
+                                    {.cluster = context,
+                                     .exceptions = policy_set.scan_exceptions,
+                                     .kyverno_compat = context.settings().kyverno_compat});
     is_incomplete |= outcome.incomplete;
     std::erase_if(outcome.rules, [&](const RuleResult& result) {
       return !is_scanned(*entry.policy, *result.rule);

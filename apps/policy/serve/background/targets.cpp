@@ -105,8 +105,11 @@ bool is_clone(const Object& target) {
 }
 
 std::string rule_id(const Policy& policy, const Rule& rule) {
-  return fmt::format("{}/{}/{}/{}", rule.type() == RuleType::generate ? "generate" : "mutate",
-                     policy.ns, policy.name, rule.name());
+  if (rule.type() != RuleType::generate) {
+    return fmt::format("mutate/{}/{}/{}", policy.ns, policy.name, rule.name());
+  }
+  return fmt::format("generate/{}/{}/{}", policy.ns, name_as_label(policy.name),
+                     name_as_label(rule.name()));
 }
 
 std::string owner_of(const Object& object) {

@@ -67,6 +67,17 @@ TEST(ApplyToCluster, ReadsResourcesAndContext) {
             (i % 4 == 0 ? "default" : "shop") + "}, spec: {containers: [{image: good}]}}\n";
   }
   expect({"-r", plane->folder().write("many.yaml", many)}, "pass: 750, fail: 0, warn: 0, error: 0");
+  ASSERT_TRUE(plane->kubectl({"create", "-f", "-"}, R"(
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: h, namespace: default}
+spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: d}})"));
+  const std::string versions = plane->folder().write("versions.yaml", R"(
+{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: versions}, spec: {rules: [
+  {name: old, match: {resources: {kinds: [autoscaling/v1/HorizontalPodAutoscaler]}}, validate: {deny: {}}},
+  {name: any, match: {resources: {kinds: [HorizontalPodAutoscaler]}},
+   validate: {pattern: {apiVersion: autoscaling/v2}}}]}})");
+  expect({versions, "-n", "default"}, "pass: 1, fail: 1, warn: 0, error: 0");
   expect({}, "forbidden", "nobody");
   expect({"-r", file}, "failed to read the labels of the namespace", "nobody");
 }
