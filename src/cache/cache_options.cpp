@@ -14,7 +14,13 @@ bool select_the_same(const Query& left, const Query& right) {
 Query wider_query(Query query, const Query& other) {
   if (query.ns != other.ns) query.ns.clear();
   if (query.labels.text() != other.labels.text()) query.labels = {};
-  if (query.fields.text() != other.fields.text()) query.fields = {};
+  std::vector<FieldSelector::Requirement> common = query.fields.requirements();
+  std::erase_if(common, [&](const auto& ours) {
+    return std::ranges::none_of(other.fields.requirements(), [&](const auto& theirs) {
+      return ours.field == theirs.field && ours.equal == theirs.equal && ours.value == theirs.value;
+    });
+  });
+  query.fields = FieldSelector(std::move(common));
   return query;
 }
 

@@ -2,9 +2,28 @@
 
 #include <algorithm>
 
+#include "keelson/base/text.h"
+
 namespace keelson::controller {
+namespace {
+
+// Whether the object is cached only because another reader needs it. A field that the reader did
+// not declare proves nothing, and neither does "=", since the server gives some fields a default.
+bool is_only_for_others(const CacheOptions& options, const Object& object) {
+  const FieldSelector& selector = options.query.fields;
+  if (!options.may_widen || options.projection || selector.matches(object.value())) return false;
+  return std::ranges::all_of(selector.requirements(), [&](const auto& requirement) {
+    return !requirement.equal && options.fields.covers(split(requirement.field, '.'));
+  });
+}
+
+}  // namespace
 
 bool CacheUse::is_affected_by(const Change& change) const {
+  const auto concerns = [&](const std::optional<Object>& object) {
+    return object && (options.query.metadata_only || !is_only_for_others(options, *object));
+  };
+  if (!concerns(change.before) && !concerns(change.after)) return false;
   // Where only metadata is kept, the version is all that tells of a change to the rest.
   if (!change.before || !change.after || options.query.metadata_only) return true;
   if (options.projection) return !change.after->differs_only_in_version(*change.before);

@@ -62,6 +62,25 @@ TEST_F(Controllers, AreWokenOnlyByTheFieldsThatTheyDeclared) {
   }
 }
 
+TEST_F(Controllers, AreNotWokenByWhatTheirOwnSelectorLeavesOut) {
+  for (const auto& [name, selector] :
+       {std::pair("all", "status.phase!=Failed"),
+        std::pair("running", "status.phase!=Failed,status.phase!=")}) {
+    Controller controller = pod_reader(name, {"spec.hostname", "status.phase"});
+    controller.caches[0].query.fields = FieldSelector::parse(selector).value();
+    controller.caches[0].may_widen = true;
+    start(controller);
+  }
+  EXPECT_EQ(runtime_->cache(resources::pods())->options().query.fields.text(),
+            "status.phase!=Failed");
+  EXPECT_EQ(runs_after("all", edit_of("hostname")), 1);
+  EXPECT_EQ(runs_after("running", edit_of("hostname")), 0);
+  for (const char* phase : {"Running", ""}) {
+    const auto enter_phase = [&] { set(resources::pods(), "p", {"status", "phase"}, phase); };
+    EXPECT_EQ(runs_after("running", enter_phase), 1) << phase;
+  }
+}
+
 TEST_F(Controllers, WidenARunningWatchAndStayReady) {
   start(pod_reader("nodes", {"spec.nodeName"}));
   runtime_->add(pod_reader("hosts", {"spec.hostname"}));
