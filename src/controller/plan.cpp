@@ -16,6 +16,10 @@ Value with_status(const Object& current, const Value& status) {
                               keeps_conditions ? status.with("conditions", conditions) : status);
 }
 
+void keep_sooner(std::optional<Duration>& delay, std::optional<Duration> other) {
+  if (other) delay = std::min(*other, delay.value_or(*other));
+}
+
 void set_by_type(std::vector<Value>& conditions, const Value& condition) {
   std::erase_if(conditions, [&](const Value& old) { return old["type"] == condition["type"]; });
   conditions.push_back(condition);
@@ -131,6 +135,7 @@ Plan& Plan::finally(const Plan& other) {
     add(std::move(write));
   }
   groups_ += other.groups_;
+  keep_sooner(final_requeue_delay_, other.requeue_delay_);
   add_all_but_writes(other);
   for (const Value& condition : other.conditions_) set_by_type(final_conditions_, condition);
   return *this;
@@ -179,7 +184,7 @@ Plan& Plan::note(const Object& about, std::string_view reason, std::string messa
 }
 
 Plan& Plan::requeue_after(Duration delay) {
-  requeue_delay_ = std::min(delay, requeue_delay_.value_or(delay));
+  keep_sooner(requeue_delay_, delay);
   return *this;
 }
 
@@ -227,7 +232,8 @@ void Plan::add_all_but_writes(const Plan& other) {
   events_.insert(events_.end(), other.events_.begin(), other.events_.end());
   for (const Value& condition : other.conditions_) set_by_type(conditions_, condition);
   for (const Value& condition : other.final_conditions_) set_by_type(final_conditions_, condition);
-  if (other.requeue_delay_) requeue_after(*other.requeue_delay_);
+  keep_sooner(requeue_delay_, other.requeue_delay_);
+  keep_sooner(final_requeue_delay_, other.final_requeue_delay_);
   if (other.memory_) memory_ = other.memory_;
   if (other.on_refusal_ != OnRefusal::stop) on_refusal_ = other.on_refusal_;
 }

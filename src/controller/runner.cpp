@@ -17,6 +17,8 @@ constexpr std::uint32_t kSlowRetries = 12;
 // request, and than a watch may be silent.
 constexpr Duration kLongestDoubt = 10min;
 
+Instant time_after(Duration delay) { return now() + std::clamp<Duration>(delay, 1ms, 24h * 365); }
+
 metrics::Counter runs_of(const Controller& controller, std::string_view result) {
   return {"keelson_reconciles_total",
           "Runs of a reconciler, with their writes.",
@@ -293,6 +295,7 @@ Task<> Runner::execute(Work* work, Plan plan, std::unique_ptr<Executor> executor
   const Result<> done = co_await executor->carry_out(plan);
   note_writes(*work, *executor, controller_.batch_period);
   if (!done) {
+    if (const auto delay = plan.final_requeue_delay()) queue_.wake_at(*work, time_after(*delay));
     fail(*work, done.error(), executor.get());
     co_return;
   }
@@ -316,9 +319,7 @@ void Runner::succeed(Work& work, const Plan& plan) {
     if (!event.is_warning && !shared_->options.dry_run)
       shared_->events.record(identity_->events, event);
   }
-  if (const auto delay = plan.requeue_delay()) {
-    queue_.wake_at(work, now() + std::clamp<Duration>(*delay, 1ms, 24h * 365));
-  }
+  if (const auto delay = plan.requeue_delay()) queue_.wake_at(work, time_after(*delay));
   queue_.done(work);
   const Source* source = source_of(work);
   const bool is_wanted_still =

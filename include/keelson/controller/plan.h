@@ -102,7 +102,8 @@ class Plan {
   // one in which a write failed, so writes that a quota refuses cost few requests.
   Plan& in_parallel(const Plan& other);
   // Its writes are made, and its conditions set, after the others and whatever became of those. The
-  // run still fails, and the next learns why from View::last_failure().
+  // run still fails, and the next learns why from View::last_failure(). Its requeue_after() holds
+  // even then, however long the backoff has grown.
   Plan& finally(const Plan& other);
 
   // As update(), for the status subresource. Conditions stay unless `status` has its own.
@@ -144,6 +145,8 @@ class Plan {
   // Those of the conditions that came from finally().
   const std::vector<Value>& final_conditions() const { return final_conditions_; }
   std::optional<Duration> requeue_delay() const { return requeue_delay_; }
+  // The soonest of the delays that came from finally().
+  std::optional<Duration> final_requeue_delay() const { return final_requeue_delay_; }
   const std::optional<Value>& memory() const { return memory_; }
   OnRefusal on_refusal() const { return on_refusal_; }
   // Whether it has no write, Event, condition or requeue. It may still ask to remember a value.
@@ -161,6 +164,7 @@ class Plan {
   std::vector<Value> conditions_;
   std::vector<Value> final_conditions_;
   std::optional<Duration> requeue_delay_;
+  std::optional<Duration> final_requeue_delay_;
   std::optional<Value> memory_;
   // Nothing when the last edit changed nothing, and so made no write.
   std::optional<std::size_t> last_write_;

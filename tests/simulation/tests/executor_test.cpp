@@ -81,6 +81,17 @@ TEST_F(Plans, ReportAFailureInTheirFinalWrites) {
   EXPECT_EQ(owner()["status"].without("conditions"), yaml("{pods: 5, ready: 0}"));
 }
 
+TEST_F(Plans, KeepAFinalRequeueHoweverLongTheBackoff) {
+  set_pod_quota(0);
+  start(resources::services(), [](const Object& /*owner*/, View& /*view*/) -> Result<Plan> {
+    return pod_creations(1).requeue_after(1s).finally(Plan().requeue_after(10s));
+  });
+  pass(10min);
+  const std::size_t before = count("POST", "/pods");
+  pass(1min);
+  EXPECT_NEAR(static_cast<double>(count("POST", "/pods") - before), 6, 1);
+}
+
 TEST_F(Plans, DoNotSlowAKeyForLaterChangesToWhatItCreated) {
   start(resources::services(), ObjectReconciler(keep_pods, std::size_t{200}), pods_);
   ASSERT_EQ(count("POST", "/pods"), 200U);
