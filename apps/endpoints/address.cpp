@@ -65,6 +65,20 @@ std::optional<Groups> parse_groups(std::string_view text) {
   return groups;
 }
 
+// Reads only four decimal octets without leading zeros, which is what nearly every Pod has. It
+// allocates nothing, since each reconcile of a Service reads the addresses of all its Pods.
+std::optional<Groups> parse_canonical_ipv4(std::string_view text) {
+  unsigned bits = 0;
+  for (int octets = 0; octets < 4; ++octets) {
+    const std::string_view digits = text.substr(0, octets < 3 ? text.find('.') : text.size());
+    const auto octet = parse_number(digits, 10, 0xff);
+    if (!octet || (digits.size() > 1 && digits.front() == '0')) return std::nullopt;
+    bits = bits << 8U | *octet;
+    text.remove_prefix(std::min(digits.size() + 1, text.size()));
+  }
+  return Groups{0, 0, 0, 0, 0, 0xffff, bits >> 16U, bits & 0xffffU};
+}
+
 std::size_t zeros_from(const Groups& groups, std::size_t start) {
   std::size_t end = start;
   while (end < groups.size() && groups[end] == 0) ++end;
@@ -116,12 +130,14 @@ Family family_of(std::string_view address) {
 }
 
 Result<std::string> canonical_address(std::string_view text) {
-  const auto parsed = parse_groups(text);
+  const auto canonical = parse_canonical_ipv4(text);
+  const auto parsed = canonical ? canonical : parse_groups(text);
   if (!parsed) return fail("{} is not an IP address", quote(text));
   const Groups& groups = *parsed;
   if (const std::string_view range = reserved_range(groups); !range.empty()) {
     return fail("{} is {}, which an endpoint may not be", quote(text), range);
   }
+  if (canonical) return std::string(text);
   if (!is_ipv4(groups)) return format_ipv6(groups);
   return fmt::format("{}.{}.{}.{}", groups[6] >> 8U, groups[6] & 0xffU, groups[7] >> 8U,
                      groups[7] & 0xffU);

@@ -14,15 +14,14 @@ struct Options {
   Settings settings;
 };
 
-Task<Result<>> set_up(Manager* manager, Wiring wiring) {
-  for (CacheOptions& cache : wiring.caches) manager->runtime().watch(std::move(cache));
-  for (Controller& controller : wiring.controllers) manager->runtime().add(std::move(controller));
-  co_return Result<>();
+Task<Result<>> set_up(Manager* manager, std::vector<Controller> controllers) {
+  co_return manager->runtime().set_controllers("endpoints", std::move(controllers));
 }
 
 Result<int> run(const Options& options) {
-  KEELSON_TRY(const Wiring wiring, options.settings.wiring());
-  return Manager::run(options.manager, [&](Manager* manager) { return set_up(manager, wiring); });
+  KEELSON_TRY(const auto controllers, options.settings.make_controllers());
+  return Manager::run(options.manager,
+                      [&](Manager* manager) { return set_up(manager, controllers); });
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ std::set<std::string_view> changed_pods(const std::vector<Subset>& before,
   return changed;
 }
 
-Plan plan_endpoints(const Service& service, const std::optional<Object>& current) {
+Plan plan_endpoints(const Service& service, const std::optional<Object>& current, EditVerb verb) {
   const Object base = current.value_or(
       Object::make(endpoints_resource(), service.object().ns(), service.object().name()));
   const std::vector<Subset> published = read_subsets(base["subsets"]);
@@ -100,31 +100,34 @@ Plan plan_endpoints(const Service& service, const std::optional<Object>& current
     plan.create(with_trigger_time(desired, service.creation_time()));
   } else if (desired != base) {
     const std::string_view time = service.earliest_change(changed_pods(published, subsets));
-    plan.update(base, with_trigger_time(desired, time));
+    plan_edit(plan, verb, base, with_trigger_time(desired, time));
   }
   return plan;
 }
 
 }  // namespace
 
-Result<Plan> reconcile_endpoints(const Key& key, View& view) {
+Result<Plan> reconcile_endpoints(const Key& key, View& view, EditVerb verb) {
   const auto service = view.get(resources::services(), key);
   if (service && !selects_pods(*service)) return Plan();
   const auto current = view.get(endpoints_resource(), key);
-  if (service) return plan_endpoints(Service(*service, view), current);
+  if (service) return plan_endpoints(Service(*service, view), current, verb);
   Plan plan;
-  if (current && is_generated(*current) && !current->is_deleting()) plan.remove(*current);
+  if (current && is_generated(*current) && !current->is_deleting()) {
+    plan.require_absent(resources::services(), key).remove(*current);
+  }
   return plan;
 }
 
-Controller endpoints_controller(Timestamp started) {
+Controller endpoints_controller(Timestamp started, EditVerb verb) {
   return {.name = "endpoints",
           .resource = resources::services(),
-          .reconcile = KeyReconciler(reconcile_endpoints),
+          .reconcile = KeyReconciler(reconcile_endpoints, verb),
           .wanted = selects_pods,
           .triggers = {{.resource = endpoints_resource(), .keys = {orphaned_endpoints, started}},
                        {.resource = resources::services(), .keys = deleted_service}},
-          .failure_reason = "FailedToUpdateEndpoint"};
+          .failure_reason = "FailedToUpdateEndpoint",
+          .caches = {service_cache(), pod_cache(), {.query = {.resource = endpoints_resource()}}}};
 }
 
 }  // namespace keelson::endpoints

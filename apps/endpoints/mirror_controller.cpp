@@ -18,15 +18,8 @@ std::vector<Key> mirrored_service(const Change& change, View& /*view*/) {
   return {Key(slice.ns(), *service)};
 }
 
-std::optional<Object> endpoints_to_mirror(const Key& key, const View& view) {
-  const auto service = view.get(resources::services(), key);
-  if (!service || has_selector(*service)) return std::nullopt;
-  auto endpoints = view.get(endpoints_resource(), key);
-  if (!endpoints || endpoints->label(kSkipMirrorLabel) == "true" ||
-      endpoints->annotation(kLeaderAnnotation)) {
-    return std::nullopt;
-  }
-  return endpoints;
+bool may_be_mirrored(const Object& endpoints) {
+  return endpoints.label(kSkipMirrorLabel) != "true" && !endpoints.annotation(kLeaderAnnotation);
 }
 
 Value mirrored_endpoint(const Value& address, std::string_view ip, bool ready) {
@@ -55,7 +48,9 @@ std::size_t mirror_subset(const Subset& subset, std::size_t limit, const Object&
   return valid > limit ? valid - limit : 0;
 }
 
-Plan plan_mirror(const Object& endpoints, const std::vector<Object>& slices, std::size_t limit) {
+Plan plan_mirror(const Object& endpoints, const std::vector<Object>& slices,
+                 const SliceSettings& settings) {
+  const std::size_t limit = settings.capacity;
   Plan plan;
   EndpointsByShape wanted;
   std::size_t skipped = 0;
@@ -72,29 +67,36 @@ Plan plan_mirror(const Object& endpoints, const std::vector<Object>& slices, std
       .annotations = endpoints.annotations()
                          .without(kTriggerTimeAnnotation)
                          .without("kubectl.kubernetes.io/last-applied-configuration")};
-  write_slices(pack(wanted, slices, metadata.labels, limit), metadata, plan);
+  write_slices(pack(wanted, slices, metadata.labels, limit), metadata, settings.verb, plan);
   return plan;
 }
 
 }  // namespace
 
-Result<Plan> reconcile_mirror(const Key& key, View& view, std::size_t endpoints_per_subset) {
+Result<Plan> reconcile_mirror(const Key& key, View& view, const SliceSettings& settings) {
   const std::vector<Object> slices = find_slices(view, kMirrorManager, key);
-  if (const auto endpoints = endpoints_to_mirror(key, view)) {
-    return plan_mirror(*endpoints, slices, endpoints_per_subset);
-  }
+  const auto service = view.get(resources::services(), key);
   Plan plan;
+  if (!service || has_selector(*service)) {
+    plan.require_as_read(resources::services(), key, service);
+  } else {
+    const auto endpoints = view.get(endpoints_resource(), key);
+    if (endpoints && may_be_mirrored(*endpoints)) return plan_mirror(*endpoints, slices, settings);
+    plan.require_as_read(endpoints_resource(), key, endpoints);
+  }
   for (const Object& slice : slices) plan.remove(slice);
   return plan;
 }
 
-Controller mirror_controller(std::size_t endpoints_per_subset) {
-  return {.name = "endpointslice-mirroring",
-          .resource = resources::services(),
-          .reconcile = KeyReconciler(reconcile_mirror, endpoints_per_subset),
-          .wanted = lacks_selector,
-          .triggers = {{.resource = slices_resource(), .keys = mirrored_service}},
-          .failure_reason = "FailedToUpdateEndpointSlices"};
+Controller mirror_controller(const SliceSettings& settings) {
+  return {
+      .name = "endpointslice-mirroring",
+      .resource = resources::services(),
+      .reconcile = KeyReconciler(reconcile_mirror, settings),
+      .wanted = lacks_selector,
+      .triggers = {{.resource = slices_resource(), .keys = mirrored_service}},
+      .failure_reason = "FailedToUpdateEndpointSlices",
+      .caches = {service_cache(), {.query = {.resource = endpoints_resource()}}, slice_cache()}};
 }
 
 }  // namespace keelson::endpoints

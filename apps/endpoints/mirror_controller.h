@@ -1,14 +1,14 @@
 #pragma once
 
-#include <cstddef>
-
 #include "keelson/controller/controller.h"
+
+#include "apps/endpoints/slices.h"
 
 namespace keelson::endpoints {
 
 // Copies the Endpoints that someone wrote for a Service without a selector into EndpointSlices.
-Result<Plan> reconcile_mirror(const Key& key, View& view, std::size_t endpoints_per_subset);
+Result<Plan> reconcile_mirror(const Key& key, View& view, const SliceSettings& settings);
 
-Controller mirror_controller(std::size_t endpoints_per_subset);
+Controller mirror_controller(const SliceSettings& settings);
 
 }  // namespace keelson::endpoints

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "keelson/api/quantity.h"
-#include "keelson/cache/cache.h"
 
 #include "apps/endpoints/fields.h"
 
@@ -23,25 +22,29 @@ double allocatable_millicores(const Object& node) {
 
 }  // namespace
 
-Object project_node(const Object& node) {
-  Object cached = identity_of(node);
-  const Value& zone = node.labels()["topology.kubernetes.io/zone"];
-  if (!zone.as_string().empty()) cached = cached.with({"zone"}, zone);
-  if (takes_traffic(node)) cached = cached.with({"millicores"}, allocatable_millicores(node));
-  return cached;
+CacheOptions node_cache() {
+  return {.query = {.resource = resources::nodes()},
+          .fields = {"metadata.labels[topology.kubernetes.io/zone]",
+                     "metadata.labels[node-role.kubernetes.io/control-plane]",
+                     "metadata.labels[node-role.kubernetes.io/master]", "status.allocatable.cpu",
+                     "status.conditions[type=Ready].status"}};
 }
 
-const Value& zone_of(const Object& node) { return node["zone"]; }
+Value zone_of(const Object& node) {
+  const Value& zone = node.labels()["topology.kubernetes.io/zone"];
+  return zone.as_string().empty() ? Value() : zone;
+}
 
 ZoneShares zone_shares(const std::vector<Object>& nodes) {
   ZoneShares shares;
   double total = 0;
   for (const Object& node : nodes) {
-    const Value& millicores = node["millicores"];
-    if (millicores.is_null()) continue;
-    if (zone_of(node).is_null() || millicores.as_real() <= 0) return {};
-    shares[std::string(zone_of(node).as_string())] += millicores.as_real();
-    total += millicores.as_real();
+    if (!takes_traffic(node)) continue;
+    const Value zone = zone_of(node);
+    const double millicores = allocatable_millicores(node);
+    if (zone.is_null() || millicores <= 0) return {};
+    shares[std::string(zone.as_string())] += millicores;
+    total += millicores;
   }
   if (shares.size() < 2) return {};
   for (auto& [zone, share] : shares) share /= total;

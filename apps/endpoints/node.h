@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
-#include "keelson/api/object.h"
+#include "keelson/cache/cache.h"
 
 namespace keelson::endpoints {
 
-// What is cached of a Node: its zone and, if it takes traffic, its CPU.
-Object project_node(const Object& node);
+// The fields that zone_of() and zone_shares() read.
+CacheOptions node_cache();
 
-// The zone of a cached Node: a string, or null.
-const Value& zone_of(const Object& node);
+// A string that is not empty, or null.
+Value zone_of(const Object& node);
 
 // Each zone's part of the CPU of the ready worker Nodes; together they make 1.
 using ZoneShares = std::map<std::string, double, std::less<>>;

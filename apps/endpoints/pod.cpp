@@ -1,72 +1,71 @@
 #include "apps/endpoints/pod.h"
 
-#include <span>
-#include <vector>
-
-#include "keelson/cache/cache.h"
-
 #include "apps/endpoints/fields.h"
 
 namespace keelson::endpoints {
 namespace {
 
-// Named ports lie in one flat array, which takes a third of the memory of a map for each.
-constexpr std::size_t kPortFields = 3;
+namespace core = types::core_v1;
 
-void append_named_ports(const Value& container, std::vector<Value>& fields) {
-  for (const Value& port : container["ports"].items()) {
-    if (!port.contains("name")) continue;
-    fields.insert(fields.end(), {port["name"], port["protocol"], port["containerPort"]});
+std::optional<std::int64_t> port_in(core::Container container, std::string_view name,
+                                    std::string_view protocol) {
+  for (const core::ContainerPort port : container.ports()) {
+    if (port.name() == name && port.protocol() == protocol) return port.container_port();
   }
-}
-
-Value named_ports(const Value& spec) {
-  std::vector<Value> fields;
-  for (const Value& container : spec["containers"].items()) append_named_ports(container, fields);
-  for (const Value& container : spec["initContainers"].items()) {
-    if (container["restartPolicy"].as_string() == "Always") append_named_ports(container, fields);
-  }
-  return fields.empty() ? Value() : Value::array(std::move(fields));
-}
-
-Member address_member(const Value& pod_ip) {
-  const auto address = canonical_address(pod_ip["ip"].as_string());
-  if (!address) return {"flaw", address.error().message()};
-  return {family_name(family_of(*address)), *address};
+  return std::nullopt;
 }
 
 }  // namespace
 
-Object Pod::project(const Object& pod) {
-  const Value& spec = pod["spec"];
-  const Value& status = pod["status"];
-  const std::string_view phase = status["phase"].as_string();
-  Object identity = identity_of(pod);
-  if (status["podIPs"].size() == 0 || phase == "Succeeded" || phase == "Failed") return identity;
+CacheOptions pod_cache() {
+  const FieldSelector live({{.field = "status.phase", .equal = false, .value = "Succeeded"},
+                            {.field = "status.phase", .equal = false, .value = "Failed"},
+                            {.field = "status.podIP", .equal = false, .value = ""}});
+  return {.query = {.resource = resources::pods(), .fields = live},
+          .indexes = {label_index()},
+          // With the selector's own fields here, the Pods that it leaves out wake no Service even
+          // when another controller has them cached.
+          .fields = {"metadata.labels", "spec.nodeName", "spec.hostname", "spec.subdomain",
+                     "spec.containers.ports", "spec.initContainers[restartPolicy=Always].ports",
+                     "status.phase", "status.podIP", "status.podIPs",
+                     "status.conditions[type=Ready].status",
+                     "status.conditions[type=Ready].lastTransitionTime"},
+          .may_widen = true};
+}
 
-  const Value readiness = ready_condition(pod);
-  std::vector<Member> members = {{"apiVersion", identity["apiVersion"]},
-                                 {"kind", identity["kind"]},
-                                 {"metadata", identity.metadata().with("labels", pod.labels())},
-                                 {"node", spec["nodeName"]},
-                                 {"ready", readiness["status"].as_string() == "True"},
-                                 {"since", readiness["lastTransitionTime"]},
-                                 {"hostname", spec["hostname"]},
-                                 {"subdomain", spec["subdomain"]},
-                                 {"ports", named_ports(spec)}};
-  for (const Value& pod_ip : status["podIPs"].items()) members.push_back(address_member(pod_ip));
-  std::erase_if(members, [](const Member& member) { return member.value.is_null(); });
-  return Object(Value::map(std::move(members)));
+bool Pod::can_be_endpoint(const Object& cached) {
+  const core::PodStatus status = core::Pod(cached).status();
+  const std::string_view phase = status.phase();
+  return !status.pod_ips().empty() && phase != "Succeeded" && phase != "Failed";
+}
+
+Pod::Pod(Object cached)
+    : cached_(std::move(cached)),
+      spec_(core::Pod(cached_).spec()),
+      readiness_(ready_condition(cached_)) {
+  for (const core::PodIP pod_ip : core::Pod(cached_).status().pod_ips()) {
+    Result<std::string> address = canonical_address(pod_ip.ip());
+    if (!address) {
+      flaw_ = address.error().message();
+      continue;
+    }
+    std::string& of_its_family = family_of(*address) == Family::ipv4 ? ipv4_ : ipv6_;
+    of_its_family = *std::move(address);
+  }
 }
 
 Value Pod::hostname_in(std::string_view service) const {
-  return cached_["subdomain"].as_string() == service ? cached_["hostname"] : Value();
+  return spec_.subdomain() == service ? spec_.value()["hostname"] : Value();
 }
 
 std::optional<std::int64_t> Pod::named_port(std::string_view name,
                                             std::string_view protocol) const {
-  for (auto rest = cached_["ports"].items(); !rest.empty(); rest = rest.subspan(kPortFields)) {
-    if (rest[0].as_string() == name && rest[1].as_string() == protocol) return rest[2].as_integer();
+  for (const core::Container container : spec_.containers()) {
+    if (const auto port = port_in(container, name, protocol)) return port;
+  }
+  for (const core::Container container : spec_.init_containers()) {
+    if (container.restart_policy() != "Always") continue;
+    if (const auto port = port_in(container, name, protocol)) return port;
   }
   return std::nullopt;
 }

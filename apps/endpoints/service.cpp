@@ -6,64 +6,56 @@
 #include "apps/endpoints/names.h"
 
 namespace keelson::endpoints {
-namespace {
 
-Routing requested_routing(const Object& service) {
-  auto mode = service.annotation("service.kubernetes.io/topology-aware-hints");
-  if (!mode) mode = service.annotation("service.kubernetes.io/topology-mode");
-  if (mode == "Auto" || mode == "auto") return Routing::by_zone_capacity;
-  const std::string_view wish = service.at({"spec", "trafficDistribution"}).as_string();
-  if (wish == "PreferClose" || wish == "PreferSameZone") return Routing::same_zone;
-  return wish == "PreferSameNode" ? Routing::same_node : Routing::anywhere;
+CacheOptions service_cache() {
+  return {.query = {.resource = resources::services()},
+          .fields = {"metadata.labels", "metadata.creationTimestamp",
+                     "metadata.annotations[service.kubernetes.io/topology-aware-hints]",
+                     "metadata.annotations[service.kubernetes.io/topology-mode]", "spec.type",
+                     "spec.selector", "spec.ports", "spec.clusterIP", "spec.ipFamilies",
+                     "spec.publishNotReadyAddresses", "spec.trafficDistribution"}};
 }
 
-}  // namespace
-
-Object project_service(const Object& service) {
-  const Value& spec = service["spec"];
-  const std::string_view cluster_ip = spec["clusterIP"].as_string();
-  return identity_of(service)
-      .with({"metadata", "labels"}, service.labels())
-      .with({"metadata", "creationTimestamp"}, service.metadata()["creationTimestamp"])
-      .with({"spec"},
-            map_without_nulls({{"type", spec["type"]},
-                               {"selector", spec["selector"]},
-                               {"ports", spec["ports"]},
-                               {"ipFamilies", spec["ipFamilies"]},
-                               {"publishNotReadyAddresses", spec["publishNotReadyAddresses"]},
-                               {"headless", cluster_ip.empty() || cluster_ip == "None"},
-                               {"routing", static_cast<int>(requested_routing(service))}}));
+bool has_selector(const Object& service) {
+  return types::core_v1::Service(service).spec().selector().size() != 0;
 }
-
-bool has_selector(const Object& service) { return service.at({"spec", "selector"}).size() != 0; }
 
 bool selects_pods(const Object& service) {
-  return has_selector(service) && service.at({"spec", "type"}).as_string() != "ExternalName";
+  return has_selector(service) && types::core_v1::Service(service).spec().type() != "ExternalName";
 }
 
 Service::Service(Object cached, const View& view) : cached_(std::move(cached)) {
-  const auto selector = LabelSelector::from_labels(spec()["selector"]);
-  for (Object& pod : view.list(resources::pods(), cached_.ns(), selector)) {
-    pods_.emplace_back(std::move(pod));
+  std::vector<Object> selected =
+      view.list(resources::pods(), cached_.ns(), LabelSelector::from_labels(spec().selector()));
+  pods_.reserve(selected.size());
+  for (Object& pod : selected) {
+    if (Pod::can_be_endpoint(pod)) pods_.emplace_back(std::move(pod));
   }
 }
 
 std::vector<Family> Service::families() const {
   std::vector<Family> families;
-  for (const Value& name : spec()["ipFamilies"].items()) {
-    families.push_back(name.as_string() == family_name(Family::ipv6) ? Family::ipv6 : Family::ipv4);
+  for (const std::string_view name : spec().ip_families()) {
+    families.push_back(name == family_name(Family::ipv6) ? Family::ipv6 : Family::ipv4);
   }
   if (families.empty()) return {Family::ipv4, Family::ipv6};
   return families;
 }
 
-Routing Service::routing() const { return static_cast<Routing>(spec()["routing"].as_integer()); }
+Routing Service::routing() const {
+  auto mode = cached_.annotation("service.kubernetes.io/topology-aware-hints");
+  if (!mode) mode = cached_.annotation("service.kubernetes.io/topology-mode");
+  if (mode == "Auto" || mode == "auto") return Routing::by_zone_capacity;
+  const std::string_view wish = spec().traffic_distribution();
+  if (wish == "PreferClose" || wish == "PreferSameZone") return Routing::same_zone;
+  return wish == "PreferSameNode" ? Routing::same_node : Routing::anywhere;
+}
 
 Ports Service::ports_of(const Pod& pod) const {
   Ports ports;
-  for (const Value& offered : spec()["ports"].items()) {
-    Port port = Port::read(offered);
-    const Value& target = offered["targetPort"];
+  for (const types::core_v1::ServicePort offered : spec().ports()) {
+    Port port = Port::read(offered.value());
+    const Value& target = offered.target_port();
     const auto number = target.is_string() ? pod.named_port(target.as_string(), port.protocol)
                                            : target.as_integer(port.number);
     if (!number) continue;
@@ -76,8 +68,8 @@ Ports Service::ports_of(const Pod& pod) const {
 
 Value Service::output_labels() const {
   const Value& labels = cached_.labels();
-  return spec()["headless"].as_bool() ? labels.with(kHeadlessLabel, "")
-                                      : labels.without(kHeadlessLabel);
+  const bool is_headless = spec().cluster_ip().empty() || spec().cluster_ip() == "None";
+  return is_headless ? labels.with(kHeadlessLabel, "") : labels.without(kHeadlessLabel);
 }
 
 std::string_view Service::earliest_change(const std::set<std::string_view>& pod_names) const {

@@ -7,6 +7,7 @@
 
 #include "keelson/controller/plan.h"
 #include "keelson/controller/view.h"
+#include "keelson/types/core_v1.h"
 
 #include "apps/endpoints/pod.h"
 #include "apps/endpoints/port.h"
@@ -16,8 +17,8 @@ namespace keelson::endpoints {
 // Which hints a Service asks for.
 enum class Routing : std::uint8_t { anywhere, same_zone, same_node, by_zone_capacity };
 
-// What is cached of a Service.
-Object project_service(const Object& service);
+// The fields of a Service that the three controllers read.
+CacheOptions service_cache();
 
 bool has_selector(const Object& service);
 // Whether its endpoints come from Pods.
@@ -33,9 +34,9 @@ class Service {
   // The primary one first; never empty.
   std::vector<Family> families() const;
   Routing routing() const;
-  bool publishes_not_ready() const { return spec()["publishNotReadyAddresses"].as_bool(); }
-  bool has_ports() const { return spec()["ports"].size() != 0; }
-  // The Service's ports that `pod` has, with the Pod's port numbers.
+  bool publishes_not_ready() const { return spec().publish_not_ready_addresses(); }
+  bool has_ports() const { return !spec().ports().empty(); }
+  // Those of its ports that `pod` has, with the Pod's numbers.
   Ports ports_of(const Pod& pod) const;
   // The Service's own labels, and the one that marks a headless Service.
   Value output_labels() const;
@@ -47,7 +48,7 @@ class Service {
   void warn_of_flawed_pods(std::string_view output, Plan& plan) const;
 
  private:
-  const Value& spec() const { return cached_["spec"]; }
+  types::core_v1::ServiceSpec spec() const { return types::core_v1::Service(cached_).spec(); }
 
   Object cached_;
   std::vector<Pod> pods_;

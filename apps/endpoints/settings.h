@@ -4,17 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "keelson/cache/cache.h"
 #include "keelson/command/command.h"
 #include "keelson/controller/controller.h"
 
-namespace keelson::endpoints {
+#include "apps/endpoints/edit_verb.h"
 
-// The controllers to run, and what they read.
-struct Wiring {
-  std::vector<CacheOptions> caches;
-  std::vector<Controller> controllers;
-};
+namespace keelson::endpoints {
 
 // What kube-controller-manager's flags for these controllers say, with its defaults.
 struct Settings {
@@ -30,11 +25,14 @@ struct Settings {
   Pace mirroring;
   std::int64_t endpoints_per_slice = 100;
   std::int64_t mirrored_per_subset = 1000;
+  // No flag sets this.
+  EditVerb edit_verb = EditVerb::patch;
 
   // Bound to these fields.
   std::vector<Flag> flags();
-  // Fails, naming the flag, on a value that is out of range.
-  Result<Wiring> wiring(Timestamp started = std::chrono::system_clock::now()) const;
+  // The controllers that are turned on. It fails, naming the flag, on a value that is out of range.
+  Result<std::vector<Controller>> make_controllers(
+      Timestamp started = std::chrono::system_clock::now()) const;
 };
 
 }  // namespace keelson::endpoints

@@ -119,7 +119,7 @@ std::string_view trigger_time(const Service& service, const std::vector<Object>&
 
 }  // namespace
 
-Result<Plan> reconcile_slices(const Object& cached, View& view, std::size_t endpoints_per_slice) {
+Result<Plan> reconcile_slices(const Object& cached, View& view, const SliceSettings& settings) {
   Plan plan;
   if (!selects_pods(cached)) return plan;
   const Service service(cached, view);
@@ -133,7 +133,7 @@ Result<Plan> reconcile_slices(const Object& cached, View& view, std::size_t endp
 
   const EndpointsByShape wanted = wanted_endpoints(service, view, plan);
   const Value labels = slice_labels(service.output_labels(), kSliceManager, cached.key());
-  Packing packing = pack(wanted, own, labels, endpoints_per_slice);
+  Packing packing = pack(wanted, own, labels, settings.capacity);
   add_placeholders(service, packing.drafts);
   set_hints(service, view, packing.drafts, plan);
 
@@ -143,19 +143,21 @@ Result<Plan> reconcile_slices(const Object& cached, View& view, std::size_t endp
     return with_trigger_time(slice, *time);
   };
   write_slices(std::move(packing), {.owner = cached, .labels = labels, .before_write = stamp},
-               plan);
-  // The slices of an earlier Service of this name are not reused, since the garbage collector is
-  // about to delete them.
+               settings.verb, plan);
+  // The slices of an earlier Service of this name are not reused, since the garbage collector may
+  // delete them at any moment. The cache may also be what is out of date, and they the new ones.
+  if (!left_behind.empty() && plan.live_reads().empty()) plan.require_unchanged(cached);
   for (const Object& slice : left_behind) plan.remove(slice);
   return plan;
 }
 
-Controller slice_controller(std::size_t endpoints_per_slice) {
+Controller slice_controller(const SliceSettings& settings) {
   return {.name = "endpointslice",
           .resource = resources::services(),
-          .reconcile = ObjectReconciler(reconcile_slices, endpoints_per_slice),
+          .reconcile = ObjectReconciler(reconcile_slices, settings),
           .wanted = selects_pods,
-          .failure_reason = "FailedToUpdateEndpointSlices"};
+          .failure_reason = "FailedToUpdateEndpointSlices",
+          .caches = {service_cache(), pod_cache(), node_cache(), slice_cache()}};
 }
 
 }  // namespace keelson::endpoints

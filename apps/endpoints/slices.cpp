@@ -41,7 +41,15 @@ Object filled(Object slice, const Draft& draft, const SliceMetadata& metadata) {
 
 }  // namespace
 
-Index slice_index() { return {.name = std::string(kSliceIndex), .terms = slice_terms}; }
+CacheOptions slice_cache() {
+  const Result<LabelSelector> ours = LabelSelector::parse(
+      fmt::format("{} in ({},{})", kSliceManagerLabel, kSliceManager, kMirrorManager));
+  if (!ours) fatal(ours.error().message());
+  // Other managers' slices do no harm in the cache, since the index's terms name the manager.
+  return {.query = {.resource = slices_resource(), .labels = *ours},
+          .indexes = {{.name = std::string(kSliceIndex), .terms = slice_terms}},
+          .may_widen = true};
+}
 
 std::vector<Object> find_slices(const View& view, std::string_view manager, const Key& service) {
   return view.find(slices_resource(), kSliceIndex,
@@ -52,7 +60,7 @@ Value slice_labels(const Value& labels, std::string_view manager, const Key& ser
   return labels.with(kSliceManagerLabel, manager).with(kServiceNameLabel, service.name());
 }
 
-void write_slices(Packing packing, const SliceMetadata& metadata, Plan& plan) {
+void write_slices(Packing packing, const SliceMetadata& metadata, EditVerb verb, Plan& plan) {
   packing.reuse_spares();
   for (const Draft& draft : packing.drafts) {
     if (draft.current || metadata.owner.is_deleting()) continue;
@@ -62,8 +70,10 @@ void write_slices(Packing packing, const SliceMetadata& metadata, Plan& plan) {
   for (const Draft& draft : packing.drafts) {
     if (!draft.current) continue;
     const Object desired = filled(*draft.current, draft, metadata);
-    if (desired != *draft.current) plan.update(*draft.current, metadata.before_write(desired));
+    if (desired == *draft.current) continue;
+    plan_edit(plan, verb, *draft.current, metadata.before_write(desired));
   }
+  if (!packing.spare.empty()) plan.require_unchanged(metadata.owner);
   for (const Object& slice : packing.spare) plan.remove(slice);
 }
 

@@ -7,15 +7,22 @@
 #include "keelson/controller/plan.h"
 #include "keelson/controller/view.h"
 
+#include "apps/endpoints/edit_verb.h"
 #include "apps/endpoints/packing.h"
 
 // Finding and writing EndpointSlices, for the two controllers that make them.
 namespace keelson::endpoints {
 
-// Finds slices by their manager and Service.
-Index slice_index();
+struct SliceSettings {
+  // The most endpoints in one slice or, for mirroring, from one subset.
+  std::size_t capacity = 0;
+  EditVerb verb = EditVerb::patch;
+};
 
-// The slices that `manager` keeps for a Service, except those that are being deleted.
+// The slices of both controllers, with the index that find_slices() needs.
+CacheOptions slice_cache();
+
+// The slices that `manager` keeps for a Service, except any that are being deleted.
 std::vector<Object> find_slices(const View& view, std::string_view manager, const Key& service);
 
 // `labels`, and those by which find_slices() and kube-proxy know a slice.
@@ -31,7 +38,8 @@ struct SliceMetadata {
   std::function<Object(const Object&)> before_write = std::identity();
 };
 
-// Creates, then updates, then deletes, so that an endpoint that moves is seldom in no slice.
-void write_slices(Packing packing, const SliceMetadata& metadata, Plan& plan);
+// Creates, then updates, then deletes, so that an endpoint that moves is seldom in no slice. A
+// plan that deletes first asks the API server whether the owner is still as the cache shows it.
+void write_slices(Packing packing, const SliceMetadata& metadata, EditVerb verb, Plan& plan);
 
 }  // namespace keelson::endpoints

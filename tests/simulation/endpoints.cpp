@@ -35,9 +35,8 @@ class Endpoints final : public Scenario {
 
   void wire(Process& process) override {
     started_ = wall_time();
-    endpoints::Wiring wiring = settings_.wiring(started_).value();
-    for (CacheOptions& cache : wiring.caches) process.runtime.watch(std::move(cache));
-    for (Controller& controller : wiring.controllers) process.add(std::move(controller));
+    const auto controllers = settings_.make_controllers(started_);
+    for (const Controller& controller : controllers.value()) process.add(controller);
   }
 
   void edit() override {
@@ -96,8 +95,10 @@ class Endpoints final : public Scenario {
                            .with({"spec"}, spec);
     users_.remove(pod);
     users_.put(pod);
+    const std::string address = fresh_address();
     users_.put_status(with_readiness(pod.with({"status", "phase"}, "Running"))
-                          .with({"status", "podIPs"}, only({{"ip", fresh_address()}})));
+                          .with({"status", "podIP"}, address)
+                          .with({"status", "podIPs"}, only({{"ip", address}})));
   }
 
   Object with_readiness(const Object& pod) {

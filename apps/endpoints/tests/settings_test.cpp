@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "keelson/base/text.h"
 
 namespace keelson::endpoints {
@@ -9,25 +11,29 @@ namespace {
 
 // The controllers and the resources that they need, or the error.
 std::string wired(const Settings& settings) {
-  const auto wiring = settings.wiring();
-  if (!wiring) return wiring.error().message();
+  const auto controllers = settings.make_controllers();
+  if (!controllers) return controllers.error().message();
   std::vector<std::string> words;
-  for (const Controller& controller : wiring->controllers) words.push_back(controller.name);
+  std::set<std::string> watched;
+  for (const Controller& controller : *controllers) {
+    words.push_back(controller.name);
+    for (const CacheOptions& cache : controller.caches) watched.insert(cache.query.resource.plural);
+  }
   words.emplace_back("on");
-  for (const CacheOptions& cache : wiring->caches) words.push_back(cache.query.resource.plural);
+  words.insert(words.end(), watched.begin(), watched.end());
   return join(words, " ");
 }
 
 TEST(Settings, ChooseControllersAndWatchOnlyWhatTheyNeed) {
   const std::pair<Settings, std::string_view> cases[] = {
       {{},
-       "endpoints endpointslice endpointslice-mirroring on nodes services pods endpoints "
-       "endpointslices"},
-      {{.controllers = {"endpoints-controller"}}, "endpoints on services pods endpoints"},
+       "endpoints endpointslice endpointslice-mirroring on endpoints endpointslices nodes pods "
+       "services"},
+      {{.controllers = {"endpoints-controller"}}, "endpoints on endpoints pods services"},
       {{.controllers = {"*", "-endpoint", "-endpointslice-mirroring-controller"}},
-       "endpointslice on nodes services pods endpointslices"},
+       "endpointslice on endpointslices nodes pods services"},
       {{.controllers = {"endpointslicemirroring"}},
-       "endpointslice-mirroring on services endpoints endpointslices"},
+       "endpointslice-mirroring on endpoints endpointslices services"},
       {{.controllers = {"-endpoint"}}, "--controllers turns on no controller"},
       {{.controllers = {"*", "-deployment"}}, R"(--controllers: "-deployment" is not one of)"},
       {{.endpoints_per_slice = 1001}, "--max-endpoints-per-slice must be from 1 to 1000, not 1001"},

@@ -34,11 +34,12 @@ std::string describe_endpoint(const Value& endpoint) {
 }  // namespace
 
 World::World(std::string controller, const std::vector<Object>& objects, std::int64_t slice_size)
-    : wiring_(Settings{.controllers = {std::move(controller)},
-                       .endpoints_per_slice = slice_size,
-                       .mirrored_per_subset = slice_size}
-                  .wiring()
-                  .value()) {
+    : controller_(Settings{.controllers = {std::move(controller)},
+                           .endpoints_per_slice = slice_size,
+                           .mirrored_per_subset = slice_size}
+                      .make_controllers()
+                      .value()
+                      .at(0)) {
   put(node("a"));
   for (const Object& object : objects) put(object);
 }
@@ -60,9 +61,14 @@ std::vector<Object> World::all(std::string_view kind) const {
 }
 
 Plan World::plan() const {
-  View view = View::of(all(""), wiring_.caches);
+  // As beside another controller that needs every object, so that no selector hides any.
+  std::vector<CacheOptions> caches = controller_.caches;
+  for (CacheOptions& cache : caches) {
+    if (cache.may_widen) cache.query = {.resource = cache.query.resource};
+  }
+  View view = View::of(all(""), caches);
   const Key key("shop", "web");
-  const auto& reconciler = wiring_.controllers.front().reconcile;
+  const auto& reconciler = controller_.reconcile;
   if (const auto* by_key = std::get_if<KeyReconciler>(&reconciler)) {
     return (*by_key)(key, view).value();
   }
@@ -91,6 +97,9 @@ std::string World::reconcile() {
   std::vector<std::string> reasons;
   for (const Notice& notice : first.notices()) reasons.push_back(notice.reason);
   notices_ = join(reasons, ", ");
+  std::vector<std::string> checks;
+  for (const LiveRead& read : first.live_reads()) checks.push_back(read.describe());
+  checks_ = join(checks, ", ");
   const Plan second = plan();
   for (const Write& write : second.writes()) ADD_FAILURE() << "not settled: " << write.describe();
   return join(done, ", ");

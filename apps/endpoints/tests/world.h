@@ -25,14 +25,17 @@ class World {
   std::string reconcile();
   // The reasons of that plan's notices.
   const std::string& notices() const { return notices_; }
+  // What that plan asked the API server before it wrote, as --dry-run prints it.
+  const std::string& checks() const { return checks_; }
 
  private:
   Plan plan() const;
   std::string carry_out(const Write& write);
 
-  Wiring wiring_;
+  Controller controller_;
   std::map<std::pair<std::string, std::string>, Object> objects_;
   std::string notices_;
+  std::string checks_;
   int slices_created_ = 0;
 };
 
