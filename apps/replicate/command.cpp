@@ -93,7 +93,7 @@ Task<Result<std::vector<Resource>>> kinds_of(const Options* options, Client clie
 }
 
 // Keeps gauges of one kind's sources, replicas and objects with a bad annotation.
-Cache::Listener census(const Resource& resource) {
+Cache::Listener gauge_updater(const Resource& resource) {
   const auto gauge = [&](std::string_view name, std::string_view help) {
     return metrics::Gauge(name, help, {{"resource", resource.qualified_name()}});
   };
@@ -122,7 +122,7 @@ Task<Result<>> set_up(Manager* manager, const Options* options, Settings setting
   for (const Resource& kind : kinds) {
     settings.resource = kind;
     runtime.watch(object_cache(kind));
-    runtime.listen(kind, census(kind));
+    runtime.listen(kind, gauge_updater(kind));
     runtime.add(controller(settings));
   }
   co_return {};

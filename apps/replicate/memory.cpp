@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::int64_t kFreeRewrites = 16;
 constexpr Duration kLongestPause = 5min;
-constexpr Duration kPeace = 2 * kLongestPause;
+constexpr Duration kForgetRewritesAfter = 2 * kLongestPause;
 
 }  // namespace
 
@@ -44,7 +44,9 @@ Duration Memory::pause_before_write(std::string_view source_version, Timestamp n
 }
 
 void Memory::count_write(std::string_view source_version, Timestamp now) {
-  rewrites = source_version == written_version && now - written_at < kPeace ? rewrites + 1 : 0;
+  rewrites = source_version == written_version && now - written_at < kForgetRewritesAfter
+                 ? rewrites + 1
+                 : 0;
   written_version = source_version;
   written_at = now;
 }

@@ -27,22 +27,22 @@ bool follows_token(const Object& replica) {
 }
 
 // One run for one key.
-class Decision {
+class Reconciliation {
  public:
-  Decision(Key key, Memory memory, const View& view, const Settings& settings)
+  Reconciliation(Key key, Memory memory, const View& view, const Settings& settings)
       : key_(std::move(key)), memory_(std::move(memory)), view_(view), settings_(settings) {}
 
   Result<Plan> make() && {
     const auto ns = view_.get(resources::namespaces(), "", key_.ns());
     const auto target = view_.get(settings_.resource, key_);
     if (!ns || ns->is_deleting() || (target && target->is_deleting())) return Plan();
-    KEELSON_CHECK(target ? decide(*target, *ns) : fill_gap());
+    KEELSON_CHECK(target ? decide(*target, *ns) : create_if_pushed());
     plan_.remember(memory_.to_value());
     return std::move(plan_);
   }
 
  private:
-  Result<> fill_gap() {
+  Result<> create_if_pushed() {
     const auto sources = pushers(key_, std::nullopt, view_, settings_);
     if (sources.empty()) return {};
     KEELSON_TRY(const Object source, view_.whole(sources.front()));
@@ -57,7 +57,7 @@ class Decision {
   Result<> decide(const Object& target, const Object& ns) {
     const auto link = link_of(target);
     KEELSON_CHECK(intent_of(target).pulls ? pull(target, link, ns) : receive(target, link, ns));
-    return review(target);
+    return warn_of_annotations(target);
   }
 
   // Which source the target is a replica of: by its record, or by an adoption that needed no write.
@@ -75,8 +75,8 @@ class Decision {
     return traits_of(target).is_restored && memory_.adopted_uid != target.uid();
   }
 
-  // Warns about what is wrong with the object's own annotations.
-  Result<> review(const Object& object) {
+  // Tells what is wrong with the object's own annotations.
+  Result<> warn_of_annotations(const Object& object) {
     const Intent& intent = intent_of(object);
     if (!intent.problem.empty()) {
       plan_.warn(
@@ -238,6 +238,12 @@ class Decision {
     existing.needs_record = is_disputed_;
     Plan writes;
     update_replica(writes, existing, delivery, settings_, view_.time());
+    // What a new source's first write takes away came from the former one. A pulling target names
+    // its source itself, so the version on the write guards that.
+    const bool takes_away = !writes.live_reads().empty();
+    if (takes_away && mode == Mode::push && link && link->source != source.key()) {
+      require_link_ended(writes, link->source);
+    }
     pace(std::move(writes), source, target);
     if (mode == Mode::pull) warn_of_missing_keys(target, annotation::kFromKeys, asked, offered);
     return {};
@@ -265,10 +271,22 @@ class Decision {
     Record record = traits_of(target).record ? link : record_from_marks(whole, link.source, mode);
     if (mode == Mode::pull) record.origin = Origin::pulled;
     withdraw_replica(plan_, whole, record);
+    require_link_ended(plan_, link.source);
     return {};
   }
 
-  // The target keeps all its content, and stops being a replica.
+  // The caches may be behind, so the API server must confirm why `former` feeds this target no
+  // more: it is gone, its annotations have changed, or the Namespace's labels have.
+  void require_link_ended(Plan& plan, const Key& former) const {
+    const auto source = view_.get(settings_.resource, former);
+    plan.require_as_read(settings_.resource, former, source);
+    const auto ns = view_.get(resources::namespaces(), "", key_.ns());
+    if (source && ns && lacks_only_labels(*source, *ns, key_.name())) {
+      plan.require_unchanged(*ns);
+    }
+  }
+
+  // The target stops being a replica, and keeps all of its content.
   Result<> release(const Object& target) {
     KEELSON_TRY(const Object whole, view_.whole(target));
     plan_.update(whole, without_bookkeeping(whole));
@@ -318,7 +336,7 @@ class Decision {
 
 Result<Plan> reconcile(const Key& key, const Value& remembered, const View& view,
                        const Settings& settings) {
-  return Decision(key, Memory::from_value(remembered), view, settings).make();
+  return Reconciliation(key, Memory::from_value(remembered), view, settings).make();
 }
 
 }  // namespace keelson::replicate

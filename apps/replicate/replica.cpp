@@ -9,7 +9,7 @@
 namespace keelson::replicate {
 namespace {
 
-// A target as it should be, but for its bookkeeping.
+// A target as it should be, except for its bookkeeping annotations.
 struct Draft {
   Object object;
   Record record;
@@ -87,6 +87,14 @@ bool is_up_to_date(const Existing& target, const Draft& draft) {
   return !has_keys(target.object) || after.content == target.record->content;
 }
 
+// Whether a key that was copied into the target is no longer there afterwards.
+bool withdraws_keys(const Share& before, const Share& after) {
+  return std::ranges::any_of(before.managed, [&](const std::string& key) {
+    return !std::ranges::binary_search(after.managed, key) &&
+           !std::ranges::binary_search(before.kept, key);
+  });
+}
+
 void warn_of_conflicts(Plan& plan, const Object& target, const Draft& draft) {
   if (draft.conflicts.empty()) return;
   plan.warn(target, "Conflict",
@@ -156,6 +164,9 @@ void update_replica(Plan& plan, const Existing& target, const Delivery& delivery
   if (is_up_to_date(target, draft)) return;
   const Object desired =
       with_bookkeeping(draft.object, draft.record, delivery.source.resource_version(), now);
+  if (!stuck.empty() || withdraws_keys(before.content, draft.record.content)) {
+    plan.require_unchanged(delivery.source);
+  }
   if (stuck.empty()) {
     plan.update(current, desired);
   } else {

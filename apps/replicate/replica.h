@@ -38,6 +38,7 @@ struct Existing {
 
 void create_replica(Plan& plan, const Key& key, const Delivery& delivery, const Settings& settings,
                     Timestamp now);
+// If that deletes the target or withdraws keys from it, the plan first checks the source live.
 void update_replica(Plan& plan, const Existing& target, const Delivery& delivery,
                     const Settings& settings, Timestamp now);
 // Takes away what the source added, and the object too if it is keelson's and holds nothing else.

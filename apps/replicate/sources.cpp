@@ -89,6 +89,12 @@ bool asks_to_push(const Object& source, const Object& ns, std::string_view name)
          !intent.not_to.matches(ns.name());
 }
 
+bool lacks_only_labels(const Object& source, const Object& ns, std::string_view name) {
+  const Intent& intent = intent_of(source);
+  return intent.pushes && intent.replica_name == name && intent.to_matching &&
+         !intent.not_to.matches(ns.name()) && !asks_to_push(source, ns, name);
+}
+
 std::string_view push_refusal(const Object& source, const Settings& settings) {
   if (settings.pull_only) return "keelson runs with --pull-only";
   return settings.trusts(source.ns()) ? "" : "its namespace is not in --source-namespaces";

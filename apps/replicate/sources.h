@@ -17,6 +17,8 @@ Index source_index();
 // Whether the source's annotations ask for a push to that name, whatever the flags allow. `ns` is a
 // Namespace.
 bool asks_to_push(const Object& source, const Object& ns, std::string_view name);
+// Whether it would ask to push there if the Namespace had other labels.
+bool lacks_only_labels(const Object& source, const Object& ns, std::string_view name);
 // Why the flags keep this source from pushing anywhere; empty when they do not.
 std::string_view push_refusal(const Object& source, const Settings& settings);
 // Why `target` may not pull from `source`; empty when it may.

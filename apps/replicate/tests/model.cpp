@@ -80,6 +80,8 @@ int Model::pass(const Controller& controller) {
       warnings_.insert(fmt::format("{} {}", notice.about.key().text(), notice.reason));
     }
     for (const Write& write : plan.writes()) {
+      if (write.verb == Write::Verb::remove && plan.live_reads().empty()) fatal("a blind delete");
+      for (const LiveRead& read : plan.live_reads()) checks_.insert(read.describe());
       if (write.object.key() != key) fatal("a plan wrote to another key");
       if (write.verb == Write::Verb::create && objects_.contains(key)) fatal("created twice");
       edit(key, write.verb == Write::Verb::create ? write.object.value() : write.patch);
@@ -95,6 +97,7 @@ int Model::pass(const Controller& controller) {
 
 int Model::settle() {
   const Controller running = controller(settings_);
+  checks_.clear();
   int total = 0;
   for (int passes = 0; passes < 12; ++passes) {
     const int writes = pass(running);

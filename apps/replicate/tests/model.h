@@ -25,6 +25,8 @@ class Model {
   int settle();
   // Of the last pass, as "<key> <reason>".
   const std::set<std::string>& warnings() const { return warnings_; }
+  // What the last settle() asked the API server before its writes, as --dry-run prints it.
+  const std::set<std::string>& checks() const { return checks_; }
 
  private:
   View view() const;
@@ -38,6 +40,7 @@ class Model {
   // The keys that are not forgotten, with what they remember.
   std::map<Key, Value> keys_;
   std::set<std::string> warnings_;
+  std::set<std::string> checks_;
   int version_ = 0;
 };
 

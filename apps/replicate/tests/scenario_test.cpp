@@ -4,6 +4,7 @@
 //   set           merge patches by key, with null to delete
 //   expect        fields of objects once all has settled, with null for what must be missing
 //   writes        how many that took
+//   checks        the live reads before those writes, each without "check that"
 //   warnings      all that still stand, as "<key> <reason>"
 //
 // In an object, `labels` and `annotations` stand for those of its metadata, and the names in
@@ -104,6 +105,12 @@ void check_step(Model& model, const Value& step, const Settings& settings) {
   const int writes = model.settle();
   ASSERT_GE(writes, 0) << "it never settles";
   if (step.contains("writes")) EXPECT_EQ(writes, step["writes"].as_integer());
+  if (step.contains("checks")) {
+    std::set<std::string> checks;
+    for (const Value& check : step["checks"].items())
+      checks.insert(fmt::format("check that {}", check.as_string()));
+    EXPECT_EQ(model.checks(), checks);
+  }
   for (const Member& object : step["expect"].members()) {
     SCOPED_TRACE(object.name());
     expect_fields(model.get(key_of(object.name())), expand(object.value));
@@ -149,7 +156,7 @@ TEST_P(Scenarios, Hold) {
 
 INSTANTIATE_TEST_SUITE_P(Replicate, Scenarios,
                          ::testing::Values("push", "pull", "existing", "takeover", "chains",
-                                           "kinds", "options", "mistakes"),
+                                           "kinds", "options", "mistakes", "live_reads"),
                          [](const auto& file) { return std::string(file.param); });
 
 TEST(Repairs, SlowDownInAFightUntilTheSourceChanges) {
