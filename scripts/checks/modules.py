@@ -71,8 +71,10 @@ class Modules:
             return "a public header includes only public headers"
         if file.is_relative_to(FUZZ):
             return None
-        if app_of(header) not in (None, app_of(file)) and not file.is_relative_to(SIMULATION):
-            return f"only the app {app_of(header)} may include its headers"
+        is_declared = user and used and used.name in user.uses
+        is_foreign = app_of(header) not in (None, app_of(file))
+        if is_foreign and not is_declared and not file.is_relative_to(SIMULATION):
+            return f"only the app {app_of(header)}, and a module that USES it, may include this"
         if "tests" in header.parts:
             return None if is_test else "only tests include the headers of tests"
         if used and header.parts[0] == "src" and used != user:
