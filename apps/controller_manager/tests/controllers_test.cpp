@@ -1,0 +1,34 @@
+#include "apps/controller_manager/controllers.h"
+
+#include <gtest/gtest.h>
+
+#include "keelson/base/text.h"
+
+namespace keelson::controller_manager {
+namespace {
+
+// The accounts of the controllers that are turned on, or the error.
+std::string accounts_for(std::vector<std::string> words) {
+  const auto controllers =
+      make_controllers({.controllers = std::move(words), .use_service_account_credentials = true});
+  if (!controllers) return controllers.error().message();
+  std::vector<std::string> accounts;
+  for (const Controller& controller : *controllers)
+    accounts.emplace_back(controller.client.value().service_account.name());
+  return join(accounts, " ");
+}
+
+TEST(Controllers, AreChosenByTheOriginalsNames) {
+  EXPECT_EQ(accounts_for({}),
+            "replicaset-controller endpoint-controller endpointslice-controller "
+            "endpointslicemirroring-controller");
+  EXPECT_EQ(accounts_for({"replicaset"}), "replicaset-controller");
+  EXPECT_EQ(accounts_for({"*", "-replicaset-controller", "-endpointslicemirroring"}),
+            "endpoint-controller endpointslice-controller");
+  EXPECT_TRUE(
+      accounts_for({"*", "deployment-controller"})
+          .starts_with(R"(--controllers: "deployment-controller" is not one of replicaset)"));
+}
+
+}  // namespace
+}  // namespace keelson::controller_manager
