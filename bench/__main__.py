@@ -7,7 +7,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.bench import Bench
-from bench.programs import endpoints, fleet, policy, policy_serve, proxy, replicate
+from bench.programs import (
+    controller_manager,
+    endpoints,
+    fleet,
+    policy,
+    policy_serve,
+    proxy,
+    replicate,
+)
 from harness.process import RunError, exit_on_signals, find_program, run_measured
 
 PROGRAMS: dict[str, Callable[[Bench], None]] = {
@@ -15,6 +23,7 @@ PROGRAMS: dict[str, Callable[[Bench], None]] = {
     "policy": policy.run,
     "policy-serve": policy_serve.run,
     "endpoints": endpoints.run,
+    "controller-manager": controller_manager.run,
     "proxy": proxy.run,
     "fleet": fleet.run,
 }
