@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "keelson/types/apps_v1.h"
+
 #include "apps/endpoints/names.h"
 #include "apps/policy/serve/state/kinds.h"
 #include "examples/operator/site.h"
@@ -56,6 +58,9 @@ std::span<const Kind> served_kinds() {
       {.resource = resources::nodes(), .has_status = true},
       {.resource = resources::pods(), .has_status = true, .has_generation = true},
       {.resource = resources::services(), .has_status = true},
+      {.resource = types::apps_v1::ReplicaSet::resource(),
+       .has_status = true,
+       .has_generation = true},
       {.resource = endpoints::endpoints_resource()},
       {.resource = endpoints::slices_resource()},
       {.resource = resources::custom_resource_definitions()},

@@ -71,6 +71,7 @@ std::function<void()> backup_of(Model* model) {
 
 std::unique_ptr<Scenario> make_endpoints(Users* users);
 std::unique_ptr<Scenario> make_policies(Users* users);
+std::unique_ptr<Scenario> make_replica_sets(Users* users);
 std::unique_ptr<Scenario> make_replication(Users* users);
 // The tutorial's operator.
 std::unique_ptr<Scenario> make_sites(Users* users);

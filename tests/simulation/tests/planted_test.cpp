@@ -155,6 +155,22 @@ Plan stamp_endpoints(const Plan& plan, const Key& key, View& view) {
   return Plan().update(*current, current->with_annotation("at", minute)).requeue_after(1min);
 }
 
+// The controller asks for `extra` more Pods than the ReplicaSet does.
+RunOptions miscounting(std::int64_t extra) {
+  using Both = std::pair<ObjectReconciler, std::int64_t>;
+  const auto run = [](const Object& set, View& view, const Both& both) {
+    const std::int64_t wanted = set.at({"spec", "replicas"}).as_integer();
+    // It comes to its senses, so that only the checks of each write can find it.
+    const bool is_new = set.at({"status", "observedGeneration"}) != set.metadata()["generation"];
+    return both.first(is_new ? set.with({"spec", "replicas"}, wanted + both.second) : set, view);
+  };
+  return {.scenario = make_replica_sets, .tamper = [run, extra](Controller& controller) {
+            if (controller.name != "replicaset") return;
+            controller.reconcile = ObjectReconciler(
+                run, Both(std::get<ObjectReconciler>(controller.reconcile), extra));
+          }};
+}
+
 struct Planted {
   std::string name;
   RunOptions options;
@@ -176,6 +192,9 @@ std::vector<Planted> planted_bugs() {
       {"CopiedByALostLabel", keeping_newer_versions(make_replication), kLeak, true},
       {"RecordWrittenSecond", altered(make_replication, record_after_creating), kWrongState},
       {"NothingRemoved", altered(make_endpoints, never_remove), kWrongState},
+      {"OnePodTooMany", miscounting(1), kWrongState},
+      {"OnePodTooFew", miscounting(-1), kTrespass},
+      {"PodAdoptedUnguarded", tapped(make_replica_sets, {patch_unguarded}), kTrespass},
       {"StampedEachMinute", altered(make_endpoints, stamp_endpoints), kRestless},
       {"NewNamespacesMissed",
        {.scenario = make_replication, .tamper = forget_triggers},

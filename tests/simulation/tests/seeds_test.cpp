@@ -93,6 +93,7 @@ TEST_P(Simulation, ASeedReplaysExactly) {
 INSTANTIATE_TEST_SUITE_P(Each, Simulation,
                          ::testing::Values(Program{"endpoints", make_endpoints},
                                            Program{"policy", make_policies},
+                                           Program{"replicaset", make_replica_sets},
                                            Program{"replicate", make_replication},
                                            Program{"operator", make_sites}),
                          ::testing::PrintToStringParamName());
