@@ -4,6 +4,7 @@
 
 #include "keelson/api/schema.h"
 #include "keelson/base/log.h"
+#include "keelson/base/text.h"
 
 namespace keelson::controller {
 namespace {
@@ -22,6 +23,22 @@ std::vector<Change> changes_between(const Snapshot& before, const Snapshot& afte
     changes.push_back({.before = is_same ? std::optional(*old) : std::nullopt, .after = object});
   }
   return changes;
+}
+
+// A cache that was started in place of a narrower one knows no earlier version, so it cannot itself
+// notice a restore that happened in between.
+bool has_gone_back(const Snapshot& before, const Cache& cache) {
+  if (cache.state() != Cache::State::synced) return false;
+  const Snapshot after = cache.snapshot();
+  for (const auto& [key, old] : before.objects()) {
+    if (!cache.has_reached(old.resource_version())) return true;
+    const Object* kept = after.get(key);
+    if (kept != nullptr &&
+        parse_integer(kept->resource_version()) < parse_integer(old.resource_version())) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -143,9 +160,11 @@ void Watches::deliver(Source& source, std::span<const Change> changes) {
   const Cache& cache = *source.cache;
   if (cache.state() == Cache::State::loading) return;
   const bool is_first_list = !source.is_loaded();
+  bool is_restore = std::exchange(source.restores, cache.restores()) != cache.restores();
   std::vector<Change> since_narrower;
   if (is_first_list && !source.snapshot.objects().empty()) {
     changes = since_narrower = changes_between(source.snapshot, cache.snapshot());
+    is_restore |= has_gone_back(source.snapshot, cache);
   }
   source.snapshot = cache.snapshot();
   const bool was_loaded = std::exchange(source.was_loaded, true);
@@ -172,7 +191,7 @@ void Watches::deliver(Source& source, std::span<const Change> changes) {
   }
 
   is_delivering_ = true;
-  if (std::exchange(source.restores, cache.restores()) != cache.restores()) note_restore(source);
+  if (is_restore) note_restore(source);
   if (became_current) source.awaits_known_restore = false;
   // A listener may add another, so this goes by index.
   const std::size_t listeners = source.listeners.size();
@@ -187,7 +206,7 @@ void Watches::note_restore(Source& source) {
       "reconciled afresh",
       {{"resource", source.resource.qualified_name()}});
   for (Source& each : shared_->sources.all()) {
-    each.awaits_known_restore = each.is_loaded() && !each.is_current;
+    each.awaits_known_restore = each.was_loaded && !each.is_current;
     shared_->whole_objects.drop_all(each);
   }
   for (Runner* runner : *runners_) runner->forget_history();

@@ -92,6 +92,26 @@ TEST_F(Controllers, WidenARunningWatchAndStayReady) {
   EXPECT_EQ(server_->open_watches, 1U);
 }
 
+TEST_F(Controllers, NoticeARestoreWhileAWatchIsWidened) {
+  Store backup;
+  for (const Object& object :
+       {Object::make(resources::namespaces(), "", "a"), named(resources::pods(), "p")})
+    ASSERT_TRUE(backup.create(Actor::user, object));
+  int restores = 0;
+  runtime_->on_restore([&] { ++restores; });
+  start(pod_reader("nodes", {"spec.nodeName"}));
+  edit_of("nodeName")();
+  runtime_->add(pod_reader("hosts", {"spec.hostname"}));
+  pass(1s);
+  EXPECT_EQ(restores, 0);
+
+  server_->store = &backup;
+  runtime_->add(pod_reader("priorities", {"spec.priority"}));
+  pass(1s);
+  EXPECT_EQ(restores, 1);
+  runtime_.reset();
+}
+
 TEST_F(Controllers, RepairWhatWasDeletedWhileItsWatchWasWidened) {
   start(
       resources::services(),
