@@ -112,10 +112,10 @@ class ThreeWayMerge {
   }
 
   Error refusal() const {
-    return Error(fmt::format("the edit would replace all of {}, which was not read whole: add it "
-                             "to the cache's fields, or edit what View::whole() gives",
-                             quote(join(path_, "."))),
-                 "Unsent");
+    return fail(
+        "the edit would replace all of {}, which was not read whole: add it "
+        "to the cache's fields, or edit what View::whole() gives",
+        quote(join(path_, ".")));
   }
 
   bool is_rewritten_;

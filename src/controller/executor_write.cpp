@@ -53,8 +53,7 @@ std::vector<Object> cached_matches(const Source* source, const Query& query) {
 }  // namespace
 
 Task<Result<>> Executor::perform(Write write) {
-  if (write.patch_type == PatchType::json)
-    co_return Error("a plan cannot guard a JSON patch", "Unsent");
+  if (write.patch_type == PatchType::json) co_return Error("a plan cannot guard a JSON patch");
   const Object& object = write.object;
   const Source* source = shared_->sources.watching(object);
   // The key follows the object from now on, since the watch event may arrive before the reply.

@@ -98,6 +98,7 @@ TEST_F(Edits, RefuseByNameAListWithoutKeysThatWasNotRead) {
     return Plan().update(pod, pod.with({"spec", "tolerations"}, yaml("[{key: mine}]")));
   };
   EXPECT_TRUE(warnings_of(tolerate, {"spec.nodeName"}).contains("spec.tolerations"));
+  EXPECT_EQ(count("POST", "/events"), 1U);
   EXPECT_EQ(pod()["spec"]["tolerations"], yaml("[{key: a}, {key: b}]"));
 }
 
