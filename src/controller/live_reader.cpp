@@ -80,7 +80,10 @@ Task<LiveReader::Answer> LiveReader::send(Client client, Question question) {
     if (error.code() != 403 && error.code() != 404) co_return error;
   }
   query.fields = FieldSelector({{.field = "metadata.name", .value = std::string(key.name())}});
-  co_return co_await lister_.list(std::move(query));
+  Answer listed = co_await lister_.list(std::move(query));
+  // The right to get may come back, and may be the only one that this program has.
+  if (!listed && listed.error().code() == 403) forbidden_.erase({client.options().name, resource});
+  co_return listed;
 }
 
 }  // namespace keelson::controller

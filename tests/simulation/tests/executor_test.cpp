@@ -195,6 +195,20 @@ TEST_F(LiveReads, ListByNameWithoutTheRightToGet) {
   EXPECT_EQ(count("DELETE", "/secrets/copy"), 1U);
 }
 
+TEST_F(LiveReads, GetAgainWhenThatRightComesBack) {
+  const Plan plan = Plan()
+                        .require_absent(resources::config_maps(), Key("a", "source"))
+                        .remove(create(named(resources::secrets(), "copy")));
+  server_->refuse = [](const scripted::Received& call) {
+    return call.request.target.contains("/configmaps") ? 403 : 0;
+  };
+  EXPECT_EQ(execute(plan).error().code(), 403);
+  server_->refuse = [](const scripted::Received& call) {
+    return call.request.target.contains("/configmaps?") ? 403 : 0;
+  };
+  EXPECT_TRUE(execute(plan));
+}
+
 TEST_F(LiveReads, TellAnObjectFromItsSuccessorAndAVersionFromTheNext) {
   const auto passes = [&](Plan plan) {
     return execute(plan.apply(named(resources::secrets(), "s"))).has_value();
