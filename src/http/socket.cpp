@@ -76,16 +76,26 @@ Result<Descriptor> open_socket(const SocketAddress& address) {
   return made;
 }
 
+// The kernel doubles its pause after each unanswered SYN, so one socket may notice a server's
+// return only 16 s later. A new socket starts again with short pauses.
+constexpr Duration kNewSocketAfter = 4s;
+
 Task<Result<Descriptor>> connect_address(SocketAddress address, Instant deadline) {
-  KEELSON_CO_TRY(Descriptor made, open_socket(address));
   const std::string action = "cannot connect to " + address.text();
-  Pollable events(made.number());
-  // Calling connect() again reports how the first call went.
-  while (::connect(made.number(), &address.any, address.size) != 0 && errno != EISCONN) {
-    if (errno != EINPROGRESS && errno != EALREADY && errno != EINTR) co_return system_error(action);
-    if (!co_await events.writable(deadline)) co_return fail("{}: timed out", action);
+  while (true) {
+    KEELSON_CO_TRY(Descriptor made, open_socket(address));
+    Pollable events(made.number());
+    const Instant until = std::min(deadline, now() + kNewSocketAfter);
+    for (bool is_ready = true; is_ready;) {
+      // Calling connect() again reports how the first call went.
+      if (::connect(made.number(), &address.any, address.size) == 0 || errno == EISCONN)
+        co_return made;
+      if (errno != EINPROGRESS && errno != EALREADY && errno != EINTR)
+        co_return system_error(action);
+      is_ready = co_await events.writable(until);
+    }
+    if (until == deadline) co_return fail("{}: timed out", action);
   }
-  co_return made;
 }
 
 Task<Result<SocketAddresses>> resolve(const Pool* resolver, std::string host, std::uint16_t port,
