@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-# More handshakes at once would outlast the servers' patience with this slow client.
+# More handshakes at once would outlast the servers' timeouts, with this slow client.
 DIALING_AT_ONCE = 250
 
 

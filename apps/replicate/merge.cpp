@@ -4,7 +4,7 @@
 
 namespace keelson::replicate {
 
-Merged merge(const Value& current, const Value& wanted, const Share& before,
+Merged merge(const Value& current, const Value& wanted, const ManagedKeys& before,
              Precedence precedence) {
   const auto was_managed = [&](const Member& entry) {
     return std::ranges::binary_search(before.managed, entry.name());
@@ -26,9 +26,9 @@ Merged merge(const Value& current, const Value& wanted, const Share& before,
       continue;
     }
     entries.push_back(entry);
-    merged.share.managed.emplace_back(entry.name());
+    merged.keys.managed.emplace_back(entry.name());
     if (was_managed(entry) ? !was_added(entry) : is_own && precedence != Precedence::source) {
-      merged.share.kept.emplace_back(entry.name());
+      merged.keys.kept.emplace_back(entry.name());
     }
   }
   merged.entries = Value::map(std::move(entries));

@@ -12,13 +12,13 @@ namespace keelson::replicate {
 using Names = std::vector<std::string>;
 
 // The entries of one map on a replica that follow its source. A plain value.
-struct Share {
+struct ManagedKeys {
   Names managed;
   // The entries of `managed` that the object already had by itself. They stay when the source drops
   // them.
   Names kept;
 
-  bool operator==(const Share&) const = default;
+  bool operator==(const ManagedKeys&) const = default;
 };
 
 // What becomes of an entry that the target has by itself and the source has too.
@@ -34,12 +34,13 @@ enum class Precedence : std::uint8_t {
 
 struct Merged {
   Value entries;
-  Share share;
+  ManagedKeys keys;
   Names conflicts;
 };
 
 // Puts the map `wanted` into the map `current`, and takes out what was added before and is no
 // longer wanted.
-Merged merge(const Value& current, const Value& wanted, const Share& before, Precedence precedence);
+Merged merge(const Value& current, const Value& wanted, const ManagedKeys& before,
+             Precedence precedence);
 
 }  // namespace keelson::replicate

@@ -22,7 +22,7 @@ Names sorted_names(std::string_view list) {
   return names;
 }
 
-Share read_share(const Value& managed, const Value& kept) {
+ManagedKeys read_managed_keys(const Value& managed, const Value& kept) {
   return {.managed = sorted_names(managed.as_string()), .kept = sorted_names(kept.as_string())};
 }
 
@@ -56,9 +56,9 @@ std::optional<Record> read_record(const Object& object) {
       has_keys(object) ? annotations[annotation::kReplicatedKeys] : fields["fields"];
   return Record{.source = Key(source[0], source[1]),
                 .origin = static_cast<Origin>(origin - kOrigins.begin()),
-                .content = read_share(managed, fields["kept"]),
-                .labels = read_share(fields["labels"], {}),
-                .annotations = read_share(fields["annotations"], fields["keptAnnotations"]),
+                .content = read_managed_keys(managed, fields["kept"]),
+                .labels = read_managed_keys(fields["labels"], {}),
+                .annotations = read_managed_keys(fields["annotations"], fields["keptAnnotations"]),
                 .cleanup = fields["cleanup"].as_bool(true)};
 }
 

@@ -26,9 +26,9 @@ enum class Origin : std::uint8_t {
 struct Record {
   Key source;
   Origin origin = Origin::created;
-  Share content;
-  Share labels;
-  Share annotations;
+  ManagedKeys content;
+  ManagedKeys labels;
+  ManagedKeys annotations;
   bool cleanup = true;
 
   // Only such an object is ever deleted.

@@ -45,14 +45,14 @@ Draft draft_of(const Object& current, const Record& before, const Delivery& deli
     object = with_metadata_map(object, "ownerReferences", delivery.owners);
   }
   const bool has_own_content =
-      content.entries.size() > content.share.managed.size() || !content.share.kept.empty();
+      content.entries.size() > content.keys.managed.size() || !content.keys.kept.empty();
   std::ranges::move(annotations.conflicts, std::back_inserter(content.conflicts));
   return {.object = std::move(object),
           .record = {.source = delivery.source.key(),
                      .origin = before.origin,
-                     .content = std::move(content.share),
-                     .labels = std::move(labels.share),
-                     .annotations = std::move(annotations.share),
+                     .content = std::move(content.keys),
+                     .labels = std::move(labels.keys),
+                     .annotations = std::move(annotations.keys),
                      .cleanup = delivery.cleanup},
           .conflicts = std::move(content.conflicts),
           .has_own_content = has_own_content};
@@ -88,7 +88,7 @@ bool is_up_to_date(const Existing& target, const Draft& draft) {
 }
 
 // Whether a key that was copied into the target is no longer there afterwards.
-bool withdraws_keys(const Share& before, const Share& after) {
+bool withdraws_keys(const ManagedKeys& before, const ManagedKeys& after) {
   return std::ranges::any_of(before.managed, [&](const std::string& key) {
     return !std::ranges::binary_search(after.managed, key) &&
            !std::ranges::binary_search(before.kept, key);

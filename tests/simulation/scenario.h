@@ -53,9 +53,9 @@ class Scenario {
   virtual void wire(Process& process) = 0;
   // One thing that a user does.
   virtual void edit() = 0;
-  // Sees every commit, and judges the program's.
+  // Sees every commit, and checks the program's.
   virtual Result<> observe(const Commit& commit) = 0;
-  // Judges the cluster once it is at rest.
+  // Checks the cluster once it is at rest.
   virtual Result<> check_rest() = 0;
   // Gives a function that takes its knowledge back to this moment, for when the store goes back.
   virtual std::function<void()> back_up() = 0;

@@ -83,8 +83,8 @@ class Run {
       start();
       co_await recover();
     }
-    if (outcome_.verdict) judge(check_caches());
-    if (outcome_.verdict) judge(scenario_->check_rest());
+    if (outcome_.verdict) keep_if_failed(check_caches());
+    if (outcome_.verdict) keep_if_failed(scenario_->check_rest());
     if (outcome_.verdict) co_await start_afresh();
     co_return std::move(outcome_);
   }
@@ -145,8 +145,9 @@ class Run {
   Task<> recover() {
     const Instant calm = last_activity_ = now();
     while (outcome_.verdict && now() < last_activity_ + kRest) {
-      if (now() > calm + kLongestRecovery) judge(restless("long after the faults stopped"));
-      co_await judged_.wait_until(last_activity_ + kRest);
+      if (now() > calm + kLongestRecovery)
+        keep_if_failed(restless("long after the faults stopped"));
+      co_await failed_.wait_until(last_activity_ + kRest);
     }
   }
 
@@ -154,8 +155,8 @@ class Run {
     const std::size_t before = attempts_ + outcome_.writes;
     start();
     co_await sleep_for(kFreshStart);
-    if (attempts_ + outcome_.writes > before) judge(restless("after a fresh start"));
-    judge(check_caches());
+    if (attempts_ + outcome_.writes > before) keep_if_failed(restless("after a fresh start"));
+    keep_if_failed(check_caches());
   }
 
   Task<> supervise() {
@@ -203,7 +204,7 @@ class Run {
     if (commit.latest().kind() == "Event") return;
     if (options_.keeps_trace) note(describe(commit));
     last_activity_ = now();
-    judge(scenario_->observe(commit));
+    keep_if_failed(scenario_->observe(commit));
     if (commit.actor != Actor::program) return;
     if (++outcome_.writes == options_.crash_after || dice_.percent(crash_rate_)) crash();
   }
@@ -219,7 +220,7 @@ class Run {
     last_attempt_ = request.method + " " + request.target;
     // Only the server can tell a fresh process that an apply changes nothing.
     if (request.headers.get("content-type") != "application/apply-patch+yaml") ++attempts_;
-    if (attempts_ + outcome_.writes > kMostWrites) judge(restless("without end"));
+    if (attempts_ + outcome_.writes > kMostWrites) keep_if_failed(restless("without end"));
   }
 
   // A list may report an object at the version that it had, and after a restore at an older one.
@@ -228,7 +229,7 @@ class Run {
       if (!change.before || !change.after) continue;
       const std::int64_t step = number_of(*change.after) - number_of(*change.before);
       if (is_list ? step < 0 && outcome_.restores == 0 : step <= 0) {
-        judge(finding(kWrongCache, *change.after, "went back in time"));
+        keep_if_failed(finding(kWrongCache, *change.after, "went back in time"));
       }
     }
   }
@@ -245,11 +246,11 @@ class Run {
     return Error(fmt::format("it writes {}: {}", when, last_attempt_), kRestless);
   }
 
-  void judge(Result<> verdict) {
+  void keep_if_failed(Result<> verdict) {
     if (verdict || !outcome_.verdict) return;
     note("FOUND: " + verdict.error().message());
     outcome_.verdict = std::move(verdict);
-    judged_.notify();
+    failed_.notify();
   }
 
   void note(std::string_view line) {
@@ -260,7 +261,7 @@ class Run {
   const RunOptions& options_;
   Instant began_ = now();
   Outcome outcome_;
-  Signal judged_;
+  Signal failed_;
   Signal heard_;
   Dice dice_;
   Store store_;

@@ -241,9 +241,9 @@ bool Store::do_one_chore() {
   }
   for (Table& table : tables_) {
     for (const auto& [key, object] : table.objects) {
-      const auto doomed = is_occupied.find(key.ns());
-      if (doomed != is_occupied.end()) doomed->second = true;
-      if ((doomed != is_occupied.end() || is_garbage(object)) && !object.is_deleting()) {
+      const auto terminating = is_occupied.find(key.ns());
+      if (terminating != is_occupied.end()) terminating->second = true;
+      if ((terminating != is_occupied.end() || is_garbage(object)) && !object.is_deleting()) {
         return remove(Actor::cluster, object).has_value();
       }
     }

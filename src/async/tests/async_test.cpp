@@ -91,15 +91,15 @@ TEST(Semaphore, ACancelledWaiterHandsItsTurnOn) {
   Semaphore semaphore(1);
   Semaphore::Permit first = semaphore.try_acquire();
   int uses = 0;
-  Scope doomed;
+  Scope cancelled;
   Scope lasting;
-  doomed.spawn(use_permit(&semaphore, &uses));
+  cancelled.spawn(use_permit(&semaphore, &uses));
   lasting.spawn(use_permit(&semaphore, &uses));
   lasting.spawn(use_permit(&semaphore, &uses));
   loop.run(number_after(1s, 0));
   const Instant start = now();
   first.reset();
-  doomed.cancel();
+  cancelled.cancel();
   EXPECT_TRUE(loop.run(with_deadline(now() + 1h, lasting.join())));
   EXPECT_EQ(uses, 2);
   EXPECT_EQ(now() - start, 2s);

@@ -66,8 +66,8 @@ std::string differences(Cluster& ours, Cluster& theirs) {
 ::testing::AssertionResult come_to_agree(Cluster& ours, Cluster& theirs) {
   std::string last;
   // A nudge makes it repack slices without ports, so it is given ever more time to finish.
-  for (Duration patience = 100ms; patience < 1min; patience *= 2) {
-    if (eventually([&] { return (last = differences(ours, theirs)).empty(); }, patience)) {
+  for (Duration timeout = 100ms; timeout < 1min; timeout *= 2) {
+    if (eventually([&] { return (last = differences(ours, theirs)).empty(); }, timeout)) {
       return ::testing::AssertionSuccess();
     }
     nudge(theirs, last);

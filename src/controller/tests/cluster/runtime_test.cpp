@@ -95,12 +95,12 @@ TEST_F(RuntimeTest, RepairsWhatItApplied) {
 
 TEST_F(RuntimeTest, NeverDeletesAVersionThatItDidNotRead) {
   connect();
-  create(resources::config_maps(), "a", Value::map({{"k", "doomed"}}));
+  create(resources::config_maps(), "a", Value::map({{"k", "unwanted"}}));
   runtime_->add(
       {.name = "test",
        .resource = resources::config_maps(),
        .reconcile = ObjectReconciler([](const Object& map, View& /*view*/) -> Result<Plan> {
-         return map["data"]["k"] == "doomed" ? Plan().remove(map) : Plan();
+         return map["data"]["k"] == "unwanted" ? Plan().remove(map) : Plan();
        })});
   ASSERT_TRUE(runs_until([&] { return runtime_->unready(0s).empty(); }));
   // The loop is not running, so the cache is behind when the key has its turn.
@@ -108,7 +108,7 @@ TEST_F(RuntimeTest, NeverDeletesAVersionThatItDidNotRead) {
   runtime_->start();
   EXPECT_EQ(settle(), 0U);
   EXPECT_EQ(read("configmaps", "a")["data"]["k"], "saved");
-  set("configmaps", "a", "doomed");
+  set("configmaps", "a", "unwanted");
   EXPECT_TRUE(runs_until([&] { return read("configmaps", "a").is_null(); }));
 }
 
