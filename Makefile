@@ -14,7 +14,7 @@ PREFIX ?= /usr/local
 BUILD := build/$(PRESET)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build install package test run bench soak fuzz lint clean configure everything test-programs
+.PHONY: build install package test run bench conformance soak fuzz lint clean configure everything test-programs
 
 build: configure
 	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson
@@ -43,6 +43,12 @@ run: build
 bench: build
 	@scripts/setup.sh test bench
 	@python3 -m bench --keelson $(BUILD)/keelson $(ARGS)
+
+# Kyverno's cluster tests. TESTS, CHAINSAW and KYVERNO_SOURCE are paths.
+conformance: build
+	@scripts/setup.sh test
+	@python3 -m conformance --keelson $(BUILD)/keelson --chainsaw "$(CHAINSAW)" \
+		--kyverno-source "$(KYVERNO_SOURCE)" "$(TESTS)"
 
 soak: build
 	@scripts/setup.sh test

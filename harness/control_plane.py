@@ -5,7 +5,7 @@ import os
 import secrets
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -31,11 +31,12 @@ class ControlPlane:
         self.etcd, etcd_url = self._start_etcd()
         self.api_server = self._start_api_server([f"--etcd-servers={etcd_url}", *api_server_flags])
 
-    def start(self, command: Command) -> Process:
+    def start(self, command: Command, settings: Mapping[str, str] | None = None) -> Process:
         """It ends with the control plane, or with a `with` block of its own."""
         name = Path(command[0]).name
         log = self.folder / f"{name}-{len(list(self.folder.glob('*.log')))}.log"
-        return self._stack.enter_context(Process(command, log, self.environment()))
+        environment = {**self.environment(), **(settings or {})}
+        return self._stack.enter_context(Process(command, log, environment))
 
     def environment(self) -> dict[str, str]:
         """Keeps a client away from the user's own cluster, settings and cache."""

@@ -1,6 +1,6 @@
 """keelson policy serve: what a review costs, and its memory beside many objects.
 
-Kyverno's controllers are not run beside it. The policies are those of bench/programs/policy.py.
+policy_cluster.py runs it beside Kyverno. The policies are those of bench/programs/policy.py.
 """
 
 import base64

@@ -1,0 +1,1 @@
+"""Runs Kyverno's own cluster tests against keelson."""
