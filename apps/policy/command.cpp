@@ -4,6 +4,7 @@
 #include "apps/policy/jp_command.h"
 #include "apps/policy/log_flags.h"
 #include "apps/policy/serve/command.h"
+#include "apps/policy/serve/migrate/migrate_command.h"
 #include "apps/policy/test_command.h"
 
 namespace keelson::policy {
@@ -17,7 +18,8 @@ Command command() {
           "keelson policy test .\n"
           "keelson policy serve --leader-elect",
       .subcommands = {with_log_flags(apply_command()), with_log_flags(test_command()),
-                      with_log_flags(jp_command()), serve::serve_command(), serve::crds_command()},
+                      with_log_flags(jp_command()), serve::serve_command(), serve::crds_command(),
+                      serve::migrate_command(serve::serve_command())},
   };
 }
 

@@ -47,8 +47,21 @@ replicate:
 policy:
   enabled: false
   port: 9443
+  # Does as Kyverno does wherever keelson's default differs. See docs/migrating-from-kyverno.md.
+  kyvernoCompat: false
+  # Kyverno's ConfigMap of settings, in the release's namespace. Empty for none.
+  configMap: kyverno
   # Uninstalling keeps them, and those that exist already, such as Kyverno's, are left alone.
+  # `helm template` cannot see which exist: it renders all, or with kyvernoCompat none.
   installCRDs: true
+  # Takes over the roles of the Kyverno release with this app.kubernetes.io/part-of label, such as
+  # those of its extraResources, for as long as they exist. Empty for none.
+  kyvernoPartOf: kyverno
+  # Binds the role `view`, as Kyverno's chart does. It does not include Secrets.
+  view: true
+  # Adds the role keelson-policy-tenant-edit to `admin`. A namespace's Policy uses keelson's rights
+  # in that namespace. When unset, it follows kyvernoCompat.
+  adminsWritePolicies: null
   # Never reviewed, and nor is the release's namespace.
   exemptNamespaces: [kube-system]
   # PolicyExceptions count only in these, or with "*" in all. One can exempt any namespace's objects.

@@ -111,3 +111,39 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: keelson-policy}
 subjects:
   - {kind: ServiceAccount, name: keelson-policy, namespace: keelson}
+---
+# For tenants. Whoever may view a namespace then sees its policies and reports.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: keelson-policy-tenant-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [kyverno.io]
+    resources: [policies, cleanuppolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [policies.kyverno.io]
+    resources: [namespacedvalidatingpolicies, namespacedmutatingpolicies,
+                namespacedgeneratingpolicies, namespaceddeletingpolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [wgpolicyk8s.io]
+    resources: [policyreports, clusterpolicyreports]
+    verbs: [get, list, watch]
+  - apiGroups: [openreports.io]
+    resources: [reports, clusterreports]
+    verbs: [get, list, watch]
+---
+# Bind it to those who may write a namespace's policies, which use keelson's rights there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: keelson-policy-tenant-edit
+rules:
+  - apiGroups: [kyverno.io]
+    resources: [policies, cleanuppolicies]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [policies.kyverno.io]
+    resources: [namespacedvalidatingpolicies, namespacedmutatingpolicies,
+                namespacedgeneratingpolicies, namespaceddeletingpolicies]
+    verbs: [get, list, watch, create, update, patch, delete]

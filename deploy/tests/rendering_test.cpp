@@ -60,6 +60,11 @@ TEST_F(Rendering, EachProgramComesAlone) {
   }
 }
 
+TEST_F(Rendering, ATemplateDoesNotOverwriteKyvernosCrds) {
+  EXPECT_FALSE(must(render("policy: {enabled: true, kyvernoCompat: true}"))
+                   .contains("kind: CustomResourceDefinition"));
+}
+
 TEST_F(Rendering, BadValuesAreRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> rows = {
       {"{}", "enable a program"},

@@ -1,8 +1,12 @@
 {{- /*
 files/crds.yaml is what `keelson policy crds` prints. It is not in crds/, which Helm would install
 whichever programs are enabled, and would never upgrade.
+
+Without a cluster to ask, as under `helm template`, every lookup finds nothing. With kyvernoCompat the
+cluster is taken to have Kyverno's CRDs then, and keelson's are not rendered over them.
 */}}
-{{- if and .Values.policy.enabled .Values.policy.installCRDs }}
+{{- $may_be_kyvernos := and .Values.policy.enabled .Values.policy.kyvernoCompat (not (lookup "v1" "Namespace" "" "default")) }}
+{{- if and .Values.policy.enabled .Values.policy.installCRDs (not $may_be_kyvernos) }}
 {{- range rest (splitList "---\n" (.Files.Get "files/crds.yaml" | replace "\r" "")) }}
 {{- $crd := fromYaml . }}
 {{- $existing := lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
