@@ -74,8 +74,8 @@ Value webhook_entry(const Webhook& webhook, const WebhookOptions& options,
                          webhook.for_exempt_namespaces, options);
 }
 
-Task<Result<>> apply_configuration(Client client, std::string kind, std::string name,
-                                   Value entries) {
+Task<Result<>> apply_configuration(Client client, std::string kind, std::string name, Value entries,
+                                   Value metadata) {
   const Resource resource = guess_resource("admissionregistration.k8s.io/v1", kind);
   const Result<Object> existing = co_await client.get(resource, Key("", name));
   if (!existing && existing.error().code() != 404 && existing.error().code() != 403) {
@@ -86,7 +86,14 @@ Task<Result<>> apply_configuration(Client client, std::string kind, std::string 
   const bool is_charts = existing && is_managed(*existing, "Helm");
   // A program that never had this kind of webhook needs no rights to it.
   if (entries.size() == 0 && !is_charts && !(existing && is_managed(*existing))) co_return {};
-  const Object wanted = Object::make(resource, "", name).with({"webhooks"}, entries);
+  Object wanted = Object::make(resource, "", name).with({"webhooks"}, entries);
+  for (const Member& label : metadata["labels"].members()) {
+    if (label.name() == "app.kubernetes.io/managed-by") continue;
+    wanted = wanted.with_label(label.name(), label.value.as_string());
+  }
+  if (metadata["annotations"].size() > 0) {
+    wanted = wanted.with({"metadata", "annotations"}, metadata["annotations"]);
+  }
   const Result<Object> applied =
       co_await client.apply(resource, is_charts ? wanted : mark_as_managed(wanted));
   if (!applied) co_return applied.error().within(kind);
@@ -113,19 +120,26 @@ Task<Result<>> apply_webhook_configurations(Client client, WebhookOptions option
                                             std::string authorities) {
   std::vector<Value> mutating;
   std::vector<Value> validating;
+  Value mutating_metadata;
+  Value validating_metadata;
   for (const Webhook& webhook : webhooks) {
     if (!webhook.path.starts_with('/')) {
       co_return fail("the path of the webhook {} must begin with a slash", quote(webhook.name));
     }
     (webhook.mutating ? mutating : validating)
         .push_back(webhook_entry(webhook, options, authorities));
+    if (!webhook.configuration_metadata.is_map()) continue;
+    Value& metadata = webhook.mutating ? mutating_metadata : validating_metadata;
+    metadata = apply_merge_patch(metadata, webhook.configuration_metadata);
   }
   // The second configuration is written even if the first fails, since both need the current
   // caBundle.
-  const Result<> first = co_await apply_configuration(client, "ValidatingWebhookConfiguration",
-                                                      options.name, Value::take_array(validating));
-  const Result<> second = co_await apply_configuration(client, "MutatingWebhookConfiguration",
-                                                       options.name, Value::take_array(mutating));
+  const Result<> first =
+      co_await apply_configuration(client, "ValidatingWebhookConfiguration", options.name,
+                                   Value::take_array(validating), validating_metadata);
+  const Result<> second =
+      co_await apply_configuration(client, "MutatingWebhookConfiguration", options.name,
+                                   Value::take_array(mutating), mutating_metadata);
   co_return first ? second : first;
 }
 

@@ -4,6 +4,8 @@
 
 #include "keelson/base/text.h"
 
+#include "apps/policy/engine/configuration.h"
+
 namespace keelson::policy {
 namespace {
 
@@ -113,20 +115,29 @@ Result<ImageReference> parse_qualified_image(std::string_view image) {
 }  // namespace
 
 std::string ImageReference::reference() const {
-  return digest.empty() ? reference_with_tag() : fmt::format("{}/{}@{}", registry, path, digest);
+  if (digest.empty()) return reference_with_tag();
+  return fmt::format("{}{}{}@{}", registry, registry.empty() ? "" : "/", path, digest);
 }
 
 std::string ImageReference::reference_with_tag() const {
-  return fmt::format("{}/{}:{}", registry, path, tag);
+  return fmt::format("{}{}{}:{}", registry, registry.empty() ? "" : "/", path, tag);
 }
 
-Result<ImageReference> parse_image_reference(std::string_view image) {
+Result<ImageReference> parse_image_reference(std::string_view image,
+                                             const Configuration* configuration) {
+  const std::string_view registry =
+      configuration != nullptr ? configuration->default_registry : kDefaultRegistry;
+  const bool adds_registry = configuration == nullptr || configuration->adds_default_registry;
+  const bool is_qualified = names_a_registry(image);
   const std::string qualified =
-      names_a_registry(image) ? std::string(image) : fmt::format("{}/{}", kDefaultRegistry, image);
+      is_qualified ? std::string(image) : fmt::format("{}/{}", registry, image);
   auto parts = parse_qualified_image(qualified);
-  if (parts) return parts;
-  return fail("bad image: {}, defaultRegistry: {}, enableDefaultRegistryMutation: true: {}",
-              qualified, kDefaultRegistry, parts.error().message());
+  if (!parts) {
+    return fail("bad image: {}, defaultRegistry: {}, enableDefaultRegistryMutation: {}: {}",
+                qualified, registry, adds_registry, parts.error().message());
+  }
+  if (!is_qualified && !adds_registry) parts->registry.clear();
+  return parts;
 }
 
 }  // namespace keelson::policy

@@ -1,5 +1,9 @@
 #include "apps/policy/serve/command.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
 #include <cstdio>
 #include <memory>
 
@@ -16,6 +20,9 @@
 
 namespace keelson::policy::serve {
 namespace {
+
+constexpr auto kResultReasons = std::to_array<std::string_view>(
+    {"PolicyViolation", "PolicyApplied", "PolicyError", "PolicySkipped"});
 
 struct Options {
   // Scans and passes have their own period.
@@ -41,7 +48,7 @@ std::vector<Flag> flags_of(Options& options) {
       {"tls-private-key-file", &webhook.files.key, "That certificate's key"},
       {"tls-ca-file", &webhook.files.authorities, "That certificate's authority"},
       list("exempt-namespaces", &settings.exempt_namespaces,
-           "Never reviewed and never triggers, and nor is --namespace"),
+           "Never reviewed and never triggers, and nor is --namespace; * and ? are wildcards"),
       list("exempt-groups", &settings.exempt_groups, "Their members' requests are never reviewed"),
       list("exception-namespaces", &settings.exception_namespaces,
            "PolicyExceptions count in these, or with * in all; else in none"),
@@ -51,6 +58,12 @@ std::vector<Flag> flags_of(Options& options) {
        "Let requests through when keelson is down or a rule errors, whatever policies say"},
       {"kyverno-compat", &settings.kyverno_compat,
        "Do as Kyverno does where the default differs: refuse what it refuses, and use its names"},
+      {"config-map", &settings.config_map,
+       "Kyverno's ConfigMap in --namespace, with resourceFilters and the rest; empty for none"},
+      {"skip-resource-filters", &settings.scans_skip_filters,
+       "Scan even what the ConfigMap's resourceFilters keep from admission"},
+      list("omit-events", &settings.omitted_events,
+           "Results get no Events with these reasons, such as PolicySkipped"),
       {"reports", &settings.reports, "Scan objects and write PolicyReports"},
       {"background-scan-interval", &settings.scan_period,
        "How often to scan, and to run the rules that cover existing objects, when nothing changes"},
@@ -67,7 +80,18 @@ Result<> check_options(Options& options) {
     return fail("--namespace {} is not a valid namespace", quote(settings.ns));
   }
   for (const std::string& ns : settings.exempt_namespaces) {
-    if (!is_dns_label(ns)) return fail("--exempt-namespaces: {} is not a namespace", quote(ns));
+    std::string example = ns;
+    std::ranges::replace_if(example, [](char each) { return each == '*' || each == '?'; }, 'a');
+    if (is_dns_label(example)) continue;
+    return fail("--exempt-namespaces: {} is not a namespace", quote(ns));
+  }
+  if (!settings.config_map.empty() && !is_dns_subdomain(settings.config_map)) {
+    return fail("--config-map {} is not a valid name", quote(settings.config_map));
+  }
+  std::erase(settings.omitted_events, "");
+  for (const std::string& reason : settings.omitted_events) {
+    if (std::ranges::count(kResultReasons, reason) > 0) continue;
+    return fail("--omit-events: {} is none of {}", quote(reason), fmt::join(kResultReasons, ", "));
   }
   std::erase(settings.exception_namespaces, "");
   for (const std::string& ns : settings.exception_namespaces) {
@@ -88,7 +112,7 @@ Result<> check_options(Options& options) {
 struct Parts {
   Parts(Manager* manager, Settings with_settings)
       : settings(std::move(with_settings)),
-        policy_cache(&manager->runtime(), settings),
+        policy_cache(manager->client(), &manager->runtime(), settings),
         background(manager->client(), &manager->runtime(), &policy_cache, globals, settings,
                    manager->options().dry_run),
         reviews(manager->client(), &manager->runtime()),
@@ -146,6 +170,8 @@ Task<Result<>> set_up(Manager* manager, Options options, Result<>* verdict) {
   }
   options.webhook.ns = parts->settings.ns;
   options.webhook.exempt_namespaces = parts->settings.exempt_namespaces;
+  // A selector takes no wildcards, so the webhooks have a match condition for those.
+  std::erase_if(options.webhook.exempt_namespaces, &has_wildcard);
   KEELSON_CO_CHECK(co_await parts->reviews.start(manager->config(), options.webhook,
                                                  parts->settings, parts->policy_cache.latest(),
                                                  parts->globals));

@@ -22,7 +22,9 @@ constexpr Duration kConfirmRegistrationAfter = 45s;
 Value outline_of(const std::vector<Webhook>& webhooks) {
   Value outline;
   for (const Webhook& webhook : webhooks) {
-    outline = outline.with(webhook.name, webhook.fields.with("timeout", webhook.timeout / 1s));
+    outline =
+        outline.with(webhook.name, Value::array({webhook.path, webhook.fields, webhook.timeout / 1s,
+                                                 webhook.configuration_metadata}));
   }
   return outline;
 }

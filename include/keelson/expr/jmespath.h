@@ -35,6 +35,8 @@ class Root {
   virtual Result<const Value*> find(std::string_view name) = 0;
   // The whole document, for the rare expression that reads `@` or `*` at the top level.
   virtual Result<Value> whole() = 0;
+  // What the program's own functions get as Call::context.
+  virtual const void* context() const { return nullptr; }
 };
 
 // What a parameter accepts; combine with `|`.
@@ -48,6 +50,8 @@ struct Call {
   std::span<const Value> arguments;
   // What Function::prepare made of a literal first argument, or nullptr.
   const void* prepared = nullptr;
+  // Root::context(), or nullptr in an evaluation without a Root.
+  const void* context = nullptr;
 };
 
 // A function beyond the standard ones. Any thread may call it.

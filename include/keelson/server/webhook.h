@@ -29,6 +29,8 @@ struct Webhook {
   Duration timeout = 10s;
   // Merged over the entry, for any other field: `rules`, `matchConditions`, `objectSelector`...
   Value fields;
+  // {labels, annotations} for the configuration that holds the webhook.
+  Value configuration_metadata = {};
 };
 
 // A plain value.

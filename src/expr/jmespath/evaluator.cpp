@@ -292,7 +292,8 @@ class Walker {
       if (auto checked = check_argument(arguments[i], accepted); !checked)
         return failed(checked.error());
     }
-    auto result = function.call({function.name, arguments, node.prepared.get()});
+    auto result = function.call({function.name, arguments, node.prepared.get(),
+                                 root_ != nullptr ? root_->context() : nullptr});
     return result ? keep(*std::move(result)) : failed(result.error());
   }
 

@@ -21,7 +21,7 @@ constexpr std::string_view kChartFilters =
     "[ReplicaSet,*,*] [ReplicaSet/?*,*,*] [EphemeralReport,*,*] [ClusterEphemeralReport,*,*]";
 
 constexpr auto kConfigurationShapes = std::to_array<Shape>({
-    {"webhooks", "namespaceSelector:selector objectSelector:selector"},
+    {"webhooks", "namespaceSelector:selector objectSelector:selector ..."},
     {"selector", "matchLabels:{text} matchExpressions:[map]"},
     {"condition", "name:text! expression:text!"},
 });
@@ -83,9 +83,9 @@ Result<Value> read_json(std::string_view text, std::string_view type) {
 
 Result<> read_selectors(std::string_view text, Configuration& configuration) {
   KEELSON_TRY(const Value webhooks, read_json(text, "webhooks"));
-  for (const Member& member : webhooks.members()) {
-    if (member.value.is_null()) continue;
-    KEELSON_CHECK(Field(webhooks)[member.name()].blame(LabelSelector::from_value(member.value)));
+  for (const std::string_view key : {"namespaceSelector", "objectSelector"}) {
+    const Field selector = Field(webhooks)[key];
+    if (selector) KEELSON_CHECK(selector.blame(LabelSelector::from_value(selector.value())));
   }
   configuration.namespace_selector = webhooks["namespaceSelector"];
   configuration.object_selector = webhooks["objectSelector"];

@@ -39,7 +39,8 @@ Result<Value> digest(const Call& call) {
 }
 
 Result<Value> image_normalize(const Call& call) {
-  const auto image = parse_image_reference(text_at(call, 0));
+  const auto image =
+      parse_image_reference(text_at(call, 0), static_cast<const Configuration*>(call.context));
   if (!image) return refuse(call, image.error().message());
   return Value(image->reference());
 }

@@ -10,8 +10,9 @@
 namespace keelson::policy {
 namespace {
 
-Result<Value> describe_image(std::string_view text, const std::string& pointer) {
-  const Result<ImageReference> image = parse_image_reference(text);
+Result<Value> describe_image(std::string_view text, const std::string& pointer,
+                             const Configuration* configuration) {
+  const Result<ImageReference> image = parse_image_reference(text, configuration);
   if (!image) return image.error().within("invalid image " + quote(text));
   std::vector<Member> members = {
       {"registry", image->registry},
@@ -29,7 +30,7 @@ Result<Value> describe_image(std::string_view text, const std::string& pointer) 
 
 }  // namespace
 
-Result<Value> find_images(const Value& object) {
+Result<Value> find_images(const Value& object, const Configuration* configuration) {
   const std::string_view kind = object["kind"].as_string();
   const PodController* controller = find_pod_controller(kind);
   if (controller == nullptr && kind != "Pod") return Value();
@@ -44,7 +45,8 @@ Result<Value> find_images(const Value& object) {
       const Value& container = (*containers)[i];
       const std::string_view image = container["image"].as_string();
       if (trim(image).empty()) continue;
-      KEELSON_TRY(Value parts, describe_image(image, fmt::format("{}/{}/image", pointer, i)));
+      KEELSON_TRY(Value parts,
+                  describe_image(image, fmt::format("{}/{}/image", pointer, i), configuration));
       members.push_back({container["name"].as_string(), std::move(parts)});
     }
     if (!members.empty()) images = images.with(group, Value::take_map(members));

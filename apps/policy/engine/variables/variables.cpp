@@ -203,7 +203,8 @@ Result<const Value*> Variables::read_built_in(std::string_view name) {
 
 Result<Value> Variables::built_in(std::string_view name) const {
   if (name == "request") return request_variable(request_, object_);
-  if (name == "images") return find_images(request_.subject());
+  if (name == "images")
+    return find_images(request_.subject(), evaluation_.environment().configuration);
   return service_account_part(request_.requester, name == "serviceAccountName" ? 3 : 2);
 }
 

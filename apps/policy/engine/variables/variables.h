@@ -88,6 +88,8 @@ class Variables : private jmespath::Root {
   };
 
   Result<Value> whole() override;
+  // For image_normalize().
+  const void* context() const override { return evaluation_.environment().configuration; }
   Result<const Value*> read(std::size_t index);
   Result<const Value*> read_built_in(std::string_view name);
   Result<Value> built_in(std::string_view name) const;

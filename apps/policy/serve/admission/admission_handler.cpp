@@ -8,6 +8,7 @@
 #include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/admission/policy_check.h"
 #include "apps/policy/serve/background/reports.h"
+#include "apps/policy/serve/background/result_events.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -15,13 +16,19 @@ namespace {
 // Other threads cost more than a usual review does, so only heavy ones leave the loop.
 constexpr std::size_t kHeavyObjectBytes = 64U << 10U;
 constexpr Duration kSlowReview = 20ms;
+constexpr int kEventsPerSecond = 50;
 
 bool mentions_roles(const Value& spec) {
   return mentions(spec, {"request.roles", "request.clusterRoles"}, {"roles", "clusterRoles"});
 }
 
 bool reads_roles(const PolicySet& policy_set) {
-  return std::ranges::any_of(
+  const auto names_roles = [](const Configuration::Requesters& requesters) {
+    return !requesters.roles.empty() || !requesters.cluster_roles.empty();
+  };
+  return names_roles(policy_set.configuration->excluded) ||
+         names_roles(policy_set.configuration->included) ||
+         std::ranges::any_of(
              policy_set.entries,
              [](const auto& entry) { return mentions_roles(entry.object["spec"]); }) ||
          std::ranges::any_of(policy_set.exceptions, [](const auto& exception) {
@@ -83,10 +90,14 @@ Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admissi
   if (const std::shared_ptr<Bindings> bindings = bindings_) {
     review.request.requester = co_await bindings->with_roles(review.request.requester);
   }
+  review.filtered = filter_request(review.request, *route, *review.policy_set->configuration);
+  if (review.filtered == Filtered::all_rules) co_return AdmissionVerdict::allow();
+  SharedLookups* shared =
+      prepared_.tenants.contains(review.request.ns) ? &tenant_lookups_ : &lookups_;
   Decision decision;
-  co_await evaluate_with_lookups({client_, links_.settings.get(), deadline, &review.lookups}, [&] {
-    return decide_once(&review, admission.deadline, &decision);
-  });
+  co_await evaluate_with_lookups(
+      {client_, links_.settings.get(), deadline, &review.lookups, shared},
+      [&] { return decide_once(&review, admission.deadline, &decision); });
   if (decision.is_cut_short && decision.verdict.allowed)
     co_return fail("the review ran out of time");
   record(review, decision);
@@ -144,28 +155,36 @@ void AdmissionHandler::record(const Review& review, const Decision& decision) {
                       : passing;
       if (!counter) counter = result_counter(*outcome.policy, result, "admission");
       counter->add();
-      const bool is_told =
-          refuses(review, *outcome.policy, result) || result.status == Status::error;
-      if (is_told && is_real && is_prepared) tell(review, *outcome.policy, result);
     }
+    if (is_real && is_prepared) tell(review, outcome, decision.verdict.allowed);
   }
 }
 
-// A refused object does not exist, so the Event is about the policy, which gets one a second at
-// most.
-void AdmissionHandler::tell(const Review& review, const Policy& policy, const RuleResult& result) {
-  const auto [told, is_first] = prepared_.told.try_emplace(&policy, now());
-  if (!is_first && now() - told->second < 1s) return;
-  told->second = now();
+// A refused object does not exist, so its Events are about the policy.
+void AdmissionHandler::tell(const Review& review, const PolicyResult& outcome, bool is_allowed) {
+  const auto passed = [](const RuleResult& result) { return result.status == Status::pass; };
+  if (!review.policy_set->configuration->success_events &&
+      std::ranges::all_of(outcome.rules, passed)) {
+    return;
+  }
   const Request& request = review.request;
-  const Key key(request.ns, request.admission["name"].as_string());
-  links_.output.send(
-      Event{.about = Object(policy.source),
-            .reason = result.status == Status::error ? "PolicyError" : "PolicyViolation",
-            .message = fmt::format("{} {}: [{}] {}{}; {}", request.resource.kind, key.text(),
-                                   result.rule->name(), status_name(result.status),
-                                   refuses(review, policy, result) ? " (blocked)" : "",
-                                   public_message(request.resource.kind, result))});
+  Object subject = Object::make(request.resource, request.ns, reviewed_name(request));
+  if (const Value& uid = request.subject().at({"metadata", "uid"}); uid.is_string()) {
+    subject = subject.with({"metadata", "uid"}, uid);
+  }
+  const ResultEvents events{subject, review.policy_set.get(), review.settings.get()};
+  const auto send = [&](std::vector<Event> made) {
+    for (Event& event : made) {
+      EventCount& told = prepared_.told[outcome.policy].at(event.is_warning ? 0 : 1);
+      if (now() >= told.since + 1s) told = {.since = now()};
+      const bool is_summary = event.is_warning && !review.settings->kyverno_compat;
+      if (++told.count <= (is_summary ? 1 : kEventsPerSecond)) links_.output.send(std::move(event));
+    }
+  };
+  if (is_allowed) send(events.of_allowed(outcome));
+  for (const RuleResult& result : outcome.rules) {
+    if (refuses(review, *outcome.policy, result)) send(events.of_refusal(*outcome.policy, result));
+  }
 }
 
 void AdmissionHandler::follow_up(const Review& review, const Decision& decision) {

@@ -17,6 +17,7 @@
 #include "apps/policy/serve/admission/review.h"
 #include "apps/policy/serve/state/global_entries.h"
 #include "apps/policy/serve/state/policy_cache.h"
+#include "apps/policy/serve/state/shared_lookups.h"
 
 namespace keelson::policy::serve {
 
@@ -43,6 +44,12 @@ class AdmissionHandler {
   Task<Result<AdmissionVerdict>> answer(AdmissionRequest admission);
 
  private:
+  // How many Events there have been in the second that began then.
+  struct EventCount {
+    Instant since = Instant::min();
+    int count = 0;
+  };
+
   // What is worked out once for each policy set.
   struct Prepared {
     std::shared_ptr<const PolicySet> policy_set;
@@ -50,7 +57,8 @@ class AdmissionHandler {
     // The namespaces that have policies of their own.
     std::set<std::string, std::less<>> tenants;
     std::unordered_map<const Rule*, std::array<std::optional<metrics::Counter>, 5>> counters;
-    std::unordered_map<const Policy*, Instant> told;
+    // A policy's Warning Events, and its Normal ones.
+    std::unordered_map<const Policy*, std::array<EventCount, 2>> told;
   };
 
   Task<> maintain();
@@ -60,7 +68,7 @@ class AdmissionHandler {
   Task<std::vector<ApiCall>> decide_once(Review* review, Instant deadline, Decision* decision);
   Task<Decision> decide_on_loop_or_pool(Review* review, Instant deadline);
   void record(const Review& review, const Decision& decision);
-  void tell(const Review& review, const Policy& policy, const RuleResult& result);
+  void tell(const Review& review, const PolicyResult& outcome, bool is_allowed);
   void follow_up(const Review& review, const Decision& decision);
 
   Client client_;
@@ -73,6 +81,8 @@ class AdmissionHandler {
   Pool pool_{std::max<std::size_t>(available_cores(), 2)};
   // So that whoever writes a namespaced policy cannot hold up the other namespaces' reviews.
   Pool tenant_pool_{std::max<std::size_t>(available_cores(), 2)};
+  SharedLookups lookups_;
+  SharedLookups tenant_lookups_;
   Instant use_pool_until_ = Instant::min();
   Scope maintaining_;
 };

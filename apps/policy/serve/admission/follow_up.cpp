@@ -6,6 +6,7 @@
 
 #include "apps/policy/serve/background/mutations.h"
 #include "apps/policy/serve/background/reports.h"
+#include "apps/policy/serve/background/result_events.h"
 #include "apps/policy/serve/background/targets.h"
 
 namespace keelson::policy::serve {
@@ -83,7 +84,16 @@ Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Ti
     const Object subject(review.request.object);
     KEELSON_TRY(const auto report, stored_object(cluster, report_resource(!subject.ns().empty()),
                                                  report_key(subject)));
-    return report_review(subject, work.results, report, time);
+    Plan plan = report_review(subject, work.results, report, time);
+    // With --kyverno-compat, the review itself has told of them.
+    if (plan.writes().empty() || review.settings->kyverno_compat) return plan;
+    const ResultEvents events{subject, review.policy_set.get(), review.settings.get()};
+    for (const PolicyResult& outcome : work.results) {
+      for (Event& event : events.of_scan(outcome)) {
+        if (event.is_warning) plan.record(std::move(event));
+      }
+    }
+    return plan;
   }
   KEELSON_TRY(const auto results,
               run_rule(*work.policy, *work.rule, review.request, *review.policy_set, cluster));
@@ -167,7 +177,8 @@ std::vector<FollowUpWork> follow_ups_of(const Review& review,
     if (!policy->ns.empty() && policy->ns != request.ns) continue;
     for (const auto& rule : policy->rules) {
       if (acts_later(*rule) && !(is_own && rule->traits().skips_background_requests) &&
-          WebhookRoute::of(*policy, rule->type(), *review.settings) == review.route &&
+          review.route.serves(*policy, rule->type(), *review.settings) &&
+          !is_among(review.filtered, *policy, *rule, request.resource, request.subresource) &&
           awaits_review(*rule, request) && review.concerns(*rule)) {
         add({.policy = policy, .rule = rule.get()});
       }

@@ -9,6 +9,7 @@
 #include "apps/policy/serve/background/targets.h"
 #include "apps/policy/serve/state/global_entries.h"
 #include "apps/policy/serve/state/policy_set.h"
+#include "apps/policy/serve/validation/kyverno_validation.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -161,6 +162,13 @@ AdmissionVerdict check_policy(const AdmissionRequest& request, const Settings& s
   if (!request.old_object().is_null() && is["spec"] == was["spec"] &&
       is.annotations() == was.annotations()) {
     return verdict;
+  }
+  KyvernoVerdict kyvernos = validate_as_kyverno(request.object(), cluster.api());
+  if (settings.kyverno_compat) {
+    if (!kyvernos.refusal.empty()) return AdmissionVerdict::deny(kyvernos.refusal);
+    verdict.warnings = std::move(kyvernos.warnings);
+  } else if (!kyvernos.refusal.empty()) {
+    verdict.warnings.push_back("Kyverno would refuse this: " + kyvernos.refusal);
   }
   const Result<> checked = check_document(request, settings, cluster, verdict.warnings);
   return checked ? verdict : AdmissionVerdict::deny(checked.error().message());

@@ -30,16 +30,20 @@ Resource reviewed_resource(const AdmissionRequest& admission, const ApiResources
   return resource;
 }
 
+bool is_controlled_replica_set(const Request& request) {
+  return request.resource.kind == "ReplicaSet" &&
+         std::ranges::any_of(request.object.at({"metadata", "ownerReferences"}).items(),
+                             [](const Value& owner) { return owner["controller"].as_bool(); });
+}
+
 bool is_fault(const RuleResult& result) {
   return result.status == Status::fail || result.status == Status::error;
 }
 
 std::string blocked_message(const Request& request, const Value& failures) {
-  std::string_view name = request.subject().at({"metadata", "name"}).as_string();
-  if (name.empty()) name = request.admission["name"].as_string();
   return fmt::format("\n\nresource {}/{}/{} was blocked due to the following policies \n\n{}",
-                     request.admission.at({"kind", "kind"}).as_string(), request.ns, name,
-                     to_yaml(failures));
+                     request.admission.at({"kind", "kind"}).as_string(), request.ns,
+                     reviewed_name(request), to_yaml(failures));
 }
 
 // In Kyverno's words, which differ between the two generations.
@@ -49,6 +53,27 @@ std::string line_about(const Policy& policy, const RuleResult& result) {
   }
   return fmt::format("Policy {} {}: {}", policy.name,
                      result.status == Status::error ? "error" : "failed", result.message);
+}
+
+// Kyverno's words for a mutation that fails. Of classic policies, it names only the first.
+std::string mutation_refusal(const Review& review, const std::vector<PolicyResult>& results) {
+  std::vector<std::string> errors;
+  for (const PolicyResult& outcome : results) {
+    const Policy& policy = *outcome.policy;
+    for (const RuleResult& result : outcome.rules) {
+      if (!refuses(review, policy, result)) continue;
+      errors.push_back(fmt::format(
+          "{}: {}", policy.is_cel_kind() ? "Policy " + policy.name : result.rule->name(),
+          result.message));
+    }
+    if (policy.is_cel_kind() || errors.empty()) continue;
+    return fmt::format("mutation policy {0} error: failed to apply policy {0} rules [{1}]",
+                       policy.name, join(errors, " "));
+  }
+  const Value& admission = review.request.admission;
+  return fmt::format("Resource: {}/{}, Kind: {}, Errors: [{}]", admission["namespace"].as_string(),
+                     admission["name"].as_string(), admission["kind"]["kind"].as_string(),
+                     join(errors, " "));
 }
 
 AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult>& results) {
@@ -72,11 +97,30 @@ AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult
   }
   if (!failures.is_null()) refusals.push_back(blocked_message(review.request, failures));
   verdict.allowed = refusals.empty();
-  verdict.message = join(refusals, "; ");
+  const bool is_kyvernos =
+      !verdict.allowed && review.route.mutating && review.settings->kyverno_compat;
+  verdict.message = is_kyvernos ? mutation_refusal(review, results) : join(refusals, "; ");
   return verdict;
 }
 
 }  // namespace
+
+Filtered filter_request(const Request& request, const WebhookRoute& route,
+                        const Configuration& configuration) {
+  if (configuration.excludes(request.requester)) return Filtered::all_rules;
+  const Filtered filtered = configuration.filtered(request.resource, request.subresource,
+                                                   request.ns, reviewed_name(request));
+  // A Deployment whose ReplicaSet has another template than its own makes a new one, without end.
+  // So whatever the filters are, a rule for Pods does not change such a ReplicaSet.
+  return filtered == Filtered::no_rules && route.mutating && is_controlled_replica_set(request)
+             ? Filtered::implicit_rules
+             : filtered;
+}
+
+std::string_view reviewed_name(const Request& request) {
+  const std::string_view name = request.subject().at({"metadata", "name"}).as_string();
+  return name.empty() ? request.admission["name"].as_string() : name;
+}
 
 Request request_of(const AdmissionRequest& admission, const ApiResources& api) {
   Request request{.operation = parse_operation(admission.operation()).value_or(Operation::create),
@@ -106,6 +150,8 @@ Decision decide(const Review& review) {
   const Environment environment{
       .cluster = cluster,
       .exceptions = review.policy_set->exceptions,
+      .configuration = review.policy_set->configuration.get(),
+      .filtered = review.filtered,
       .selects_rule = [&](const Rule& rule) { return review.concerns(rule); },
       .kyverno_compat = review.settings->kyverno_compat};
   const RuleType type = review.route.mutating ? RuleType::mutate : RuleType::validate;
@@ -115,7 +161,7 @@ Decision decide(const Review& review) {
     const Policy* policy = entry.policy.get();
     if (policy == nullptr || !policy->admission) continue;
     if (!policy->ns.empty() && policy->ns != request.ns) continue;
-    if (WebhookRoute::of(*policy, type, *review.settings) != review.route) continue;
+    if (!review.route.serves(*policy, type, *review.settings)) continue;
     decision.is_cut_short = now() >= review.deadline;
     if (decision.is_cut_short) break;
     PolicyResult result = evaluate(*policy, type, request, environment);

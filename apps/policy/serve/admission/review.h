@@ -14,12 +14,19 @@ namespace keelson::policy::serve {
 
 Request request_of(const AdmissionRequest& admission, const ApiResources& api);
 
+// Empty while the name has yet to be generated.
+std::string_view reviewed_name(const Request& request);
+// Which rules do not see the request.
+Filtered filter_request(const Request& request, const WebhookRoute& route,
+                        const Configuration& configuration);
+
 // A plain value.
 struct Review {
   std::shared_ptr<const PolicySet> policy_set;
   std::shared_ptr<const Settings> settings;
   WebhookRoute route;
   Request request;
+  Filtered filtered = Filtered::no_rules;
   LookupResults lookups;
   // No policy is begun after this.
   Instant deadline = Instant::max();

@@ -2,6 +2,10 @@
 
 #include <memory>
 
+#include "keelson/base/log.h"
+
+#include "apps/policy/serve/admission/webhook_settings.h"
+
 namespace keelson::policy::serve {
 
 // All that the review thread owns. Its one command is the set of webhooks to register.
@@ -19,7 +23,17 @@ class ReviewThread::Service {
   }
 
   Task<Result<>> handle(std::vector<Webhook> webhooks) {
-    return server_->register_webhooks(std::move(webhooks));
+    const Result<> written = co_await server_->register_webhooks(webhooks);
+    if (written || written.error().code() != 422) co_return written;
+    for (std::vector<Webhook>& plainer : plainer_webhooks(webhooks)) {
+      if (!co_await server_->register_webhooks(std::move(plainer))) continue;
+      log::warning(
+          "the API server refuses a policy's match conditions or the ConfigMap's webhook settings, "
+          "so the webhooks go without them",
+          {{"cause", written.error().message()}});
+      co_return {};
+    }
+    co_return written;
   }
 
   Task<> drain() { return server_->drain(); }

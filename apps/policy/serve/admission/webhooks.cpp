@@ -9,6 +9,7 @@
 
 #include "apps/policy/engine/wildcard.h"
 #include "apps/policy/serve/admission/api_versions.h"
+#include "apps/policy/serve/admission/webhook_settings.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -20,6 +21,8 @@ constexpr auto kVitalResources = std::to_array<std::string_view>(
      "authorization.k8s.io/selfsubjectaccessreviews", "authorization.k8s.io/subjectaccessreviews",
      "authorization.k8s.io/localsubjectaccessreviews", "coordination.k8s.io/leases",
      "events.k8s.io/events"});
+
+constexpr std::string_view kGroupPath = "/group";
 
 // Well under what the API server takes in one expression.
 constexpr std::size_t kMaxConditionBytes = 64U << 10U;
@@ -74,10 +77,10 @@ class Coverage {
     }
     Value fields = Value::map(
         {{"rules", Value::take_array(rules)}, {"matchConditions", conditions(settings)}});
-    if (route.mutating) fields = fields.with("reinvocationPolicy", "IfNeeded");
-    // Denials quote the name, and people's scripts know Kyverno's.
-    return {.name = fmt::format("{}.kyverno.svc-{}", route.mutating ? "mutate" : "validate",
-                                route.fail_open ? "ignore" : "fail"),
+    // Kyverno runs a MutatingPolicy once, whatever other webhooks change after it.
+    if (route.mutating && !route.group.ends_with("mpol"))
+      fields = fields.with("reinvocationPolicy", "IfNeeded");
+    return {.name = route.name(),
             .path = route.path(),
             .mutating = route.mutating,
             .fail_open = route.fail_open,
@@ -186,20 +189,34 @@ class Coverage {
   std::int64_t timeout_seconds_ = 1;
 };
 
+// Kyverno's denials of the other kinds quote the name of the Service that checks them.
+std::string checker_name(const CustomKind& kind, const Settings& settings) {
+  if (settings.kyverno_compat && kind.kind.ends_with("CleanupPolicy")) {
+    return fmt::format("kyverno-cleanup-controller.{}.svc", settings.ns);
+  }
+  if (settings.kyverno_compat && !kind.kind.ends_with("Policy")) {
+    return fmt::format("kyverno-svc.{}.svc", settings.ns);
+  }
+  return "validate-policy.kyverno.svc";
+}
+
 // Deleting a policy is never reviewed. Exceptions often live in keelson's own namespace, so the
 // exempt ones are checked too, but only while keelson is up.
-Webhook policy_check_webhook(const Settings& settings, bool is_for_exempt) {
-  std::vector<Value> rules;
+void add_policy_checks(std::vector<Webhook>& webhooks, const Settings& settings,
+                       bool is_for_exempt) {
+  std::map<std::string, std::vector<Value>> rules;
   for (const CustomKind& kind : custom_kinds()) {
     if (kind.role == CustomKind::Role::report || (is_for_exempt && !kind.namespaced)) continue;
-    rules.push_back(webhook_rule(kind.group, "*", kind.plural, Value::array({"CREATE", "UPDATE"})));
+    rules[checker_name(kind, settings)].push_back(
+        webhook_rule(kind.group, "*", kind.plural, Value::array({"CREATE", "UPDATE"})));
   }
-  return {
-      .name = is_for_exempt ? "validate-policy.kyverno.svc-exempt" : "validate-policy.kyverno.svc",
-      .path = std::string(kPolicyCheckPath),
-      .fail_open = settings.fail_open || is_for_exempt,
-      .for_exempt_namespaces = is_for_exempt,
-      .fields = Value::map({{"rules", Value::take_array(rules)}})};
+  for (auto& [name, its_rules] : rules) {
+    webhooks.push_back({.name = is_for_exempt ? name + "-exempt" : name,
+                        .path = std::string(kPolicyCheckPath),
+                        .fail_open = settings.fail_open || is_for_exempt,
+                        .for_exempt_namespaces = is_for_exempt,
+                        .fields = Value::map({{"rules", Value::take_array(its_rules)}})});
+  }
 }
 
 }  // namespace
@@ -214,9 +231,13 @@ Value webhook_rule(std::string_view group, std::string_view version, std::string
 
 std::optional<WebhookRoute> WebhookRoute::at(std::string_view path) {
   if (path.ends_with(kConvertedPath)) path.remove_suffix(kConvertedPath.size());
-  for (const WebhookRoute route :
+  for (WebhookRoute route :
        {WebhookRoute{false, false}, {false, true}, {true, false}, {true, true}}) {
-    if (path.ends_with(route.path())) return route;
+    if (!path.ends_with(route.path())) continue;
+    path.remove_suffix(route.path().size());
+    const std::size_t slash = path.rfind('/');
+    if (path.substr(0, slash).ends_with(kGroupPath)) route.group = path.substr(slash + 1);
+    return route;
   }
   return std::nullopt;
 }
@@ -231,7 +252,8 @@ WebhookRoute WebhookRoute::of(const Policy& policy, RuleType type, const Setting
 }
 
 std::string WebhookRoute::path() const {
-  return std::string(mutating ? "/mutate" : "/validate") + (fail_open ? "/ignore" : "/fail");
+  return (group.empty() ? "" : fmt::format("{}/{}", kGroupPath, group)) +
+         (mutating ? "/mutate" : "/validate") + (fail_open ? "/ignore" : "/fail");
 }
 
 std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& interest) {
@@ -253,19 +275,28 @@ std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& int
 }
 
 std::vector<Webhook> webhooks_for(const PolicySet& policy_set, const Settings& settings) {
+  const bool is_divided = std::ranges::any_of(policy_set.entries, [&](const auto& entry) {
+    return entry.policy && !webhook_group(*entry.policy, false, settings).empty();
+  });
   std::map<WebhookRoute, Coverage> routes;
   for (const PolicySet::Entry& entry : policy_set.entries) {
     if (!entry.policy || !entry.policy->admission) continue;
+    const std::string group = webhook_group(*entry.policy, is_divided, settings);
     for (const auto& rule : entry.policy->rules) {
-      routes[WebhookRoute::of(*entry.policy, rule->type(), settings)].add(*policy_set.api,
-                                                                          *entry.policy, *rule);
+      WebhookRoute route = WebhookRoute::of(*entry.policy, rule->type(), settings);
+      route.group = group;
+      routes[route].add(*policy_set.api, *entry.policy, *rule);
     }
   }
-  std::vector<Webhook> webhooks = {policy_check_webhook(settings, false),
-                                   policy_check_webhook(settings, true)};
+  std::vector<Webhook> webhooks;
+  for (const bool is_for_exempt : {false, true})
+    add_policy_checks(webhooks, settings, is_for_exempt);
   for (const auto& [route, coverage] : routes) {
     std::ranges::move(coverage.webhooks(route, settings), std::back_inserter(webhooks));
   }
+  for (Webhook& webhook : webhooks) add_webhook_settings(webhook, policy_set, settings);
+  // Mutations run in this order, and Kyverno's is by name.
+  if (settings.kyverno_compat) std::ranges::sort(webhooks, {}, &Webhook::name);
   return webhooks;
 }
 

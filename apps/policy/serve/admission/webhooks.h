@@ -12,19 +12,32 @@
 // Which requests the API server sends, and where. Any thread.
 namespace keelson::policy::serve {
 
-// One of the four webhooks that review resources.
+// A webhook that reviews resources.
 struct WebhookRoute {
   static std::optional<WebhookRoute> at(std::string_view path);
   // Where the policy's rules of this type run. What refuses nothing never fails closed.
   static WebhookRoute of(const Policy& policy, RuleType type, const Settings& settings);
 
+  // Whether the policy's rules of this type run in this webhook's reviews.
+  bool serves(const Policy& policy, RuleType type, const Settings& settings) const;
+  bool is_own_webhook_of(const Policy& policy) const;
+  // Whether it has the match conditions of Kyverno's ConfigMap.
+  bool takes_common_conditions() const;
+  std::string name() const;
   std::string path() const;
 
   friend auto operator<=>(const WebhookRoute&, const WebhookRoute&) = default;
 
   bool mutating = false;
   bool fail_open = false;
+  // Which policies it is for; empty for all. A ClusterPolicy with match conditions has a webhook of
+  // its own, and with --kyverno-compat so has each CEL kind. The group is in the path, so that a
+  // replica leaves no policy out when another with other flags has registered the webhooks.
+  std::string group = {};
 };
+
+// WebhookRoute::group for the policy. `is_divided` says that some other policy has a group.
+std::string webhook_group(const Policy& policy, bool is_divided, const Settings& settings);
 
 // Where policies and exceptions are checked as they are written.
 inline constexpr std::string_view kPolicyCheckPath = "/policies";

@@ -7,6 +7,7 @@
 
 #include "apps/policy/engine/generated.h"
 #include "apps/policy/engine/report.h"
+#include "apps/policy/serve/background/result_events.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -112,28 +113,23 @@ Plan rewrite_report(const Object& cached, std::vector<Value> entries) {
                       Value::map({{"results", next["results"]}, {"summary", next["summary"]}}), {});
 }
 
-void tell_violations(Plan& plan, const Object& subject, const std::vector<PolicyResult>& results) {
-  for (const PolicyResult& outcome : results) {
-    for (const RuleResult& result : outcome.rules) {
-      if (result.status != Status::fail) continue;
-      plan.warn(subject, "PolicyViolation",
-                fmt::format("policy {}/{} fail: {}", outcome.policy->key(), result.rule->name(),
-                            public_message(subject.kind(), result)));
-    }
-  }
-}
-
 Result<std::vector<PolicyResult>> scan(const Object& subject, ReconcileContext& context) {
   const PolicySet& policy_set = *context.background().policy_set;
   const Request request = request_about(subject, context.view().resource(), Operation::create);
+  const Environment environment{
+      .cluster = context,
+      .exceptions = policy_set.scan_exceptions,
+      .configuration = policy_set.configuration.get(),
+      .filtered = context.settings().scans_skip_filters
+                      ? Filtered::no_rules
+                      : policy_set.configuration->filtered(request.resource, "", subject.ns(),
+                                                           subject.name()),
+      .kyverno_compat = context.settings().kyverno_compat};
   std::vector<PolicyResult> results;
   bool is_incomplete = false;
   for (const PolicySet::Entry& entry : policy_set.entries) {
     if (!entry.policy || !entry.policy->background) continue;
-    PolicyResult outcome = evaluate(*entry.policy, RuleType::validate, request,
-                                    {.cluster = context,
-                                     .exceptions = policy_set.scan_exceptions,
-                                     .kyverno_compat = context.settings().kyverno_compat});
+    PolicyResult outcome = evaluate(*entry.policy, RuleType::validate, request, environment);
     is_incomplete |= outcome.incomplete;
     std::erase_if(outcome.rules, [&](const RuleResult& result) {
       return !is_scanned(*entry.policy, *result.rule);
@@ -190,8 +186,9 @@ Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
     plan.create(with_results(empty_report(subject), std::move(entries)));
   }
   if (!plan.writes().empty()) {
-    tell_violations(plan, subject, results);
+    const ResultEvents events{subject, context.background().policy_set.get(), &context.settings()};
     for (const PolicyResult& outcome : results) {
+      for (Event& event : events.of_scan(outcome)) plan.record(std::move(event));
       for (const RuleResult& result : outcome.rules) {
         result_counter(*outcome.policy, result, "scan").add();
       }
@@ -232,7 +229,6 @@ Plan report_review(const Object& subject, const std::vector<PolicyResult>& resul
   }
   Plan plan;
   if (digest_of(entries) == digest_of(before)) return plan;
-  tell_violations(plan, subject, results);
   const Object next = with_results(present, std::move(entries));
   return report ? plan.update(present, next) : plan.create(next);
 }

@@ -6,6 +6,10 @@ namespace keelson::policy::serve {
 
 std::optional<Event> as_configured(Event event, const Settings& settings,
                                    const Configuration& configuration) {
+  // A rule about Events would otherwise meet the Event that tells of it, and so on without end.
+  if (event.about.kind() == "Event" || (event.related && event.related->kind() == "Event")) {
+    return std::nullopt;
+  }
   const bool is_success = event.reason == "PolicyApplied";
   if (std::ranges::count(settings.omitted_events, event.reason) > 0 ||
       (is_success && !configuration.tells_success(event.action))) {

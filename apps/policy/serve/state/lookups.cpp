@@ -10,6 +10,8 @@
 #include "keelson/http/url.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/serve/state/shared_lookups.h"
+
 namespace keelson::policy::serve {
 namespace {
 
@@ -69,11 +71,15 @@ Task<Result<Value>> call_service(const Settings* settings, ApiCall call) {
   co_return answer;
 }
 
-Task<> add_answer(Client client, const Settings* settings, ApiCall call, Semaphore* turns,
-                  std::size_t* bytes, Result<Value>* answer) {
+Task<> add_answer(LookupOptions options, ApiCall call, Semaphore* turns, Result<Value>* answer) {
+  std::size_t* bytes = &options.results->looked_up_bytes;
   const Semaphore::Permit turn = co_await turns->acquire();
   if (*bytes <= kMaxLookedUpBytes) {
-    *answer = co_await perform(std::move(client), settings, std::move(call));
+    if (options.shared != nullptr) {
+      *answer = co_await options.shared->answer(options, name_of_call(call), call);
+    } else {
+      *answer = co_await perform(options.client, options.settings, std::move(call));
+    }
     if (*answer) *bytes += (*answer)->weight();
   }
   if (*bytes > kMaxLookedUpBytes) {
@@ -84,6 +90,8 @@ Task<> add_answer(Client client, const Settings* settings, ApiCall call, Semapho
 }  // namespace
 
 Error not_loaded() { return Error("it has yet to be looked up", kNotLoaded); }
+
+Error too_late() { return Error("no answer came in time", "Timeout"); }
 
 Result<Value> LookupCluster::get(std::string_view api_version, std::string_view kind,
                                  std::string_view ns, std::string_view name) {
@@ -147,21 +155,19 @@ Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall cal
 }
 
 Task<> look_up(LookupOptions options, std::vector<ApiCall> calls) {
-  const auto& [client, settings, deadline, lookups] = options;
-  const Error late("no answer came in time", "Timeout");
+  const Error late = too_late();
   // Each has its own limit, so that a silent service holds up no call to the API server.
   Semaphore api_turns(kLookupsAtOnce);
   Semaphore service_turns(kLookupsAtOnce);
   Scope scope;
   for (ApiCall& call : calls) {
-    const auto [answer, is_new] = lookups->looked_up.try_emplace(name_of_call(call), late);
-    if (is_new && now() < deadline) {
+    const auto [answer, is_new] = options.results->looked_up.try_emplace(name_of_call(call), late);
+    if (is_new && now() < options.deadline) {
       Semaphore* turns = call.service.is_null() ? &api_turns : &service_turns;
-      scope.spawn(add_answer(client, settings, std::move(call), turns, &lookups->looked_up_bytes,
-                             &answer->second));
+      scope.spawn(add_answer(options, std::move(call), turns, &answer->second));
     }
   }
-  co_await with_deadline(deadline, scope.join());
+  co_await with_deadline(options.deadline, scope.join());
 }
 
 }  // namespace keelson::policy::serve

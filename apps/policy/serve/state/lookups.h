@@ -65,17 +65,22 @@ class LookupCluster : public Cluster {
 };
 
 Error not_loaded();
+Error too_late();
+
+class SharedLookups;
 
 // One call to the API server, or to a service that the settings allow.
 Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall call);
 
-// Where one evaluation's lookups go. Both pointers must outlive it. One loop.
+// Where one evaluation's lookups go. The pointers must outlive it. One loop.
 struct LookupOptions {
   Client client;
   const Settings* settings = nullptr;
   // An answer that has not come by then is an error.
   Instant deadline;
   LookupResults* results = nullptr;
+  // Shares the calls with other evaluations, when it is set.
+  SharedLookups* shared = nullptr;
 };
 
 // Makes the calls side by side, and adds their answers to the results.

@@ -8,6 +8,8 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/compile/compile.h"
+#include "apps/policy/serve/state/config_map.h"
+
 namespace keelson::policy::serve {
 namespace {
 
@@ -34,7 +36,7 @@ ApiResources with_vanished(ApiResources served, const ApiResources& known) {
 
 }  // namespace
 
-PolicyCache::PolicyCache(Runtime* runtime, Settings settings)
+PolicyCache::PolicyCache(Client client, Runtime* runtime, Settings settings)
     : runtime_(runtime), settings_(std::move(settings)) {
   runtime_->watch({.query = {.resource = resources::namespaces()}});
   runtime_->listen(resources::namespaces(), [this](std::span<const Change> /*changes*/) {
@@ -43,6 +45,12 @@ PolicyCache::PolicyCache(Runtime* runtime, Settings settings)
   });
   runtime_->listen(resources::custom_resource_definitions(),
                    [this](std::span<const Change> /*changes*/) { mark_stale(); });
+  scope_.spawn(follow_configuration(std::move(client), runtime_,
+                                    Key(settings_.ns, settings_.config_map),
+                                    [this](std::shared_ptr<const Configuration> configuration) {
+                                      configuration_ = std::move(configuration);
+                                      mark_stale();
+                                    }));
   scope_.spawn(follow_discovery());
   scope_.spawn(publish_changes());
 }
@@ -123,7 +131,8 @@ bool PolicyCache::can_compile() const {
   const auto is_loading = [&](const Resource& resource) {
     return runtime_->cache(resource)->state() == Cache::State::loading;
   };
-  if (!api_ || is_loading(resources::custom_resource_definitions())) return false;
+  if (!api_ || !configuration_ || is_loading(resources::custom_resource_definitions()))
+    return false;
   if (!policy_set_->is_loaded && is_loading(resources::namespaces())) return false;
   return std::ranges::none_of(watched_, [&](const auto& kind) {
     return is_loading(kind.second) &&
@@ -134,6 +143,7 @@ bool PolicyCache::can_compile() const {
 
 PolicySet PolicyCache::compile() const {
   PolicySet policy_set{.is_loaded = true, .api = api_, .former = former_};
+  policy_set.configuration = configuration_;
   const Snapshot definitions =
       runtime_->cache(resources::custom_resource_definitions())->snapshot();
   for (const auto& [kind, resource] : watched_) {

@@ -12,7 +12,7 @@
 
 namespace keelson::policy::serve {
 
-// Follows the cluster's policies, exceptions and kinds, on every replica. One loop.
+// Follows the cluster's policies, exceptions, kinds and configuration, on every replica. One loop.
 class PolicyCache {
  public:
   using OneLoop = void;
@@ -24,7 +24,7 @@ class PolicyCache {
   };
 
   // The runtime must not run once this is dropped.
-  PolicyCache(Runtime* runtime, Settings settings);
+  PolicyCache(Client client, Runtime* runtime, Settings settings);
 
   const Latest& latest() const { return latest_; }
   // Ends once every policy has been read.
@@ -46,6 +46,8 @@ class PolicyCache {
   Runtime* runtime_;
   Settings settings_;
   std::shared_ptr<const ApiResources> api_;
+  // Null until the ConfigMap has been read, or is known to be absent.
+  std::shared_ptr<const Configuration> configuration_;
   std::map<const CustomKind*, Resource> watched_;
   std::vector<Object> former_;
   Latest latest_;

@@ -12,6 +12,7 @@
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/admission/context.h"
 #include "apps/policy/serve/admission/follow_up.h"
+#include "apps/policy/serve/state/shared_lookups.h"
 #include "src/client/tests/scripted_server.h"
 
 namespace keelson::policy::serve {
@@ -23,14 +24,14 @@ constexpr std::size_t kMiB = 1U << 20U;
 struct Talker final : http::Transport {
   Task<Result<http::Response>> send(http::Request /*request*/) override {
     ++requests;
+    most_at_once = std::max(most_at_once, ++at_once);
     co_await sleep_for(1ms);
+    --at_once;
     co_return http::Response{.body = '"' + std::string(bytes - 2, 'x') + '"'};
   }
 
   Task<http::Response> serve() {
-    most_at_once = std::max(most_at_once, ++at_once);
     Result<http::Response> response = co_await send({});
-    --at_once;
     co_return *std::move(response);
   }
 
@@ -110,6 +111,38 @@ TEST_F(Lookups, Take8MiBFromAService) {
     EXPECT_EQ(answered_of(1, service), 0U);
     EXPECT_EQ(refusal_, "the body is larger than 8388608 bytes");
   }
+}
+
+TEST_F(Lookups, OfManyReviewsShareAListThatHasYetToBeSent) {
+  SharedLookups shared;
+  std::vector<LookupResults> results(40);
+  Scope reviews;
+  const auto review = [&](std::size_t index, std::string url) {
+    reviews.spawn(look_up({Client(talker_), &settings_, now() + 5min, &results[index], &shared},
+                          {{.url = std::move(url)}}));
+  };
+  review(0, "/api/v1/pods");
+  for (int turn = 0; turn < 100 && talker_->requests == 0; ++turn)
+    loop_.run(scripted::pass_time(0s));
+  ASSERT_EQ(talker_->requests, 1U);
+  for (std::size_t i = 1; i < results.size(); ++i) review(i, "/api/v1/pods");
+  loop_.run(reviews.join());
+  // The later reviews must not get a list that was begun before they were.
+  EXPECT_EQ(talker_->requests, 2U);
+  for (const LookupResults& each : results) EXPECT_TRUE(each.looked_up.at("/api/v1/pods"));
+}
+
+TEST_F(Lookups, OfAllReviewsFetchEightListsAtOnce) {
+  SharedLookups shared;
+  std::vector<LookupResults> results(40);
+  Scope reviews;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    reviews.spawn(look_up({Client(talker_), &settings_, now() + 5min, &results[i], &shared},
+                          {{.url = fmt::format("/api/v1/namespaces/n{}/pods", i)}}));
+  }
+  loop_.run(reviews.join());
+  EXPECT_EQ(talker_->requests, 40U);
+  EXPECT_EQ(talker_->most_at_once, 8U);
 }
 
 class WhatReviewsLeave : public ::testing::Test {
