@@ -341,3 +341,10 @@ rules:
   - {name: negated, validate: {cel: {expressions: [{expression: "!authorizer.serviceAccount('a', 'b').path('/').check('get').allowed()"}]}}}
   - {name: handled, validate: {cel: {expressions: [{expression: "authorizer.requestResource.check('get').errored()"}]}}}
 want: ["negated fail: failed to check access", handled pass]
+---
+name: includes
+documents:
+  - kind: ValidatingPolicy
+    name: p
+    spec: {validations: [{expression: "[1, 2].includes(2) && ![1].includes(2) && object.kind.includes('Pod') && !object.kind.includes('P')"}]}
+want: [p pass]

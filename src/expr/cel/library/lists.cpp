@@ -123,6 +123,15 @@ Result<Datum> index_in_list(const Call& call) {
   return answer(-1);
 }
 
+// Anything but a list includes only itself.
+Result<Datum> includes_item(const Call& call) {
+  if (!call[0].is(Kind::list)) return answer(call[0] == call[1]);
+  for (std::size_t i = 0; i < call[0].size(); ++i) {
+    if (call[0].at(i) == call[1]) return answer(true);
+  }
+  return answer(false);
+}
+
 Result<Datum> slice_list(const Call& call) {
   const std::int64_t start = call[1].as_integer();
   const std::int64_t end = call[2].as_integer();
@@ -188,6 +197,7 @@ constexpr auto kListFunctions = std::to_array<Function>({
     {"math.greatest", "number...", extreme},
     {".indexOf", "list, dyn", index_in_list},
     {".lastIndexOf", "list, dyn", index_in_list},
+    {".includes", "dyn, dyn", includes_item},
     {".slice", "list, int, int", slice_list},
     {".flatten", "list", flatten_list},
     {".flatten", "list, int", flatten_list},

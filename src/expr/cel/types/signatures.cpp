@@ -72,6 +72,7 @@ base64.decode(string) bytes
 sets.contains|sets.equivalent|sets.intersects(list(A), list(A)) bool
 lists.range(int) list(int)
 .distinct|.reverse(list(A)) list(A)
+.includes(dyn, dyn) bool
 .slice(list(A), int, int) list(A)
 .flatten(list(list(A))) list(A)
 .flatten(list(dyn), int) list(dyn)
