@@ -196,9 +196,10 @@ int exit_code(const ApplyFlags& flags, const Summary& summary) {
 Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::string>& policies) {
   KEELSON_CHECK(check_flags(flags, policies));
   KEELSON_TRY(const Job job, load_job(flags, policies));
-  for (const std::string& warning : job.offline.warnings) {
+  const auto warn = [](std::string_view warning) {
     print(printable(fmt::format("warning: {}\n", warning)), stderr);
-  }
+  };
+  std::ranges::for_each(job.offline.warnings, warn);
   for (const RefusedPolicy& policy : job.offline.refused) {
     print(printable(fmt::format("error: {}\n", policy.error.message())), stderr);
   }
@@ -211,6 +212,8 @@ Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::strin
     evaluated.line = 1;
     job.record(evaluated, findings);
   }
+  std::ranges::for_each(findings.warnings, warn);
+  if (findings.resources == 0 && !flags.cluster) warn("the files hold no resource");
   for (const RefusedPolicy& policy : job.offline.refused) findings.add(policy);
   if (!flags.output.empty()) KEELSON_CHECK(write_objects(flags.output, findings.objects));
   // When the documents are piped to another program, nothing else may go to standard output.

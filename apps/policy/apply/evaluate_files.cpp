@@ -47,6 +47,10 @@ Result<Findings> evaluate_batch(const std::shared_ptr<const Job>& job, const Bat
   const auto evaluate_all = [&](std::span<const Document> documents) -> Result<> {
     for (const Document& document : documents) {
       KEELSON_TRY(const Value resource, as_resource(document));
+      if (const std::optional<Error> typo = misspelt_kind(resource)) {
+        findings.warnings.push_back(
+            fmt::format("{}:{}: {}", document.file->name, document.line, typo->message()));
+      }
       ResourceResult evaluated = evaluate_resource(job->offline, resource, {cluster, cluster});
       if (job->presentation.collects_objects) {
         evaluated.mutated = with_nulls_of(document.value, evaluated.mutated);

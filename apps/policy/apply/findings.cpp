@@ -228,6 +228,7 @@ void Findings::append(Findings later) {
   resources += later.resources;
   summary.add(later.summary);
   explanation += later.explanation;
+  move_to_end(later.warnings, warnings);
   move_to_end(later.text, text);
   move_to_end(later.rows, rows);
   move_to_end(later.objects, objects);

@@ -45,6 +45,7 @@ struct Findings {
   std::size_t resources = 0;
   Summary summary;
   std::string explanation;
+  std::vector<std::string> warnings;
   // In pieces, so that appending copies nothing.
   std::vector<std::string> text;
   // The table's rows, without the heading and the row numbers.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <filesystem>
 #include <optional>
 
@@ -231,6 +232,20 @@ Result<Value> load_payload(const std::string& path) {
   KEELSON_TRY(const std::string text,
               read_file(path == "-" ? "/dev/stdin" : path, kMaxYamlDocumentBytes));
   return parse_yaml(text, path);
+}
+
+std::optional<Error> misspelt_kind(const Value& object) {
+  const std::string_view kind = object["kind"].as_string();
+  const std::string_view api_version = object["apiVersion"].as_string();
+  if (find_builtin_kind(api_version, kind) != nullptr) return std::nullopt;
+  const BuiltinKind* near = find_builtin_name(kind);
+  if (near != nullptr && equal_ignoring_case(near->resource().api_version(), api_version)) {
+    return fail("{}: there is no kind {} in {}; did you mean {}?", identity_of(object), quote(kind),
+                quote(api_version), near->resource().kind);
+  }
+  const auto is_foreign = [](unsigned char c) { return std::isalnum(c) == 0 && c != '-'; };
+  if (std::ranges::none_of(kind, is_foreign)) return std::nullopt;
+  return fail("{}: a kind has only ASCII letters, digits and hyphens", identity_of(object));
 }
 
 bool is_cluster_scoped(const Value& object) {

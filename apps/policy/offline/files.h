@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -60,6 +61,8 @@ Result<ContextFile> load_context(const std::string& path);
 // A JSON or YAML document of any shape.
 Result<Value> load_payload(const std::string& path);
 
+// A warning for a kind such as "POD" or "Pod.", which no cluster has and no rule for Pods matches.
+std::optional<Error> misspelt_kind(const Value& object);
 // Of a built-in kind that has no namespace.
 bool is_cluster_scoped(const Value& object);
 std::string_view name_of(const Value& object);

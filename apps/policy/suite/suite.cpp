@@ -195,6 +195,9 @@ Result<Suite> Suite::load(const Document& written) {
   KEELSON_CHECK(load_offline_evaluation(suite));
   KEELSON_CHECK(add_resources(suite, test.value["resources"], suite.resources));
   drop_duplicates(suite);
+  for (const Value& resource : suite.resources) {
+    if (const auto typo = misspelt_kind(resource)) suite.warnings.push_back(typo->message());
+  }
   KEELSON_CHECK(load_payloads(suite));
   KEELSON_CHECK(load_cluster(suite, context));
   return suite;

@@ -133,6 +133,13 @@ TEST_F(PolicyCommands, ApplyGivesProgramsOnlyDocuments) {
   expect_text(apply({"-e", exceptions}).output, "pass: 2, fail: 0, warn: 0, error: 0, skip: 1");
 }
 
+TEST_F(PolicyCommands, ApplyWarnsOfAKindThatIsMisspeltAndOfNoResources) {
+  expect_text(apply({}, "{apiVersion: v1, kind: POD}").errors, "did you mean Pod?");
+  expect_text(apply({}, "{apiVersion: v1, kind: Pod.}").errors, "<stdin>:1: ");
+  expect_text(apply({}, "").errors, "warning: the files hold no resource");
+  EXPECT_EQ(apply({}, "{apiVersion: serving.knative.dev/v1, kind: Service}").errors, "");
+}
+
 TEST_F(PolicyCommands, ApplyWritesSarifAndJunit) {
   const std::string file = folder().write("my pods.yaml", kResources);
   const auto outcome = apply({"-r", file, "--output-format", "sarif", "-v", "4"}, "");
