@@ -119,6 +119,7 @@ cel::Declarations kyverno_declarations(RuleType type, bool namespaced) {
       cel::Declarations::parse_types("object dyn; oldObject dyn"));
   declared.add_functions(kKyvernoSignatures);
   declared.add_functions(namespaced ? kNamespacedSignatures : kClusterWideSignatures);
+  if (namespaced) declared.variables.erase("http");
   if (type == RuleType::generate) {
     declared.variables.emplace("generator", cel::Type{"generator.Context"});
     declared.mixed_literals = true;

@@ -108,6 +108,16 @@ RuleType rule_type_of_kind(std::string_view kind) {
 
 }  // namespace
 
+bool suits_webhook(std::string_view expression) {
+  // The checker knows these, and the API server's webhooks lack them or get other values.
+  for (const char* name : {"namespaceObject", "params", "variables", "authorizer", "cel.bind",
+                           "math.", "base64.", "regex."}) {
+    if (expression.contains(name)) return false;
+  }
+  const auto type = cel::check_types(expression, kubernetes_declarations(RuleType::validate));
+  return type && type->name == "bool";
+}
+
 void warn_of_type_errors(Policy& policy) {
   const Field spec = Field(policy.source)["spec"];
   if (!policy.is_cel_kind()) {
@@ -120,7 +130,10 @@ void warn_of_type_errors(Policy& policy) {
       policy,
       is_kyvernos ? kyverno_declarations(type, !policy.ns.empty()) : kubernetes_declarations(type),
       is_kyvernos);
-  const bool conditions_read_variables = is_kyvernos && type == RuleType::mutate;
+  // The API server, to which Kyverno may hand a MutatingPolicy, tests conditions before variables.
+  const bool conditions_read_variables =
+      is_kyvernos && type == RuleType::mutate &&
+      !spec.value().at({"autogen", "mutatingAdmissionPolicy", "enabled"}).as_bool();
   if (!conditions_read_variables) checker.check_conditions(spec["matchConditions"]);
   checker.declare_variables(spec["variables"]);
   if (conditions_read_variables) checker.check_conditions(spec["matchConditions"]);

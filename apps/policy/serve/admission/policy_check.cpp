@@ -171,7 +171,14 @@ AdmissionVerdict check_policy(const AdmissionRequest& request, const Settings& s
     verdict.warnings.push_back("Kyverno would refuse this: " + kyvernos.refusal);
   }
   const Result<> checked = check_document(request, settings, cluster, verdict.warnings);
-  return checked ? verdict : AdmissionVerdict::deny(checked.error().message());
+  if (checked) return verdict;
+  AdmissionVerdict denial = AdmissionVerdict::deny(checked.error().message());
+  // Kyverno repeats its reason for refusing a CEL policy as a warning.
+  if (settings.kyverno_compat && is_policy(request.object()) &&
+      is["apiVersion"].as_string().starts_with("policies.kyverno.io/")) {
+    denial.warnings.push_back(denial.message);
+  }
+  return denial;
 }
 
 }  // namespace keelson::policy::serve

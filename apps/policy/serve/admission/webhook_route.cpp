@@ -25,17 +25,38 @@ std::string_view family_of(const Policy& policy) {
   return found != custom_kinds().end() ? found->short_name : kClassicGroup;
 }
 
+// With --kyverno-compat, these have a webhook of their own. A dot in the name could make two
+// webhooks' names alike.
+bool is_fine_grained(const Policy& policy) {
+  if (!policy.kind.ends_with("ValidatingPolicy") && !policy.kind.ends_with("MutatingPolicy")) {
+    return false;
+  }
+  const Value& spec = policy.source["spec"];
+  return (spec["matchConditions"].size() > 0 || policy.webhook_timeout_seconds > 0 ||
+          spec.at({"matchConstraints", "matchPolicy"}).as_string() == "Exact") &&
+         policy.ns.size() + policy.name.size() <= kMaxOwnWebhookName && !policy.name.contains('.');
+}
+
+// No name has an underscore, so it can set off the kind.
+std::string own_group(const Policy& policy) {
+  std::string group =
+      fmt::format("{}{}{}{}", kOwnGroup, policy.ns, policy.ns.empty() ? "" : ".", policy.name);
+  return policy.is_cel_kind() ? fmt::format("{}_{}", group, family_of(policy)) : group;
+}
+
 }  // namespace
 
 std::string webhook_group(const Policy& policy, bool is_divided, const Settings& settings) {
-  if (has_own_webhook(policy)) return std::string(kOwnGroup) + policy.name;
+  if (has_own_webhook(policy) || (settings.kyverno_compat && is_fine_grained(policy))) {
+    return own_group(policy);
+  }
   if (settings.kyverno_compat) return std::string(family_of(policy));
   return std::string(is_divided ? kSharedGroup : "");
 }
 
 bool WebhookRoute::is_own_webhook_of(const Policy& policy) const {
-  return policy.kind == "ClusterPolicy" && group.starts_with(kOwnGroup) &&
-         std::string_view(group).substr(kOwnGroup.size()) == policy.name;
+  return policy.kind != "Policy" && group.starts_with(kOwnGroup) && group.contains(policy.name) &&
+         group == own_group(policy);
 }
 
 bool WebhookRoute::takes_common_conditions() const {
@@ -46,7 +67,8 @@ bool WebhookRoute::serves(const Policy& policy, RuleType type, const Settings& s
   const WebhookRoute needed = of(policy, type, settings);
   if (needed.mutating != mutating || needed.fail_open != fail_open) return false;
   if (group.empty() || is_own_webhook_of(policy)) return true;
-  return (group == kSharedGroup || group == family_of(policy)) && !has_own_webhook(policy);
+  if (has_own_webhook(policy)) return false;
+  return group == kSharedGroup || (group == family_of(policy) && !is_fine_grained(policy));
 }
 
 // Denials quote the name, and people's scripts know Kyverno's.
@@ -54,6 +76,10 @@ std::string WebhookRoute::name() const {
   const std::string_view verb = mutating ? "mutate" : "validate";
   const std::string_view policy = fail_open ? "ignore" : "fail";
   if (takes_common_conditions()) return fmt::format("{}.kyverno.svc-{}", verb, policy);
+  if (const std::size_t kind = group.find('_'); kind != std::string::npos) {
+    return fmt::format("{}.validate.kyverno.svc-{}-{}", group.substr(kind + 1), policy,
+                       group.substr(0, kind));
+  }
   if (group.starts_with(kOwnGroup)) return fmt::format("{}.kyverno.svc-{}-{}", verb, policy, group);
   // Kyverno calls even a MutatingPolicy's webhook "validate", and names are only unique within a
   // configuration.

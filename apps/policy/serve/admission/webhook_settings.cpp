@@ -3,6 +3,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/cel/type_check.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/engine/wildcard.h"
 #include "apps/policy/serve/admission/webhooks.h"
@@ -24,6 +25,34 @@ void add_conditions(Webhook& webhook, std::string_view prefix, const Value& cond
   for (std::size_t i = 0; i < conditions.items().size(); ++i) {
     add_condition(webhook, fmt::format("{}{}", prefix, i), conditions[i]["expression"]);
   }
+}
+
+// The API server tests those of a CEL policy's conditions that it can, and keelson all of them. A
+// rule of autogen has conditions of its own, which hold only for its resources.
+void add_cel_conditions(Webhook& webhook, const Policy& policy) {
+  constexpr std::size_t kMaxConditions = 48;
+  constexpr std::size_t kMaxBytes = 4096;
+  std::vector<Value> conditions;
+  for (const auto& rule : policy.rules) {
+    Value plurals = Value::array();
+    for (const Interest& interest : rule->traits().interests)
+      plurals = plurals.appended(interest.plural);
+    for (const Value& condition : rule->traits().source["matchConditions"].items()) {
+      std::string expression(condition["expression"].as_string());
+      if (expression.size() > kMaxBytes || !suits_webhook(expression)) continue;
+      if (policy.rules.size() > 1) {
+        expression = fmt::format("!(request.resource.resource in {}) || ({}\n)", to_json(plurals),
+                                 expression);
+      }
+      if (conditions.size() < kMaxConditions)
+        conditions.push_back(condition.with("expression", expression));
+    }
+  }
+  add_conditions(webhook, kFromPolicy, Value::take_array(conditions));
+  if (policy.ns.empty()) return;
+  // The selector is tested first, so a tenant's conditions never run for another namespace.
+  webhook.fields = webhook.fields.with(
+      {"namespaceSelector", "matchLabels", "kubernetes.io/metadata.name"}, policy.ns);
 }
 
 // Beside wildcards, a pattern has only the characters of a namespace's name.
@@ -74,7 +103,10 @@ void add_webhook_settings(Webhook& webhook, const PolicySet& policy_set, const S
     add_conditions(webhook, kFromConfigMap, configuration.match_conditions);
   }
   for (const PolicySet::Entry& entry : policy_set.entries) {
-    if (entry.policy && route->is_own_webhook_of(*entry.policy)) {
+    if (!entry.policy || !route->is_own_webhook_of(*entry.policy)) continue;
+    if (entry.policy->is_cel_kind()) {
+      add_cel_conditions(webhook, *entry.policy);
+    } else {
       add_conditions(webhook, kFromPolicy,
                      entry.object.at({"spec", "webhookConfiguration", "matchConditions"}));
     }

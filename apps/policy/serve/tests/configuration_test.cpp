@@ -241,5 +241,33 @@ TEST_F(Configured, AFailedMutationIsRefusedInKyvernosWordsWithTheFlag) {
       << refusal();
 }
 
+TEST_F(Configured, ACelPolicysConditionsGoToAWebhookOfItsOwnUnderTheFlag) {
+  for (const char* ns : {"a", "b"}) {
+    policy_set_.entries.push_back(compile_entry(Object(parse_yaml(R"(
+      {apiVersion: policies.kyverno.io/v1, kind: NamespacedValidatingPolicy, metadata: {name: p},
+       spec: {validations: [{expression: 'false'}], autogen: {podControllers: {controllers: []}},
+         matchConditions: [{name: a, expression: '1 < 2'}, {name: b, expression: "md5('') != ''"}],
+         matchConstraints: {resourceRules: [
+           {apiGroups: [''], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}}})")
+                                                           .value()
+                                                           .with({"metadata", "namespace"}, ns))));
+  }
+  const Value pod = object_of("v1", "Pod");
+  const auto judges_at = [&](const Webhook& webhook) {
+    return judges_of(pod, WebhookRoute::at(webhook.path).value());
+  };
+  EXPECT_EQ(judges_at(webhook_named("validate.kyverno.svc-fail")), "p");
+
+  settings_.kyverno_compat = true;
+  const Webhook own = webhook_named("nvpol.validate.kyverno.svc-fail-finegrained-a.p");
+  EXPECT_TRUE(mentions(own.fields["matchConditions"], {"1 < 2"}));
+  EXPECT_FALSE(mentions(own.fields["matchConditions"], {"md5"}));
+  EXPECT_EQ(own.fields.at({"namespaceSelector", "matchLabels", "kubernetes.io/metadata.name"}),
+            "a");
+  EXPECT_EQ(judges_at(own), "p");
+  EXPECT_EQ(judges_at(webhook_named("nvpol.validate.kyverno.svc-fail-finegrained-b.p")), "");
+  EXPECT_EQ(judges_of(pod, {.group = "nvpol"}), "");
+}
+
 }  // namespace
 }  // namespace keelson::policy::serve
