@@ -65,10 +65,10 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [configmaps, resourcequotas, limitranges]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
-    verbs: [create, patch, delete]
+    verbs: [create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

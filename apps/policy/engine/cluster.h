@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "keelson/api/selector.h"
 #include "keelson/base/result.h"
 #include "keelson/value/value.h"
 
@@ -49,6 +50,14 @@ class Cluster {
   // With apiVersion and kind on every item. An empty `ns` is every namespace.
   virtual Result<std::vector<Value>> list(std::string_view api_version, std::string_view kind,
                                           std::string_view ns) = 0;
+  // Those of list() that have the labels. A cluster that can leave the rest unread overrides it.
+  virtual Result<std::vector<Value>> select(std::string_view api_version, std::string_view kind,
+                                            std::string_view ns, const LabelSelector& labels) {
+    KEELSON_TRY(std::vector<Value> objects, list(api_version, kind, ns));
+    std::erase_if(
+        objects, [&](const Value& one) { return !labels.matches(one.at({"metadata", "labels"})); });
+    return objects;
+  }
   virtual Result<Value> call(const ApiCall& call) = 0;
   // The data of a GlobalContextEntry, named "entry" or "entry.projection".
   virtual Result<Value> global_entry(std::string_view name) = 0;

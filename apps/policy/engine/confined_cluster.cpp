@@ -62,11 +62,12 @@ Result<Value> ConfinedCluster::get(std::string_view api_version, std::string_vie
   return object;
 }
 
-Result<std::vector<Value>> ConfinedCluster::list(std::string_view api_version,
-                                                 std::string_view kind, std::string_view ns) {
+Result<std::vector<Value>> ConfinedCluster::select(std::string_view api_version,
+                                                   std::string_view kind, std::string_view ns,
+                                                   const LabelSelector& labels) {
   if (ns.empty()) ns = ns_;
   KEELSON_CHECK(check_reach(api_version, kind, ns));
-  KEELSON_TRY(std::vector<Value> objects, noted(cluster_.list(api_version, kind, ns)));
+  KEELSON_TRY(std::vector<Value> objects, noted(cluster_.select(api_version, kind, ns, labels)));
   std::erase_if(objects, [&](const Value& object) {
     return !ns_.empty() && object.at({"metadata", "namespace"}).as_string() != ns_;
   });

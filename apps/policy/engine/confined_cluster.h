@@ -20,7 +20,11 @@ class ConfinedCluster : public Cluster {
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
                     std::string_view name) override;
   Result<std::vector<Value>> list(std::string_view api_version, std::string_view kind,
-                                  std::string_view ns) override;
+                                  std::string_view ns) override {
+    return select(api_version, kind, ns, {});
+  }
+  Result<std::vector<Value>> select(std::string_view api_version, std::string_view kind,
+                                    std::string_view ns, const LabelSelector& labels) override;
   Result<Value> call(const ApiCall& call) override;
   Result<Value> global_entry(std::string_view name) override;
   Result<Value> image_data(std::string_view image) const override {

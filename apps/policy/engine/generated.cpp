@@ -3,6 +3,8 @@
 #include <cctype>
 
 #include "keelson/api/names.h"
+#include "keelson/api/schema.h"
+#include "keelson/value/json.h"
 
 namespace keelson::policy {
 namespace {
@@ -23,6 +25,19 @@ Value with_origin_labels(Value object, std::string_view role, const Value& origi
   label("kind", origin["kind"].as_string());
   label("namespace", origin.at({"metadata", "namespace"}).as_string());
   label("uid", origin.at({"metadata", "uid"}).as_string());
+  return object;
+}
+
+// A variable that is a whole value keeps its type, but the API server takes only strings here.
+Value with_text_metadata(Value object) {
+  const Value metadata = object["metadata"];
+  for (const std::string_view field : {"labels", "annotations"}) {
+    for (const Member& pair : metadata[field].members()) {
+      if (pair.value.is_string()) continue;
+      object = object.with({"metadata", field, pair.name()},
+                           pair.value.is_null() ? "" : to_json(pair.value));
+    }
+  }
   return object;
 }
 
@@ -53,11 +68,17 @@ Result<Generated> generate_object(Evaluation& evaluation, const Value& object) {
   }
   KEELSON_CHECK(evaluation.cluster().check_reach(object["apiVersion"].as_string(), kind,
                                                  object.at({"metadata", "namespace"}).as_string()));
-  Value labelled = object.with({"metadata", "labels", kManagedByLabel}, "kyverno");
+  Value labelled =
+      with_text_metadata(object).with({"metadata", "labels", kManagedByLabel}, "kyverno");
   labelled = with_generate_label(labelled, "policy-name", name_as_label(evaluation.policy().name));
   labelled = with_generate_label(labelled, "policy-namespace", evaluation.policy().ns);
   labelled = with_generate_label(labelled, "rule-name", name_as_label(evaluation.rule().name()));
-  return Generated{with_origin_labels(labelled, "trigger", evaluation.request().subject())};
+  const Value& trigger = evaluation.request().subject();
+  const std::string_view trigger_name = trigger.at({"metadata", "name"}).as_string();
+  if (evaluation.policy().is_cel_kind() && is_label_value(trigger_name)) {
+    labelled = with_generate_label(labelled, "trigger-name", trigger_name);
+  }
+  return Generated{with_origin_labels(labelled, "trigger", trigger)};
 }
 
 Result<Generated> generate_clone(Evaluation& evaluation, const Value& source, std::string_view ns,
@@ -74,6 +95,26 @@ Result<Generated> generate_clone(Evaluation& evaluation, const Value& source, st
               generate_object(evaluation, with_origin_labels(copy, "source", source)));
   generated.source = source;
   return generated;
+}
+
+Result<> generate_into(Evaluation& evaluation, std::string_view ns, const Value& given,
+                       std::vector<Generated>& generated) {
+  const bool is_list = given["items"].is_array() && !given["metadata"].contains("name");
+  for (const Value& object : is_list ? given["items"].items() : std::span(&given, 1)) {
+    KEELSON_CHECK(evaluation.step());
+    const BuiltinKind* builtin =
+        find_builtin_kind(object["apiVersion"].as_string(), object["kind"].as_string());
+    const std::string_view into = builtin != nullptr && !builtin->namespaced ? "" : ns;
+    const Value& metadata = object["metadata"];
+    const Value placed = into.empty() ? object.without({"metadata", "namespace"})
+                                      : object.with({"metadata", "namespace"}, into);
+    KEELSON_TRY(Generated one,
+                metadata.contains("uid")
+                    ? generate_clone(evaluation, object, into, metadata["name"].as_string())
+                    : generate_object(evaluation, placed));
+    generated.push_back(std::move(one));
+  }
+  return {};
 }
 
 }  // namespace keelson::policy

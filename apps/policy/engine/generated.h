@@ -22,4 +22,9 @@ Result<Generated> generate_object(Evaluation& evaluation, const Value& object);
 Result<Generated> generate_clone(Evaluation& evaluation, const Value& source, std::string_view ns,
                                  std::string_view name);
 
+// For a GeneratingPolicy: adds the object, or each item of a list of objects, in the namespace. One
+// that was read from the cluster is cloned.
+Result<> generate_into(Evaluation& evaluation, std::string_view ns, const Value& given,
+                       std::vector<Generated>& generated);
+
 }  // namespace keelson::policy

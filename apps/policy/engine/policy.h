@@ -60,6 +60,15 @@ struct RuleTraits {
   bool orphans_on_policy_delete = false;
 };
 
+// The little that a cache of metadata knows of an object.
+struct Candidate {
+  const Resource& resource;
+  std::string_view ns;
+  std::string_view name;
+  // nullptr when they are not known.
+  const Value* labels = nullptr;
+};
+
 // One rule of a policy. Each kind of policy has its own subclasses.
 class Rule {
  public:
@@ -74,6 +83,8 @@ class Rule {
   virtual void evaluate(Evaluation& evaluation) const = 0;
   // Whether its failure or error would refuse this request.
   virtual bool enforces(Evaluation& /*evaluation*/) const { return traits_.may_enforce; }
+  // False only if no write of such an object can match.
+  virtual bool may_match(const Candidate& /*candidate*/) const { return true; }
 
  private:
   RuleTraits traits_;

@@ -1,3 +1,4 @@
-keelson_module(policy_serve USES policy_engine manager)
+find_package(ZLIB REQUIRED)
+keelson_module(policy_serve USES policy_engine manager LIBRARIES ZLIB::ZLIB)
 keelson_tests(policy_serve USES policy_serve)
 keelson_tests(policy_serve_cluster FOLDER tests/cluster CLUSTER RUNS_KEELSON USES api testing)

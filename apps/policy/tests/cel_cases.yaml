@@ -256,6 +256,37 @@ documents:
 want: [makes pass]
 outputs: [{kind: ConfigMap, metadata: {name: web, namespace: default}}, {kind: Secret, metadata: {name: a, namespace: copy}, type: Opaque}]
 ---
+name: generate-from-templates
+documents:
+  - kind: GeneratingPolicy
+    name: filled
+    spec:
+      variables: [{name: labels, expression: "{'count': size(object.spec.containers)}"}]
+      generate:
+        - template:
+            interpolate: cel
+            value: |
+              apiVersion: v1
+              kind: ConfigMap
+              metadata:
+                name: (( object.metadata.name ))-(( size(string((1 + 9))) ))
+                namespace: default
+                labels: (( variables.labels ))
+              data:
+                text: \((plain)) (( "))" + 'x' )) (( true ))
+              ---
+              "(( {'apiVersion': dyn('v1'), 'kind': dyn('Namespace'), 'metadata': dyn({'name': 'whole'})} ))"
+        - template: {value: "{apiVersion: v1, kind: ConfigMap, metadata: {name: as-is}, data: {text: a (( 1 )) b}}"}
+  - {kind: GeneratingPolicy, name: nested, spec: {generate: [{template: {interpolate: cel, value: "{kind: 'a(( [1] ))'}"}}]}}
+  - kind: NamespacedGeneratingPolicy
+    name: confined
+    spec: {generate: [{template: {value: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: other}}"}}]}
+want: [filled pass, "nested error: must give a scalar", "confined error: cannot reach"]
+outputs:
+  - {metadata: {name: web-2, labels: {count: "1"}}, data: {text: "((plain)) ))x true"}}
+  - {kind: Namespace, metadata: {name: whole}}
+  - {metadata: {name: as-is}, data: {text: "a (( 1 )) b"}}
+---
 name: delete
 documents:
   - {kind: DeletingPolicy, name: deletes, spec: {schedule: "0 0 * * *", conditions: [{name: a, expression: object.metadata.name == 'web'}]}}

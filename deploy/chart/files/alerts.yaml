@@ -38,6 +38,11 @@
   for: 5m
   labels: {severity: warning}
   annotations: {summary: "{{ $value }} GlobalContextEntries have missing or stale data."}
+- alert: KeelsonCheckpointFailing
+  expr: sum by (job) (rate(keelson_policy_checkpoint_failures_total{JOBS}[5m])) > 0
+  for: 15m
+  labels: {severity: warning}
+  annotations: {summary: "The progress of generate and mutate-existing rules is not being saved."}
 - alert: KeelsonReviewsFailing
   expr: sum by (job) (rate(keelson_admission_review_duration_seconds_count{JOBS, outcome="failed"}[5m])) > 0
   for: 10m

@@ -33,22 +33,6 @@ class ValidatingRule : public CelRule {
   Validations validations_;
 };
 
-class GeneratingRule : public CelRule {
- public:
-  GeneratingRule(Frame frame, NamedPrograms generations)
-      : CelRule(std::move(frame)), generations_(std::move(generations)) {}
-
- private:
-  Result<> apply(CelScope& scope) const override {
-    for (const NamedProgram& one : generations_) KEELSON_CHECK(scope.evaluate(one.program));
-    scope.evaluation().report(Status::pass, "policy evaluated successfully").generated =
-        std::move(scope.generated());
-    return {};
-  }
-
-  NamedPrograms generations_;
-};
-
 class DeletingRule : public CelRule {
  public:
   using CelRule::CelRule;
@@ -130,19 +114,6 @@ CompiledCelRule compile_validating_rule(const Field& spec) {
               Validations::compile(compiler, spec["validations"], spec["auditAnnotations"]));
   frame.traits.may_enforce = has_action(spec.value(), "Deny");
   return std::make_unique<const ValidatingRule>(std::move(frame), std::move(validations));
-}
-
-CompiledCelRule compile_generating_rule(const Field& spec) {
-  CelCompiler compiler(Dialect::kyverno, RuleType::generate);
-  KEELSON_TRY(auto frame, CelRule::Frame::compile(compiler, spec, RuleType::generate));
-  KEELSON_TRY(NamedPrograms generations, compiler.compile_conditions(spec["generate"]));
-  const auto is_enabled = [&](std::string_view key) {
-    return spec.value().at({"evaluation", key, "enabled"}).as_bool();
-  };
-  frame.traits.covers_existing = is_enabled("generateExisting");
-  frame.traits.synchronizes = is_enabled("synchronize");
-  frame.traits.orphans_on_policy_delete = is_enabled("orphanDownstreamOnPolicyDelete");
-  return std::make_unique<const GeneratingRule>(std::move(frame), std::move(generations));
 }
 
 CompiledCelRule compile_deleting_rule(const Field& spec) {

@@ -24,6 +24,9 @@ class CelRule : public Rule {
   explicit CelRule(Frame frame) : Rule(frame.traits), frame_(std::move(frame)) {}
 
   void evaluate(Evaluation& evaluation) const final;
+  bool may_match(const Candidate& candidate) const final {
+    return frame_.match.may_match(candidate);
+  }
 
  protected:
   // Called once the match conditions hold. It reports its own results, and returns an error for the

@@ -47,8 +47,9 @@ constexpr auto kCelShapes = std::to_array<Shape>({
     {"GeneratingPolicy", "+document spec:generatingSpec!"},
     {"generatingSpec",
      "+common generate:[generation]! evaluation:generatingEvaluation webhookConfiguration:webhook "
-     "useServerSideApply:flag auditAnnotations:unsupported"},
-    {"generation", "expression:text template:unsupported"},
+     "useServerSideApply:flag auditAnnotations:[annotation]"},
+    {"generation", "expression:text template:template"},
+    {"template", "value:text! interpolate:none|cel"},
     {"generatingEvaluation",
      "admission:switch generateExisting:switch synchronize:switch "
      "orphanDownstreamOnPolicyDelete:switch skipBackgroundRequests:flag"},

@@ -1,7 +1,6 @@
 #include <array>
 
 #include "keelson/api/paths.h"
-#include "keelson/api/schema.h"
 #include "keelson/api/selector.h"
 #include "keelson/base/text.h"
 
@@ -75,10 +74,8 @@ Result<Datum> list_resources(const cel::Call& call) {
   KEELSON_CHECK(require_cluster(call));
   KEELSON_TRY(const ResourceCall asked, ResourceCall::read(call, 0));
   const std::string api_version = asked.resource.api_version();
-  KEELSON_TRY(auto objects, cluster_of(call).list(api_version, asked.resource.kind, asked.ns));
-  const LabelSelector labels = LabelSelector::from_labels(asked.data);
-  std::erase_if(objects,
-                [&](const Value& one) { return !labels.matches(one.at({"metadata", "labels"})); });
+  KEELSON_TRY(auto objects, cluster_of(call).select(api_version, asked.resource.kind, asked.ns,
+                                                    LabelSelector::from_labels(asked.data)));
   return Value::map({{"apiVersion", api_version},
                      {"kind", asked.resource.kind + "List"},
                      {"items", Value::take_array(objects)}});
@@ -162,23 +159,6 @@ Result<Datum> call_service(const cel::Call& call) {
   return answer;
 }
 
-Result<> add_generated(CelScope& scope, const Value& object, std::string_view ns) {
-  KEELSON_CHECK(scope.evaluation().step());
-  const BuiltinKind* builtin =
-      find_builtin_kind(object["apiVersion"].as_string(), object["kind"].as_string());
-  if (builtin != nullptr && !builtin->namespaced) ns = {};
-  const Value& metadata = object["metadata"];
-  const Value placed = ns.empty() ? object.without({"metadata", "namespace"})
-                                  : object.with({"metadata", "namespace"}, ns);
-  // An object that was read from the cluster has a uid, and is generated as a clone.
-  KEELSON_TRY(Generated generated,
-              metadata.contains("uid")
-                  ? generate_clone(scope.evaluation(), object, ns, metadata["name"].as_string())
-                  : generate_object(scope.evaluation(), placed));
-  scope.generated().push_back(std::move(generated));
-  return {};
-}
-
 // A namespaced policy may leave the namespace out.
 Result<Datum> apply_generator(const cel::Call& call) {
   CelScope& scope = CelScope::of(call);
@@ -186,10 +166,7 @@ Result<Datum> apply_generator(const cel::Call& call) {
       call.arguments.size() > 1 ? call.text(0) : std::string_view(scope.evaluation().policy().ns);
   KEELSON_TRY(const Value objects, call.arguments.back().to_json());
   for (const Value& given : objects.items()) {
-    const bool is_list = given["items"].is_array() && !given["metadata"].contains("name");
-    for (const Value& object : is_list ? given["items"].items() : std::span(&given, 1)) {
-      KEELSON_CHECK(add_generated(scope, object, ns));
-    }
+    KEELSON_CHECK(generate_into(scope.evaluation(), ns, given, scope.generated()));
   }
   return Value(true);
 }

@@ -49,6 +49,16 @@ class MutatingExistingRule : public CelRule {
                   : scope.evaluation().report(Status::error, patched.error().message());
       result.target = target;
       result.patched_target = patched.value_or(Value());
+      result.target_subresource = subresource_for(target);
+    }
+    return {};
+  }
+
+  // The first resource rule that names the target's resource says which subresource is written.
+  std::string subresource_for(const Value& target) const {
+    const Resource resource = creation_of(target).resource;
+    for (const Interest& kind : targets_.match.interests()) {
+      if (kind.covers(resource, kind.subresource)) return kind.subresource;
     }
     return {};
   }
@@ -93,7 +103,8 @@ class MutatingExistingRule : public CelRule {
     KEELSON_TRY(const Resource resource, find_api_resource(cluster, api_version, kind.plural));
     KEELSON_TRY(const auto objects, cluster.list(api_version, resource.kind, ""));
     for (const Value& object : objects) {
-      KEELSON_TRY(const bool selected, targets_.match.selects(evaluation, resource, object));
+      KEELSON_TRY(const bool selected,
+                  targets_.match.selects(evaluation, resource, object, kind.subresource));
       if (selected) targets.push_back(object);
     }
     return {};
@@ -109,9 +120,9 @@ Result<TargetChoice> compile_target_choice(const CelCompiler& compiler, const Fi
   KEELSON_TRY(targets.match,
               ResourceMatch::compile(constraints, ResourceMatch::Operations::ignored));
   for (const Interest& kind : targets.match.interests()) {
-    if (kind.group == "*" || kind.version == "*" || kind.plural == "*" ||
-        !kind.subresource.empty()) {
-      return constraints.fault("wildcards and subresources are not supported here", kUnsupported);
+    const bool has_wildcard = kind.group == "*" || kind.version == "*" || kind.plural == "*";
+    if (kind.subresource == "*" || (has_wildcard && constraints["expression"].text().empty())) {
+      return constraints.fault("wildcards are not supported here", kUnsupported);
     }
   }
   if (!constraints["expression"].text().empty()) {

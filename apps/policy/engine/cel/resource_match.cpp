@@ -154,9 +154,18 @@ bool ResourceMatch::matches(Evaluation& evaluation) const {
   return field->empty();
 }
 
+bool ResourceMatch::may_match(const Candidate& candidate) const {
+  const auto takes_name = [&](const ResourceRule& rule) {
+    return rule.names.empty() || std::ranges::count(rule.names, candidate.name) > 0;
+  };
+  return (rules_.empty() || std::ranges::any_of(rules_, takes_name)) &&
+         (candidate.labels == nullptr || objects_.matches(*candidate.labels));
+}
+
 Result<bool> ResourceMatch::selects(Evaluation& evaluation, const Resource& resource,
-                                    const Value& object) const {
+                                    const Value& object, std::string_view subresource) const {
   Request request = creation_of(object);
+  request.subresource = subresource;
   request.resource = resource;
   KEELSON_TRY(const std::string_view field, mismatch(evaluation, request, object));
   return field.empty();

@@ -23,8 +23,10 @@ class ResourceMatch {
   std::vector<Interest> interests() const;
   // Whether the evaluation's request matches. If it does not, the explanation says why.
   bool matches(Evaluation& evaluation) const;
+  bool may_match(const Candidate& candidate) const;
   // Whether another object matches, in whichever namespace it is.
-  Result<bool> selects(Evaluation& evaluation, const Resource& resource, const Value& object) const;
+  Result<bool> selects(Evaluation& evaluation, const Resource& resource, const Value& object,
+                       std::string_view subresource = {}) const;
 
  private:
   struct ResourceRule {

@@ -33,6 +33,9 @@ class ClassicRule : public Rule {
   explicit ClassicRule(Frame frame) : Rule(frame.traits), frame_(std::move(frame)) {}
 
   void evaluate(Evaluation& evaluation) const final;
+  bool may_match(const Candidate& candidate) const final {
+    return frame_.match.may_match(candidate);
+  }
 
  protected:
   using Excepted = std::span<const ClassicException* const>;

@@ -190,6 +190,23 @@ std::string_view Match::mismatch(Evaluation& evaluation, const Request& request,
   return nearest;
 }
 
+bool Match::may_match(const Candidate& candidate) const {
+  const std::string_view ns =
+      candidate.resource.kind == "Namespace" ? candidate.name : candidate.ns;
+  const auto is_its_kind = [&](const Interest& kind) {
+    return kind.covers(candidate.resource, "");
+  };
+  const auto fits = [&](const Filter& filter) {
+    return (filter.name.empty() || wildcard_match(filter.name, candidate.name)) &&
+           (filter.names.empty() || any_wildcard_match(filter.names, candidate.name)) &&
+           (filter.namespaces.empty() || any_wildcard_match(filter.namespaces, ns)) &&
+           (filter.kinds.empty() || std::ranges::any_of(filter.kinds, is_its_kind)) &&
+           (!filter.selector || candidate.labels == nullptr ||
+            filter.selector->matches(*candidate.labels));
+  };
+  return one_is_enough_ ? std::ranges::any_of(filters_, fits) : std::ranges::all_of(filters_, fits);
+}
+
 std::vector<Interest> Match::interests() const {
   std::vector<Interest> interests;
   for (const Filter& filter : filters_) {

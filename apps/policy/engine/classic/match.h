@@ -43,6 +43,7 @@ class Match {
   // The name of the field that does not match, or empty when the block selects the object.
   std::string_view mismatch(Evaluation& evaluation, const Request& request,
                             const Value& object) const;
+  bool may_match(const Candidate& candidate) const;
 
   std::vector<Interest> interests() const;
   // The namespaces and names that it may select, for no policy in particular.

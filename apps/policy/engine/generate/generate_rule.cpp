@@ -31,8 +31,7 @@ class Generator {
   }
 
   Result<> data() {
-    Value object = generate_spec_["data"];
-    if (object.is_null()) object = Value::map();
+    Value object = generate_spec_.contains("data") ? generate_spec_["data"] : Value::map();
     if (!object.is_map()) return fail("data must be a map, not {}", type_name(object));
     if (object["kind"].as_string().empty()) object = object.with("kind", generate_spec_["kind"]);
     if (!generate_spec_["apiVersion"].as_string().empty()) {
@@ -64,11 +63,12 @@ class Generator {
     const std::size_t slash = kind.rfind('/');
     const std::string_view api_version = kind.contains('/') ? kind.substr(0, slash) : "";
     KEELSON_TRY(const LabelSelector labels, LabelSelector::from_value(list["selector"]));
-    KEELSON_TRY(const auto sources, evaluation_.cluster().list(api_version, kind.substr(slash + 1),
-                                                               list["namespace"].as_string()));
+    KEELSON_TRY(const auto sources,
+                evaluation_.cluster().select(api_version, kind.substr(slash + 1),
+                                             list["namespace"].as_string(), labels));
     for (const Value& source : sources) {
       const Value& metadata = source["metadata"];
-      if (metadata["namespace"].as_string() == ns_ || !labels.matches(metadata["labels"])) continue;
+      if (metadata["namespace"].as_string() == ns_) continue;
       KEELSON_CHECK(add(generate_clone(evaluation_, source, ns_, metadata["name"].as_string())));
     }
     return {};
@@ -94,7 +94,8 @@ struct GenerateSpec {
     if (owner["list"]) {
       KEELSON_TRY(compiled.loop, ElementLoop::compile(owner, 0));
     }
-    const Value fields = written.without("list").without("context").without("preconditions");
+    Value fields = written.without("list").without("context").without("preconditions");
+    if (written["data"].is_null()) fields = fields.without("data");
     KEELSON_TRY(compiled.fields, owner.blame(Template::compile(fields)));
     return compiled;
   }

@@ -60,12 +60,12 @@ struct MutationTarget {
       return std::vector<Value>{std::move(object)};
     }
     KEELSON_TRY(const LabelSelector labels, LabelSelector::from_value(wanted["selector"]));
-    KEELSON_TRY(auto objects, cluster.list(api_version, kind, has_wildcard(ns) ? "" : ns));
+    KEELSON_TRY(auto objects,
+                cluster.select(api_version, kind, has_wildcard(ns) ? "" : ns, labels));
     std::erase_if(objects, [&](const Value& object) {
       const Value& metadata = object["metadata"];
       return (!ns.empty() && !wildcard_match(ns, metadata["namespace"].as_string())) ||
-             (!name.empty() && !wildcard_match(name, metadata["name"].as_string())) ||
-             !labels.matches(metadata["labels"]);
+             (!name.empty() && !wildcard_match(name, metadata["name"].as_string()));
     });
     return objects;
   }

@@ -71,14 +71,18 @@ Result<> add_targets(Plan& plan, const FollowUpWork& work, const RuleResult& res
   for (const Generated& generated : result.generated) {
     KEELSON_TRY(const Target target, Target::of(generated, cluster.api()));
     KEELSON_TRY(const auto present, stored_object(cluster, target.resource, target.object.key()));
-    if (!present || work.rule->traits().synchronizes) {
-      write_target(plan, *work.policy, target.object, present);
+    const Settings& settings = *work.review.settings;
+    if (!present || may_overwrite(*work.policy, *work.rule, settings, target.object, *present)) {
+      write_target(plan, *work.policy, settings, target.object, present);
     }
   }
   return {};
 }
 
-Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Timestamp time) {
+// `results` keeps the rule's results from one round of lookups to the next. Were it run again, a
+// random name would be another each time, and its target would never have been looked up.
+Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Timestamp time,
+                            std::optional<std::vector<RuleResult>>& results) {
   const Review& review = work.review;
   if (work.rule == nullptr) {
     const Object subject(review.request.object);
@@ -95,15 +99,21 @@ Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Ti
     }
     return plan;
   }
-  KEELSON_TRY(const auto results,
-              run_rule(*work.policy, *work.rule, review.request, *review.policy_set, cluster));
+  if (!results) {
+    KEELSON_TRY(results, run_rule(*work.policy, *work.rule, review.request, *review.policy_set,
+                                  *review.settings, cluster));
+    for (const RuleResult& result : *results) {
+      if (result.status == Status::error && cluster.has_failed()) {
+        return Error(public_message(review.request.resource.kind, result));
+      }
+    }
+  }
   Plan plan;
-  for (const RuleResult& result : results) {
+  for (const RuleResult& result : *results) {
     KEELSON_CHECK(add_targets(plan, work, result, cluster));
-    KEELSON_CHECK(write_mutation(plan, result, *review.policy_set));
+    KEELSON_CHECK(write_mutation(plan, result, *review.policy_set, *review.settings));
     if (result.status != Status::error) continue;
     const std::string message = public_message(review.request.resource.kind, result);
-    if (cluster.has_failed()) return Error(message);
     plan.warn(Object(work.policy->source), "PolicyError", message);
   }
   return plan;
@@ -112,10 +122,11 @@ Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Ti
 Task<Result<>> attempt(Client client, Runtime* runtime, const FollowUpWork* work) {
   const Review& review = work->review;
   LookupResults lookups{.globals = review.lookups.globals};
+  std::optional<std::vector<RuleResult>> results;
   KEELSON_CO_TRY(Plan plan, co_await evaluate_with_lookups(
                                 {client, review.settings.get(), now() + 30s, &lookups},
                                 review.policy_set->api, [&](LookupCluster& cluster) {
-                                  return plan_follow_up(*work, cluster, runtime->time());
+                                  return plan_follow_up(*work, cluster, runtime->time(), results);
                                 }));
   // A patch that appends must not be made twice because another target will never take it.
   const bool mutates = work->rule != nullptr && work->rule->type() == RuleType::mutate_existing;

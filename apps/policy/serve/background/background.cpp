@@ -12,6 +12,28 @@ constexpr Duration kCheckpointPeriod = 5s;
 // One watch that stays broken holds up the checkpoint for no more than a minute.
 constexpr int kMostSkippedSaves = 12;
 
+// The objects of a cache, with what tells their age. Many rules share one.
+struct DatedObjects {
+  struct Item {
+    Object object;
+    std::int64_t version = 0;
+    std::int64_t second = 0;
+  };
+
+  DatedObjects(const Cache& cache, std::string_view ns, const Settings& settings) {
+    for (const Object& object : cache.snapshot().list(ns)) {
+      const Item& item = items.emplace_back(object, version_of(object), creation_second(object));
+      // The checkpoint is among these, and saving it must not give it more to save.
+      if (object.ns() == settings.ns || settings.is_exempt(object.ns())) continue;
+      newest.version = std::max(newest.version, item.version);
+      newest.second = std::max(newest.second, item.second);
+    }
+  }
+
+  std::vector<Item> items;
+  Progress newest;
+};
+
 }  // namespace
 
 Background::Background(const Client& client, Runtime* runtime, const PolicyCache* policy_cache,
@@ -33,6 +55,7 @@ Background::Background(const Client& client, Runtime* runtime, const PolicyCache
     if (scope_.size() == 0) return;
     scope_.cancel();
     policy_set_.reset();
+    recorded_revisions_.clear();
     common_.background.publish({});
     scope_.spawn(run());
   });
@@ -105,20 +128,37 @@ void Background::publish() {
 
 void Background::record_progress() {
   const std::shared_ptr<const BackgroundRules> background = common_.background.latest();
+  std::map<std::pair<Resource, std::string>, DatedObjects> listed;
   for (const auto& [id, binding] : background->bindings) {
     const auto record = checkpoint_.rules.find(binding.rule_id);
     const Cache* cache = runtime_->cache(binding.trigger);
     if (!binding.is_watched || cache == nullptr || cache->state() != Cache::State::synced ||
         record == checkpoint_.rules.end())
       continue;
+    const std::string& ns = binding.policy->ns;
+    const DatedObjects& objects =
+        listed.try_emplace({binding.trigger, ns}, *cache, ns, settings_).first->second;
+    const Progress& progress = binding.progress;
+    // An object is looked at again only when it is written, or the rule may match others now.
+    const bool is_changed_rule =
+        std::exchange(recorded_revisions_[id], binding.revision) != binding.revision;
     std::vector<std::pair<Object, Value>> triggers;
-    for (const Object& trigger : cache->snapshot().list(binding.policy->ns)) {
-      if (!binding.concerns(trigger, settings_)) continue;
+    for (const auto& [trigger, version, second] : objects.items) {
+      const bool is_settled =
+          version <= progress.version &&
+          (progress.pending.empty() || !progress.pending.contains(trigger.key().text())) &&
+          (second < progress.second ||
+           (!is_changed_rule && !progress.recent.contains(short_uid(trigger))));
+      if (is_settled || !binding.may_ever_match(trigger) || !binding.concerns(trigger, settings_))
+        continue;
       triggers.emplace_back(trigger, runtime_->remembered(controller_of(binding.rule->type()),
                                                           binding.key_for(trigger.key())));
     }
-    record->second.progress[binding.trigger.qualified_name()] = progress_of(binding, triggers);
+    record->second.progress[binding.trigger.qualified_name()] =
+        progress_of(binding, triggers, objects.newest);
   }
+  std::erase_if(recorded_revisions_,
+                [&](const auto& each) { return !background->bindings.contains(each.first); });
 }
 
 // Notes which resources may hold targets, and forgets the deleted rules whose last target has gone.
@@ -137,7 +177,7 @@ void Background::record_targets() {
     if (cache == nullptr || !cache->is_current()) return;
     const Snapshot snapshot = cache->snapshot();
     for (const auto& [key, object] : snapshot.objects()) {
-      if (!is_clone(object)) with_targets.insert(owner_of(object));
+      if (background->goes_with_its_rule(object)) with_targets.insert(owner_of(object));
     }
   }
   deleted_rules_.forget_finished(*background, with_targets);

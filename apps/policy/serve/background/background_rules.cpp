@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "apps/policy/engine/generated.h"
+
 namespace keelson::policy::serve {
 namespace {
 
@@ -18,6 +20,10 @@ void add_to_revision(BackgroundRules& background, const std::string& part, std::
       fmt::format("{} {} {}", revision, text, background.policy_set->exceptions_revision));
 }
 
+bool has_selector(const Value& part) {
+  return mentions(part, {}, {"matchLabels", "matchExpressions"});
+}
+
 void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule,
                   const Checkpoint& checkpoint) {
   const std::string name = rule_id(*entry.policy, rule);
@@ -25,6 +31,9 @@ void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, co
   const PolicySet::Kind* kind = background.policy_set->kind_of(entry.object);
   if (record == checkpoint.rules.end() || kind == nullptr) return;
   background.rules.emplace(name, &rule);
+  const Value& source = rule.traits().source;
+  const bool selects_triggers =
+      has_selector(source["match"]) || has_selector(source["matchConstraints"]["objectSelector"]);
   for (const Interest& interest : rule.traits().interests) {
     const bool is_watched = is_seen_by_watch(rule, interest);
     if (!covers_writes(interest) || (!is_watched && !rule.traits().synchronizes)) continue;
@@ -33,24 +42,30 @@ void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, co
       const auto progress = record->second.progress.find(trigger.qualified_name());
       const std::string id = name + "/" + trigger.qualified_name();
       add_to_revision(background, id, entry.object.resource_version());
+      add_to_revision(background, in_namespace(kCleanUpPart, entry.policy->ns), id);
+      if (selects_triggers && is_watched) background.labelled.insert(trigger);
       background.bindings.try_emplace(
-          id, RuleBinding{.id = id,
-                          .rule_id = name,
-                          .stored_as = {kind->resource, entry.object.key()},
-                          .policy = entry.policy.get(),
-                          .rule = &rule,
-                          .trigger = trigger,
-                          .is_watched = is_watched,
-                          .revision = std::string(entry.object.resource_version()),
-                          .since = record->second.since,
-                          .progress = progress != record->second.progress.end()
-                                          ? progress->second
-                                          : record->second.since});
+          id,
+          RuleBinding{.id = id,
+                      .rule_id = name,
+                      .stored_as = {kind->resource, entry.object.key()},
+                      .policy_set = background.policy_set.get(),
+                      .policy = entry.policy.get(),
+                      .rule = &rule,
+                      .trigger = trigger,
+                      .is_watched = is_watched,
+                      .revision = std::string(entry.object.resource_version()),
+                      .since = record->second.since,
+                      .progress = progress != record->second.progress.end() ? progress->second
+                                                                            : record->second.since,
+                      .sees_labels = selects_triggers && is_watched});
     }
   }
   for (const TargetSpec& spec : target_specs_of(rule)) {
     const Resource* target = background.policy_set->api->find(spec.api_version, spec.kind);
-    if (target != nullptr && !is_report(*target)) background.targets.insert(*target);
+    if (target == nullptr || is_report(*target)) continue;
+    background.targets.insert(*target);
+    if (spec.name.empty()) background.labelled.insert(*target);
   }
 }
 
@@ -59,8 +74,13 @@ void add_scans(BackgroundRules& background, const PolicySet::Entry& entry, const
     for (const Resource& resource : watchable(*background.policy_set->api, interest)) {
       if (is_report(resource)) continue;
       // An object has one report, so it is scanned in one version.
-      if (!background.revisions.contains(scan_part(resource))) background.scanned.insert(resource);
-      add_to_revision(background, scan_part(resource), entry.object.resource_version());
+      const auto is_the_same = [&](const Resource& other) {
+        return other.plural == resource.plural && other.group == resource.group;
+      };
+      if (std::ranges::none_of(background.scanned, is_the_same))
+        background.scanned.insert(resource);
+      add_to_revision(background, in_namespace(scan_part(resource), entry.policy->ns),
+                      entry.object.resource_version());
     }
   }
 }
@@ -76,8 +96,20 @@ bool RuleBinding::concerns(const Object& object, const Settings& settings) const
   const std::string_view ns = is_namespace ? object.name() : object.ns();
   if (!is_watched || object.is_deleting() || (!ns.empty() && settings.is_exempt(ns))) return false;
   if (!policy->ns.empty() && policy->ns != object.ns()) return false;
+  if (policy_set->filters_out(*policy, *rule, trigger, object.key())) return false;
   return rule->type() != RuleType::generate || !rule->traits().skips_background_requests ||
          !is_generated(object);
+}
+
+bool RuleBinding::may_ever_match(const Object& object) const {
+  return rule->may_match({.resource = trigger, .ns = object.ns(), .name = object.name()});
+}
+
+bool RuleBinding::may_match_now(const Object& object) const {
+  return rule->may_match({.resource = trigger,
+                          .ns = object.ns(),
+                          .name = object.name(),
+                          .labels = sees_labels ? &object.labels() : nullptr});
 }
 
 bool RuleBinding::is_generated(const Object& object) const {
@@ -116,9 +148,9 @@ BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
   background.has_reports =
       background.settings.reports &&
       background.policy_set->api->find(report.api_version(), report.kind) != nullptr;
-  std::string clean_up;
   for (const PolicySet::Entry& entry : background.policy_set->entries) {
-    clean_up.append(entry.object.resource_version()).append(" ");
+    add_to_revision(background, in_namespace(kCleanUpPart, entry.object.ns()),
+                    entry.object.resource_version());
     if (!entry.policy) continue;
     for (const auto& rule : entry.policy->rules) {
       if (acts_later(*rule)) add_bindings(background, entry, *rule, checkpoint);
@@ -131,16 +163,43 @@ BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
   for (const auto& [id, rule] : background.rules) target_specs->emplace(id, target_specs_of(*rule));
   for (const auto& [id, record] : checkpoint.rules) target_specs->try_emplace(id);
   for (auto& [id, binding] : background.bindings) binding.target_specs = target_specs;
-  for (const auto& [id, policy] : background.deleted_rules) clean_up.append(id).append(" ");
-  add_to_revision(
-      background, std::string(kCleanUpPart),
-      fmt::format("{}{} {}", clean_up, background.bindings.size(), background.scanned.size()));
+  for (const auto& [id, policy] : background.deleted_rules) {
+    add_to_revision(background, in_namespace(kCleanUpPart, policy.key.ns()), id);
+  }
+  add_to_revision(background, std::string(kCleanUpPart), std::to_string(background.scanned.size()));
+  // Which resources a CEL expression lists is known only once it has run.
+  const bool lists_in_cel = std::ranges::any_of(background.rules, [](const auto& rule) {
+    return rule.second->type() == RuleType::generate &&
+           mentions(rule.second->traits().source, {"resource.List", "resource.list"});
+  });
+  if (lists_in_cel)
+    background.labelled.insert(background.targets.begin(), background.targets.end());
   return background;
 }
 
 std::size_t BackgroundRules::revision_of(std::string_view part) const {
   const auto found = revisions.find(part);
-  return found != revisions.end() ? found->second : 0;
+  const std::size_t own = found != revisions.end() ? found->second : 0;
+  const std::size_t colon = part.find(':');
+  return colon < part.find('/') ? own + revision_of(part.substr(colon + 1)) : own;
+}
+
+bool BackgroundRules::goes_with_its_rule(const Object& target) const {
+  const auto deleted = deleted_rules.find(owner_of(target));
+  return deleted != deleted_rules.end() &&
+         (!is_clone(target) ||
+          (settings.kyverno_compat && deleted->second.resource.group == "kyverno.io"));
+}
+
+std::string BackgroundRules::rule_behind(const Object& target) const {
+  std::string owner = owner_of(target);
+  if (owner.empty() || rules.contains(owner) ||
+      target.label(fmt::format("{}policy-namespace", kGenerateLabelPrefix))) {
+    return owner;
+  }
+  const std::string local =
+      fmt::format("generate/{}/{}/", target.ns(), origin_label(target, "policy-name"));
+  return rules.contains(local) ? local : owner;
 }
 
 std::pair<const RuleBinding*, Key> BackgroundRules::binding_of(const Key& key) const {
@@ -151,7 +210,7 @@ std::pair<const RuleBinding*, Key> BackgroundRules::binding_of(const Key& key) c
 }
 
 const RuleBinding* BackgroundRules::binding_behind(const Object& target) const {
-  const std::string owner = owner_of(target);
+  const std::string owner = rule_behind(target);
   for (auto at = bindings.lower_bound(owner);
        !owner.empty() && at != bindings.end() && at->first.starts_with(owner); ++at) {
     const RuleBinding& binding = at->second;

@@ -29,6 +29,10 @@ struct RuleBinding {
   Key key_for(const Key& trigger) const;
   // Whether the object can be its trigger at all.
   bool concerns(const Object& object, const Settings& settings) const;
+  // False when its name or namespace alone keep the rule from matching, which no write changes.
+  bool may_ever_match(const Object& object) const;
+  // The same by its labels too, where the cache has them.
+  bool may_match_now(const Object& object) const;
   // Anyone can write labels, so they must name a rule that could have made the object.
   bool is_generated(const Object& object) const;
   // Nothing when the checkpoint has the object's last write as handled, or from before the rule.
@@ -39,6 +43,7 @@ struct RuleBinding {
   std::string id;
   std::string rule_id;
   PolicyRef stored_as;
+  const PolicySet* policy_set = nullptr;
   const Policy* policy = nullptr;
   const Rule* rule = nullptr;
   Resource trigger;
@@ -50,6 +55,8 @@ struct RuleBinding {
   Progress since;
   Progress progress;
   std::shared_ptr<const TargetSpecsByRule> target_specs;
+  // The cache of its triggers keeps their labels.
+  bool sees_labels = false;
 };
 
 // The parts of BackgroundRules for View::read() are a binding's id, scan_part(), and this one. It
@@ -57,6 +64,11 @@ struct RuleBinding {
 inline constexpr std::string_view kCleanUpPart = "clean-up";
 inline std::string scan_part(const Resource& resource) {
   return "scan/" + resource.qualified_name();
+}
+// One of those two, for an object in a namespace. It changes with cluster-wide policies and with
+// that namespace's own, and not with another's.
+inline std::string in_namespace(std::string_view part, std::string_view ns) {
+  return ns.empty() ? std::string(part) : fmt::format("{}:{}", ns, part);
 }
 
 // What the controllers are to do. It is shared as a constant: any thread.
@@ -68,6 +80,15 @@ struct BackgroundRules {
                             const std::set<Resource>& discovered, Settings settings);
 
   std::size_t revision_of(std::string_view part) const;
+  // Whether any policy scans the resource in that namespace.
+  bool scans(const Resource& resource, std::string_view ns) const {
+    return revision_of(in_namespace(scan_part(resource), ns)) != 0;
+  }
+  // As owner_of(). It also knows Kyverno's targets of a NamespacedGeneratingPolicy, whose labels do
+  // not give the policy's namespace.
+  std::string rule_behind(const Object& target) const;
+  // Whether a target is one of a deleted rule, and is to be deleted too.
+  bool goes_with_its_rule(const Object& target) const;
   // The binding of a key and the key of its trigger; nullptr when it has ended.
   std::pair<const RuleBinding*, Key> binding_of(const Key& key) const;
   // The binding whose trigger a target's labels name, or nullptr.
@@ -83,6 +104,8 @@ struct BackgroundRules {
   std::map<std::string, PolicyRef> deleted_rules;
   // Of targets, and of whatever else rules read.
   std::set<Resource> targets;
+  // Those whose caches keep every label, since rules choose among their objects by labels.
+  std::set<Resource> labelled;
   std::set<Resource> scanned;
   bool has_reports = false;
   std::map<std::string, std::size_t, std::less<>> revisions;

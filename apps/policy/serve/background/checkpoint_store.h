@@ -1,5 +1,6 @@
 #pragma once
 
+#include "keelson/base/metrics.h"
 #include "keelson/controller/runtime.h"
 
 #include "apps/policy/serve/background/checkpoint.h"
@@ -14,12 +15,14 @@ class CheckpointStore {
 
   // It tries until it succeeds.
   Task<Checkpoint> load();
-  // It writes only if the checkpoint differs from the stored one, and logs a failure.
+  // It writes only if the checkpoint differs from the stored one, and tells of a failure in an
+  // Event and a metric.
   Task<> save(const Checkpoint* checkpoint);
 
  private:
   Task<Result<>> read();
   Task<Result<>> write(const Checkpoint* checkpoint);
+  void tell_failure(std::string_view cause);
 
   Client client_;
   Runtime* runtime_;
@@ -29,6 +32,8 @@ class CheckpointStore {
   std::string stored_version_;
   // Until then, a write that failed or that an earlier process sent may still arrive.
   Instant doubts_until_;
+  metrics::Counter failures_{"keelson_policy_checkpoint_failures_total",
+                             "Times that the checkpoint, or a part of it, could not be saved."};
 };
 
 }  // namespace keelson::policy::serve

@@ -25,13 +25,20 @@ std::vector<Key> keys_for_object(const Change& change, View& view,
   if (!change.after) return keys;
   const Object& object = *change.after;
   const std::shared_ptr<const BackgroundRules> background = published.latest();
-  for (const auto& [id, binding] : background->bindings) {
-    if (binding.rule->type() == kType && binding.trigger.kind == object.kind() &&
-        binding.trigger.api_version() == object.api_version() &&
-        binding.concerns(object, background->settings)) {
-      keys.push_back(binding.key_for(object.key()));
+  const auto add_keys = [&](std::string_view policy_ns) {
+    const std::string prefix = rule_id_prefix(kType, policy_ns);
+    for (auto at = background->bindings.lower_bound(prefix);
+         at != background->bindings.end() && at->first.starts_with(prefix); ++at) {
+      const RuleBinding& binding = at->second;
+      if (binding.trigger.kind == object.kind() && binding.may_ever_match(object) &&
+          binding.trigger.api_version() == object.api_version() &&
+          binding.concerns(object, background->settings)) {
+        keys.push_back(binding.key_for(object.key()));
+      }
     }
-  }
+  };
+  add_keys("");
+  if (!object.ns().empty()) add_keys(object.ns());
   // A target shows that its trigger has to be kept in step, even if that is older than the rule.
   const RuleBinding* binding =
       kType == RuleType::generate ? background->binding_behind(object) : nullptr;
@@ -60,6 +67,7 @@ std::vector<Key> keys_for_rules(const BackgroundRules* before, const BackgroundR
         view.state(binding.trigger) != Cache::State::synced)
       continue;
     for (const Object& trigger : view.list(binding.trigger, binding.policy->ns)) {
+      if (!binding.may_ever_match(trigger)) continue;
       if (binding.concerns(trigger, after.settings)) keys.push_back(binding.key_for(trigger.key()));
     }
   }
@@ -78,7 +86,7 @@ Controller rule_controller(ControllerConfig config, const BackgroundRules& backg
                         .reconcile = reconciler_for(config),
                         .input_triggers = {{config.background, &keys_for_rules<kType>}}};
   for (const Resource& resource : resources_of_rules(background)) {
-    controller.caches.push_back(origin_cache(resource));
+    controller.caches.push_back(origin_cache(resource, background.labelled.contains(resource)));
     controller.triggers.push_back({resource, {&keys_for_object<kType>, config.background}});
   }
   return controller;
@@ -98,8 +106,8 @@ std::vector<Controller> background_controllers(const ControllerConfig& common) {
     all.push_back(std::move(controller));
   };
 
-  config.part_of = [](const Key& /*key*/, const Resource& /*resource*/) {
-    return std::string(kCleanUpPart);
+  config.part_of = [](const Key& key, const Resource& /*resource*/) {
+    return in_namespace(kCleanUpPart, key.ns());
   };
   config.decide = &plan_sweep;
   for (const Resource& resource : background->targets) {
@@ -112,7 +120,9 @@ std::vector<Controller> background_controllers(const ControllerConfig& common) {
   for (const Resource& report : {report_resource(false), report_resource(true)}) {
     add("prune", report, {.quiet = true, .caches = {report_cache(report)}});
   }
-  config.part_of = [](const Key& /*key*/, const Resource& resource) { return scan_part(resource); };
+  config.part_of = [](const Key& key, const Resource& resource) {
+    return in_namespace(scan_part(resource), key.ns());
+  };
   config.decide = &plan_scan;
   config.follows = Follows::config_maps_too;
   for (const Resource& resource : background->scanned) {
@@ -125,7 +135,8 @@ std::vector<Controller> background_controllers(const ControllerConfig& common) {
 bool need_the_same_controllers(const BackgroundRules& left, const BackgroundRules& right) {
   return left.policy_set->is_loaded == right.policy_set->is_loaded &&
          left.has_reports == right.has_reports && left.targets == right.targets &&
-         left.scanned == right.scanned && resources_of_rules(left) == resources_of_rules(right);
+         left.labelled == right.labelled && left.scanned == right.scanned &&
+         resources_of_rules(left) == resources_of_rules(right);
 }
 
 }  // namespace keelson::policy::serve

@@ -19,17 +19,26 @@ Task<> DeletedRules::confirm(Published<BackgroundRules> published) {
     return background->rules.contains(rule.first) || !checkpoint_->rules.contains(rule.first);
   });
   const Checkpoint known = *checkpoint_;
+  // Many rules share a CRD, and the schemas in Kyverno's have a megabyte.
+  std::map<std::string, Result<std::vector<Object>>> definitions;
   for (const auto& [id, record] : known.rules) {
     if (background->rules.contains(id) || confirmed_.contains(id)) continue;
     const PolicySet::Entry* entry = policy_set->find(record.policy_uid);
     if (entry != nullptr && !entry->policy) continue;
-    const Result<Object> crd =
-        co_await client_.get(resources::custom_resource_definitions(), Key("", record.definition));
-    if (published.latest()->policy_set != policy_set) co_return;
-    if (!crd && crd.error().code() != 404) continue;
+    if (!definitions.contains(record.definition)) {
+      Query query{.resource = resources::custom_resource_definitions(),
+                  .fields = FieldSelector({{.field = "metadata.name", .value = record.definition}}),
+                  .metadata_only = true};
+      Result<std::vector<Object>> answer = co_await client_.list(std::move(query));
+      if (published.latest()->policy_set != policy_set) co_return;
+      definitions.emplace(record.definition, std::move(answer));
+    }
+    const Result<std::vector<Object>>& found = definitions.at(record.definition);
+    if (!found) continue;
+    const Object* crd = found->empty() ? nullptr : &found->front();
     // Uninstalling a CRD deletes its policies, and a restored backup may bring them late. Neither
     // means that anyone wants their targets gone.
-    if (!crd || crd->is_deleting() || crd->uid() != record.definition_uid) {
+    if (crd == nullptr || crd->is_deleting() || crd->uid() != record.definition_uid) {
       checkpoint_->rules.erase(id);
       continue;
     }

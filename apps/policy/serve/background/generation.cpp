@@ -4,6 +4,7 @@
 
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/generated.h"
 #include "apps/policy/serve/background/rule_run.h"
 #include "apps/policy/serve/background/targets.h"
 
@@ -11,6 +12,10 @@ namespace keelson::policy::serve {
 namespace {
 
 constexpr Duration kRetryAfterLookup = 30s;
+// Clones are often Secrets in use, so they outlast a policy that is deleted and at once made again.
+constexpr Duration kCloneGracePeriod = 5s;
+// The content_digest() of the trigger for which an unsynchronized target was last written.
+constexpr std::string_view kTriggerDigestAnnotation = "policy.keelson.io/trigger";
 
 std::vector<Value> objects_of(const std::vector<RuleResult>& results) {
   std::vector<Value> objects;
@@ -20,6 +25,11 @@ std::vector<Value> objects_of(const std::vector<RuleResult>& results) {
   return objects;
 }
 
+bool may_make(const std::vector<TargetSpec>& specs, const Object& target) {
+  return specs.empty() ||
+         std::ranges::any_of(specs, [&](const TargetSpec& each) { return each.may_make(target); });
+}
+
 // One run of one rule for one trigger.
 class Generation {
  public:
@@ -27,10 +37,12 @@ class Generation {
       : run_(std::move(run)),
         binding_(*run_.binding),
         context_(context),
-        synchronizes_(binding_.rule->traits().synchronizes) {}
+        synchronizes_(binding_.rule->traits().synchronizes),
+        is_kyvernos_cel_(context.settings().kyverno_compat && binding_.policy->is_cel_kind()) {}
 
   Result<Plan> plan() {
-    if (synchronizes_) find_owned();
+    if (synchronizes_) owned_ = find_owned();
+    if (owned_.empty() && !binding_.may_match_now(run_.trigger)) return run_.pass_over();
     const bool stands =
         synchronizes_ &&
         (binding_.rule->traits().covers_existing || !owned_.empty() ||
@@ -55,17 +67,20 @@ class Generation {
     Object object;
   };
 
-  void find_owned() {
+  std::vector<Owned> find_owned() const {
+    std::vector<Owned> owned;
     const Object& trigger = run_.trigger;
     for (const Resource& resource : context_.background().targets) {
       if (!context_.is_synced(resource)) continue;
       for (const std::string& term : {std::string(trigger.uid()),
                                       legacy_term(trigger.kind(), trigger.ns(), trigger.name())}) {
         for (const Object& found : context_.view().find(resource, kTriggerIndex, term)) {
-          if (owner_of(found) == binding_.rule_id) owned_.push_back({&resource, found});
+          if (context_.background().rule_behind(found) == binding_.rule_id)
+            owned.push_back({&resource, found});
         }
       }
     }
+    return owned;
   }
 
   // A stored object stands for its creation, if the rule saw that, and for its last update.
@@ -80,9 +95,15 @@ class Generation {
       operation = operation == Operation::update ? Operation::create : Operation::update;
       KEELSON_TRY(results, run_.run(context_, operation));
     }
-    if (synchronizes_ && !is_mismatch(results)) {
+    std::vector<Value> objects = objects_of(results);
+    if (!is_mismatch(results) &&
+        (synchronizes_ || mentions(binding_.rule->traits().source, {"random"}))) {
       KEELSON_TRY(const std::vector<RuleResult> again, run_.run(context_, operation));
-      is_random_ = objects_of(again) != objects_of(results);
+      is_random_ = objects_of(again) != objects;
+      objects = objects_of(again);
+    }
+    for (const Value& object : objects) {
+      names_again_.emplace(object.at({"metadata", "name"}).as_string());
     }
     return results;
   }
@@ -90,20 +111,57 @@ class Generation {
   Result<> make(const Generated& generated) {
     const Result<Target> target = Target::of(generated, context_.api());
     if (!target) return give_up_on(target.error());
-    const Object& desired = target->object;
+    Object desired = target->object;
     desired_.emplace(target->resource.qualified_name(), desired.key());
     if (const Result<> ready = context_.require_target(target->resource); !ready) {
       return ready.error().reason() == kNotLoaded ? ready : give_up_on(ready.error());
     }
     const std::optional<Object> present = context_.view().get(target->resource, desired.key());
-    if (present) return synchronizes_ ? synchronize(desired, *present) : confirm(*present);
-    // A random name would be new at every run.
-    if (is_random_ && !owned_.empty() && !run_.is_due()) return {};
+    if (is_kyvernos_cel_ && !synchronizes_) {
+      KEELSON_TRY(const Object trigger, context_.whole(run_.trigger));
+      desired = desired.with_annotation(kTriggerDigestAnnotation, content_digest(trigger));
+    }
+    if (present) return synchronizes_ ? synchronize(desired, *present) : refresh(desired, *present);
+    if (was_made_under_another_name(*target)) return {};
     if (!desired.ns().empty()) {
       const auto ns = context_.view().get(resources::namespaces(), "", desired.ns());
       if (ns && ns->is_deleting()) return {};
     }
-    write_target(plan_, *binding_.policy, desired, std::nullopt);
+    write_target(plan_, *binding_.policy, context_.settings(), desired, std::nullopt);
+    return {};
+  }
+
+  // A name that is random or tells the time is new at every run. Only an update of the trigger asks
+  // for a further object of that kind.
+  bool was_made_under_another_name(const Target& target) {
+    const auto tells_time = [&](const TargetSpec& spec) {
+      return spec.name.contains("time_now") && spec.may_make(target.object);
+    };
+    if (names_again_.contains(target.object.name()) &&
+        std::ranges::none_of(target_specs_of(*binding_.rule), tells_time)) {
+      return false;
+    }
+    is_random_ = true;
+    return run_.write != Operation::update &&
+           std::ranges::any_of(find_owned(), [&](const Owned& each) {
+             return *each.resource == target.resource && !names_again_.contains(each.object.name());
+           });
+  }
+
+  bool may_overwrite(const Object& desired, const Object& present) const {
+    return serve::may_overwrite(*binding_.policy, *binding_.rule, context_.settings(), desired,
+                                present);
+  }
+
+  // A watch also shows writes of the trigger's status, which must not undo an edit of the target.
+  Result<> refresh(const Object& desired, const Object& present) {
+    if (run_.write != Operation::update || !may_overwrite(desired, present))
+      return confirm(present);
+    KEELSON_TRY(const Object whole, context_.whole(present));
+    if (whole.annotation(kTriggerDigestAnnotation) !=
+        desired.annotation(kTriggerDigestAnnotation)) {
+      write_target(plan_, *binding_.policy, context_.settings(), desired, whole);
+    }
     return {};
   }
 
@@ -157,6 +215,19 @@ class Generation {
 
   Result<> synchronize(const Object& desired, const Object& present) {
     if (present.is_deleting() || yields(present)) return {};
+    // A target that has been stripped of its labels is still known by its uid.
+    const Value uid = present.uid();
+    if (!may_overwrite(desired, present) &&
+        std::ranges::count(run_.memory["checked"].items(), uid) == 0) {
+      if (is_kyvernos_cel_) {
+        plan_.warn(
+            run_.trigger, "PolicyError",
+            fmt::format("policy {} leaves {} {} alone, which it did not generate for this object",
+                        binding_.policy->key(), present.kind(), present.key().text()));
+      }
+      return {};
+    }
+    if (is_kyvernos_cel_) checked_.push_back(uid);
     if (!run_.write && is_random_ && !owned_.empty()) return {};
     // The server adds defaults, so the two never look equal. A pair that has been compared once is
     // remembered, or it would be written for ever.
@@ -165,7 +236,7 @@ class Generation {
     checked_.push_back(pair);
     if (std::ranges::count(run_.memory["checked"].items(), pair) > 0) return {};
     if (const Result<Object> whole = context_.whole(present)) {
-      write_target(plan_, *binding_.policy, desired, *whole);
+      write_target(plan_, *binding_.policy, context_.settings(), desired, *whole);
     }
     return {};
   }
@@ -188,14 +259,18 @@ class Generation {
       // One object may be cached in two versions.
       const bool is_first = desired_.emplace(owned.resource->qualified_name(), target.key()).second;
       if (!is_first || target.is_deleting()) continue;
+      // The sweep releases what an edit of the rule has left behind.
+      if (!may_make(binding_.target_specs->at(binding_.rule_id), target)) continue;
       if (is_mismatch(results)) {
         remove(target);
       } else if (has_lost_source(owned, has_passed)) {
         plan_.require_absent(*owned.resource, Key(origin_label(target, "source-namespace"), ""),
                              origin_label(target, "source-uid"));
         remove(target);
+      } else if (has_passed && is_kyvernos_cel_) {
+        remove(target);
       } else if (has_passed) {
-        plan_.update(target, released(target));
+        edit_object(plan_, context_.settings(), target, released(target));
       }
     }
   }
@@ -212,12 +287,17 @@ class Generation {
   const RuleBinding& binding_;
   ReconcileContext& context_;
   bool synchronizes_;
+  // A GeneratingPolicy under --kyverno-compat. It takes over no other object, and deletes the
+  // targets that it no longer gives.
+  bool is_kyvernos_cel_;
   // The rule gives other objects at each run, so it cannot tell whether a target was edited.
   bool is_random_ = false;
   bool is_unfinished_ = false;
   bool is_proven_ = false;
   std::vector<Owned> owned_;
   std::set<std::pair<std::string, Key>> desired_;
+  // The names that a second run gives too, or would.
+  std::set<std::string, std::less<>> names_again_;
   std::vector<Value> checked_;
   Plan plan_;
 };
@@ -253,6 +333,38 @@ Result<Plan> sweep_by_trigger(const Object& target, ReconcileContext& context) {
   return context.prove_reads(plan, binding->stored_as) ? plan.remove(target) : plan;
 }
 
+Plan sweep_by_rule(const Object& target, ReconcileContext& context) {
+  Plan plan;
+  if (is_clone(target)) {
+    const std::int64_t second = seconds_of(context.view().time());
+    const std::int64_t due =
+        context.view().remembered()["due"].as_integer(second + kCloneGracePeriod / 1s);
+    if (second < due)
+      return plan.remember(Value::map({{"due", due}})).requeue_after((due - second) * 1s);
+  }
+  const PolicyRef& policy = context.background().deleted_rules.at(owner_of(target));
+  return context.prove_reads(plan, policy) ? plan.remove(target) : plan;
+}
+
+// Kyverno follows only sources that have this label, so a return to it finds them as it left them.
+// A source that is itself generated would lose the label again.
+void label_source(Plan& plan, const Object& target, const std::vector<TargetSpec>& specs,
+                  ReconcileContext& context) {
+  const std::string label = fmt::format("{}clone-source", kGenerateLabelPrefix);
+  const std::string_view uid = origin_label(target, "source-uid");
+  if (uid.empty()) return;
+  for (const Object& source : context.view().find(context.view().resource(), kUidIndex, uid)) {
+    const bool is_its_source = std::ranges::any_of(specs, [&](const TargetSpec& spec) {
+      return spec.source_ns &&
+             (*spec.source_ns == source.ns() ||
+              (spec.source_ns->contains("{{") && origin_label(target, "policy-namespace").empty()));
+    });
+    if (is_its_source && owner_of(source).empty() && !source.label(label)) {
+      edit_object(plan, context.settings(), source, source.with_label(label, ""));
+    }
+  }
+}
+
 }  // namespace
 
 Result<Plan> plan_generation(const Key& key, ReconcileContext& context) {
@@ -265,21 +377,19 @@ Result<Plan> plan_sweep(const Key& key, ReconcileContext& context) {
   const BackgroundRules& background = context.background();
   const std::optional<Object> target = context.view().get(context.view().resource(), key);
   if (!target || target->is_deleting()) return Plan();
-  const std::string owner = owner_of(*target);
-  if (const auto deleted = background.deleted_rules.find(owner);
-      deleted != background.deleted_rules.end()) {
-    Plan plan;
-    return !is_clone(*target) && context.prove_reads(plan, deleted->second) ? plan.remove(*target)
-                                                                            : plan;
-  }
+  const std::string owner = background.rule_behind(*target);
+  Plan plan;
+  if (background.goes_with_its_rule(*target)) return sweep_by_rule(*target, context);
   const auto rule = background.rules.find(owner);
   if (rule == background.rules.end()) return Plan();
   const std::vector<TargetSpec> specs = target_specs_of(*rule->second);
-  if (!specs.empty() &&
-      std::ranges::none_of(specs, [&](const TargetSpec& each) { return each.may_make(*target); })) {
-    return Plan().update(*target, released(*target));
+  if (!may_make(specs, *target)) {
+    return edit_object(plan, context.settings(), *target, released(*target));
   }
-  return sweep_by_trigger(*target, context);
+  KEELSON_TRY(plan, sweep_by_trigger(*target, context));
+  if (context.settings().kyverno_compat && plan.writes().empty())
+    label_source(plan, *target, specs, context);
+  return plan;
 }
 
 }  // namespace keelson::policy::serve

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "keelson/base/text.h"
-#include "keelson/value/json.h"
 
 #include "apps/policy/serve/background/rule_run.h"
 #include "apps/policy/serve/background/targets.h"
@@ -15,11 +14,14 @@ namespace {
 // digest of the outcome, and an object that still has that digest was last written by keelson.
 constexpr std::string_view kMutatedAnnotation = "policy.keelson.io/mutated";
 
-std::string content_digest(const Object& object) {
-  const Value annotations = object.annotations().with(kMutatedAnnotation, "");
-  const Value content = object.value().without("status").with(
-      "metadata", Value::array({object.labels(), annotations}));
-  return fmt::format("{:x}", std::hash<std::string>{}(to_json(content)));
+std::string mutation_digest(const Object& object) {
+  return content_digest(object.with_annotation(kMutatedAnnotation, ""));
+}
+
+// The others take an object of another kind, such as a Scale.
+bool takes_the_object(std::string_view subresource) {
+  return subresource == "status" || subresource == "resize" ||
+         subresource == "ephemeralcontainers" || subresource == "approval";
 }
 
 bool may_trigger_mutation(const Object& object, const PolicySet& policy_set) {
@@ -38,7 +40,7 @@ bool may_trigger_mutation(const Object& object, const PolicySet& policy_set) {
 bool is_own_write(const RuleBinding& binding, const Object& trigger, Operation operation) {
   if (operation == Operation::create && binding.is_generated(trigger)) return true;
   const std::optional<std::string_view> digest = trigger.annotation(kMutatedAnnotation);
-  return operation == Operation::update && digest && *digest == content_digest(trigger);
+  return operation == Operation::update && digest && *digest == mutation_digest(trigger);
 }
 
 }  // namespace
@@ -46,6 +48,7 @@ bool is_own_write(const RuleBinding& binding, const Object& trigger, Operation o
 Result<Plan> plan_mutation(const Key& key, ReconcileContext& context) {
   KEELSON_TRY(const std::optional<RuleRun> run, RuleRun::of(key, context));
   if (!run) return Plan();
+  if (!run->binding->may_match_now(run->trigger)) return run->pass_over();
   if (!run->is_due()) return run->rest();
   KEELSON_TRY(const Object trigger, context.whole(run->trigger));
   const bool skips_own = run->binding->rule->traits().skips_background_requests;
@@ -56,10 +59,15 @@ Result<Plan> plan_mutation(const Key& key, ReconcileContext& context) {
   if (run->is_pass && is_mismatch(results)) {
     KEELSON_TRY(results, run->run(context, Operation::create));
   }
+  // A MutatingPolicy covers existing objects whichever operations it names.
+  if (run->is_pass && results.empty() && run->binding->policy->is_cel_kind()) {
+    KEELSON_TRY(results, run->run(context, Operation::update));
+  }
   Plan plan;
   const bool has_error = run->warn_of_errors(plan, results);
   for (const RuleResult& result : results) {
-    KEELSON_CHECK(write_mutation(plan, result, *context.background().policy_set));
+    KEELSON_CHECK(
+        write_mutation(plan, result, *context.background().policy_set, context.settings()));
   }
   // A patch that appends must not be made twice, so only a run that made none is repeated.
   plan.on_refusal(Plan::OnRefusal::go_on_once);
@@ -67,21 +75,26 @@ Result<Plan> plan_mutation(const Key& key, ReconcileContext& context) {
   return run->finish(plan);
 }
 
-Result<> write_mutation(Plan& plan, const RuleResult& result, const PolicySet& policy_set) {
+Result<> write_mutation(Plan& plan, const RuleResult& result, const PolicySet& policy_set,
+                        const Settings& settings) {
   if (result.status != Status::pass || result.patched_target.is_null()) return {};
   const Object target(result.target);
   Object patched(result.patched_target);
-  if (result.target_subresource == "status") {
+  const std::string& subresource = result.target_subresource;
+  if (subresource == "status" && edit_verb(settings) == "patch") {
     plan.update_status(target, patched["status"]);
     return {};
   }
-  if (!result.target_subresource.empty()) {
-    return fail("the subresource {} cannot be a target", quote(result.target_subresource));
+  if (takes_the_object(subresource)) {
+    plan.replace(target, patched, subresource);
+    return {};
   }
+  if (!subresource.empty())
+    return fail("the subresource {} cannot be a target", quote(subresource));
   if (may_trigger_mutation(target, policy_set)) {
-    patched = patched.with_annotation(kMutatedAnnotation, content_digest(patched));
+    patched = patched.with_annotation(kMutatedAnnotation, mutation_digest(patched));
   }
-  plan.update(target, patched);
+  edit_object(plan, settings, target, patched);
   return {};
 }
 

@@ -9,6 +9,7 @@ namespace keelson::policy::serve {
 Result<Plan> plan_mutation(const Key& key, ReconcileContext& context);
 
 // Patches the result's target, if it has one that is to change.
-Result<> write_mutation(Plan& plan, const RuleResult& result, const PolicySet& policy_set);
+Result<> write_mutation(Plan& plan, const RuleResult& result, const PolicySet& policy_set,
+                        const Settings& settings);
 
 }  // namespace keelson::policy::serve

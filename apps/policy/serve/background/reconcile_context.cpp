@@ -110,17 +110,21 @@ Result<Value> ReconcileContext::get(std::string_view api_version, std::string_vi
   return Error(fmt::format("there is no {} {}", kind, key.text()), "NotFound", 404);
 }
 
-Result<std::vector<Value>> ReconcileContext::list(std::string_view api_version,
-                                                  std::string_view kind, std::string_view ns) {
+Result<std::vector<Value>> ReconcileContext::select(std::string_view api_version,
+                                                    std::string_view kind, std::string_view ns,
+                                                    const LabelSelector& labels) {
   const Resource* resource = config_.follows == ControllerConfig::Follows::everything
                                  ? followed(api_version, kind)
                                  : nullptr;
-  if (resource == nullptr) return LookupCluster::list(api_version, kind, ns);
+  if (resource == nullptr) return LookupCluster::select(api_version, kind, ns, labels);
   KEELSON_CHECK(require(*resource));
   std::vector<Value> objects;
   // It goes on past one that is pending, so that all are fetched before the next run.
-  for (const Object& cached : view_.list(*resource, resource->namespaced ? ns : "")) {
-    if (const Result<Object> object = whole(cached)) objects.push_back(object->value());
+  const bool has_labels = background_.labelled.contains(*resource);
+  for (const Object& cached : view_.list(*resource, resource->namespaced ? ns : "",
+                                         has_labels ? labels : LabelSelector())) {
+    const Result<Object> object = whole(cached);
+    if (object && labels.matches(object->labels())) objects.push_back(object->value());
   }
   if (is_waiting_) return not_loaded();
   return objects;

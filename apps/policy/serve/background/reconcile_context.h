@@ -60,8 +60,8 @@ class ReconcileContext final : public LookupCluster {
 
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
                     std::string_view name) override;
-  Result<std::vector<Value>> list(std::string_view api_version, std::string_view kind,
-                                  std::string_view ns) override;
+  Result<std::vector<Value>> select(std::string_view api_version, std::string_view kind,
+                                    std::string_view ns, const LabelSelector& labels) override;
 
   // A rule asked for an object of this kind and namespace that does not exist.
   bool has_missed(std::string_view kind, std::string_view ns) const {

@@ -166,6 +166,7 @@ Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
   if (!cached || cached->is_deleting()) return Plan();
   const std::optional<Object> report =
       context.view().get(report_resource(resource.namespaced), report_key(*cached));
+  if (!report && !context.background().scans(resource, key.ns())) return Plan();
   KEELSON_TRY(const Object subject, context.whole(*cached));
   KEELSON_TRY(const std::vector<PolicyResult> results, scan(subject, context));
 

@@ -8,7 +8,6 @@
 namespace keelson::policy::serve {
 namespace {
 
-constexpr std::size_t kMaxPending = 200;
 constexpr Duration kUntilRecorded = 1min;
 // An object gets its creationTimestamp before admission, so it may be stored up to this long after
 // one with a later timestamp.
@@ -28,6 +27,18 @@ std::optional<Operation> owed_write(const RuleBinding& binding, const Object& tr
   if (!write || !memory.contains("done")) return write;
   if (memory["done"].as_integer() >= version_of(trigger)) return std::nullopt;
   return Operation::update;
+}
+
+// Adds what the review of the write would have said. There, a Namespace is in itself.
+Value as_in_review(const Value& admission, const Resource& resource, const Object& object) {
+  const Value named = Value::map(
+      {{"group", resource.group}, {"version", resource.version}, {"resource", resource.plural}});
+  return admission
+      .with("namespace", resource == resources::namespaces() ? object.name() : object.ns())
+      .with("requestKind", admission["kind"])
+      .with("resource", named)
+      .with("requestResource", named)
+      .with("dryRun", false);
 }
 
 }  // namespace
@@ -63,6 +74,16 @@ Plan RuleRun::rest() const {
   return plan;
 }
 
+// Its labels may match after the next write, which must then not be taken for its creation.
+Plan RuleRun::pass_over() const {
+  Plan plan;
+  if (binding->may_ever_match(trigger) &&
+      (binding->unhandled_write(trigger) || binding->is_new(trigger))) {
+    finish(plan).requeue_after(kUntilRecorded);
+  }
+  return plan;
+}
+
 Plan& RuleRun::finish(Plan& plan) const {
   Value next = plan.memory()
                    .value_or(memory)
@@ -76,9 +97,10 @@ Plan& RuleRun::finish(Plan& plan) const {
 
 Result<std::vector<RuleResult>> RuleRun::run(ReconcileContext& context, Operation operation) const {
   KEELSON_TRY(const Object whole, context.whole(trigger));
-  return run_rule(*binding->policy, *binding->rule,
-                  request_about(whole, binding->trigger, operation),
-                  *context.background().policy_set, context);
+  Request request = request_about(whole, binding->trigger, operation);
+  request.admission = as_in_review(request.admission, binding->trigger, whole);
+  return run_rule(*binding->policy, *binding->rule, request, *context.background().policy_set,
+                  context.settings(), context);
 }
 
 bool RuleRun::warn_of_errors(Plan& plan, const std::vector<RuleResult>& results) const {
@@ -94,8 +116,10 @@ bool RuleRun::warn_of_errors(Plan& plan, const std::vector<RuleResult>& results)
 }
 
 Progress progress_of(const RuleBinding& binding,
-                     const std::vector<std::pair<Object, Value>>& triggers) {
-  Progress next{.version = binding.progress.version, .second = binding.progress.second};
+                     const std::vector<std::pair<Object, Value>>& triggers,
+                     const Progress& newest) {
+  Progress next{.version = std::max(binding.progress.version, newest.version),
+                .second = std::max(binding.progress.second, newest.second - kRecentSeconds)};
   std::vector<std::pair<std::int64_t, std::string_view>> creations;
   for (const auto& [trigger, memory] : triggers) {
     next.version = std::max(next.version, version_of(trigger));
@@ -106,7 +130,6 @@ Progress progress_of(const RuleBinding& binding,
       next.pending.emplace(trigger.key().text(), write == Operation::create);
     }
   }
-  if (next.pending.size() > kMaxPending) return binding.progress;
   std::ranges::sort(creations, std::greater());
   if (!creations.empty())
     next.second = std::max(next.second, creations.front().first - kRecentSeconds);

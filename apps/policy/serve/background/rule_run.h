@@ -18,6 +18,8 @@ struct RuleRun {
   // The plan for when there is nothing to do. It keeps the key, and so its memory, for as long as
   // the checkpoint needs that.
   Plan rest() const;
+  // The plan for a trigger that cannot match as it is. It is not fetched.
+  Plan pass_over() const;
   // Marks the write or the pass as handled, once the plan has been carried out.
   Plan& finish(Plan& plan) const;
   Result<std::vector<RuleResult>> run(ReconcileContext& context, Operation operation) const;
@@ -36,8 +38,10 @@ struct RuleRun {
   bool is_pass = false;
 };
 
-// The binding's progress, given its triggers and what each one's key remembers.
+// The binding's progress, given the triggers that were written or created lately or are pending,
+// and what each one's key remembers. `newest` has the last write and the last creation among all
+// objects of their kind, which need not match.
 Progress progress_of(const RuleBinding& binding,
-                     const std::vector<std::pair<Object, Value>>& triggers);
+                     const std::vector<std::pair<Object, Value>>& triggers, const Progress& newest);
 
 }  // namespace keelson::policy::serve

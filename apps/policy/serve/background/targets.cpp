@@ -1,6 +1,9 @@
 #include "apps/policy/serve/background/targets.h"
 
 #include <algorithm>
+#include <array>
+
+#include "keelson/value/json.h"
 
 #include "apps/policy/engine/generated.h"
 
@@ -20,7 +23,7 @@ std::vector<std::string> trigger_terms(const Object& object) {
                       origin_label(object, "trigger-name"))};
 }
 
-FieldMask origin_fields() {
+FieldMask origin_fields(bool with_all_labels) {
   std::vector<std::string> paths = {"metadata.creationTimestamp",
                                     fmt::format("metadata.labels[{}]", kManagedByLabel)};
   for (const std::string_view name :
@@ -29,6 +32,7 @@ FieldMask origin_fields() {
         "source-name", "source-uid"}) {
     paths.push_back(fmt::format("metadata.labels[{}]", label_name(name)));
   }
+  if (with_all_labels) paths = {"metadata.creationTimestamp", "metadata.labels"};
   return FieldMask::parse(std::vector<std::string_view>(paths.begin(), paths.end())).value();
 }
 
@@ -48,7 +52,8 @@ void add_specs(std::vector<TargetSpec>& specs, const Value& written) {
   specs.push_back({.api_version = text(written["apiVersion"]),
                    .kind = text(kind),
                    .ns = text(written["namespace"]),
-                   .name = text(written["name"])});
+                   .name = text(written["name"]),
+                   .is_empty = written["data"].is_null() && written["clone"].size() == 0});
   if (written["clone"].size() > 0) specs.back().source_ns = text(written["clone"]["namespace"]);
 }
 
@@ -77,8 +82,8 @@ Object replacing(const Object& present, const Object& desired) {
 
 }  // namespace
 
-CacheOptions origin_cache(const Resource& resource) {
-  static const FieldMask kFields = origin_fields();
+CacheOptions origin_cache(const Resource& resource, bool with_all_labels) {
+  static const FieldMask kFields = origin_fields(false);
   const auto uid_terms = [](const Object& object) {
     return std::vector{std::string(object.uid())};
   };
@@ -86,7 +91,7 @@ CacheOptions origin_cache(const Resource& resource) {
           .indexes = {{std::string(kUidIndex), uid_terms},
                       {std::string(kTriggerIndex), &trigger_terms}},
           .gates_readiness = false,
-          .fields = kFields};
+          .fields = with_all_labels ? origin_fields(true) : kFields};
 }
 
 std::string legacy_term(std::string_view kind, std::string_view ns, std::string_view name) {
@@ -110,6 +115,10 @@ std::string rule_id(const Policy& policy, const Rule& rule) {
   }
   return fmt::format("generate/{}/{}/{}", policy.ns, name_as_label(policy.name),
                      name_as_label(rule.name()));
+}
+
+std::string rule_id_prefix(RuleType type, std::string_view policy_ns) {
+  return fmt::format("{}/{}/", type == RuleType::generate ? "generate" : "mutate", policy_ns);
 }
 
 std::string owner_of(const Object& object) {
@@ -147,6 +156,11 @@ std::vector<TargetSpec> target_specs_of(const Rule& rule) {
 Result<Target> Target::of(const Generated& generated, const ApiResources& api) {
   Object object(generated.object.without("status"));
   KEELSON_TRY(Resource resource, api.require(object.api_version(), object.kind()));
+  // A cluster-wide GeneratingPolicy names one namespace for objects of either scope.
+  if (!resource.namespaced && origin_label(object, "rule-name").empty() &&
+      origin_label(object, "policy-namespace").empty()) {
+    object = object.without({"metadata", "namespace"});
+  }
   if (resource.namespaced == object.ns().empty()) {
     return fail("a {} {} a namespace", resource.kind,
                 resource.namespaced ? "needs" : "cannot have");
@@ -160,12 +174,41 @@ Result<Target> Target::of(const Generated& generated, const ApiResources& api) {
   return Target{std::move(resource), std::move(object)};
 }
 
-void write_target(Plan& plan, const Policy& policy, const Object& desired,
+Plan& edit_object(Plan& plan, const Settings& settings, const Object& current,
+                  const Object& desired) {
+  return edit_verb(settings) == "update" ? plan.replace(current, desired)
+                                         : plan.update(current, desired);
+}
+
+bool may_overwrite(const Policy& policy, const Rule& rule, const Settings& settings,
+                   const Object& desired, const Object& present) {
+  if (settings.kyverno_compat && policy.is_cel_kind()) {
+    return std::ranges::all_of(std::array{"policy-name", "trigger-uid"}, [&](const char* label) {
+      return origin_label(present, label) == origin_label(desired, label);
+    });
+  }
+  if (!rule.traits().synchronizes) return false;
+  bool has_content = false;
+  bool is_empty = false;
+  for (const TargetSpec& spec : target_specs_of(rule)) {
+    if (spec.may_make(desired)) (spec.is_empty ? is_empty : has_content) = true;
+  }
+  // Where variables leave it open which entry of a foreach made it, the object itself tells.
+  return !is_empty || (has_content && desired.value().size() > 3);
+}
+
+std::string content_digest(const Object& object) {
+  const Value content = object.value().without("status").with(
+      "metadata", Value::array({object.labels(), object.annotations()}));
+  return fmt::format("{:x}", std::hash<std::string>{}(to_json(content)));
+}
+
+void write_target(Plan& plan, const Policy& policy, const Settings& settings, const Object& desired,
                   const std::optional<Object>& present) {
   if (policy.uses_server_side_apply) {
     plan.apply(desired);
   } else if (present) {
-    plan.update(*present, replacing(*present, desired));
+    edit_object(plan, settings, *present, replacing(*present, desired));
   } else {
     plan.create(desired);
   }
@@ -173,11 +216,13 @@ void write_target(Plan& plan, const Policy& policy, const Object& desired,
 
 Result<std::vector<RuleResult>> run_rule(const Policy& policy, const Rule& rule,
                                          const Request& request, const PolicySet& policy_set,
-                                         Cluster& cluster) {
+                                         const Settings& settings, Cluster& cluster) {
   PolicyResult outcome = evaluate(policy, rule.type(), request,
                                   {.cluster = cluster,
                                    .exceptions = policy_set.exceptions,
-                                   .only_rule = policy.stops_at_first_rule ? nullptr : &rule});
+                                   .only_rule = policy.stops_at_first_rule ? nullptr : &rule,
+                                   .configuration = policy_set.configuration.get(),
+                                   .kyverno_compat = settings.kyverno_compat});
   if (outcome.incomplete) return Error("it has yet to be looked up", kNotLoaded);
   std::erase_if(outcome.rules, [&](const RuleResult& result) { return result.rule != &rule; });
   return std::move(outcome.rules);

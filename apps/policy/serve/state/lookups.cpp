@@ -5,6 +5,7 @@
 #include "keelson/api/names.h"
 #include "keelson/api/paths.h"
 #include "keelson/async/scope.h"
+#include "keelson/base/percent_encoding.h"
 #include "keelson/base/text.h"
 #include "keelson/http/client.h"
 #include "keelson/http/url.h"
@@ -109,16 +110,20 @@ Result<Value> LookupCluster::get(std::string_view api_version, std::string_view 
   return call({.url = std::move(path)});
 }
 
-Result<std::vector<Value>> LookupCluster::list(std::string_view api_version, std::string_view kind,
-                                               std::string_view ns) {
+Result<std::vector<Value>> LookupCluster::select(std::string_view api_version,
+                                                 std::string_view kind, std::string_view ns,
+                                                 const LabelSelector& labels) {
   const Result<Resource> resource = api_.require(api_version, kind);
   if (!resource) return noting_failure(resource.error()).error();
   std::vector<Value> items;
   if (!ns.empty() && !is_dns_label(ns)) return items;
   KEELSON_TRY(std::string path, api_path(*resource, ns));
+  if (!labels.requirements().empty()) path += "?labelSelector=" + percent_encode(labels.text());
   KEELSON_TRY(const Value list, call({.url = std::move(path)}));
   const Value version = resource->api_version();
   for (const Value& item : list["items"].items()) {
+    // A value with a comma in it reads as another selector on the server.
+    if (!labels.matches(item.at({"metadata", "labels"}))) continue;
     items.push_back(item.with("apiVersion", version).with("kind", kind));
   }
   return items;

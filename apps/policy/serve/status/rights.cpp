@@ -37,7 +37,8 @@ std::string with_variables_starred(std::string_view url) {
 // Gathers the needs of one policy.
 class NeedFinder {
  public:
-  NeedFinder(const Policy& policy, const ApiResources& api) : policy_(policy), api_(api) {}
+  NeedFinder(const Policy& policy, const ApiResources& api, const Settings& settings)
+      : policy_(policy), api_(api), edit_verb_(edit_verb(settings)) {}
 
   // Kyverno asks for each combination as it is written, whether or not the cluster has it.
   void add_kyverno_condition() {
@@ -159,7 +160,9 @@ class NeedFinder {
       if (target == nullptr) continue;
       add_watch(*target, spec.ns);
       add({"create"}, *target, spec.ns);
-      if (rule.traits().synchronizes) add({"patch", "delete"}, *target, spec.ns, spec.name);
+      if (rule.traits().synchronizes)
+        add({policy_.uses_server_side_apply ? "patch" : edit_verb_, "delete"}, *target, spec.ns,
+            spec.name);
       if (spec.source_ns) add({"get"}, *target, *spec.source_ns);
     }
   }
@@ -176,18 +179,19 @@ class NeedFinder {
       add({is_one ? "get" : "list"}, *resource, ns, is_one ? name : "");
       Resource patched = *resource;
       if (!kind.subresource.empty()) patched.plural += "/" + kind.subresource;
-      add({"patch"}, patched, ns, name);
+      add({kind.subresource.empty() || kind.subresource == "status" ? edit_verb_ : "update"},
+          patched, ns, name);
     }
     if (!policy_.is_cel_kind()) return;
     const Value& constraints = source["targetMatchConstraints"];
     const auto match = ResourceMatch::compile(Field(constraints));
     const std::vector<Interest> kinds = match ? match->interests() : std::vector<Interest>();
     for (const Resource& target : matched_by(kinds)) {
-      add({"patch"}, target);
+      add({edit_verb_}, target);
       if (!constraints.contains("expression")) add({"list"}, target);
     }
     if (!kinds.empty() || constraints.contains("expression")) return;
-    for (const Resource& trigger : matched_by(rule.traits().interests)) add({"patch"}, trigger);
+    for (const Resource& trigger : matched_by(rule.traits().interests)) add({edit_verb_}, trigger);
   }
 
   void add_parameters(const Value& cel) {
@@ -248,6 +252,7 @@ class NeedFinder {
 
   const Policy& policy_;
   const ApiResources& api_;
+  std::string_view edit_verb_;
   Need::Purpose purpose_ = Need::Purpose::rules;
   std::vector<Need> needs_;
   std::map<Right, std::size_t> positions_;
@@ -258,7 +263,7 @@ class NeedFinder {
 std::vector<Need> needs_of(const Policy& policy, const ApiResources& api,
                            const Settings& settings) {
   if (policy.takes_payloads) return {};
-  NeedFinder finder(policy, api);
+  NeedFinder finder(policy, api, settings);
   if (settings.kyverno_compat && !policy.has(RuleType::remove)) finder.add_kyverno_condition();
   for (const auto& rule : policy.rules) {
     finder.add_rule(*rule);
