@@ -51,6 +51,16 @@ Result<Value> ContextEntry::load(Variables& variables) const {
   }();
   Result<Value> value = (this->*loader)(variables);
   if (value) return value;
+  // Refusals quote these words, and so tools may know Kyverno's.
+  if (source_ == Cluster::Source::global_entry &&
+      variables.evaluation().environment().kyverno_compat) {
+    const bool is_missing = value.error().reason() == "NotFound" && value.error().code() == 0;
+    const std::string_view name = input_.constant()["name"].as_string();
+    const Error cause = is_missing
+                            ? fail("failed to fetch entry key={}", name.substr(0, name.find('.')))
+                            : value.error();
+    return cause.within("failed to marshal APICall data for context entry " + name_);
+  }
   return value.error().within("failed to load context entry " + name_);
 }
 

@@ -114,7 +114,7 @@ Result<Value> Variables::query(const jmespath::Expression& expression, const Val
   KEELSON_CHECK(evaluation_.step());
   std::size_t steps = 0;
   Result<Value> value = document != nullptr
-                            ? expression.evaluate(*document, &steps)
+                            ? expression.evaluate(*document, *this, &steps)
                             : expression.evaluate(static_cast<Root&>(*this), &steps);
   KEELSON_CHECK(evaluation_.step(steps / kExpressionStepsPerStep));
   if (evaluation_.is_explaining()) {

@@ -168,6 +168,7 @@ Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
       context.view().get(report_resource(resource.namespaced), report_key(*cached));
   if (!report && !context.background().scans(resource, key.ns())) return Plan();
   KEELSON_TRY(const Object subject, context.whole(*cached));
+  if (is_own_event(subject)) return Plan();
   KEELSON_TRY(const std::vector<PolicyResult> results, scan(subject, context));
 
   std::vector<Value> entries;

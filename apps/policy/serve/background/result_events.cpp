@@ -112,6 +112,14 @@ class PolicyEvents {
 
 }  // namespace
 
+bool is_own_event(const Object& object) {
+  const std::string_view component =
+      object[object.api_version() == "v1" ? "reportingComponent" : "reportingController"]
+          .as_string();
+  return object.kind() == "Event" &&
+         (component == kProgramName || component.starts_with("kyverno-"));
+}
+
 std::vector<Event> ResultEvents::of_scan(const PolicyResult& outcome) const {
   PolicyEvents events(*this, *outcome.policy, kScanComponent);
   for (const RuleResult& result : outcome.rules) {

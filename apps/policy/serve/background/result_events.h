@@ -10,6 +10,9 @@
 
 namespace keelson::policy::serve {
 
+// Whether keelson wrote this Event. Scanning it could make another, and so on without end.
+bool is_own_event(const Object& object);
+
 // Makes the Events that tell of one object's results, as the settings want them. None quotes a
 // Secret. Any thread; what it points to must outlive it.
 struct ResultEvents {

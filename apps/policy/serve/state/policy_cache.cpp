@@ -6,6 +6,7 @@
 #include "keelson/async/scope.h"
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
+#include "keelson/value/json.h"
 
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/state/config_map.h"
@@ -144,6 +145,11 @@ bool PolicyCache::can_compile() const {
 PolicySet PolicyCache::compile() const {
   PolicySet policy_set{.is_loaded = true, .api = api_, .former = former_};
   policy_set.configuration = configuration_;
+  // The filters exempt objects as exceptions do, so what waits on the one must see the other.
+  if (!configuration_->data.is_null()) {
+    policy_set.exceptions_revision =
+        std::to_string(std::hash<std::string>{}(to_json(configuration_->data)));
+  }
   const Snapshot definitions =
       runtime_->cache(resources::custom_resource_definitions())->snapshot();
   for (const auto& [kind, resource] : watched_) {

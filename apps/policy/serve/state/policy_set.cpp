@@ -52,8 +52,10 @@ std::vector<Resource> watchable(const ApiResources& api, const Interest& interes
   if (names_every_kind(interest)) return found;
   std::set<std::string> seen;
   for (const ApiResource& entry : api.entries) {
+    // Events are served in two groups, and are the same objects in both.
+    const bool is_alias = entry.resource.group == "events.k8s.io";
     if (interest.covers(entry.resource, "") && entry.supports("watch") &&
-        seen.insert(entry.resource.qualified_name()).second) {
+        seen.insert((is_alias ? resources::events() : entry.resource).qualified_name()).second) {
       found.push_back(entry.resource);
     }
   }

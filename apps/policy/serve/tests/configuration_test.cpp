@@ -11,6 +11,7 @@
 
 #include "apps/policy/serve/admission/review.h"
 #include "apps/policy/serve/admission/webhook_settings.h"
+#include "apps/policy/serve/background/background_rules.h"
 #include "apps/policy/serve/background/result_events.h"
 
 namespace keelson::policy::serve {
@@ -218,6 +219,31 @@ TEST_F(Configured, EventsHaveKyvernosNamesOnlyWithTheFlag) {
   EXPECT_FALSE(join(of_secret, "").contains("never"));
   settings_.omitted_events = {"PolicyViolation"};
   EXPECT_EQ(scan_events(pod), Lines());
+}
+
+TEST_F(Configured, AFilteredObjectTriggersNoBackgroundRule) {
+  add_policy("p", "Pod",
+             "generate: {apiVersion: v1, kind: Secret, namespace: a, name: b, data: {}}");
+  configure("{resourceFilters: '[Pod,vendor-*,*]'}");
+  const Policy& policy = *policy_set_.entries.front().policy;
+  RuleBinding binding{.policy = &policy,
+                      .rule = policy.rules.front().get(),
+                      .trigger = resources::pods(),
+                      .is_watched = true,
+                      .target_specs = std::make_shared<const TargetSpecsByRule>()};
+  binding.policy_set = &policy_set_;
+  EXPECT_TRUE(binding.concerns(Object(object_of("v1", "Pod")), settings_));
+  EXPECT_FALSE(binding.concerns(Object(object_of("v1", "Pod", "vendor-a")), settings_));
+}
+
+TEST_F(Configured, EventsAreWatchedInOneGroupAndKeelsonsOwnAreKnown) {
+  const ApiResources api{
+      .entries = {{.resource = resources::events(), .verbs = {"watch"}},
+                  {.resource = guess_resource("events.k8s.io/v1", "Event"), .verbs = {"watch"}}}};
+  EXPECT_EQ(watchable(api, {.kind = "Event"}).size(), 1U);
+  const Value event = object_of("v1", "Event");
+  EXPECT_TRUE(is_own_event(Object(event.with("reportingComponent", "keelson-policy"))));
+  EXPECT_FALSE(is_own_event(Object(event.with("reportingComponent", "kubelet"))));
 }
 
 TEST_F(Configured, ASuccessIsToldOnlyIfItsActionIsAskedFor) {
