@@ -87,16 +87,20 @@ Task<Result<Value>> read_page(Client client, const Listing* listing, std::string
 
 Task<Result<std::string>> list_in_pages(Client client, Listing listing) {
   std::string token;
-  while (true) {
+  for (int restarts = 0;;) {
     const Result<Value> metadata = co_await read_page(client, &listing, token);
     if (!metadata) {
-      if (token.empty() || metadata.error().code() != 410 || listing.page_size == 0) {
+      if (token.empty() || metadata.error().code() != 410 || listing.page_size == 0 ||
+          ++restarts > 3) {
         co_return metadata.error();
       }
       // The version was compacted between two pages, which cannot happen to a single one.
-      listing.page_size = 0;
+      if (!listing.after_page) listing.page_size = 0;
       token.clear();
       continue;
+    }
+    if (listing.after_page) {
+      KEELSON_CO_TRY(listing.page_size, co_await listing.after_page());
     }
     const std::string_view next = (*metadata)["continue"].as_string();
     if (next.empty()) co_return std::string((*metadata)["resourceVersion"].as_string());

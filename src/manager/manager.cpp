@@ -21,7 +21,9 @@ struct Manager::State {
         runtime(client, {.name = options.name,
                          .dry_run = options.dry_run,
                          .resync_period = options.resync_period,
-                         .may_write = [this] { return !election || election->is_leading(); }}) {}
+                         .may_write = [this] { return may_write(); }}) {}
+
+  bool may_write() const { return !election || election->is_leading(); }
 
   Task<Result<int>> live(const SetUp* set_up) {
     if (!options.status_addr.empty()) {
@@ -137,6 +139,7 @@ Result<int> Manager::run(const ManagerOptions& options, const SetUp& set_up) {
 const ManagerOptions& Manager::options() const { return state_->options; }
 const ClusterConfig& Manager::config() const { return state_->config; }
 const Client& Manager::client() const { return state_->client; }
+bool Manager::may_write() const { return state_->may_write(); }
 Runtime& Manager::runtime() { return state_->runtime; }
 
 void Manager::spawn(Task<Result<>> task) {

@@ -14,9 +14,11 @@
 #include "keelson/value/yaml.h"
 
 #include "apps/policy/serve/admission/review_thread.h"
+#include "apps/policy/serve/admission_policies/generator.h"
 #include "apps/policy/serve/background/background.h"
 #include "apps/policy/serve/deleting/deleter.h"
 #include "apps/policy/serve/registrar.h"
+#include "apps/policy/serve/ttl/controller.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -29,6 +31,7 @@ struct Options {
   ManagerOptions manager{.name = std::string(kProgramName), .resync_period = 0s};
   WebhookOptions webhook{.name = std::string(kProgramName)};
   Settings settings;
+  bool follows_ttl_label = true;
 };
 
 std::vector<Flag> flags_of(Options& options) {
@@ -64,6 +67,8 @@ std::vector<Flag> flags_of(Options& options) {
        "Scan even what the ConfigMap's resourceFilters keep from admission"},
       list("omit-events", &settings.omitted_events,
            "Results get no Events with these reasons, such as PolicySkipped"),
+      {"ttl-label", &options.follows_ttl_label,
+       "Delete objects whose label cleanup.kyverno.io/ttl has run out"},
       {"reports", &settings.reports, "Scan objects and write PolicyReports"},
       {"background-scan-interval", &settings.scan_period,
        "How often to scan, and to run the rules that cover existing objects, when nothing changes"},
@@ -121,6 +126,7 @@ struct Parts {
   Settings settings;
   Globals globals;
   Published<GlobalEntryStates> entry_states;
+  Published<Registration> registration;
   PolicyCache policy_cache;
   Background background;
   ReviewThread reviews;
@@ -130,7 +136,7 @@ struct Parts {
 
 Task<> lead(Manager* manager, Parts* parts) {
   co_await manager->leading();
-  const Published<Registration> registration;
+  const Published<Registration> registration = parts->registration;
   parts->health.start(registration);
   parts->scope.spawn(keep_registered(&parts->reviews, parts->policy_cache.latest().policy_set,
                                      &parts->settings, registration));
@@ -163,6 +169,14 @@ Task<Result<>> set_up(Manager* manager, Options options, Result<>* verdict) {
   co_await await_global_entries(policies.latest()->global_entries, parts->globals);
   parts->scope.spawn(keep_deleting(
       &manager->runtime(), {parts->settings, parts->globals, policies, options.manager.dry_run}));
+  parts->scope.spawn(keep_admission_policies(
+      &manager->runtime(),
+      {parts->settings, policies, parts->registration, options.manager.dry_run}));
+  if (options.follows_ttl_label && options.manager.once) {
+    co_await keep_expiring(manager, parts->settings);
+  } else if (options.follows_ttl_label) {
+    parts->scope.spawn(keep_expiring(manager, parts->settings));
+  }
   if (options.manager.dry_run) {
     *verdict = co_await parts->health.check(policies.latest());
     co_await parts->background.start();

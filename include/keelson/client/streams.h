@@ -52,6 +52,10 @@ struct Listing {
   std::function<void(Object)> item;
   // When no byte comes for this long, the error has the reason "Timeout".
   std::optional<Duration> idle_timeout;
+  // For a reader that works through each page before it takes the next. It gives the size of that
+  // next page, or an error that ends the list. If it takes so long that the server forgets the
+  // list's version, the list begins again, up to three times.
+  std::function<Task<Result<std::size_t>>()> after_page;
 };
 
 // Gives the list's resourceVersion.

@@ -68,6 +68,8 @@ class Manager {
   void spawn(Task<Result<>> task);
   // Ends once this replica may write: at once without `leader_elect`.
   Task<> leading();
+  // Whether it may write at this moment. For RuntimeOptions::may_write of a further Runtime.
+  bool may_write() const;
   // Adds a readiness check. While it gives false, /readyz fails and lists its name.
   void add_readiness(std::string name, std::function<bool()> is_ready);
   // Adds a task to run at shutdown, such as draining a server. These run in the order given, within

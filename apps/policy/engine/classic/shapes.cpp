@@ -64,6 +64,13 @@ constexpr auto kClassicShapes = std::to_array<Shape>({
     {"recipeEach", "list:text! +guard +recipe"},
     {"cloneList", "namespace:text kinds:[text] selector:selector"},
 
+    {"cleanup", "+document spec:cleanupSpec!"},
+    {"cleanupSpec",
+     "schedule:text! match:exceptionMatch! exclude:exceptionMatch context:[entry] "
+     "conditions:cleanupConditions deletionPropagationPolicy:Foreground|Background|Orphan"},
+    // A misspelt `all` would leave no conditions, and everything that matches would be deleted.
+    {"cleanupConditions", "any:[condition] all:[condition]"},
+
     {"exception", "+document spec:exceptionSpec!"},
     {"exceptionSpec",
      "exceptions:[excepted]! match:exceptionMatch! conditions:conditions podSecurity:[map] "

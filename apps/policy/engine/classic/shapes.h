@@ -6,7 +6,7 @@
 
 namespace keelson::policy {
 
-// The fields of the kinds in kyverno.io, starting from "policy" and "exception".
+// The fields of the kinds in kyverno.io, starting from "policy", "cleanup" and "exception".
 std::span<const Shape> classic_shapes();
 
 }  // namespace keelson::policy

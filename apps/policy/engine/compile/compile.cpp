@@ -4,6 +4,7 @@
 #include "apps/policy/engine/cel/cel_policy.h"
 #include "apps/policy/engine/classic/classic_exception.h"
 #include "apps/policy/engine/classic/classic_policy.h"
+#include "apps/policy/engine/classic/cleanup_policy.h"
 
 namespace keelson::policy {
 namespace {
@@ -37,6 +38,9 @@ Result<std::shared_ptr<const Policy>> compile_policy(const Value& document) {
   const std::string_view kind = document["kind"].as_string();
   if (group_of(document) == "kyverno.io" && (kind == "ClusterPolicy" || kind == "Policy")) {
     return compile_classic_policy(document);
+  }
+  if (group_of(document) == "kyverno.io" && is_cleanup_kind(kind)) {
+    return compile_cleanup_policy(document);
   }
   if (group_of(document) == "policies.kyverno.io") {
     KEELSON_TRY(auto policy, compile_cel_policy(document));

@@ -267,23 +267,10 @@ class BackgroundCheck {
                          .with("name", is_known(name) ? name : "")
                          .with("subresource", verb == "get" ? "" : subresource);
       }
-      Result<> right = check_right(attributes, resource);
+      Result<> right = check_right(cluster_, attributes, resource);
       if (outcome) outcome = std::move(right);
     }
     return outcome;
-  }
-
-  Result<> check_right(const Value& attributes, const Resource& resource) {
-    const Result<Value> answer =
-        cluster_.call({.method = "POST",
-                       .url = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-                       .body = Value::map({{"apiVersion", "authorization.k8s.io/v1"},
-                                           {"kind", "SelfSubjectAccessReview"}})
-                                   .with({"spec", "resourceAttributes"}, attributes)});
-    if (!answer) return answer.error().within("cannot check keelson's rights");
-    if (answer->at({"status", "allowed"}).as_bool()) return {};
-    return fail("keelson may not {} {}: grant that to its account", attributes["verb"].as_string(),
-                resource.qualified_name());
   }
 
   const Policy& policy_;
@@ -294,6 +281,19 @@ class BackgroundCheck {
 };
 
 }  // namespace
+
+Result<> check_right(LookupCluster& cluster, const Value& attributes, const Resource& resource) {
+  const Result<Value> answer =
+      cluster.call({.method = "POST",
+                    .url = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+                    .body = Value::map({{"apiVersion", "authorization.k8s.io/v1"},
+                                        {"kind", "SelfSubjectAccessReview"}})
+                                .with({"spec", "resourceAttributes"}, attributes)});
+  if (!answer) return answer.error().within("cannot check keelson's rights");
+  if (answer->at({"status", "allowed"}).as_bool()) return {};
+  return fail("keelson may not {} {}: grant that to its account", attributes["verb"].as_string(),
+              resource.qualified_name());
+}
 
 Result<> check_background_rules(const Policy& policy, const Policy* before,
                                 const Settings& settings, LookupCluster& cluster,

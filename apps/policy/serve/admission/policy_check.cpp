@@ -4,6 +4,7 @@
 
 #include "keelson/base/text.h"
 
+#include "apps/policy/engine/classic/cleanup_policy.h"
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/engine/kyverno_refusal.h"
 #include "apps/policy/serve/admission/background_check.h"
@@ -24,6 +25,32 @@ void warn_of_unknown_kinds(const Rule& rule, const ApiResources& api,
     warnings.push_back(fmt::format("the cluster has no {} yet, so nothing matches it",
                                    quote(interest.kind == "*" ? interest.plural : interest.kind)));
   }
+}
+
+// Kyverno refuses a cleanup policy for a kind that it cannot list and delete.
+Result<> check_cleanup(const Policy& policy, LookupCluster& cluster) {
+  Result<> outcome;
+  for (const CleanupTarget& target : cleanup_targets(policy)) {
+    const std::vector<Resource> served = watchable(cluster.api(), target.kind);
+    if (served.empty()) return fail("the cluster has no kind {}", quote(target.kind.kind));
+    if (!policy.ns.empty() && !served.front().namespaced) {
+      return fail("Cluster type resource '{}' is not allowed in namespaced policy",
+                  target.kind.kind);
+    }
+    // All are asked, so that they are looked up together.
+    for (const std::string_view verb : {"delete", "list"}) {
+      const Value attributes = Value::map({{"group", served.front().group},
+                                           {"resource", served.front().plural},
+                                           {"namespace", policy.ns},
+                                           {"name", target.name},
+                                           {"verb", verb}});
+      const Result<> right = check_right(cluster, attributes, served.front());
+      if (right || !outcome) continue;
+      outcome = right.error().within(fmt::format(
+          "cleanup controller has no permission to {} kind {}", verb, target.kind.kind));
+    }
+  }
+  return outcome;
 }
 
 Result<> check_document(const AdmissionRequest& request, const Settings& settings,
@@ -52,6 +79,12 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
   if (!policy->ns.empty() && settings.is_exempt(policy->ns)) {
     warnings.push_back(
         fmt::format("namespace {} is exempt, so this policy sees no request", policy->ns));
+  }
+  if (is_cleanup_kind(policy->kind)) {
+    Result<> checked = check_cleanup(*policy, cluster);
+    if (checked || settings.kyverno_compat) return checked;
+    warnings.push_back("Kyverno would refuse this: " + checked.error().message());
+    return {};
   }
   const auto before = compile_policy(request.old_object()).value_or(nullptr);
   for (const auto& rule : policy->rules) warn_of_unknown_kinds(*rule, cluster.api(), warnings);

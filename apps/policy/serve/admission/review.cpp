@@ -8,6 +8,7 @@
 
 #include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/background/reports.h"
+#include "apps/policy/serve/translation/translation.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -159,7 +160,7 @@ Decision decide(const Review& review) {
   Decision decision;
   for (const PolicySet::Entry& entry : review.policy_set->entries) {
     const Policy* policy = entry.policy.get();
-    if (policy == nullptr || !policy->admission) continue;
+    if (policy == nullptr || !policy->admission || is_handed_over(entry.object)) continue;
     if (!policy->ns.empty() && policy->ns != request.ns) continue;
     if (!review.route.serves(*policy, type, *review.settings)) continue;
     decision.is_cut_short = now() >= review.deadline;

@@ -10,6 +10,7 @@
 #include "apps/policy/engine/wildcard.h"
 #include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/admission/webhook_settings.h"
+#include "apps/policy/serve/translation/translation.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -280,7 +281,7 @@ std::vector<Webhook> webhooks_for(const PolicySet& policy_set, const Settings& s
   });
   std::map<WebhookRoute, Coverage> routes;
   for (const PolicySet::Entry& entry : policy_set.entries) {
-    if (!entry.policy || !entry.policy->admission) continue;
+    if (!entry.policy || !entry.policy->admission || is_handed_over(entry.object)) continue;
     const std::string group = webhook_group(*entry.policy, is_divided, settings);
     for (const auto& rule : entry.policy->rules) {
       WebhookRoute route = WebhookRoute::of(*entry.policy, rule->type(), settings);

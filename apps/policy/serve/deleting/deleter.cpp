@@ -6,11 +6,15 @@
 #include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
+#include "keelson/client/streams.h"
 
 #include "apps/policy/engine/cel/schedule.h"
+#include "apps/policy/engine/classic/cleanup_policy.h"
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/background/reconcile_context.h"
 #include "apps/policy/serve/background/reports.h"
+#include "apps/policy/serve/deleting/takeover.h"
+#include "apps/policy/serve/state/events.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -19,6 +23,18 @@ constexpr Duration kDeletionLookupTimeout = 30s;
 // Timers do not follow the wall clock, so a long wait is checked now and then.
 constexpr Duration kLongestScheduleWait = 10min;
 constexpr std::size_t kMaxDeletionWarnings = 10;
+// One object is given no more Events than this at once.
+constexpr std::size_t kMaxDeletionEvents = 25;
+constexpr std::size_t kFirstDeletionPage = 16;
+constexpr std::size_t kLargestDeletionPage = 128;
+constexpr std::size_t kDeletionPageBytes = 4U << 20U;
+
+// Labels that every object has which the policy may delete, so the API server can do the choosing.
+LabelSelector deletion_selector(const Policy& policy) {
+  if (is_cleanup_kind(policy.kind)) return cleanup_selector(policy);
+  return LabelSelector::from_value(policy.source.at({"spec", "matchConstraints", "objectSelector"}))
+      .value_or(LabelSelector());
+}
 
 // A run that was missed, as while keelson was down, is made up for once.
 std::optional<Timestamp> next_run_of(const Object& policy) {
@@ -41,11 +57,15 @@ class DeletionRun {
         entry_(std::move(entry)) {}
 
   Task<Result<Plan>> run() {
-    KEELSON_CO_CHECK(co_await load_exceptions());
+    if (!is_cleanup()) KEELSON_CO_CHECK(co_await load_exceptions());
     std::set<std::string> listed;
     for (const Interest& interest : entry_.policy->rules.front()->traits().interests) {
-      const std::vector<Resource> resources = watchable(*policy_set_->api, interest);
-      if (resources.empty()) warn(fmt::format("nothing is deleted for {}", quote(interest.plural)));
+      std::vector<Resource> resources = watchable(*policy_set_->api, interest);
+      if (resources.empty()) {
+        warn("nothing is deleted for " + quote(is_cleanup() ? interest.kind : interest.plural));
+      }
+      // "Service" means Kubernetes' own, and not also another group's kind of that name.
+      if (is_cleanup() && resources.size() > 1) resources.resize(1);
       for (const Resource& resource : resources) {
         const bool is_in_reach = resource.namespaced || entry_.policy->ns.empty();
         if (!is_in_reach || !listed.insert(resource.qualified_name()).second) continue;
@@ -77,24 +97,65 @@ class DeletionRun {
   }
 
   Task<Result<>> sweep(Resource resource) {
-    const auto objects = co_await client_.list({.resource = resource, .ns = entry_.policy->ns});
-    if (!objects) {
-      warn(fmt::format("cannot list {}: {}", resource.qualified_name(), objects.error().message()));
+    page_size_ = kFirstDeletionPage;
+    const Result<std::string> listed = co_await list_in_pages(
+        client_, {.query = {.resource = resource,
+                            .ns = entry_.policy->ns,
+                            .labels = deletion_selector(*entry_.policy)},
+                  .decoding = {.managed_fields = true},
+                  .page_size = page_size_,
+                  .begin = [this] { page_.clear(); },
+                  .item = [this](Object object) { page_.push_back(std::move(object)); },
+                  .after_page = [this, resource] { return sweep_page(resource); }});
+    if (interruption_) co_return *interruption_;
+    if (listed) co_return {};
+    count("errors", resource);
+    warn(fmt::format("cannot list {}: {}", resource.qualified_name(), listed.error().message()));
+    co_return {};
+  }
+
+  // Gives the size of the next page, which follows the size of this one's objects.
+  Task<Result<std::size_t>> sweep_page(Resource resource) {
+    const std::vector<Object> objects = std::exchange(page_, {});
+    std::size_t bytes = 1;
+    for (const Object& object : objects) {
+      bytes += object.value().weight();
+      if (const Result<> done = co_await consider(object, resource); !done) {
+        interruption_ = done.error();
+        co_return done.error();
+      }
+    }
+    if (!objects.empty()) {
+      page_size_ = std::clamp<std::size_t>(objects.size() * kDeletionPageBytes / bytes, 1,
+                                           std::min(page_size_ * 2, kLargestDeletionPage));
+    }
+    co_return page_size_;
+  }
+
+  Task<Result<>> consider(Object object, Resource resource) {
+    const std::string_view ns = resource == resources::namespaces() ? object.name() : object.ns();
+    if (object.is_deleting() || (!ns.empty() && config_->settings.is_exempt(ns))) co_return {};
+    co_await yield();
+    const Result<bool> is_chosen =
+        co_await is_to_be_deleted(request_about(object, resource, Operation::create));
+    if (!is_chosen) warn_about(object, is_chosen.error());
+    if (!is_chosen.value_or(false)) co_return {};
+    if (has_changed()) co_return fail("the policy or the exceptions changed during the run");
+    if (is_filtered(object, resource)) {
+      warn_about(object, Error("the resourceFilters of the ConfigMap cover it"));
       co_return {};
     }
-    const bool are_namespaces = resource == resources::namespaces();
-    for (const Object& object : *objects) {
-      const std::string_view ns = are_namespaces ? object.name() : object.ns();
-      if (object.is_deleting() || (!ns.empty() && config_->settings.is_exempt(ns))) continue;
-      co_await yield();
-      const Result<bool> is_chosen =
-          co_await is_to_be_deleted(request_about(object, resource, Operation::create));
-      if (!is_chosen) warn_about(object, is_chosen.error());
-      if (!is_chosen.value_or(false)) continue;
-      if (has_changed()) co_return fail("the policy or the exceptions changed during the run");
-      KEELSON_CO_CHECK(co_await remove(object));
-    }
-    co_return {};
+    co_return co_await remove(object, resource);
+  }
+
+  // Kyverno asks its filters with the kind in place of a subresource, so "Pod/*" keeps a Pod too.
+  bool is_filtered(const Object& object, const Resource& resource) const {
+    const auto configuration = config_->policies.latest()->configuration;
+    const auto covers = [&](std::string_view subresource) {
+      return configuration->filtered(resource, subresource, object.ns(), object.name()) ==
+             Filtered::all_rules;
+    };
+    return covers("") || covers(resource.kind);
   }
 
   Task<Result<bool>> is_to_be_deleted(Request request) {
@@ -128,21 +189,69 @@ class DeletionRun {
   }
 
   // It deletes only the version that was evaluated. One that has changed waits for the next run.
-  Task<Result<>> remove(Object object) {
-    const Value& propagation = entry_.object.at({"spec", "deletionPropagationPolicy"});
-    const Result<> removed = co_await view_.execute(
-        Plan().remove(object, {.propagation = std::string(propagation.as_string())}));
+  Task<Result<>> remove(Object object, Resource resource) {
+    const Result<> removed =
+        co_await view_.execute(Plan().remove(object, {.propagation = std::string(propagation())}));
     // Without the Lease or a connection, no other delete would succeed either.
     if (!removed && removed.error().reason() == "Unsent") co_return removed;
-    if (!removed && removed.error().code() != 409) warn_about(object, removed.error());
+    if (!removed && removed.error().code() != 409) {
+      count("errors", resource);
+      if (config_->settings.kyverno_compat) {
+        tell(object, removed);
+      } else {
+        warn_about(object, removed.error());
+      }
+    }
     if (!removed || config_->is_dry_run) co_return {};
     const std::string policy = entry_.policy->key();
     log::info("deleted",
               {{"kind", object.kind()}, {"object", object.key().text()}, {"policy", policy}});
-    metrics::Counter("keelson_policy_deletions_total", "Objects that a DeletingPolicy deleted.",
-                     {{"policy", policy}})
+    metrics::Counter("keelson_policy_deletions_total",
+                     "Objects that a policy deleted on its schedule.", {{"policy", policy}})
         .add();
+    count("deletedobjects", resource);
+    tell(object, removed);
     co_return {};
+  }
+
+  bool is_cleanup() const { return is_cleanup_kind(entry_.policy->kind); }
+  std::string_view propagation() const {
+    return entry_.object.at({"spec", "deletionPropagationPolicy"}).as_string();
+  }
+
+  // Kyverno's metrics of the two kinds of policy differ in their names and in one label.
+  void count(std::string_view what, const Resource& resource) const {
+    const Policy& policy = *entry_.policy;
+    metrics::Counter(
+        fmt::format("kyverno_{}_controller_{}_total", is_cleanup() ? "cleanup" : "deleting", what),
+        what == "errors" ? "Lists and deletes that failed." : "Objects that were deleted.",
+        {{"policy_type", policy.kind},
+         {"policy_namespace", policy.ns},
+         {"policy_name", policy.name},
+         is_cleanup() ? metrics::Label{"resource_kind", resource.kind}
+                      : metrics::Label{"resource", resource.plural},
+         {"deletion_propagation", propagation()}})
+        .add();
+  }
+
+  // Kyverno's Event about one delete.
+  void tell(const Object& object, const Result<>& outcome) {
+    if (plan_.events().size() >= kMaxDeletionEvents) return;
+    const std::string target =
+        fmt::format("the target resource {}/{}/{}", object.kind(), object.ns(), object.name());
+    Event event{.about = entry_.object,
+                .reason = outcome ? "PolicyApplied" : "PolicyError",
+                .action = outcome ? "Resource Cleaned Up" : "None",
+                .related = identity_of(object),
+                .source = "kyverno-cleanup"};
+    event.message =
+        outcome ? fmt::format("successfully {} {}", is_cleanup() ? "cleaned up" : "deleted", target)
+                : fmt::format("failed to {} {}: {}", is_cleanup() ? "clean up" : "delete", target,
+                              outcome.error().message());
+    if (auto wanted =
+            as_configured(std::move(event), config_->settings, *policy_set_->configuration)) {
+      plan_.record(*std::move(wanted));
+    }
   }
 
   void warn_about(const Object& object, const Error& error) {
@@ -150,7 +259,7 @@ class DeletionRun {
   }
 
   void warn(std::string message) {
-    if (plan_.events().size() >= kMaxDeletionWarnings) return;
+    if (++warnings_ > kMaxDeletionWarnings) return;
     plan_.warn(entry_.object, "PolicyError", std::move(message));
   }
 
@@ -162,6 +271,11 @@ class DeletionRun {
   Exceptions exceptions_;
   LookupResults lookups_;
   Plan plan_;
+  std::size_t warnings_ = 0;
+  std::vector<Object> page_;
+  std::size_t page_size_ = 0;
+  // Why the run must stop, as against a list that failed.
+  std::optional<Error> interruption_;
 };
 
 Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingConfig config) {
@@ -182,6 +296,14 @@ Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingCo
       stored->is_deleting() || next_run_of(*stored) != due) {
     co_return Plan();
   }
+  if (is_cleanup_kind(resource.kind)) {
+    const Result<> own = co_await check_takeover(client, &config.settings, kCleanupWebhooks);
+    if (!own) {
+      co_return Plan()
+          .warn(*stored, "PolicyError", "the policy is not run: " + own.error().message())
+          .requeue_after(1min);
+    }
+  }
   DeletionRun run(view, client, &config, policy_set, *entry);
   KEELSON_CO_TRY(Plan plan, co_await run.run());
   if (config.is_dry_run) co_return plan;
@@ -194,12 +316,14 @@ Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingCo
 Task<> keep_deleting(Runtime* runtime, DeletingConfig config) {
   for (std::shared_ptr<const PolicySet> policy_set;;) {
     policy_set = co_await config.policies.next(policy_set);
-    control_policies(*runtime, *policy_set, "DeletingPolicy",
-                     {.name = "delete",
-                      .reconcile = AsyncReconciler(&run_on_schedule, config),
-                      .concurrency = 4,
-                      .failure_reason = "PolicyError",
-                      .quiet = true});
+    Controller controller{.name = "delete",
+                          .reconcile = AsyncReconciler(&run_on_schedule, config),
+                          .concurrency = 4,
+                          .failure_reason = "PolicyError",
+                          .quiet = true};
+    control_policies(*runtime, *policy_set, "DeletingPolicy", controller);
+    controller.name = "cleanup";
+    control_policies(*runtime, *policy_set, "CleanupPolicy", controller);
   }
 }
 

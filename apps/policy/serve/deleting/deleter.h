@@ -7,7 +7,7 @@
 
 namespace keelson::policy::serve {
 
-// What the controllers of DeletingPolicies go by. Immutable: any thread.
+// What the controllers of DeletingPolicies and CleanupPolicies go by. Immutable: any thread.
 struct DeletingConfig {
   Settings settings;
   Globals globals;
@@ -16,8 +16,8 @@ struct DeletingConfig {
   bool is_dry_run = false;
 };
 
-// Keeps a controller for each kind of DeletingPolicy, which runs each policy on its schedule. It
-// ends only by being dropped, and the runtime must outlive it.
+// Keeps a controller for each kind of policy that deletes, which runs each policy on its schedule.
+// It ends only by being dropped, and the runtime must outlive it.
 Task<> keep_deleting(Runtime* runtime, DeletingConfig config);
 
 }  // namespace keelson::policy::serve

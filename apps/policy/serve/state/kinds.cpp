@@ -28,6 +28,10 @@ constexpr auto kCustomKinds = std::to_array<CustomKind>({
     {Role::policy, kCelGroup, "DeletingPolicy", "deletingpolicies", "dpol", kCelVersions},
     {Role::policy, kCelGroup, "NamespacedDeletingPolicy", "namespaceddeletingpolicies", "ndpol",
      kCelVersions, true},
+    {Role::policy, "kyverno.io", "ClusterCleanupPolicy", "clustercleanuppolicies", "ccleanpol",
+     "v2,v2beta1"},
+    {Role::policy, "kyverno.io", "CleanupPolicy", "cleanuppolicies", "cleanpol", "v2,v2beta1",
+     true},
     // These are here to be refused, and not overlooked.
     {Role::policy, kCelGroup, "ImageValidatingPolicy", "imagevalidatingpolicies", "ivpol",
      kCelVersions},
@@ -48,7 +52,7 @@ Value column(std::string_view name, std::string_view type, std::string_view path
 }
 
 bool is_classic_policy(const CustomKind& kind) {
-  return kind.role == Role::policy && kind.group == "kyverno.io";
+  return kind.kind == "ClusterPolicy" || kind.kind == "Policy";
 }
 
 Value columns_of(const CustomKind& kind) {

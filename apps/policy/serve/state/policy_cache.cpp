@@ -10,6 +10,7 @@
 
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/state/config_map.h"
+#include "apps/policy/serve/translation/translation.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -113,7 +114,13 @@ void PolicyCache::note(const CustomKind& kind, std::span<const Change> changes) 
   // A stale policy set may be waiting for this cache to load.
   stale_.notify();
   for (const Change& change : changes) {
-    if (change.before && change.after && has_same_content(*change.before, *change.after)) continue;
+    if (change.before && change.after && has_same_content(*change.before, *change.after)) {
+      if (has_admission_policy(change.before->value()) !=
+          has_admission_policy(change.after->value())) {
+        mark_stale();
+      }
+      continue;
+    }
     mark_stale();
     if (!change.before || kind.role != CustomKind::Role::policy) continue;
     if (former_.size() == kFormerVersions) former_.erase(former_.begin());
@@ -163,6 +170,11 @@ PolicySet PolicyCache::compile() const {
     if (kind->role == CustomKind::Role::exception) add_exceptions(policy_set, cache.snapshot());
     if (kind->role == CustomKind::Role::global_entry) policy_set.global_entries = cache.snapshot();
   }
+  for (PolicySet::Entry& entry : policy_set.entries) {
+    if (!entry.policy || !is_handed_over(entry.object)) continue;
+    const TranslationInput input{*api_, policy_set.exceptions, settings_.kyverno_compat};
+    entry.object = entry.object.with_attachment(Handover{can_hand_over(*entry.policy, input)});
+  }
   return policy_set;
 }
 
@@ -174,6 +186,10 @@ void PolicyCache::add_policies(PolicySet& policy_set, const Snapshot& policies) 
     const bool is_current =
         known != compiled.end() && has_same_content(known->second->object, object);
     policy_set.entries.push_back(is_current ? *known->second : compile_entry(object));
+    Object& kept = policy_set.entries.back().object;
+    if (const bool claims = has_admission_policy(object.value()); claims != is_handed_over(kept)) {
+      kept = kept.with_attachment(Handover{claims});
+    }
   }
 }
 

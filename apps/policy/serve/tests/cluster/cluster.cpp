@@ -29,7 +29,10 @@ std::string root_of(std::string_view api_version) {
 
 std::string api_version_of(std::string_view plural) {
   if (plural == "clusterpolicies" || plural == "policies") return "kyverno.io/v1";
-  if (plural == "policyexceptions" || plural == "globalcontextentries") return "kyverno.io/v2";
+  if (plural == "policyexceptions" || plural == "globalcontextentries" ||
+      plural.ends_with("cleanuppolicies")) {
+    return "kyverno.io/v2";
+  }
   if (plural.ends_with("tingpolicies")) return "policies.kyverno.io/v1";
   if (plural.ends_with("policyreports")) return "wgpolicyk8s.io/v1alpha2";
   return find_builtin_name(plural)->resource().api_version();

@@ -1,0 +1,21 @@
+#include "apps/policy/serve/deleting/takeover.h"
+
+namespace keelson::policy::serve {
+
+Task<Result<>> check_takeover(Client client, const Settings* settings, std::string_view webhooks) {
+  if (settings->kyverno_compat) co_return {};
+  const Resource configurations{"admissionregistration.k8s.io", "v1",
+                                "validatingwebhookconfigurations", "ValidatingWebhookConfiguration",
+                                false};
+  const Result<Object> found = co_await client.get(configurations, Key("", webhooks));
+  if (found) {
+    co_return fail(
+        "Kyverno's cleanup controller is installed; to take over from it, delete the "
+        "ValidatingWebhookConfiguration {} or give --kyverno-compat",
+        webhooks);
+  }
+  if (found.error().code() == 404) co_return {};
+  co_return found.error().within("cannot tell whether Kyverno's cleanup controller is installed");
+}
+
+}  // namespace keelson::policy::serve

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+#include "keelson/client/client.h"
+
+#include "apps/policy/serve/state/settings.h"
+
+namespace keelson::policy::serve {
+
+// The ValidatingWebhookConfigurations that Kyverno's cleanup controller keeps while it is
+// installed.
+inline constexpr std::string_view kCleanupWebhooks = "kyverno-cleanup-validating-webhook-cfg";
+inline constexpr std::string_view kTtlWebhooks = "kyverno-ttl-validating-webhook-cfg";
+
+// Fails, with the reason, while some work is to be left to Kyverno's cleanup controller. The two
+// have different rights and exemptions, so side by side keelson might delete what Kyverno keeps, or
+// mark a run as done that Kyverno has yet to make. With --kyverno-compat, keelson always takes
+// over.
+Task<Result<>> check_takeover(Client client, const Settings* settings, std::string_view webhooks);
+
+}  // namespace keelson::policy::serve
