@@ -83,6 +83,8 @@ class MutatingExistingRule : public CelRule {
   Result<std::vector<Value>> find_targets(CelScope& scope) const {
     std::vector<Value> targets;
     if (targets_.program) {
+      // On a deletion, Kyverno shows this expression the deleted object as `object`.
+      scope.set_object(scope.evaluation().request().subject());
       KEELSON_TRY(const Value found, scope.evaluate_json(*targets_.program));
       const Value& list = found.is_array() ? found : found["items"];
       if (list.is_array()) return std::vector(list.items().begin(), list.items().end());
