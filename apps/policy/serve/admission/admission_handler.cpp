@@ -109,10 +109,18 @@ Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admissi
 
 Task<Result<AdmissionVerdict>> AdmissionHandler::answer_for_policy(AdmissionRequest admission) {
   LookupResults lookups;
+  const LookupOptions options{client_, links_.settings.get(), lookup_deadline(admission), &lookups};
+  const auto check = [&](LookupCluster& cluster) {
+    return check_policy(admission, *links_.settings, cluster);
+  };
+  AdmissionVerdict verdict =
+      co_await evaluate_with_lookups(options, links_.latest.policy_set.latest()->api, check);
+  if (verdict.allowed || !verdict.message.contains("the cluster has no kind")) co_return verdict;
+  // The kind's CRD may have been created just before the policy.
+  Result<ApiResources> served = co_await discover_resources(client_);
+  if (!served) co_return verdict;
   co_return co_await evaluate_with_lookups(
-      {client_, links_.settings.get(), lookup_deadline(admission), &lookups},
-      links_.latest.policy_set.latest()->api,
-      [&](LookupCluster& cluster) { return check_policy(admission, *links_.settings, cluster); });
+      options, std::make_shared<const ApiResources>(*std::move(served)), check);
 }
 
 Task<std::vector<ApiCall>> AdmissionHandler::decide_once(Review* review, Instant deadline,
