@@ -49,7 +49,9 @@ struct MutationTarget {
 
   Result<std::vector<Value>> find(Variables& variables) const {
     KEELSON_TRY(const Value wanted, selection.render(variables));
-    const std::string_view api_version = wanted["apiVersion"].as_string();
+    // Any version will do, and so the preferred one is read.
+    const std::string_view api_version =
+        wanted["apiVersion"] == Value("*") ? "" : wanted["apiVersion"].as_string();
     const std::string kind = parse_kind(wanted["kind"].as_string()).kind;
     const std::string_view name = wanted["name"].as_string();
     std::string_view ns = variables.evaluation().policy().ns;

@@ -239,7 +239,8 @@ class BackgroundCheck {
 
   Result<> check_mutation_target(const Value& target) {
     const std::string_view ns = target["namespace"].as_string();
-    const std::string_view api_version = target["apiVersion"].as_string();
+    const std::string_view api_version =
+        target["apiVersion"] == Value("*") ? "" : target["apiVersion"].as_string();
     if (has_variable(target["kind"].as_string()) || has_variable(api_version)) return {};
     const Interest kind = parse_kind(target["kind"].as_string());
     const Result<Resource> resource = cluster_.api().require(api_version, kind.kind);
