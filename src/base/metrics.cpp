@@ -7,24 +7,54 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
+#include <mutex>
+#include <unordered_map>
+
 namespace keelson::metrics {
 namespace {
 
+// Labels may name policies, which come and go, so the series of one metric have a limit.
+constexpr std::size_t kMaxSeries = 20'000;
+
+struct Series {
+  prometheus::Registry registry;
+  std::mutex mutex;
+  // By name and labels. The registry's own search costs many allocations.
+  std::unordered_map<std::string, void*> index;
+  std::unordered_map<std::string, std::size_t> counts;
+};
+
 // Never destroyed, so that a thread may still count while the process exits.
-prometheus::Registry& registry() {
-  static auto* const instance = new prometheus::Registry();
+Series& all_series() {
+  static auto* const instance = new Series();
   return *instance;
 }
 
 template <class Builder, class... Args>
 void* find_series(Builder builder, std::string_view name, std::string_view help, Labels labels,
-                  Args... args) {
+                  const Args&... args) {
+  std::string key;
+  key.reserve(512);
+  key.append(name);
+  for (const Label& label : labels) {
+    key.append(1, '\0').append(label.name).append(1, '\0').append(label.value);
+  }
+  Series& series = all_series();
+  const std::scoped_lock lock(series.mutex);
+  if (const auto known = series.index.find(key); known != series.index.end()) return known->second;
+  auto& family = builder.Name(std::string(name)).Help(std::string(help)).Register(series.registry);
+  std::size_t& count = series.counts[std::string(name)];
+  if (count == kMaxSeries) return &family.Add({{"overflow", "true"}}, args...);
+  ++count;
   prometheus::Labels values;
   for (const Label& label : labels) values.emplace(label.name, label.value);
-  return &builder.Name(std::string(name))
-              .Help(std::string(help))
-              .Register(registry())
-              .Add(values, std::move(args)...);
+  return series.index[key] = &family.Add(values, args...);
+}
+
+const prometheus::Histogram::BucketBoundaries& buckets() {
+  static const auto* const instance = new prometheus::Histogram::BucketBoundaries{
+      0.0001, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60};
+  return *instance;
 }
 
 }  // namespace
@@ -46,15 +76,14 @@ void Gauge::add(double amount) const {
 }
 
 Histogram::Histogram(std::string_view name, std::string_view help, Labels labels)
-    : series_(find_series(
-          prometheus::BuildHistogram(), name, help, labels,
-          prometheus::Histogram::BucketBoundaries{0.0001, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025,
-                                                  0.1, 0.25, 1, 2.5, 10, 60})) {}
+    : series_(find_series(prometheus::BuildHistogram(), name, help, labels, buckets())) {}
 
 void Histogram::observe(double seconds) const {
   static_cast<prometheus::Histogram*>(series_)->Observe(seconds);
 }
 
-std::string render() { return prometheus::TextSerializer().Serialize(registry().Collect()); }
+std::string render() {
+  return prometheus::TextSerializer().Serialize(all_series().registry.Collect());
+}
 
 }  // namespace keelson::metrics

@@ -28,7 +28,10 @@ std::optional<Status> parse_status(std::string_view name) {
 
 PolicyResult evaluate(const Policy& policy, RuleType type, const Request& request,
                       const Environment& environment) {
-  return Evaluation(policy, request, environment).run(type);
+  const auto began = std::chrono::steady_clock::now();
+  PolicyResult result = Evaluation(policy, request, environment).run(type);
+  if (!result.rules.empty()) result.elapsed = std::chrono::steady_clock::now() - began;
+  return result;
 }
 
 Evaluation::Evaluation(const Policy& policy, const Request& request, const Environment& environment)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -60,6 +61,8 @@ struct PolicyResult {
   bool incomplete = false;
   // Lines for people, when Environment::explain asks for them.
   std::vector<std::string> explanation;
+  // How long evaluate() took.
+  std::chrono::nanoseconds elapsed{};
 };
 
 // What an evaluation has beside its policy and request.

@@ -11,8 +11,6 @@
 namespace keelson::policy {
 namespace {
 
-using FieldTypes = std::map<std::string_view, std::string_view>;
-
 void collect_fields(std::string_view name, std::span<const Shape> shapes, FieldTypes& types) {
   const auto shape = std::ranges::find(shapes, name, &Shape::name);
   if (shape == shapes.end()) fatal(fmt::format("there is no shape {}", name));
@@ -34,8 +32,7 @@ Result<> expect_type(const Field& field, bool fits, std::string_view wanted) {
 Result<> check_fields(const Field& field, std::string_view shape, std::span<const Shape> shapes,
                       std::vector<Error>* ignored) {
   KEELSON_CHECK(expect_type(field, field.value().is_map(), "a map"));
-  FieldTypes types;
-  collect_fields(shape, shapes, types);
+  FieldTypes types = fields_of(shape, shapes);
   for (const Member& member : field.value().members()) {
     if (member.name() != "..." && types.contains(member.name())) continue;
     if (!types.contains("...")) return field[member.name()].fault("unknown field");
@@ -104,6 +101,12 @@ std::vector<std::string> fault_path(const Error& error) {
   return {steps.begin(), steps.end()};
 }
 
+FieldTypes fields_of(std::string_view shape, std::span<const Shape> shapes) {
+  FieldTypes types;
+  collect_fields(shape, shapes, types);
+  return types;
+}
+
 Result<> check_shape(const Field& field, std::string_view type, std::span<const Shape> shapes,
                      std::vector<Error>* ignored) {
   const Value& value = field.value();
@@ -134,8 +137,7 @@ Value respelled(const Value& value, std::string_view type, std::span<const Shape
     return Value::take_array(items);
   }
   if (!value.is_map() || std::ranges::count(shapes, type, &Shape::name) == 0) return value;
-  FieldTypes types;
-  collect_fields(type, shapes, types);
+  FieldTypes types = fields_of(type, shapes);
   std::vector<Member> members(value.members().begin(), value.members().end());
   for (Member& member : members) {
     const auto known = std::ranges::find_if(

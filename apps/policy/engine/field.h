@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -51,6 +52,10 @@ struct Shape {
   std::string_view name;
   std::string_view fields;
 };
+
+// The types of a shape's fields, by name.
+using FieldTypes = std::map<std::string_view, std::string_view>;
+FieldTypes fields_of(std::string_view shape, std::span<const Shape> shapes);
 
 // Refuses unknown fields and wrong types, so that what reads the field afterwards need not.
 // The fields that it tolerated go to `ignored`.

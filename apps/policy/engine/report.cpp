@@ -1,5 +1,6 @@
 #include "apps/policy/engine/report.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace keelson::policy {
@@ -7,13 +8,14 @@ namespace {
 
 Value without_empty_texts(std::vector<Member> members) {
   std::erase_if(members, [](const Member& member) {
-    return member.value.is_null() || member.value == Value("");
+    return member.value.is_null() || (member.value.is_string() && member.value.as_string().empty());
   });
   return Value::map(std::move(members));
 }
 
 // The rule's reportProperties may replace the message, for every status or for one.
 Value reported_message(const RuleResult& result) {
+  if (result.properties.size() == 0) return result.message;
   for (const std::string& key :
        {std::string("message"), fmt::format("{}Message", status_name(result.status))}) {
     if (!result.properties[key].as_string().empty()) return result.properties[key];
@@ -21,13 +23,28 @@ Value reported_message(const RuleResult& result) {
   return result.message;
 }
 
-std::string source_of(const Policy& policy) {
+// The CEL kinds have no named rules, and Kyverno gives some of their results these names.
+std::string_view reported_rule(const Policy& policy, const RuleResult& result) {
+  if (!policy.is_cel_kind() || policy.has(RuleType::remove)) return result.rule->name();
+  if (result.properties.contains("exceptions")) return "exception";
+  const RuleType type = result.rule->type();
+  if (type == RuleType::generate || policy.kind.ends_with("AdmissionPolicy")) return policy.name;
+  return type != RuleType::validate && result.status == Status::error ? "evaluation" : "";
+}
+
+// The CRDs of reports refuse any other.
+Value reported_severity(const Value& severity) {
+  constexpr std::array<std::string_view, 5> kKnown = {"critical", "high", "medium", "low", "info"};
+  return std::ranges::count(kKnown, severity.as_string()) > 0 ? severity : Value();
+}
+
+}  // namespace
+
+std::string report_source(const Policy& policy) {
   if (!policy.is_cel_kind() || policy.has(RuleType::remove)) return "kyverno";
   if (policy.kind.ends_with("AdmissionPolicy")) return policy.kind;
   return "Kyverno" + policy.kind.substr(policy.ns.empty() ? 0 : std::strlen("Namespaced"));
 }
-
-}  // namespace
 
 Status reported_status(const Policy& policy, const RuleResult& result, bool audit_warns) {
   const bool mild = !policy.scored || (audit_warns && !result.enforced);
@@ -47,16 +64,17 @@ Value report_entry(const Policy& policy, const RuleResult& result, Timestamp tim
                    bool audit_warns) {
   const Value& annotations = policy.source.at({"metadata", "annotations"});
   const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(time.time_since_epoch());
-  const char* process = policy.background ? "background scan" : "admission review";
+  const bool is_in_background = policy.background && !policy.kind.ends_with("GeneratingPolicy");
+  const char* process = is_in_background ? "background scan" : "admission review";
   return without_empty_texts({
-      {"source", source_of(policy)},
+      {"source", report_source(policy)},
       {"policy", policy.key()},
-      {"rule", result.rule->name()},
+      {"rule", reported_rule(policy, result)},
       {"result", status_name(reported_status(policy, result, audit_warns))},
       {"message", reported_message(result)},
       {"scored", policy.scored ? Value(true) : Value()},
       {"category", annotations["policies.kyverno.io/category"]},
-      {"severity", annotations["policies.kyverno.io/severity"]},
+      {"severity", reported_severity(annotations["policies.kyverno.io/severity"])},
       {"properties", result.properties.with("process", process)},
       {"timestamp", Value::map({{"seconds", seconds.count()}, {"nanos", 0}})},
   });

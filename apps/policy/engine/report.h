@@ -13,6 +13,9 @@ namespace keelson::policy {
 // A failure is a warning when the policy is unscored, or when it is audited and `audit_warns`.
 Status reported_status(const Policy& policy, const RuleResult& result, bool audit_warns = false);
 
+// A result's `source`, such as "kyverno" or "KyvernoValidatingPolicy".
+std::string report_source(const Policy& policy);
+
 // {apiVersion, kind, namespace, name, uid}, without what the object lacks.
 Value object_reference(const Value& object);
 

@@ -11,7 +11,6 @@
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 #include "keelson/manager/manager.h"
-#include "keelson/value/yaml.h"
 
 #include "apps/policy/serve/admission/review_thread.h"
 #include "apps/policy/serve/admission_policies/generator.h"
@@ -70,6 +69,13 @@ std::vector<Flag> flags_of(Options& options) {
       {"ttl-label", &options.follows_ttl_label,
        "Delete objects whose label cleanup.kyverno.io/ttl has run out"},
       {"reports", &settings.reports, "Scan objects and write PolicyReports"},
+      {"openreports", &settings.openreports, "Write the reports of openreports.io instead"},
+      {"validating-admission-policy-reports", &settings.validating_admission_policy_reports,
+       "Scan with the ValidatingAdmissionPolicies labelled reports.kyverno.io/enabled=true"},
+      {"mutating-admission-policy-reports", &settings.mutating_admission_policy_reports,
+       "The same for MutatingAdmissionPolicies"},
+      list("enable-reporting", &settings.reported_rules, "The types of rules that are reported"),
+      list("allowed-results", &settings.reported_results, "The results that are reported"),
       {"background-scan-interval", &settings.scan_period,
        "How often to scan, and to run the rules that cover existing objects, when nothing changes"},
   };
@@ -103,6 +109,16 @@ Result<> check_options(Options& options) {
     if (ns == "*" || is_dns_label(ns)) continue;
     return fail("--exception-namespaces: {} is neither a namespace nor *", quote(ns));
   }
+  for (const std::string& type : settings.reported_rules) {
+    // Kyverno's list has imageVerify too.
+    if (std::ranges::count(kReportedRuleTypes, type) > 0 || type == "imageVerify") continue;
+    return fail("--enable-reporting: {} is not validate, mutate, mutateExisting or generate",
+                quote(type));
+  }
+  for (const std::string& result : settings.reported_results) {
+    if (parse_status(result)) continue;
+    return fail("--allowed-results: {} is not pass, fail, warn, error or skip", quote(result));
+  }
   if (settings.scan_period < 1s) return fail("--background-scan-interval must be at least 1s");
   if (options.manager.once && !options.manager.dry_run) {
     return fail("--once needs --dry-run: webhooks that nobody serves would block the cluster");
@@ -118,19 +134,19 @@ struct Parts {
   Parts(Manager* manager, Settings with_settings)
       : settings(std::move(with_settings)),
         policy_cache(manager->client(), &manager->runtime(), settings),
-        background(manager->client(), &manager->runtime(), &policy_cache, globals, settings,
-                   manager->options().dry_run),
-        reviews(manager->client(), &manager->runtime()),
-        health(manager->client(), &manager->runtime(), &settings, entry_states) {}
+        health(manager->client(), &manager->runtime(), &settings, entry_states),
+        background(manager->client(), &manager->runtime(), &policy_cache, globals,
+                   health.observations(), settings, manager->options().dry_run),
+        reviews(manager->client(), &manager->runtime()) {}
 
   Settings settings;
   Globals globals;
   Published<GlobalEntryStates> entry_states;
   Published<Registration> registration;
   PolicyCache policy_cache;
+  HealthMonitor health;
   Background background;
   ReviewThread reviews;
-  HealthMonitor health;
   Scope scope;
 };
 
@@ -206,7 +222,7 @@ Result<int> run(Options options) {
 
 Result<int> print_crds(const std::vector<std::string>& /*arguments*/) {
   std::string text;
-  for (const CustomKind& kind : custom_kinds()) text += "---\n" + to_yaml(kind.definition());
+  for (const CustomKind& kind : custom_kinds()) text += "---\n" + kind.definition_yaml();
   std::fputs(text.c_str(), stdout);
   return 0;
 }

@@ -19,6 +19,17 @@ TEST(Log, AUsersTextCannotForgeALine) {
   }
 }
 
+TEST(Metrics, SeriesBeyondTheLimitShareOne) {
+  const auto count = [](int i) {
+    metrics::Counter("test_many_total", "Counts.", {{"i", std::to_string(i)}}).add();
+  };
+  for (int i = 0; i < 20'003; ++i) count(i);
+  count(7);
+  const std::string text = metrics::render();
+  EXPECT_TRUE(text.contains(R"(test_many_total{overflow="true"} 3)"));
+  EXPECT_TRUE(text.contains(R"(test_many_total{i="7"} 2)"));
+}
+
 TEST(Metrics, HandlesOfOneSeriesAddUp) {
   metrics::Counter("test_total", "Counts.", {{"kind", "a\"b"}}).add();
   metrics::Counter("test_total", "Counts.", {{"kind", "a\"b"}}).add(2);

@@ -7,6 +7,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/image_reference.h"
 #include "apps/policy/engine/pod_controllers.h"
 #include "apps/policy/engine/pod_security/checks.h"
 #include "apps/policy/engine/wildcard.h"
@@ -27,6 +28,8 @@ struct PodLocation {
 struct FailedCheck {
   const PodCheck* check;
   std::vector<Violation> violations;
+  // As in Kyverno, these include the containers that an exclusion then excuses.
+  std::vector<const Value*> containers;
 };
 
 Result<PodLocation> locate_pod(const Value& resource) {
@@ -161,6 +164,27 @@ std::string describe_failure(const FailedCheck& failed, const PodLocation& pod) 
                      names_several_profiles(failed) ? "s" : "", join(fields, ", "));
 }
 
+Value failing_images(const FailedCheck& failed) {
+  Value images;
+  const Value* last = nullptr;
+  for (const Value* container : failed.containers) {
+    if (std::exchange(last, container) == container) continue;
+    const auto image = parse_image_reference((*container)["image"].as_string());
+    images = images.appended(image ? Value(image->reference()) : (*container)["name"]);
+  }
+  return images;
+}
+
+// Tools compare the text, so the keys are in Kyverno's order.
+std::string controls_as_json(std::span<const FailedCheck> failures) {
+  std::vector<std::string> controls;
+  for (const FailedCheck& failed : failures) {
+    controls.push_back(fmt::format(R"({{"ID":"{}","Name":"{}","Images":{}}})", failed.check->id,
+                                   failed.check->control, to_json(failing_images(failed))));
+  }
+  return fmt::format("[{}]", join(controls, ","));
+}
+
 }  // namespace
 
 Result<std::vector<PodSecurityExclusion>> parse_pod_security_exclusions(const Value& list) {
@@ -208,7 +232,11 @@ Result<PodSecurity::Verdict> PodSecurity::evaluate(std::string_view rule_name,
   for (const PodCheck& check : pod_checks()) {
     if (check.restricted && baseline) continue;
     check.run(inspection);
-    if (inspection.has_violations()) failures.push_back({&check, inspection.take_violations()});
+    if (!inspection.has_violations()) continue;
+    FailedCheck& failed = failures.emplace_back(&check, inspection.take_violations());
+    for (const Violation& each : failed.violations) {
+      if (each.container != nullptr) failed.containers.push_back(each.container);
+    }
   }
   if (const std::optional<Error>& problem = inspection.problem()) return *problem;
 
@@ -227,6 +255,7 @@ Result<PodSecurity::Verdict> PodSecurity::evaluate(std::string_view rule_name,
     verdict.message += describe_failure(failed, pod);
     verdict.failed_checks.push_back(failed.check->id);
   }
+  verdict.controls_json = controls_as_json(failures);
   return verdict;
 }
 

@@ -34,6 +34,8 @@ class PodSecurity {
     std::string message;
     // The failed checks, such as "hostPorts", for a policy report's `controls` property.
     std::vector<std::string_view> failed_checks;
+    // The same with their controls and images, for the property `controlsJSON`.
+    std::string controls_json;
   };
 
   // From {level, version, exclude}.

@@ -121,5 +121,16 @@ TEST(PodSecurity, RefusesWhatItCannotRead) {
   }
 }
 
+TEST(PodSecurity, NamesTheImagesThatFailEachControl) {
+  const Value pod = parse_yaml(R"({kind: Pod, spec: {hostPID: true, containers: [
+    {name: a, image: nginx, securityContext: {privileged: true}}, {name: b, image: fine}]}})")
+                        .value();
+  const auto rule = PodSecurity::compile(Value::map({{"level", "baseline"}}));
+  EXPECT_EQ(
+      rule.value().evaluate("r", pod).value().controls_json,
+      R"([{"ID":"hostNamespaces","Name":"Host Namespaces","Images":null},)"
+      R"({"ID":"privileged","Name":"Privileged Containers","Images":["docker.io/nginx:latest"]}])");
+}
+
 }  // namespace
 }  // namespace keelson::policy

@@ -69,6 +69,7 @@ class ValidateRule : public ClassicRule {
     std::optional<Outcome> outcome;
     bool excepted = false;
     std::vector<std::string> controls;
+    std::string controls_json;
   };
 
   bool handles_exceptions(Excepted excepted) const override {
@@ -90,7 +91,8 @@ class ValidateRule : public ClassicRule {
     if (parts_.pod_security && !finding.controls.empty()) {
       result.properties = result.properties.with("standard", parts_.pod_security->level())
                               .with("version", parts_.pod_security->version())
-                              .with("controls", join(finding.controls, ","));
+                              .with("controls", join(finding.controls, ","))
+                              .with("controlsJSON", finding.controls_json);
     }
   }
 
@@ -115,7 +117,8 @@ class ValidateRule : public ClassicRule {
     if (verdict->outcome == Verdict::excepted) return {.excepted = true};
     const Status status = verdict->outcome == Verdict::pass ? Status::pass : Status::fail;
     return {.outcome = Outcome{status, std::move(verdict->message)},
-            .controls = {verdict->failed_checks.begin(), verdict->failed_checks.end()}};
+            .controls = {verdict->failed_checks.begin(), verdict->failed_checks.end()},
+            .controls_json = std::move(verdict->controls_json)};
   }
 
   // An update is let through when creating the old object would have failed too.

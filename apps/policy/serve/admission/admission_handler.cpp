@@ -9,6 +9,7 @@
 #include "apps/policy/serve/admission/policy_check.h"
 #include "apps/policy/serve/background/reports.h"
 #include "apps/policy/serve/background/result_events.h"
+#include "apps/policy/serve/state/kyverno_metrics.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -77,6 +78,7 @@ Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admissi
   if (admission.path.ends_with(kPolicyCheckPath)) co_return co_await answer_for_policy(admission);
   const std::optional<WebhookRoute> route = WebhookRoute::at(admission.path);
   if (!route) co_return fail("no webhook is at {}", quote(admission.path));
+  const Instant began = now();
   prepare();
   const Instant deadline = lookup_deadline(admission);
   Review review{.policy_set = prepared_.policy_set,
@@ -101,7 +103,8 @@ Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admissi
   if (decision.is_cut_short && decision.verdict.allowed)
     co_return fail("the review ran out of time");
   record(review, decision);
-  if (decision.verdict.allowed && !route->mutating && !admission.dry_run()) {
+  count_review(review.request, decision.verdict.allowed, now() - began);
+  if (decision.verdict.allowed && !admission.dry_run()) {
     follow_up(review, decision);
   }
   co_return std::move(decision.verdict);
@@ -156,6 +159,7 @@ void AdmissionHandler::record(const Review& review, const Decision& decision) {
   const bool is_prepared = review.policy_set == prepared_.policy_set;
   const bool is_real = !review.request.admission["dryRun"].as_bool();
   for (const PolicyResult& outcome : decision.results) {
+    count_results(outcome, review.request);
     for (const RuleResult& result : outcome.rules) {
       std::optional<metrics::Counter> passing;
       auto& counter =

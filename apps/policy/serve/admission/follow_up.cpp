@@ -5,9 +5,12 @@
 #include "keelson/base/metrics.h"
 
 #include "apps/policy/serve/background/mutations.h"
+#include "apps/policy/serve/background/report_contents.h"
+#include "apps/policy/serve/background/report_updates.h"
 #include "apps/policy/serve/background/reports.h"
 #include "apps/policy/serve/background/result_events.h"
 #include "apps/policy/serve/background/targets.h"
+#include "apps/policy/serve/state/kyverno_metrics.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -23,16 +26,29 @@ bool awaits_review(const Rule& rule, const Request& request) {
   });
 }
 
-std::vector<PolicyResult> unscanned(const std::vector<PolicyResult>& results) {
+// That a mutation leaves an update as it is tells nothing new, and is not worth a request.
+std::vector<PolicyResult> unscanned(const Review& review,
+                                    const std::vector<PolicyResult>& results) {
+  const bool skips_count = !review.route.mutating || review.request.operation == Operation::create;
   std::vector<PolicyResult> kept;
   for (const PolicyResult& outcome : results) {
     PolicyResult rest{.policy = outcome.policy};
     for (const RuleResult& result : outcome.rules) {
-      if (!is_scanned(*outcome.policy, *result.rule)) rest.rules.push_back(result);
+      if (!is_scanned(*outcome.policy, *result.rule) &&
+          is_reported(*review.settings, *outcome.policy, *result.rule) &&
+          (skips_count || result.status != Status::skip)) {
+        rest.rules.push_back(result);
+      }
     }
     if (!rest.rules.empty()) kept.push_back(std::move(rest));
   }
   return kept;
+}
+
+// An object has no uid yet when it is mutated, and one that was there before may have its name.
+bool is_newly_created(const Object& stored, Timestamp time) {
+  const auto created = parse_timestamp(stored.metadata()["creationTimestamp"].as_string());
+  return created && time - *created < kEffectTimeout * 3;
 }
 
 Value judged_part(const Object& object) {
@@ -41,18 +57,23 @@ Value judged_part(const Object& object) {
 
 // Another webhook may have refused an update, and a later one been stored. So a rule runs on what
 // is stored, and results are reported only if they are about that.
-Task<Result<bool>> has_taken_effect(Client client, FollowUpWork* work) {
+Task<Result<bool>> has_taken_effect(Client client, FollowUpWork* work, Timestamp time) {
   Request* request = &work->review.request;
   if (!request->subresource.empty()) co_return true;
   const Object subject(request->subject());
   const Result<Object> stored =
       co_await client.get(request->resource, Key(request->ns, subject.name()));
   if (!stored && stored.error().code() != 404) co_return stored.error();
+  const bool is_mutation = work->review.route.mutating;
+  if (is_mutation && stored && request->operation == Operation::create) {
+    request->object = stored->value();
+    co_return is_newly_created(*stored, time);
+  }
   const bool exists = stored && stored->uid() == subject.uid();
   if (request->operation == Operation::remove) co_return !exists || stored->is_deleting();
   if (!exists || request->operation != Operation::update) co_return exists;
   if (stored->resource_version() == Object(request->old_object).resource_version()) co_return false;
-  if (work->rule == nullptr) co_return judged_part(*stored) == judged_part(subject);
+  if (work->rule == nullptr && !is_mutation) co_return judged_part(*stored) == judged_part(subject);
   request->object = stored->value();
   co_return true;
 }
@@ -81,24 +102,9 @@ Result<> add_targets(Plan& plan, const FollowUpWork& work, const RuleResult& res
 
 // `results` keeps the rule's results from one round of lookups to the next. Were it run again, a
 // random name would be another each time, and its target would never have been looked up.
-Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Timestamp time,
+Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster,
                             std::optional<std::vector<RuleResult>>& results) {
   const Review& review = work.review;
-  if (work.rule == nullptr) {
-    const Object subject(review.request.object);
-    KEELSON_TRY(const auto report, stored_object(cluster, report_resource(!subject.ns().empty()),
-                                                 report_key(subject)));
-    Plan plan = report_review(subject, work.results, report, time);
-    // With --kyverno-compat, the review itself has told of them.
-    if (plan.writes().empty() || review.settings->kyverno_compat) return plan;
-    const ResultEvents events{subject, review.policy_set.get(), review.settings.get()};
-    for (const PolicyResult& outcome : work.results) {
-      for (Event& event : events.of_scan(outcome)) {
-        if (event.is_warning) plan.record(std::move(event));
-      }
-    }
-    return plan;
-  }
   if (!results) {
     KEELSON_TRY(results, run_rule(*work.policy, *work.rule, review.request, *review.policy_set,
                                   *review.settings, cluster));
@@ -119,26 +125,69 @@ Result<Plan> plan_follow_up(const FollowUpWork& work, LookupCluster& cluster, Ti
   return plan;
 }
 
+// Gives whether a report changed.
+Task<Result<bool>> report_results(Client client, Runtime* runtime, const Review* review,
+                                  std::vector<PolicyResult> results) {
+  std::vector<ReportUpdate> updates;
+  for (const PolicyResult& outcome : results) {
+    std::ranges::move(report_updates(Object(review->request.object), *outcome.policy, outcome.rules,
+                                     *review->policy_set->api, *review->settings, runtime->time()),
+                      std::back_inserter(updates));
+  }
+  updates = merged_by_subject(std::move(updates));
+  bool has_changed = false;
+  for (const ReportUpdate& update : updates) {
+    KEELSON_CO_TRY(const bool changed,
+                   co_await update_report(client, runtime, review->settings.get(), update));
+    has_changed |= changed;
+  }
+  co_return has_changed;
+}
+
+Task<Result<>> report_review(Client client, Runtime* runtime, const FollowUpWork* work) {
+  const Review& review = work->review;
+  KEELSON_CO_TRY(const bool has_changed,
+                 co_await report_results(client, runtime, &review, work->results));
+  // With --kyverno-compat, the review itself has told of them.
+  if (!has_changed || review.settings->kyverno_compat) co_return {};
+  const ResultEvents events{Object(review.request.object), review.policy_set.get(),
+                            review.settings.get()};
+  for (const PolicyResult& outcome : work->results) {
+    for (const Event& event : events.of_scan(outcome)) {
+      if (event.is_warning) runtime->record(event);
+    }
+  }
+  co_return {};
+}
+
 Task<Result<>> attempt(Client client, Runtime* runtime, const FollowUpWork* work) {
+  if (work->rule == nullptr) co_return co_await report_review(client, runtime, work);
   const Review& review = work->review;
   LookupResults lookups{.globals = review.lookups.globals};
   std::optional<std::vector<RuleResult>> results;
   KEELSON_CO_TRY(Plan plan, co_await evaluate_with_lookups(
                                 {client, review.settings.get(), now() + 30s, &lookups},
                                 review.policy_set->api, [&](LookupCluster& cluster) {
-                                  return plan_follow_up(*work, cluster, runtime->time(), results);
+                                  return plan_follow_up(*work, cluster, results);
                                 }));
   // A patch that appends must not be made twice because another target will never take it.
-  const bool mutates = work->rule != nullptr && work->rule->type() == RuleType::mutate_existing;
+  const bool mutates = work->rule->type() == RuleType::mutate_existing;
   plan.on_refusal(mutates ? Plan::OnRefusal::go_on_once : Plan::OnRefusal::go_on);
-  KEELSON_CO_TRY(const Executed executed,
-                 co_await runtime->execute(
-                     std::move(plan),
-                     {.name = "follow-up", .needs_lease = false, .quiet = work->rule == nullptr}));
+  KEELSON_CO_TRY(
+      const Executed executed,
+      co_await runtime->execute(std::move(plan), {.name = "follow-up", .needs_lease = false}));
   for (const Error& refusal : executed.refusals) {
     runtime->record({.about = Object(work->policy->source),
                      .reason = "PolicyError",
                      .message = refusal.message()});
+  }
+  const std::vector<PolicyResult> ran = {
+      {.policy = work->policy, .rules = results.value_or(std::vector<RuleResult>())}};
+  count_results(ran.front(), review.request);
+  // The rule must not run again because its report failed.
+  if (review.request.subresource.empty() &&
+      !co_await report_results(client, runtime, &review, ran)) {
+    count_dropped_report_update();
   }
   co_return {};
 }
@@ -152,10 +201,14 @@ Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, FollowUpWork
     co_await sleep_for(pause);
     const Semaphore::Permit turn = co_await turns->acquire();
     if (!is_due) {
-      const Result<bool> effect = co_await has_taken_effect(client, &work);
+      const Result<bool> effect = co_await has_taken_effect(client, &work, runtime->time());
       if (!effect) outcome = effect.error();
       // A policy of "*" meets kinds that keelson may not read, and waiting will not change that.
-      if (!effect && effect.error().code() == 403 && work.rule == nullptr) break;
+      if (!effect && effect.error().code() == 403 && work.rule == nullptr) {
+        // Mutating a kind asks for no right to it, so that its report is missing is no fault.
+        if (work.review.route.mutating) co_return;
+        break;
+      }
       is_due = effect.value_or(false);
       if (effect && !is_due && now() - began > kEffectTimeout) co_return;
       if (!is_due) continue;
@@ -195,9 +248,10 @@ std::vector<FollowUpWork> follow_ups_of(const Review& review,
       }
     }
   }
-  std::vector<PolicyResult> reported = unscanned(results);
-  if (!reported.empty() && review.settings->reports && request.subresource.empty() &&
-      is_reportable(request.object, *review.policy_set->api)) {
+  std::vector<PolicyResult> reported = unscanned(review, results);
+  if (!reported.empty() && request.subresource.empty() && is_reportable(request.resource) &&
+      !Object(request.object).name().empty() &&
+      has_reports(*review.settings, *review.policy_set->api)) {
     add({.results = std::move(reported)});
   }
   return follow_ups;

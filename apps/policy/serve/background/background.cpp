@@ -37,14 +37,19 @@ struct DatedObjects {
 }  // namespace
 
 Background::Background(const Client& client, Runtime* runtime, const PolicyCache* policy_cache,
-                       Globals globals, Settings settings, bool is_dry_run)
-    : runtime_(runtime),
+                       Globals globals, Mailbox<ObservedNeeds>::Sender observations,
+                       Settings settings, bool is_dry_run)
+    : client_(client),
+      runtime_(runtime),
       policy_cache_(policy_cache),
       settings_(std::move(settings)),
       is_dry_run_(is_dry_run),
       common_{.background = Published<BackgroundRules>(),
               .globals = std::move(globals),
-              .demands = demands_.sender()},
+              .demands = demands_.sender(),
+              .report_updates = report_updates_.sender(),
+              .observations = std::move(observations),
+              .is_dry_run = is_dry_run},
       store_(client, runtime, settings_.ns),
       deleted_rules_(client, &checkpoint_) {
   // Asking for the indexes now saves listing the Namespaces again when the controllers start.
@@ -83,6 +88,7 @@ Task<> Background::run() {
   Scope scope;
   scope.spawn(follow_policies());
   scope.spawn(take_demands());
+  scope.spawn(keep_updating_reports(client_, runtime_, &settings_, &report_updates_));
   while (true) {
     const std::shared_ptr<const PolicySet> policy_set = policy_set_;
     co_await deleted_rules_.confirm(common_.background);

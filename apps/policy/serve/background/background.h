@@ -19,7 +19,8 @@ class Background {
 
   // The runtime must not run once this is dropped. A dry run leaves the checkpoint as it is.
   Background(const Client& client, Runtime* runtime, const PolicyCache* policy_cache,
-             Globals globals, Settings settings, bool is_dry_run);
+             Globals globals, Mailbox<ObservedNeeds>::Sender observations, Settings settings,
+             bool is_dry_run);
 
   // Ends once the controllers have been added; it then goes on by itself.
   Task<> start();
@@ -36,11 +37,13 @@ class Background {
   void record_targets();
   Task<> save();
 
+  Client client_;
   Runtime* runtime_;
   const PolicyCache* policy_cache_;
   Settings settings_;
   bool is_dry_run_;
   Mailbox<Resource> demands_{1024};
+  Mailbox<ReportUpdate> report_updates_{32U << 20U};
   ControllerConfig common_;
   // Null until the checkpoint has been loaded.
   std::shared_ptr<const PolicySet> policy_set_;

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "apps/policy/engine/generated.h"
+#include "apps/policy/serve/background/report_contents.h"
 
 namespace keelson::policy::serve {
 namespace {
-
-bool is_report(const Resource& resource) { return resource.group == report_resource(true).group; }
 
 bool covers_writes(const Interest& interest) {
   return interest.operations.empty() || lists(interest, Operation::create) ||
@@ -69,7 +68,11 @@ void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, co
   }
 }
 
-void add_scans(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule) {
+void add_reports(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule) {
+  if (!background.has_reports || !is_reported(background.settings, *entry.policy, rule)) return;
+  const bool scans = is_scanned(*entry.policy, rule);
+  background.reported[result_id(*entry.policy, rule)] |= scans;
+  if (!scans) return;
   for (const Interest& interest : rule.traits().interests) {
     for (const Resource& resource : watchable(*background.policy_set->api, interest)) {
       if (is_report(resource)) continue;
@@ -144,19 +147,19 @@ BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
                              .settings = std::move(settings),
                              .deleted_rules = std::move(deleted_rules),
                              .targets = discovered};
-  const Resource report = report_resource(true);
-  background.has_reports =
-      background.settings.reports &&
-      background.policy_set->api->find(report.api_version(), report.kind) != nullptr;
+  background.has_reports = serve::has_reports(background.settings, *background.policy_set->api);
   for (const PolicySet::Entry& entry : background.policy_set->entries) {
     add_to_revision(background, in_namespace(kCleanUpPart, entry.object.ns()),
                     entry.object.resource_version());
     if (!entry.policy) continue;
     for (const auto& rule : entry.policy->rules) {
       if (acts_later(*rule)) add_bindings(background, entry, *rule, checkpoint);
-      if (background.has_reports && is_scanned(*entry.policy, *rule))
-        add_scans(background, entry, *rule);
+      add_reports(background, entry, *rule);
     }
+  }
+  for (const PolicySet::Entry& entry : background.policy_set->kubernetes_policies) {
+    add_to_revision(background, std::string(kCleanUpPart), entry.object.resource_version());
+    if (entry.policy) add_reports(background, entry, *entry.policy->rules.front());
   }
   background.targets.insert(checkpoint.targets.begin(), checkpoint.targets.end());
   const auto target_specs = std::make_shared<TargetSpecsByRule>();
@@ -166,7 +169,9 @@ BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
   for (const auto& [id, policy] : background.deleted_rules) {
     add_to_revision(background, in_namespace(kCleanUpPart, policy.key.ns()), id);
   }
-  add_to_revision(background, std::string(kCleanUpPart), std::to_string(background.scanned.size()));
+  add_to_revision(background, std::string(kCleanUpPart),
+                  fmt::format("{} {}", background.scanned.size(),
+                              background.policy_set->awaits_kubernetes_policies));
   // Which resources a CEL expression lists is known only once it has run.
   const bool lists_in_cel = std::ranges::any_of(background.rules, [](const auto& rule) {
     return rule.second->type() == RuleType::generate &&

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_map>
 
 #include "keelson/cache/cache.h"
 
@@ -108,6 +109,8 @@ struct BackgroundRules {
   std::set<Resource> labelled;
   std::set<Resource> scanned;
   bool has_reports = false;
+  // By result_id(), the rules that reports may have, and whether scans give their results.
+  std::unordered_map<std::size_t, bool> reported;
   std::map<std::string, std::size_t, std::less<>> revisions;
 };
 

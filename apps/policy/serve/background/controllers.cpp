@@ -2,6 +2,7 @@
 
 #include "apps/policy/serve/background/generation.h"
 #include "apps/policy/serve/background/mutations.h"
+#include "apps/policy/serve/background/report_contents.h"
 #include "apps/policy/serve/background/reports.h"
 #include "apps/policy/serve/state/policy_cache.h"
 
@@ -117,7 +118,8 @@ std::vector<Controller> background_controllers(const ControllerConfig& common) {
   }
   if (!background->has_reports) return all;
   config.decide = &plan_pruning;
-  for (const Resource& report : {report_resource(false), report_resource(true)}) {
+  for (const bool namespaced : {false, true}) {
+    const Resource report = report_resource(namespaced, background->settings.openreports);
     add("prune", report, {.quiet = true, .caches = {report_cache(report)}});
   }
   config.part_of = [](const Key& key, const Resource& resource) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "apps/policy/serve/background/rule_outcomes.h"
+
 namespace keelson::policy::serve {
 namespace {
 
@@ -22,8 +24,10 @@ Task<Result<Plan>> decide_with_lookups(Key key, View view, Client client,
     for (const Resource& resource : context.demanded()) config->demands.send(resource);
     if (context.is_waiting()) plan = not_loaded();
     if (!context.demanded().empty()) plan = Plan().requeue_after(kDemandDelay);
-    return context.demanded().empty() && !context.is_waiting() ? context.wanted()
-                                                               : std::vector<ApiCall>();
+    const bool can_go_on = context.demanded().empty() && !context.is_waiting();
+    if (can_go_on && !context.wanted().empty()) return context.wanted();
+    if (context.demanded().empty()) pass_on_outcome(key, context, *config, plan);
+    return std::vector<ApiCall>();
   });
   co_return plan;
 }
@@ -31,9 +35,10 @@ Task<Result<Plan>> decide_with_lookups(Key key, View view, Client client,
 }  // namespace
 
 Result<> ReconcileContext::require(const Resource& resource) {
+  has_read_caches_ = true;
   const std::optional<Cache::State> state = view_.state(resource);
   if (!state) {
-    if (resource.group == report_resource(true).group) return fail("reports cannot be generated");
+    if (is_report(resource)) return fail("reports cannot be generated");
     demanded_.insert(resource);
     return not_loaded();
   }
@@ -43,6 +48,7 @@ Result<> ReconcileContext::require(const Resource& resource) {
   }
   // Reading a cache that is not ready voids this run, so the error does not count as a failure.
   view_.get(resource, Key());
+  awaited_.insert(resource);
   is_waiting_ = true;
   return not_loaded();
 }
@@ -52,6 +58,10 @@ Result<> ReconcileContext::require_target(const Resource& resource) {
   if (background_.targets.contains(resource)) return {};
   demanded_.insert(resource);
   return not_loaded();
+}
+
+void ReconcileContext::note_run(Run run) {
+  if (!run_ || is_mismatch(run_->outcome.rules)) run_ = std::move(run);
 }
 
 Result<Object> ReconcileContext::whole(const Object& cached) {
@@ -85,11 +95,11 @@ const Resource* ReconcileContext::followed(std::string_view api_version,
   });
   if (entry == api().entries.end() || !entry->supports("watch")) return nullptr;
   const Resource& resource = entry->resource;
-  const bool is_followed = resource == resources::namespaces() ||
-                           (resource == resources::config_maps() &&
-                            config_.follows != ControllerConfig::Follows::namespaces) ||
-                           (config_.follows == ControllerConfig::Follows::everything &&
-                            resource.group != report_resource(true).group);
+  const bool is_followed =
+      resource == resources::namespaces() ||
+      (resource == resources::config_maps() &&
+       config_.follows != ControllerConfig::Follows::namespaces) ||
+      (config_.follows == ControllerConfig::Follows::everything && !is_report(resource));
   return is_followed ? &resource : nullptr;
 }
 

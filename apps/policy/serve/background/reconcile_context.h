@@ -9,8 +9,10 @@
 #include "keelson/controller/controller.h"
 
 #include "apps/policy/serve/background/background_rules.h"
+#include "apps/policy/serve/background/report_updates.h"
 #include "apps/policy/serve/state/global_entries.h"
 #include "apps/policy/serve/state/lookups.h"
+#include "apps/policy/serve/state/needs.h"
 
 namespace keelson::policy::serve {
 
@@ -22,6 +24,10 @@ struct ControllerConfig {
   Globals globals;
   // Takes the resources that a rule needs watched.
   Mailbox<Resource>::Sender demands;
+  // Weighed in bytes.
+  Mailbox<ReportUpdate>::Sender report_updates;
+  Mailbox<ObservedNeeds>::Sender observations;
+  bool is_dry_run = false;
 
   Result<Plan> (*decide)(const Key&, ReconcileContext&) = nullptr;
   // The part of the background rules on which a key depends.
@@ -34,6 +40,14 @@ struct ControllerConfig {
 // What one decision sees: the background rules, the caches, and what has been looked up. One loop.
 class ReconcileContext final : public LookupCluster {
  public:
+  // One run of a generate or mutate-existing rule.
+  struct Run {
+    Request request;
+    PolicyResult outcome;
+    // A write of the trigger or a pass asked for it, and not only the upkeep of its targets.
+    bool is_due = false;
+  };
+
   ReconcileContext(View& view, const ControllerConfig& config, const BackgroundRules& background,
                    const LookupResults& lookups)
       : LookupCluster(*background.policy_set->api, lookups),
@@ -71,6 +85,14 @@ class ReconcileContext final : public LookupCluster {
   }
   bool is_waiting() const { return is_waiting_; }
   const std::set<Resource>& demanded() const { return demanded_; }
+  // The resources whose caches were needed, and are loading.
+  const std::set<Resource>& awaited() const { return awaited_; }
+  // Whether a rule has read from a cache.
+  bool has_read_caches() const { return has_read_caches_; }
+
+  // Of several runs in one decision, the first that matches is kept.
+  void note_run(Run run);
+  const std::optional<Run>& noted_run() const { return run_; }
 
  private:
   const Resource* followed(std::string_view api_version, std::string_view kind) const;
@@ -80,6 +102,9 @@ class ReconcileContext final : public LookupCluster {
   const BackgroundRules& background_;
   std::map<std::pair<Resource, Key>, std::optional<Object>> read_;
   std::set<Resource> demanded_;
+  std::set<Resource> awaited_;
+  std::optional<Run> run_;
+  bool has_read_caches_ = false;
   bool is_waiting_ = false;
 };
 

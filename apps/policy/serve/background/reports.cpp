@@ -3,119 +3,62 @@
 #include <algorithm>
 
 #include "keelson/base/backoff.h"
-#include "keelson/value/json.h"
 
-#include "apps/policy/engine/generated.h"
-#include "apps/policy/engine/report.h"
+#include "apps/policy/serve/background/report_contents.h"
 #include "apps/policy/serve/background/result_events.h"
+#include "apps/policy/serve/state/kyverno_metrics.h"
 
 namespace keelson::policy::serve {
 namespace {
 
-constexpr std::string_view kFromReview = "admission review";
-constexpr std::string_view kFromScan = "background scan";
-
-// What a cache keeps of a report's results.
-struct Contents {
-  std::size_t digest = 0;
-  // No scan can work these out again.
-  std::vector<Value> reviewed;
-
-  friend bool operator==(const Contents&, const Contents&) = default;
-};
-
-// Neither order nor time counts.
-std::size_t digest_of(std::span<const Value> entries) {
-  std::size_t digest = 0;
-  for (const Value& entry : entries) {
-    digest += std::hash<std::string>{}(to_json(entry.without("timestamp")));
-  }
-  return digest;
-}
-
-Object digested(const Object& report) {
-  Contents contents{.digest = digest_of(report["results"].items())};
-  for (const Value& entry : report["results"].items()) {
-    if (entry.at({"properties", "process"}).as_string() == kFromReview) {
-      contents.reviewed.push_back(entry);
-    }
-  }
-  const Value scope = Value::map(
-      {{"apiVersion", report["scope"]["apiVersion"]}, {"kind", report["scope"]["kind"]}});
-  return identity_of(report).with({"scope"}, scope).with_attachment(std::move(contents));
-}
-
-std::vector<Value> still_reviewed(const Object& cached, const PolicySet& policy_set) {
-  std::vector<Value> entries = cached.attachment<Contents>()->reviewed;
-  std::erase_if(entries, [&](const Value& entry) {
-    return std::ranges::none_of(policy_set.entries, [&](const PolicySet::Entry& listed) {
-      return listed.policy && listed.object.key().text() == entry["policy"].as_string() &&
-             std::ranges::any_of(listed.policy->rules, [&](const auto& rule) {
-               return rule->name() == entry["rule"].as_string() &&
-                      !is_scanned(*listed.policy, *rule);
-             });
-    });
-  });
-  return entries;
-}
+// When a scanned policy goes, the scans rewrite the reports anyway. Pruning lets them go first.
+constexpr Duration kLeaveToScansFor = 5s;
 
 // By a URL, or by a resource's name in CEL.
 bool looks_up_secrets(const Value& source) {
   return mentions(source, {"/secrets", "'secrets'", "\"secrets\""});
 }
 
-bool has_computed_message(const Value& source) {
-  return std::ranges::any_of(source.items(), has_computed_message) ||
-         std::ranges::any_of(source.members(), [](const Member& member) {
-           return member.name() == "messageExpression" ||
-                  (member.name() == "message" && member.value.as_string().contains("{{")) ||
-                  has_computed_message(member.value);
-         });
+// Nothing when the result's rule is gone.
+std::optional<bool> is_kept_by_scans(const ResultDigest& result,
+                                     const BackgroundRules& background) {
+  const auto found = background.reported.find(result.id);
+  if (found != background.reported.end()) return !found->second;
+  if (result.is_of_kubernetes && background.policy_set->awaits_kubernetes_policies) return true;
+  return std::nullopt;
 }
 
-Value entry_for(const Object& subject, const Policy& policy, RuleResult result, Timestamp time,
-                std::string_view process) {
-  // Whoever may read reports need not be allowed to read Secrets.
-  if (subject.kind() == "Secret") {
-    const Value exceptions = result.properties["exceptions"];
-    result.properties = exceptions.is_null() ? Value() : Value::map({{"exceptions", exceptions}});
+// Reads the whole report, but only if it has a result that is wanted.
+Result<std::vector<Value>> results_where(const Object& cached, ReconcileContext& context,
+                                         const auto& is_wanted) {
+  std::vector<Value> entries;
+  if (std::ranges::none_of(digests_of(cached), is_wanted)) return entries;
+  KEELSON_TRY(const Object report, context.whole(cached));
+  for (const Value& entry : report["results"].items()) {
+    if (is_wanted(ResultDigest::of(entry))) entries.push_back(entry);
   }
-  if (result.status == Status::error || result.status == Status::skip ||
-      (subject.kind() == "Secret" && has_computed_message(result.rule->traits().source))) {
-    result.message = public_message(subject.kind(), result);
+  return entries;
+}
+
+// A mutation passes a scan when it would change nothing. The messages and names are Kyverno's.
+void judge_mutation(PolicyResult& outcome, const Object& subject) {
+  const bool is_of_kubernetes = outcome.policy->kind == "MutatingAdmissionPolicy";
+  for (RuleResult& result : outcome.rules) {
+    if (const Value binding = result.properties["binding"];
+        is_of_kubernetes && binding.is_string()) {
+      result.properties = result.properties.without("binding").with("mapBinding", binding);
+    }
+    if (result.status != Status::pass || result.properties.contains("exceptions")) continue;
+    if (is_of_kubernetes) result.message = "mutation is successfully applied";
+    if (outcome.object == subject.value()) continue;
+    result.status = Status::fail;
+    result.message = "mutation is not applied";
   }
-  return report_entry(policy, result, time).with({"properties", "process"}, process);
 }
 
-Object with_results(const Object& report, std::vector<Value> entries) {
-  Summary summary;
-  for (const Value& entry : entries) {
-    summary.add(parse_status(entry["result"].as_string()).value_or(Status::skip));
-  }
-  return report.with({"summary"}, summary.value())
-      .with({"results"}, Value::array(std::move(entries)));
-}
-
-Object empty_report(const Object& subject) {
-  const Value reference = object_reference(subject.value());
-  return Object::make(report_resource(!subject.ns().empty()), subject.ns(), subject.uid())
-      .with_label(kManagedByLabel, "kyverno")
-      .with({"metadata", "ownerReferences"}, Value::array({reference.without("namespace")}))
-      .with({"scope"}, reference);
-}
-
-Plan rewrite_report(const Object& cached, std::vector<Value> entries) {
-  if (entries.empty()) return Plan().remove(cached);
-  if (digest_of(entries) == cached.attachment<Contents>()->digest) return {};
-  // The cache has only a digest of the old results, which this replaces on purpose.
-  const Object next = with_results(cached, std::move(entries));
-  return Plan().patch(cached,
-                      Value::map({{"results", next["results"]}, {"summary", next["summary"]}}), {});
-}
-
-Result<std::vector<PolicyResult>> scan(const Object& subject, ReconcileContext& context) {
+Result<std::vector<PolicyResult>> scan(const Object& subject, const Request& request,
+                                       ReconcileContext& context) {
   const PolicySet& policy_set = *context.background().policy_set;
-  const Request request = request_about(subject, context.view().resource(), Operation::create);
   const Environment environment{
       .cluster = context,
       .exceptions = policy_set.scan_exceptions,
@@ -127,68 +70,110 @@ Result<std::vector<PolicyResult>> scan(const Object& subject, ReconcileContext& 
       .kyverno_compat = context.settings().kyverno_compat};
   std::vector<PolicyResult> results;
   bool is_incomplete = false;
-  for (const PolicySet::Entry& entry : policy_set.entries) {
-    if (!entry.policy || !entry.policy->background) continue;
-    PolicyResult outcome = evaluate(*entry.policy, RuleType::validate, request, environment);
-    is_incomplete |= outcome.incomplete;
-    std::erase_if(outcome.rules, [&](const RuleResult& result) {
-      return !is_scanned(*entry.policy, *result.rule);
-    });
-    if (!outcome.rules.empty()) results.push_back(std::move(outcome));
+  for (const auto* entries : {&policy_set.entries, &policy_set.kubernetes_policies}) {
+    for (const PolicySet::Entry& entry : *entries) {
+      const Policy* policy = entry.policy.get();
+      if (policy == nullptr || (!policy->ns.empty() && policy->ns != subject.ns())) continue;
+      const auto counts = [&](const Rule* rule) {
+        return is_scanned(*policy, *rule) && is_reported(context.settings(), *policy, *rule);
+      };
+      const auto first =
+          std::ranges::find_if(policy->rules, counts, &std::unique_ptr<const Rule>::get);
+      if (first == policy->rules.end()) continue;
+      PolicyResult outcome = evaluate(*policy, (*first)->type(), request, environment);
+      is_incomplete |= outcome.incomplete;
+      std::erase_if(outcome.rules, [&](const RuleResult& result) { return !counts(result.rule); });
+      if ((*first)->type() == RuleType::mutate) judge_mutation(outcome, subject);
+      if (!outcome.rules.empty()) results.push_back(std::move(outcome));
+    }
   }
   if (is_incomplete) return not_loaded();
   return results;
 }
 
-}  // namespace
-
-CacheOptions report_cache(const Resource& resource) {
-  return {
-      .query = {.resource = resource,
-                .labels = LabelSelector::from_labels(Value::map({{kManagedByLabel, "kyverno"}}))},
-      .projection = &digested,
-      .gates_readiness = false};
-}
-
-Key report_key(const Object& subject) { return {subject.ns(), subject.uid()}; }
-
-bool is_reportable(const Value& object, const ApiResources& api) {
-  const Resource report = report_resource(true);
-  return !object.at({"metadata", "uid"}).as_string().empty() &&
-         !object["apiVersion"].as_string().starts_with(report.group) &&
-         api.find(report.api_version(), report.kind) != nullptr;
-}
-
-Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
-  const Resource& resource = context.view().resource();
-  if (!context.background().scanned.contains(resource)) return Plan();
-  const std::optional<Object> cached = context.view().get(resource, key);
-  if (!cached || cached->is_deleting()) return Plan();
-  const std::optional<Object> report =
-      context.view().get(report_resource(resource.namespaced), report_key(*cached));
-  if (!report && !context.background().scans(resource, key.ns())) return Plan();
-  KEELSON_TRY(const Object subject, context.whole(*cached));
-  if (is_own_event(subject)) return Plan();
-  KEELSON_TRY(const std::vector<PolicyResult> results, scan(subject, context));
-
-  std::vector<Value> entries;
-  if (report) entries = still_reviewed(*report, *context.background().policy_set);
-  for (const PolicyResult& outcome : results) {
-    for (const RuleResult& result : outcome.rules) {
-      entries.push_back(
-          entry_for(subject, *outcome.policy, result, context.view().time(), kFromScan));
+// One scan of one object.
+class ObjectScan {
+ public:
+  ObjectScan(Object cached, ReconcileContext& context)
+      : cached_(std::move(cached)),
+        context_(context),
+        report_(context.view().get(report_resource_for(cached_, context.settings()),
+                                   report_key(cached_))),
+        second_(seconds_of(context.view().time())) {
+    if (!report_) return;
+    for (const ResultDigest& result : digests_of(*report_)) {
+      if (!is_kept(result)) reported_ += result.content;
     }
   }
-  Plan plan;
-  if (report) {
-    const bool removes = entries.empty();
-    plan = rewrite_report(*report, std::move(entries));
-    if (removes) plan.require_unchanged(*cached);
-  } else if (!entries.empty()) {
-    plan.create(with_results(empty_report(subject), std::move(entries)));
+
+  Result<Plan> plan() {
+    const Resource& resource = context_.view().resource();
+    if (!report_ && !context_.background().scans(resource, cached_.ns())) return Plan();
+    // Writing the report wakes the key again, and that must not cost a second scan.
+    const Value memory = context_.view().remembered();
+    if (const std::int64_t left = memory[1].as_integer() - second_;
+        left > 0 && memory[std::size_t{0}] == fingerprint(reported_)) {
+      return Plan().requeue_after(left * 1s);
+    }
+    KEELSON_TRY(const Object subject, context_.whole(cached_));
+    if (is_own_event(subject)) return Plan();
+    const Request request = request_about(subject, resource, Operation::create);
+    KEELSON_TRY(const std::vector<PolicyResult> results, scan(subject, request, context_));
+    std::vector<Value> entries;
+    std::size_t found = 0;
+    const Timestamp time = context_.view().time();
+    for (const PolicyResult& outcome : results) {
+      for (const RuleResult& result : outcome.rules) {
+        auto entry = entry_for(subject, *outcome.policy, result, context_.settings(), time);
+        if (!entry) continue;
+        found += ResultDigest::of(*entry).content;
+        entries.push_back(*std::move(entry));
+      }
+    }
+    Plan plan;
+    if (found != reported_) {
+      KEELSON_TRY(plan, rewrite(subject, std::move(entries)));
+      tell_of(plan, subject, results);
+    }
+    for (const PolicyResult& outcome : results) count_results(outcome, request);
+    const Duration period = context_.settings().scan_period;
+    const Duration pause =
+        jittered(context_.has_failed() ? std::min<Duration>(period, 5min) : period, 0.1);
+    // A run that skipped the rules would no longer be woken by the objects that they read.
+    const Value next = context_.has_read_caches()
+                           ? Value()
+                           : Value::array({fingerprint(found), second_ + pause / 1s});
+    return plan.remember(next).requeue_after(pause);
   }
-  if (!plan.writes().empty()) {
-    const ResultEvents events{subject, context.background().policy_set.get(), &context.settings()};
+
+ private:
+  bool is_kept(const ResultDigest& result) const {
+    return is_kept_by_scans(result, context_.background()).value_or(false);
+  }
+
+  // Of the object, the policies that scan it, and the sum of their results' digests.
+  Value fingerprint(std::size_t results) const {
+    const std::string part = in_namespace(scan_part(context_.view().resource()), cached_.ns());
+    return std::hash<std::string>{}(fmt::format("{} {} {} {}", cached_.uid(),
+                                                cached_.resource_version(),
+                                                context_.background().revision_of(part), results));
+  }
+
+  Result<Plan> rewrite(const Object& subject, std::vector<Value> entries) const {
+    if (report_) {
+      const auto stays = [this](const ResultDigest& result) { return is_kept(result); };
+      KEELSON_TRY(const std::vector<Value> kept, results_where(*report_, context_, stays));
+      std::ranges::copy(kept, std::back_inserter(entries));
+    }
+    const bool removes = entries.empty();
+    Plan plan = write_report(subject, report_, std::move(entries), context_.settings());
+    if (removes) plan.require_unchanged(cached_);
+    return plan;
+  }
+
+  void tell_of(Plan& plan, const Object& subject, const std::vector<PolicyResult>& results) const {
+    const ResultEvents events{subject, context_.background().policy_set.get(),
+                              &context_.settings()};
     for (const PolicyResult& outcome : results) {
       for (Event& event : events.of_scan(outcome)) plan.record(std::move(event));
       for (const RuleResult& result : outcome.rules) {
@@ -196,43 +181,48 @@ Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
       }
     }
   }
-  const Duration period = context.settings().scan_period;
-  return plan.requeue_after(
-      jittered(context.has_failed() ? std::min<Duration>(period, 5min) : period, 0.1));
+
+  Object cached_;
+  ReconcileContext& context_;
+  std::optional<Object> report_;
+  std::int64_t second_;
+  // The sum of the digests of those of the report's results that a scan replaces.
+  std::size_t reported_ = 0;
+};
+
+bool is_of_scanned_kind(const Object& report, const BackgroundRules& background) {
+  const std::string_view api_version = report["scope"]["apiVersion"].as_string();
+  const std::string_view group =
+      api_version.contains('/') ? api_version.substr(0, api_version.find('/')) : "";
+  return std::ranges::any_of(background.scanned, [&](const Resource& each) {
+    return each.kind == report["scope"]["kind"].as_string() && each.group == group;
+  });
+}
+
+}  // namespace
+
+Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
+  const Resource& resource = context.view().resource();
+  if (!context.background().scanned.contains(resource)) return Plan();
+  std::optional<Object> cached = context.view().get(resource, key);
+  if (!cached || cached->is_deleting()) return Plan();
+  return ObjectScan(*std::move(cached), context).plan();
 }
 
 Result<Plan> plan_pruning(const Key& key, ReconcileContext& context) {
   const std::optional<Object> report = context.view().get(context.view().resource(), key);
-  if (!report) return Plan();
-  const std::string_view kind = (*report)["scope"]["kind"].as_string();
-  const std::string_view api_version = (*report)["scope"]["apiVersion"].as_string();
-  const std::string_view group =
-      api_version.contains('/') ? api_version.substr(0, api_version.find('/')) : "";
-  const bool is_scanned_kind = std::ranges::any_of(
-      context.background().scanned,
-      [&](const auto& each) { return each.kind == kind && each.group == group; });
-  if (kind.empty() || is_scanned_kind) return Plan();
-  return rewrite_report(*report, still_reviewed(*report, *context.background().policy_set));
-}
-
-Plan report_review(const Object& subject, const std::vector<PolicyResult>& results,
-                   const std::optional<Object>& report, Timestamp time) {
-  const Object present = report.value_or(empty_report(subject));
-  const std::span<const Value> before = present["results"].items();
-  std::vector<Value> entries(before.begin(), before.end());
-  for (const PolicyResult& outcome : results) {
-    for (const RuleResult& result : outcome.rules) {
-      const Value entry = entry_for(subject, *outcome.policy, result, time, kFromReview);
-      std::erase_if(entries, [&](const Value& old) {
-        return old["policy"] == entry["policy"] && old["rule"] == entry["rule"];
-      });
-      entries.push_back(entry);
-    }
+  if (!report || (*report)["scope"]["kind"].as_string().empty()) return Plan();
+  const bool is_scanned_kind = is_of_scanned_kind(*report, context.background());
+  const auto stays = [&](const ResultDigest& result) {
+    const std::optional<bool> is_kept = is_kept_by_scans(result, context.background());
+    return is_kept && (*is_kept || is_scanned_kind);
+  };
+  if (std::ranges::all_of(digests_of(*report), stays)) return Plan().remember({});
+  if (is_scanned_kind && context.view().remembered().is_null()) {
+    return Plan().remember(true).requeue_after(kLeaveToScansFor);
   }
-  Plan plan;
-  if (digest_of(entries) == digest_of(before)) return plan;
-  const Object next = with_results(present, std::move(entries));
-  return report ? plan.update(present, next) : plan.create(next);
+  KEELSON_TRY(std::vector<Value> entries, results_where(*report, context, stays));
+  return write_report(*report, report, std::move(entries), context.settings());
 }
 
 std::string public_message(std::string_view kind, const RuleResult& result) {

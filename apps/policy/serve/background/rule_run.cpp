@@ -99,8 +99,13 @@ Result<std::vector<RuleResult>> RuleRun::run(ReconcileContext& context, Operatio
   KEELSON_TRY(const Object whole, context.whole(trigger));
   Request request = request_about(whole, binding->trigger, operation);
   request.admission = as_in_review(request.admission, binding->trigger, whole);
-  return run_rule(*binding->policy, *binding->rule, request, *context.background().policy_set,
-                  context.settings(), context);
+  const Instant began = now();
+  KEELSON_TRY(std::vector<RuleResult> results,
+              run_rule(*binding->policy, *binding->rule, request, *context.background().policy_set,
+                       context.settings(), context));
+  context.note_run(
+      {request, {.policy = binding->policy, .rules = results, .elapsed = now() - began}, is_due()});
+  return results;
 }
 
 bool RuleRun::warn_of_errors(Plan& plan, const std::vector<RuleResult>& results) const {

@@ -21,6 +21,7 @@ struct KyvernoFlag {
 
 constexpr auto kKyvernoFlags = std::to_array<KyvernoFlag>({
     {"admissionReports", "true", ""},
+    {"allowedResults", "pass,fail,error,skip,warn", "allowed-results"},
     {"autoUpdateWebhooks", "true", ""},
     {"backgroundScan", "true", ""},
     {"backgroundScanInterval", "1h", "background-scan-interval"},

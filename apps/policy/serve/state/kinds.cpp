@@ -4,6 +4,11 @@
 #include <array>
 
 #include "keelson/base/text.h"
+#include "keelson/value/json.h"
+#include "keelson/value/yaml.h"
+
+#include "apps/policy/engine/rewrite.h"
+#include "apps/policy/serve/state/schemas.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -11,6 +16,7 @@ namespace {
 using Role = CustomKind::Role;
 
 constexpr std::string_view kCelGroup = "policies.kyverno.io";
+constexpr std::string_view kOpenReportsGroup = "openreports.io";
 constexpr std::string_view kCelVersions = "v1beta1,v1,v1alpha1";
 
 constexpr auto kCustomKinds = std::to_array<CustomKind>({
@@ -45,6 +51,8 @@ constexpr auto kCustomKinds = std::to_array<CustomKind>({
     {Role::report, "wgpolicyk8s.io", "ClusterPolicyReport", "clusterpolicyreports", "cpolr",
      "v1alpha2"},
     {Role::report, "wgpolicyk8s.io", "PolicyReport", "policyreports", "polr", "v1alpha2", true},
+    {Role::report, kOpenReportsGroup, "ClusterReport", "clusterreports", "creps", "v1alpha1"},
+    {Role::report, kOpenReportsGroup, "Report", "reports", "reps", "v1alpha1", true},
 });
 
 Value column(std::string_view name, std::string_view type, std::string_view path) {
@@ -74,17 +82,28 @@ Value columns_of(const CustomKind& kind) {
   return Value::take_array(columns);
 }
 
-Value schema_of(const CustomKind& kind) {
-  Value open = Value::map({{"type", "object"}, {"x-kubernetes-preserve-unknown-fields", true}});
-  if (kind.role == Role::report) return open;
-  const Value on = Value::map({{"type", "boolean"}, {"default", true}});
-  const Value spec =
-      is_classic_policy(kind)
-          ? open.with("properties", Value::map({{"admission", on}, {"background", on}}))
-          : open;
-  return Value::map({{"type", "object"},
-                     {"required", Value::array({"spec"})},
-                     {"properties", Value::map({{"spec", spec}, {"status", open}})}});
+Value definition_with(const CustomKind& kind, const Value& schema) {
+  std::vector<Value> served;
+  for (const std::string_view version : split(kind.versions, ',')) {
+    const Value entry = Value::map({{"name", version},
+                                    {"served", true},
+                                    {"storage", served.empty()},
+                                    {"additionalPrinterColumns", columns_of(kind)}})
+                            .with({"schema", "openAPIV3Schema"}, schema);
+    served.push_back(
+        kind.role == Role::report ? entry : entry.with({"subresources", "status"}, Value::map()));
+  }
+  Value names =
+      Value::map({{"kind", kind.kind}, {"plural", kind.plural}, {"singular", to_lower(kind.kind)}});
+  if (!kind.short_name.empty()) names = names.with("shortNames", Value::array({kind.short_name}));
+  if (kind.role != Role::report) names = names.with("categories", Value::array({"kyverno"}));
+  return Value::map({{"apiVersion", "apiextensions.k8s.io/v1"},
+                     {"kind", "CustomResourceDefinition"},
+                     {"metadata", Value::map({{"name", kind.resource().qualified_name()}})},
+                     {"spec", Value::map({{"group", kind.group},
+                                          {"names", names},
+                                          {"scope", kind.namespaced ? "Namespaced" : "Cluster"},
+                                          {"versions", Value::take_array(served)}})}});
 }
 
 }  // namespace
@@ -97,37 +116,31 @@ Resource CustomKind::resource() const {
           .namespaced = namespaced};
 }
 
-Value CustomKind::definition() const {
-  std::vector<Value> served;
-  for (const std::string_view version : split(versions, ',')) {
-    const Value entry = Value::map({{"name", version},
-                                    {"served", true},
-                                    {"storage", served.empty()},
-                                    {"additionalPrinterColumns", columns_of(*this)}})
-                            .with({"schema", "openAPIV3Schema"}, schema_of(*this));
-    served.push_back(role == Role::report ? entry
-                                          : entry.with({"subresources", "status"}, Value::map()));
-  }
-  Value names = Value::map({{"kind", kind}, {"plural", plural}, {"singular", to_lower(kind)}});
-  if (!short_name.empty()) names = names.with("shortNames", Value::array({short_name}));
-  if (role != Role::report) names = names.with("categories", Value::array({"kyverno"}));
-  return Value::map({{"apiVersion", "apiextensions.k8s.io/v1"},
-                     {"kind", "CustomResourceDefinition"},
-                     {"metadata", Value::map({{"name", resource().qualified_name()}})},
-                     {"spec", Value::map({{"group", group},
-                                          {"names", names},
-                                          {"scope", namespaced ? "Namespaced" : "Cluster"},
-                                          {"versions", Value::take_array(served)}})}});
+Value CustomKind::definition() const { return definition_with(*this, schema_of(*this)); }
+
+// Spelled out for each version, the schemas would run to tens of thousands of lines.
+std::string CustomKind::definition_yaml() const {
+  constexpr std::string_view kMark = "SCHEMA";
+  std::string text = to_yaml(definition_with(*this, kMark));
+  text.replace(text.find(kMark), kMark.size(), "&schema " + to_json(schema_of(*this)));
+  return replace_all(text, kMark, "*schema");
 }
 
 std::span<const CustomKind> custom_kinds() { return kCustomKinds; }
 
-Resource report_resource(bool namespaced) {
+Resource report_resource(bool namespaced, bool openreports) {
   return std::ranges::find_if(kCustomKinds,
                               [&](const CustomKind& kind) {
-                                return kind.role == Role::report && kind.namespaced == namespaced;
+                                return kind.role == Role::report && kind.namespaced == namespaced &&
+                                       (kind.group == kOpenReportsGroup) == openreports;
                               })
       ->resource();
+}
+
+bool is_report(const Resource& resource) {
+  return std::ranges::any_of(kCustomKinds, [&](const CustomKind& kind) {
+    return kind.role == Role::report && kind.group == resource.group;
+  });
 }
 
 }  // namespace keelson::policy::serve

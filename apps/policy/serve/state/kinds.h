@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "keelson/api/resource.h"
@@ -24,14 +25,18 @@ struct CustomKind {
 
   // In its first version.
   Resource resource() const;
-  // Its CustomResourceDefinition. Compiling checks a policy, so the schema leaves `spec` open.
+  // Its CustomResourceDefinition.
   Value definition() const;
+  // The same as YAML, in which the versions share one schema.
+  std::string definition_yaml() const;
 };
 
 // Policies run in this order, and then by name.
 std::span<const CustomKind> custom_kinds();
 
-// PolicyReport or ClusterPolicyReport.
-Resource report_resource(bool namespaced);
+// PolicyReport or ClusterPolicyReport, or their twins in openreports.io.
+Resource report_resource(bool namespaced, bool openreports = false);
+// Whether it is any of those four.
+bool is_report(const Resource& resource);
 
 }  // namespace keelson::policy::serve

@@ -39,7 +39,9 @@ ApiResources with_vanished(ApiResources served, const ApiResources& known) {
 }  // namespace
 
 PolicyCache::PolicyCache(Client client, Runtime* runtime, Settings settings)
-    : runtime_(runtime), settings_(std::move(settings)) {
+    : runtime_(runtime),
+      settings_(std::move(settings)),
+      kubernetes_policies_(client, [this] { mark_stale(); }) {
   runtime_->watch({.query = {.resource = resources::namespaces()}});
   runtime_->listen(resources::namespaces(), [this](std::span<const Change> /*changes*/) {
     latest_.namespaces.publish(runtime_->cache(resources::namespaces())->snapshot());
@@ -86,7 +88,9 @@ Task<> PolicyCache::publish_changes() {
   while (true) {
     while (!is_stale_ || !can_compile()) co_await stale_.wait();
     is_stale_ = false;
-    latest_.policy_set.publish(compile());
+    PolicySet next = compile();
+    if (settings_.reports) kubernetes_policies_.add_to(next, settings_);
+    latest_.policy_set.publish(std::move(next));
     policy_set_ = latest_.policy_set.latest();
     co_await sleep_for(20ms);
   }

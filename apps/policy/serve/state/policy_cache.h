@@ -7,6 +7,7 @@
 #include "keelson/async/threads.h"
 #include "keelson/controller/runtime.h"
 
+#include "apps/policy/serve/state/kubernetes_policies.h"
 #include "apps/policy/serve/state/policy_set.h"
 #include "apps/policy/serve/state/settings.h"
 
@@ -54,6 +55,7 @@ class PolicyCache {
   std::shared_ptr<const PolicySet> policy_set_ = latest_.policy_set.latest();
   bool is_stale_ = false;
   Signal stale_;
+  KubernetesPolicies kubernetes_policies_;
   Scope scope_;
 };
 

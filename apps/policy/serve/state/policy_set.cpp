@@ -44,7 +44,8 @@ PolicySet::Entry compile_entry(const Object& policy) {
 bool has_same_content(const Object& left, const Object& right) {
   return left.uid() == right.uid() && left.annotations() == right.annotations() &&
          left.metadata()["generation"] == right.metadata()["generation"] &&
-         left["spec"] == right["spec"];
+         left["spec"] == right["spec"] &&
+         left.label(kReportsDisabledLabel) == right.label(kReportsDisabledLabel);
 }
 
 std::vector<Resource> watchable(const ApiResources& api, const Interest& interest) {
@@ -76,7 +77,12 @@ bool is_seen_by_watch(const Rule& rule, const Interest& interest) {
 }
 
 bool is_scanned(const Policy& policy, const Rule& rule) {
-  return policy.background && rule.type() == RuleType::validate && !rule.traits().reads_requester &&
+  // A scan tells whether a mutation of the CEL kinds has yet to be made. Kubernetes' own policies
+  // are never reviewed here, so they are scanned even if they ask who the requester is.
+  const bool is_of_scanned_type = rule.type() == RuleType::validate ||
+                                  (rule.type() == RuleType::mutate && policy.is_cel_kind());
+  return policy.background && is_of_scanned_type &&
+         (!rule.traits().reads_requester || policy.kind.ends_with("AdmissionPolicy")) &&
          std::ranges::any_of(rule.traits().interests, [](const Interest& interest) {
            return interest.subresource.empty() && !names_every_kind(interest) &&
                   (interest.operations.empty() || lists(interest, Operation::create));

@@ -13,6 +13,9 @@
 
 namespace keelson::policy::serve {
 
+// A policy with this label, whatever its value, is left out of reports.
+inline constexpr std::string_view kReportsDisabledLabel = "reports.kyverno.io/disabled";
+
 // The cluster's policies at one moment. It is shared as a constant: any thread.
 struct PolicySet {
   struct Entry {
@@ -42,6 +45,11 @@ struct PolicySet {
   // The custom kinds that the cluster serves.
   std::vector<Kind> kinds;
   std::vector<Entry> entries;
+  // The API server's own policies that ask for reports. Each `object` is only an identity, whose
+  // resourceVersion changes with the policy's bindings too.
+  std::vector<Entry> kubernetes_policies;
+  // Some of those may be missing, since they have not been read yet.
+  bool awaits_kubernetes_policies = false;
   // The latest versions to have been replaced or deleted, oldest first.
   std::vector<Object> former;
   Snapshot global_entries;
@@ -74,7 +82,7 @@ bool lists(const Interest& interest, Operation operation);
 bool acts_later(const Rule& rule);
 // Whether a watch tells the rule all that the review of a creation or an update would.
 bool is_seen_by_watch(const Rule& rule, const Interest& interest);
-// Whether background scans report on it. Other validation is reported from admission.
+// Whether background scans report on it. Other rules are reported when they run.
 bool is_scanned(const Policy& policy, const Rule& rule);
 
 }  // namespace keelson::policy::serve

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,10 @@ namespace keelson::policy::serve {
 // Of the webhook configurations, the Service, the Lease, the checkpoint and the field manager.
 inline constexpr std::string_view kProgramName = "keelson-policy";
 
+// Kyverno's names for the types of rules that are reported, in the order of RuleType.
+inline constexpr std::array<std::string_view, 4> kReportedRuleTypes = {"mutate", "mutateExisting",
+                                                                       "validate", "generate"};
+
 // What the flags say. A plain value.
 struct Settings {
   // keelson's own.
@@ -26,6 +31,13 @@ struct Settings {
   std::vector<std::string> service_hosts;
   bool fail_open = false;
   bool reports = true;
+  // Reports are those of openreports.io, and not of wgpolicyk8s.io.
+  bool openreports = false;
+  // Of the API server's own policies, where their label asks for it.
+  bool validating_admission_policy_reports = true;
+  bool mutating_admission_policy_reports = true;
+  std::vector<std::string> reported_rules = {kReportedRuleTypes.begin(), kReportedRuleTypes.end()};
+  std::vector<std::string> reported_results = {"pass", "fail", "warn", "error", "skip"};
   Duration scan_period = 1h;
   // Kyverno's behaviour is chosen wherever keelson's default differs from it.
   bool kyverno_compat = false;

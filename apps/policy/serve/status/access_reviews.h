@@ -16,8 +16,8 @@ namespace keelson::policy::serve {
 // and about a namespace or a name only if the right is not held everywhere. One loop, and one call
 // at a time.
 //
-//   AccessReviews reviews(client, UserInfo{.name = "system:serviceaccount:ns:name", .groups =
-//   ...}); const std::vector<Need> needs = needs_of(policy, api, settings);
+//   AccessReviews reviews(client, account);
+//   const std::vector<Need> needs = needs_of(policy, api, settings);
 //   KEELSON_CO_CHECK(co_await reviews.ask(needs));
 //   describe_needs(reviews.lacking(needs), Need::Purpose::rules);
 class AccessReviews {

@@ -6,6 +6,7 @@
 #include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 
+#include "apps/policy/serve/state/kyverno_metrics.h"
 #include "apps/policy/serve/state/policy_cache.h"
 #include "apps/policy/serve/status/statuses.h"
 
@@ -16,6 +17,8 @@ namespace {
 constexpr Duration kRolesSettleAfter = 1s;
 // Authorizers other than RBAC give no sign of a change.
 constexpr Duration kAnswerLifetime = 1h;
+// A rule may be refused in any number of namespaces, and a few are enough to tell.
+constexpr std::size_t kMaxObservedNeeds = 32;
 
 bool needs_webhooks(const PolicySet::Entry& entry) {
   return entry.policy && entry.policy->admission;
@@ -43,6 +46,30 @@ void count_policies(const Health& health) {
       .set(not_in_force);
 }
 
+const PolicyHealth* health_by_uid(const Health& health, std::string_view uid) {
+  const auto found = health.policies.find(uid);
+  return found != health.policies.end() ? found->second.get() : nullptr;
+}
+
+// The policies that are there at the start are no change.
+void count_policy_changes(const Health& before, const Health& after, bool is_start) {
+  // The old series go first, since a policy that is made again has the same labels.
+  for (const auto& [uid, old] : before.policies) {
+    const PolicyHealth* next = health_by_uid(after, uid);
+    if (next == old.get() || !old->entry.policy) continue;
+    set_rule_info(*old->entry.policy, old->cause().empty(), false);
+    if (next == nullptr) count_policy_change(*old->entry.policy, "deleted");
+  }
+  for (const auto& [uid, next] : after.policies) {
+    const PolicyHealth* old = health_by_uid(before, uid);
+    if (old == next.get() || !next->entry.policy) continue;
+    set_rule_info(*next->entry.policy, next->cause().empty(), true);
+    if (!is_start && (old == nullptr || old->entry.policy != next->entry.policy)) {
+      count_policy_change(*next->entry.policy, old == nullptr ? "created" : "updated");
+    }
+  }
+}
+
 }  // namespace
 
 HealthMonitor::HealthMonitor(const Client& client, Runtime* runtime, const Settings* settings,
@@ -56,6 +83,7 @@ HealthMonitor::HealthMonitor(const Client& client, Runtime* runtime, const Setti
 void HealthMonitor::start(Published<Registration> registration) {
   registration_ = judged_ = registration.latest();
   scope_.spawn(follow(std::move(registration)));
+  scope_.spawn(take_observations());
   scope_.spawn(run());
 }
 
@@ -66,12 +94,36 @@ Task<> HealthMonitor::follow(Published<Registration> registration) {
   }
 }
 
+Task<> HealthMonitor::take_observations() {
+  while (true) {
+    const ObservedNeeds seen = co_await observations_.receive();
+    const std::shared_ptr<const Health> health = health_.latest();
+    const PolicyHealth* known = health->of(seen.policy);
+    // A rule may run before its policy has been judged.
+    const std::span<const Need> noted =
+        known != nullptr ? known->observed : std::span<const Need>();
+    for (const Need& need : seen.needs) {
+      if (std::ranges::count(noted, need) > 0) continue;
+      std::vector<Need>& further = observed_[std::string(seen.policy.uid())];
+      if (noted.size() + further.size() >= kMaxObservedNeeds ||
+          std::ranges::count(further, need) > 0) {
+        continue;
+      }
+      further.push_back(need);
+      roles_settle_at_ = std::min(roles_settle_at_, now() + kRolesSettleAfter);
+    }
+    changed_.notify();
+  }
+}
+
 Task<> HealthMonitor::run() {
   while (!registration_->policy_set->is_loaded) co_await changed_.wait();
   watch_roles("clusterroles", false);
   watch_roles("clusterrolebindings", false);
-  while (true) {
+  for (bool is_start = true;; is_start = false) {
+    const std::shared_ptr<const Health> before = health_.latest();
     co_await judge(registration_, expire_answers());
+    count_policy_changes(*before, *health_.latest(), is_start);
     count_policies(*health_.latest());
     start_controllers(*judged_->policy_set);
     if (reviews_.has_asked_in_namespaces()) {
@@ -112,16 +164,26 @@ Task<> HealthMonitor::judge(std::shared_ptr<const Registration> registration, Ag
     if (slot && again != Again::all && (again == Again::none || slot->lacking.empty())) continue;
     PolicyHealth health{.entry = entry};
     if (needs_webhooks(entry)) health.webhook_problem = registration->problem;
+    if (slot) health.observed = slot->observed;
+    if (const auto seen = observed_.extract(std::string(entry.object.uid()))) {
+      std::ranges::copy(seen.mapped(), std::back_inserter(health.observed));
+    }
     if (entry.policy) {
-      const std::vector<Need> needs = needs_of(*entry.policy, *policy_set.api, *settings_);
+      std::vector<Need> needs = needs_of(*entry.policy, *policy_set.api, *settings_);
+      for (const Need& need : health.observed) {
+        if (std::ranges::count(needs, need) == 0) needs.push_back(need);
+      }
       if (asked) asked = co_await reviews_.ask(needs);
       health.lacking = reviews_.lacking(needs);
     }
     if (!asked && !health.lacking.empty()) health.review_problem = asked.error().message();
-    if (slot && slot->lacking == health.lacking && slot->problem() == health.problem()) continue;
+    if (slot && slot->lacking == health.lacking && slot->observed == health.observed &&
+        slot->problem() == health.problem())
+      continue;
     health.revision = ++revision_;
     slot = std::make_shared<const PolicyHealth>(std::move(health));
   }
+  std::erase_if(observed_, [&](const auto& seen) { return !next.policies.contains(seen.first); });
   if (again == Again::all && asked) reviews_.forget_expired();
   const bool has_lack = std::ranges::any_of(
       next.policies, [](const auto& policy) { return !policy.second->lacking.empty(); });

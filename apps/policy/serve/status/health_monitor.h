@@ -33,6 +33,7 @@ class HealthMonitor {
   HealthMonitor(const Client& client, Runtime* runtime, const Settings* settings,
                 Published<GlobalEntryStates> entries);
 
+  Mailbox<ObservedNeeds>::Sender observations() { return observations_.sender(); }
   // Follows the registration from now on, until stop().
   void start(Published<Registration> registration);
   void stop() { scope_.cancel(); }
@@ -44,6 +45,7 @@ class HealthMonitor {
   enum class Again : std::uint8_t { none, those_lacking_rights, all };
 
   Task<> follow(Published<Registration> registration);
+  Task<> take_observations();
   Task<> run();
   Again expire_answers();
   Task<> judge(std::shared_ptr<const Registration> registration, Again again);
@@ -62,6 +64,9 @@ class HealthMonitor {
   std::shared_ptr<const Registration> judged_;
   // The namespaces whose roles have changed; "" for the cluster's.
   std::set<std::string> changed_roles_;
+  Mailbox<ObservedNeeds> observations_{1024};
+  // By uid, until the policy is next judged.
+  std::map<std::string, std::vector<Need>, std::less<>> observed_;
   Instant roles_settle_at_ = Instant::max();
   Instant retry_at_ = Instant::max();
   Instant expire_at_ = Instant::min();

@@ -11,6 +11,7 @@
 #include "apps/policy/engine/classic/match.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/engine/wildcard.h"
+#include "apps/policy/serve/background/report_contents.h"
 #include "apps/policy/serve/background/targets.h"
 #include "apps/policy/serve/state/policy_set.h"
 
@@ -60,6 +61,7 @@ class NeedFinder {
 
   void add_rule(const Rule& rule) {
     purpose_ = Need::Purpose::rules;
+    watches_lookups_ = rule.type() == RuleType::generate;
     const Value& source = rule.traits().source;
     if (acts_later(rule)) add_triggers(rule);
     if (rule.type() == RuleType::generate) add_generated(rule);
@@ -73,16 +75,19 @@ class NeedFinder {
     add_lookups(source);
   }
 
-  void add_reports(const Rule& rule) {
-    const Resource report = report_resource(true);
-    if (!is_scanned(policy_, rule) || api_.find(report.api_version(), report.kind) == nullptr) {
-      return;
-    }
+  void add_reports(const Rule& rule, const Settings& settings) {
+    if (!has_reports(settings, api_) || !is_reported(settings, policy_, rule)) return;
     purpose_ = Need::Purpose::reports;
+    const bool scans = is_scanned(policy_, rule);
     for (const Resource& resource : matched_by(rule.traits().interests)) {
-      add_watch(resource);
-      add_everywhere({"list", "watch"}, report_resource(resource.namespaced));
-      add({"create", "patch", "delete"}, report_resource(resource.namespaced));
+      const Resource report = report_resource(resource.namespaced, settings.openreports);
+      if (scans) add_watch(resource);
+      add_everywhere({"list", "watch"}, report);
+      add({"get", "create", "patch", "delete"}, report);
+    }
+    // A scan runs again when a ConfigMap that it read changes.
+    if (scans && mentions(rule.traits().source["context"], {}, {"configMap"})) {
+      add_everywhere({"list", "watch"}, resources::config_maps());
     }
   }
 
@@ -226,6 +231,7 @@ class NeedFinder {
       if (resource == nullptr) continue;
       const std::string verb = replace_all(to_lower(call[1]), "post", "create");
       add({verb}, *resource, call[4], verb == "get" ? call[5] : "");
+      if (watches_lookups_ && verb != "create") add_watch(*resource, call[4]);
     }
   }
 
@@ -236,6 +242,7 @@ class NeedFinder {
         const std::string_view ns = map["namespace"].as_string();
         add({"get"}, resources::config_maps(), ns.empty() ? "default" : ns,
             map["name"].as_string());
+        if (watches_lookups_) add_everywhere({"list", "watch"}, resources::config_maps());
       }
     }
     if (part["expression"].as_string().contains("resource")) {
@@ -254,6 +261,8 @@ class NeedFinder {
   const ApiResources& api_;
   std::string_view edit_verb_;
   Need::Purpose purpose_ = Need::Purpose::rules;
+  // A generate rule runs again when an object that it read changes.
+  bool watches_lookups_ = false;
   std::vector<Need> needs_;
   std::map<Right, std::size_t> positions_;
 };
@@ -267,7 +276,7 @@ std::vector<Need> needs_of(const Policy& policy, const ApiResources& api,
   if (settings.kyverno_compat && !policy.has(RuleType::remove)) finder.add_kyverno_condition();
   for (const auto& rule : policy.rules) {
     finder.add_rule(*rule);
-    if (settings.reports) finder.add_reports(*rule);
+    finder.add_reports(*rule, settings);
   }
   return std::move(finder).take();
 }

@@ -34,6 +34,7 @@ std::string api_version_of(std::string_view plural) {
     return "kyverno.io/v2";
   }
   if (plural.ends_with("tingpolicies")) return "policies.kyverno.io/v1";
+  if (plural == "reports") return "openreports.io/v1alpha1";
   if (plural.ends_with("policyreports")) return "wgpolicyk8s.io/v1alpha2";
   return find_builtin_name(plural)->resource().api_version();
 }

@@ -45,6 +45,20 @@ TEST_F(Serve, APolicyIsReadyOnlyWhileItHasItsRights) {
   remove(policy);
 }
 
+TEST_F(Serve, ARightThatOnlyRunningShowsIsMissedToo) {
+  create_namespace("unforeseen");
+  install(R"yaml({apiVersion: policies.kyverno.io/v1, kind: GeneratingPolicy,
+    metadata: {name: unforeseen}, spec: {
+      matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE],
+                                          resources: [configmaps], resourceNames: [unforeseen]}]},
+      generate: [{expression: "generator.Apply('unforeseen', [{'apiVersion': dyn('v1'),
+        'kind': dyn('ServiceAccount'), 'metadata': dyn({'name': 'made'})}])"}]}})yaml");
+  create_map("unforeseen", "unforeseen", "{}");
+  EXPECT_SOON(ready_message(get("generatingpolicies/unforeseen"))
+                  .ends_with(R"(create serviceaccounts in namespace "unforeseen")"));
+  EXPECT_SOON(to_json(get("policyreports")).contains("the API server refused a write"));
+}
+
 TEST_F(Serve, ADryRunNamesThePoliciesThatWouldNotBeInForce) {
   create(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: blind},
     spec: {background: false, rules: [{name: r, validate: {deny: {}},
