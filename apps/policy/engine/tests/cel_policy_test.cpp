@@ -50,7 +50,7 @@ TEST(CelPolicy, IsRefusedByTheFieldAtFault) {
        "spec.mutations[0].jsonPatch: is required"},
       {"DeletingPolicy", "schedule: daily", "spec.schedule: \"daily\" is not a cron schedule"},
       {"DeletingPolicy", "schedule: '@daily', matchConstraints: {}",
-       "spec.matchConstraints: Required value"},
+       "spec.matchConstraints: needs at least one resource rule"},
       {"DeletingPolicy",
        "schedule: '@daily', matchConstraints: {resourceRules: [{resources: [pods]}], "
        "excludeResourceRules: [{resourceNames: [keep]}]}",

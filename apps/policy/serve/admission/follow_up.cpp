@@ -51,7 +51,7 @@ bool is_newly_created(const Object& stored, Timestamp time) {
   return created && time - *created < kEffectTimeout * 3;
 }
 
-Value judged_part(const Object& object) {
+Value evaluated_part(const Object& object) {
   return object.value().without("status").with("metadata", object.labels());
 }
 
@@ -73,7 +73,8 @@ Task<Result<bool>> has_taken_effect(Client client, FollowUpWork* work, Timestamp
   if (request->operation == Operation::remove) co_return !exists || stored->is_deleting();
   if (!exists || request->operation != Operation::update) co_return exists;
   if (stored->resource_version() == Object(request->old_object).resource_version()) co_return false;
-  if (work->rule == nullptr && !is_mutation) co_return judged_part(*stored) == judged_part(subject);
+  if (work->rule == nullptr && !is_mutation)
+    co_return evaluated_part(*stored) == evaluated_part(subject);
   request->object = stored->value();
   co_return true;
 }

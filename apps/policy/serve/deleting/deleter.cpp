@@ -140,7 +140,8 @@ class DeletionRun {
         co_await is_to_be_deleted(request_about(object, resource, Operation::create));
     if (!is_chosen) warn_about(object, is_chosen.error());
     if (!is_chosen.value_or(false)) co_return {};
-    if (has_changed()) co_return fail("the policy or the exceptions changed during the run");
+    if (has_changed())
+      co_return fail("the policy or the exceptions may have changed during the run");
     if (is_filtered(object, resource)) {
       warn_about(object, Error("the resourceFilters of the ConfigMap cover it"));
       co_return {};
@@ -181,7 +182,12 @@ class DeletionRun {
         });
   }
 
+  // While a watch is broken, a policy or an exception may have changed unseen.
   bool has_changed() const {
+    const auto is_unwatched = [&](const PolicySet::Kind& kind) {
+      return view_.state(kind.resource) == Cache::State::loading;
+    };
+    if (std::ranges::any_of(policy_set_->kinds, is_unwatched)) return true;
     const std::shared_ptr<const PolicySet> latest = config_->policies.latest();
     const PolicySet::Entry* entry = latest->find(entry_.object.uid());
     return entry == nullptr || entry->policy != entry_.policy ||

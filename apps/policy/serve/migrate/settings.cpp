@@ -22,6 +22,7 @@ struct KyvernoFlag {
 constexpr auto kKyvernoFlags = std::to_array<KyvernoFlag>({
     {"admissionReports", "true", ""},
     {"allowedResults", "pass,fail,error,skip,warn", "allowed-results"},
+    {"allowedResults", "pass,fail,error,warn,skip", "allowed-results"},
     {"autoUpdateWebhooks", "true", ""},
     {"backgroundScan", "true", ""},
     {"backgroundScanInterval", "1h", "background-scan-interval"},
@@ -82,6 +83,7 @@ void assess_config_map(const Installation& installation, std::vector<Value>& arg
 void assess_settings(const Installation& installation, const std::set<std::string>& serve_flags,
                      Assessment& assessment) {
   std::map<std::string, std::string> flags = flags_of(installation);
+  std::vector<Value> arguments;
   const auto runs = [&](std::string_view component) {
     return std::ranges::any_of(installation.deployments, [&](const Object& deployment) {
       return deployment.label("app.kubernetes.io/component") == component;
@@ -97,13 +99,17 @@ void assess_settings(const Installation& installation, const std::set<std::strin
       assessment.differences.emplace_back(
           "Kyverno's background controller is off, but keelson runs generate and mutate-existing "
           "rules");
-    if (!runs("cleanup-controller"))
+    if (!runs("cleanup-controller")) {
+      arguments.emplace_back("--ttl-label=false");
       assessment.differences.emplace_back(
-          "Kyverno's cleanup controller is off, but keelson deletes by cleanup policies and the "
-          "TTL label");
+          "Kyverno's cleanup controller is off, but keelson runs cleanup policies");
+    } else {
+      assessment.differences.emplace_back(
+          "the TTL label will delete whatever keelson may, which is more than Kyverno's cleanup "
+          "controller may: --ttl-label=false turns it off");
+    }
   }
 
-  std::vector<Value> arguments;
   for (const KyvernoFlag& flag : kKyvernoFlags) {
     const auto given = flags.find(std::string(flag.name));
     if (given == flags.end() || given->second == flag.usual) continue;
