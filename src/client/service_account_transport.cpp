@@ -16,7 +16,7 @@ constexpr Duration kLeastRenewalPause = 1s;
 
 // Creates the account when it is missing.
 Task<Result<Object>> request_token(Client parent, Key key) {
-  const Resource resource = resources::service_accounts();
+  const Resource& resource = resources::service_accounts();
   const Object account = Object::make(resource, key.ns(), key.name());
   const Object request(account.value()
                            .with("apiVersion", "authentication.k8s.io/v1")

@@ -21,6 +21,7 @@ Identity& SharedState::identity_for(const std::optional<ClientOptions>& wanted) 
   chosen.may_write = [lease = options.may_write, other = chosen.may_write] {
     return lease() && (!other || other());
   };
+  // NOLINTNEXTLINE(modernize-make-unique): `events` cannot be moved, so it is made in place.
   identity.reset(new Identity{
       .client = own,
       .leader_client = options.may_write ? own.with(chosen) : own,

@@ -64,9 +64,10 @@ const Value& rules() {
 Task<> lead(Process* process) {
   // A pass over everything would hide a missed change, as a resync does.
   const serve::Settings settings{.ns = "keelson", .scan_period = 24h};
-  serve::PolicyCache policy_cache(&process->runtime, settings);
+  serve::PolicyCache policy_cache(process->client, &process->runtime, settings);
+  Mailbox<serve::ObservedNeeds> unread_needs(1);
   serve::Background background(process->client, &process->runtime, &policy_cache, serve::Globals(),
-                               settings, /*is_dry_run=*/false);
+                               unread_needs.sender(), settings, /*is_dry_run=*/false);
   Scope scope;
   co_await policy_cache.loaded();
   scope.spawn(serve::keep_deleting(&process->runtime,

@@ -214,7 +214,7 @@ Task<Result<>> set_up(Manager* manager, Options options, Result<>* verdict) {
 Result<int> run(Options options) {
   KEELSON_CHECK(check_options(options));
   Result<> verdict;
-  const Result<int> code = Manager::run(
+  Result<int> code = Manager::run(
       options.manager, [&](Manager* manager) { return set_up(manager, options, &verdict); });
   if (options.manager.once) KEELSON_CHECK(verdict);
   return code;

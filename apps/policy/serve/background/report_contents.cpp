@@ -137,7 +137,7 @@ std::optional<Value> entry_for(const Object& subject, const Policy& policy,
       policy.kind.ends_with("ValidatingPolicy") && !result.properties.contains("exceptions")) {
     return std::nullopt;
   }
-  const Value entry = report_entry(policy, without_secrets(subject.kind(), result), time);
+  Value entry = report_entry(policy, without_secrets(subject.kind(), result), time);
   // Kyverno goes by the policy's `background` alone.
   if (settings.kyverno_compat || !is_validation || is_scanned(policy, *result.rule)) return entry;
   return entry.with({"properties", "process"}, "admission review");

@@ -285,6 +285,7 @@ class DeletionRun {
 };
 
 Task<Result<Plan>> run_on_schedule(Key key, View view, Client client, DeletingConfig config) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it is read after a suspension.
   const Resource resource = view.resource();
   const std::shared_ptr<const PolicySet> policy_set = view.read(config.policies);
   const std::optional<Object> cached = view.get(resource, key);

@@ -33,7 +33,7 @@ bool has_wildcard_item(const Value& list) {
                              [](const Value& item) { return has_wildcard(item.as_string()); });
 }
 
-bool has_selector(const Value& filter) {
+bool selects_by_label(const Value& filter) {
   return filter["resources"].contains("selector") ||
          filter["resources"].contains("namespaceSelector");
 }
@@ -68,7 +68,7 @@ std::string block_obstacle(const Value& block, std::string_view name) {
       return std::string(found);
     }
   }
-  if (std::ranges::none_of(filters, &has_selector)) return "";
+  if (std::ranges::none_of(filters, &selects_by_label)) return "";
   if (excludes) return "NamespaceSelector / ObjectSelector in the exclude block is not applicable.";
   return filters.size() > 1 ? "NamespaceSelector / ObjectSelector across multiple resources in the "
                               "match block are not applicable."

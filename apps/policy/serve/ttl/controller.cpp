@@ -53,6 +53,7 @@ bool is_spared_from_ttl(const Object& object, const Resource& resource, const Se
 }
 
 Task<Result<Plan>> expire(Key key, View view, Client /*client*/, TtlConfig config) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it is read after a suspension.
   const Resource resource = view.resource();
   const std::optional<Object> object = view.get(resource, key);
   if (!object || object->is_deleting() || !object->labels()[kTtlLabel].is_string()) {

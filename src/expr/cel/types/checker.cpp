@@ -209,7 +209,7 @@ class TypeChecker {
     if (!host_.mutation_types || (node.name != "JSONPatch" && !is_object_type(node.name))) {
       return undeclared(node, node.name);
     }
-    const Type type{node.name};
+    Type type{node.name};
     for (std::size_t i = 0; i < node.children.size(); i += 2) {
       const Node& name = node.children[i];
       KEELSON_TRY(const Type field, field_of(type, name.constant.as_string(), name.offset));

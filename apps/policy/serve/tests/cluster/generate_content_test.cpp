@@ -1,5 +1,7 @@
 // What generated objects hold, and what --kyverno-compat changes about them.
 
+#include <algorithm>
+
 #include "apps/policy/serve/tests/cluster/cluster.h"
 
 namespace keelson::policy::serve {
@@ -51,6 +53,23 @@ TEST_F(Serve, GeneratesARandomNameFromAReview) {
   create_map("lottery", "ticket", "{}");
   EXPECT_SOON(
       cluster().request("GET", "/api/v1/namespaces/lottery/limitranges").body["items"].size() == 1);
+}
+
+TEST_F(Serve, ARefusedTargetIsAnEventOnThePolicy) {
+  create_namespace("refusing");
+  install(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: refusing},
+    spec: {rules: [{name: r, match: {resources: {kinds: [ConfigMap], namespaces: [refusing]}},
+      generate: {apiVersion: v1, kind: ConfigMap, namespace: refusing, name: Not_A_Name}}]}})");
+  create_map("refusing", "trigger", "{}");
+  const auto has_event = [] {
+    const Value events = cluster().request("GET", "/api/v1/namespaces/default/events").body;
+    return std::ranges::any_of(events["items"].items(), [](const Value& event) {
+      return event["message"] == "policy refusing/r error: the API server refused a write" &&
+             event.at({"involvedObject", "kind"}) == "ClusterPolicy" &&
+             event.at({"related", "name"}) == "trigger";
+    });
+  };
+  EXPECT_SOON(has_event());
 }
 
 TEST_F(Serve, TheWriteThatGivesATriggerItsLabelIsAnUpdate) {
