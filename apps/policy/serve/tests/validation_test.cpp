@@ -19,7 +19,7 @@ Value policy_for(const Value& test_case) {
   };
   const Value rule =
       merged("{name: r, match: {resources: {kinds: [Pod]}}, validate: {deny: {}}}", "rule");
-  const Value policy =
+  Value policy =
       merged("{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}}", "document");
   if (policy.contains("spec")) return policy;
   return policy.with("spec", merged("{}", "spec").with("rules", Value::array({rule})));
