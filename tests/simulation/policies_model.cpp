@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::string_view kPolicyLabel = "generate.kyverno.io/policy-name";
 
-bool is_report(const Object& object) { return object.kind() == "PolicyReport"; }
+bool is_report(const Object& object) { return object.kind().ends_with("PolicyReport"); }
 
 Value without_stamp(const Object& secret) {
   return Value::array({secret["data"], secret.labels()["owner"], secret.is_deleting()});
@@ -161,7 +161,12 @@ Result<> PoliciesModel::check_reports() const {
   }
   for (const auto& [key, report] : store_->all(keelson::policy::serve::report_resource(true))) {
     if (!report.label("app.kubernetes.io/managed-by")) continue;
-    if (report["results"].size() != 1 || report["results"][0]["result"] != wanted[key]) {
+    // The results of generate and mutate-existing rules tell of past runs, which are not modelled.
+    std::string audited;
+    for (const Value& result : report["results"].items()) {
+      if (result["policy"] == "audit") audited += result["result"].as_string();
+    }
+    if (report["results"].size() == 0 || audited != wanted[key]) {
       return finding(kWrongState, report, "has the wrong results");
     }
   }

@@ -20,6 +20,7 @@ namespace {
 constexpr Duration kReportBatchPeriod = 300ms;
 constexpr std::size_t kReportWriters = 4;
 constexpr int kReportAttempts = 5;
+constexpr int kReportRetries = 10;
 // So that a rule with thousands of targets does not make a report too large to store.
 constexpr std::size_t kMaxListedTargets = 100;
 
@@ -87,12 +88,22 @@ Result<Plan> plan_report_update(const ReportUpdate& update, const std::optional<
   return is_changed ? write_report(update.subject, report, std::move(entries), settings) : Plan();
 }
 
+bool is_worth_retrying(const Error& error) {
+  return error.code() != 404 && !Plan::is_refusal(error);
+}
+
 Task<> write_updates(Client client, Runtime* runtime, const Settings* settings,
                      std::vector<ReportUpdate>* updates) {
   while (!updates->empty()) {
     const ReportUpdate update = std::move(updates->back());
     updates->pop_back();
-    const Result<bool> written = co_await update_report(client, runtime, settings, update);
+    Result<bool> written = co_await update_report(client, runtime, settings, update);
+    // No scan works these results out again, so they wait out an outage.
+    Backoff backoff({});
+    for (int i = 0; i < kReportRetries && !written && is_worth_retrying(written.error()); ++i) {
+      co_await sleep_for(backoff.next());
+      written = co_await update_report(client, runtime, settings, update);
+    }
     if (written || written.error().code() == 404) continue;
     if (written.error().reason() == "NamespaceTerminating") continue;
     count_dropped_report_update();
