@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "keelson/base/text.h"
+
 namespace keelson::controller {
 namespace {
 
@@ -35,6 +37,15 @@ bool is_met(const Expectation& expected) {
              : cached->resource_version() != object.resource_version();
 }
 
+// A restore that undoes only writes which no cache had shown yet is noticed by no cache.
+bool was_undone(const Expectation& met) {
+  if (met.outcome != Expectation::Outcome::written || !met.source->cache) return false;
+  const Object* cached = met.source->snapshot.get(met.object.key());
+  if (cached == nullptr || cached->uid() != met.object.uid()) return false;
+  const std::optional<std::int64_t> version = parse_integer(cached->resource_version());
+  return version && version < parse_integer(met.object.resource_version());
+}
+
 }  // namespace
 
 // Each write's watch event wakes the key. Stopping at the first expectation that is not met keeps
@@ -42,7 +53,13 @@ bool is_met(const Expectation& expected) {
 bool awaits_caches(Work& work) {
   for (; !work.expected.empty(); work.expected.pop_back()) {
     const Expectation& expected = work.expected.back();
-    if (is_met(expected)) continue;
+    if (is_met(expected)) {
+      if (was_undone(expected)) {
+        work.memory = {};
+        work.applied.clear();
+      }
+      continue;
+    }
     if (now() < work.wrote_at + kCacheTimeout) return true;
     work.is_in_doubt = true;
     if (expected.source->cache->broken_for() > 0s) return true;
