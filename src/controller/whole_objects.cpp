@@ -1,5 +1,7 @@
 #include "src/controller/whole_objects.h"
 
+#include "keelson/value/sharing.h"
+
 namespace keelson::controller {
 namespace {
 
@@ -20,7 +22,15 @@ std::optional<Object> WholeObjects::find(const Source& source, const Object& cac
 
 Object WholeObjects::keep(const Source& source, const Object& whole) {
   const ObjectId id(source.id, whole.key());
-  Object kept = CacheOptions().project(whole);
+  // The objects that one controller makes or reads are mostly alike.
+  auto neighbour = by_id_.lower_bound(id);
+  if (neighbour != by_id_.begin() &&
+      (neighbour == by_id_.end() || neighbour->first.first != id.first))
+    --neighbour;
+  const Object* cached = source.snapshot.get(whole.key());
+  Object kept(share_equal_parts(
+      CacheOptions().project(whole).value(), cached != nullptr ? cached->value() : Value(),
+      neighbour != by_id_.end() ? neighbour->second->second.value() : Value()));
   drop(id);
   by_id_.emplace(id, by_use_.emplace(by_use_.end(), id, kept));
   bytes_ += memory_of(kept);
