@@ -268,7 +268,11 @@ class Watcher {
       error = waited.error();
     }
 
-    const Instant retry_at = was_healthy ? now() : now() + backoff_.next();
+    // A busy server ends a watch that it cannot keep up with, which is no sign of a fault.
+    const bool is_excused =
+        was_following && error.reason() == kInterrupted && now() >= excused_until_;
+    if (is_excused) excused_until_ = now() + kHealthyWatchLife;
+    const Instant retry_at = was_healthy || is_excused ? now() : now() + backoff_.next();
     if (was_following && (error.reason() == kInterrupted || error.code() == 410 ||
                           error.reason() == kVersionTooLarge)) {
       log::debug("listing again", {{"resource", name_}, {"cause", error.message()}});
@@ -324,6 +328,8 @@ class Watcher {
   // The latest that the sink has seen.
   std::string version_;
   // When the last list ended, and whether it came as a stream.
+  // Only one interruption before this time is followed by a list without a pause.
+  Instant excused_until_ = Instant::min();
   Instant listed_at_;
   bool was_streamed_ = false;
   // When the next watch must be open, and whether the last one was not.

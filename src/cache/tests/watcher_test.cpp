@@ -263,6 +263,14 @@ TEST(Watcher, BacksOffFromARefusalAndForgetsOnceItHasWorked) {
   EXPECT_LT(run.pause_before(11), 1600ms);
 }
 
+TEST(Watcher, PausesOnlyWhenTheServerEndsASecondYoungWatch) {
+  const WatchRun run({page(1), ok(added("a", 2)), page(2), ok(added("b", 3))},
+                     {.streaming_list = false});
+  EXPECT_EQ(run.requests(), "list watch@1 list watch@2 list");
+  EXPECT_LT(run.pause_before(2), 100ms);
+  EXPECT_GE(run.pause_before(4), 800ms);
+}
+
 TEST(Watcher, GivesObjectsAsAskedFor) {
   const std::deque<Reply> script = {page(1, item("a", 1)), ok(added("a", 1))};
   const std::string whole = R"({"kind":"Node","apiVersion":"v1",)" + item("a", 1).substr(1);
