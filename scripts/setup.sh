@@ -4,7 +4,7 @@
 #   setup.sh build       the compiler and the libraries
 #   setup.sh sanitizers  their runtimes
 #   setup.sh cluster     etcd, kube-apiserver, kube-controller-manager and kubectl
-#   setup.sh test        the same, an etcd that serves streaming lists, helm and the package tools
+#   setup.sh test        the same, an etcd that serves streaming lists, helm, cosign, crane and dpkg-dev
 #   setup.sh bench       what the benchmarks measure with
 #   setup.sh package     the tools that make Debian packages
 #   setup.sh lint        the formatters and linters
@@ -18,6 +18,7 @@ control_plane=(etcd kube-apiserver kube-controller-manager kubectl)
 kubernetes_version=1.34.3
 etcd_release=v3.6.4
 helm_version=4.2.0
+image_tools=(cosign=3.0.4 crane=0.21.6)
 kubernetes_mirror=${KEELSON_KUBERNETES_MIRROR:-https://dl.k8s.io/release}
 etcd_mirror=${KEELSON_ETCD_MIRROR:-https://github.com/etcd-io/etcd/releases/download}
 helm_mirror=${KEELSON_HELM_MIRROR:-https://get.helm.sh}
@@ -76,7 +77,7 @@ install_from_conda() {
   say "installing from conda-forge into $prefix: ${packages[*]}"
   rm -rf "$prefix"
   if ! quietly "$conda" create -y -p "$prefix" --override-channels -c conda-forge "${packages[@]}"; then
-    say "$conda failed; trying the official releases"
+    say "$conda failed"
     return 1
   fi
   for program in $2; do ln -sf "$prefix/bin/$program" "$cache/bin/$program"; done
@@ -145,6 +146,12 @@ install_helm() {
     install_from_conda helm helm "kubernetes-helm=$helm_version" || install_release helm
 }
 
+install_image_tools() {
+  { find_program cosign && find_program crane; } >/dev/null ||
+    install_from_conda images "cosign crane" "${image_tools[@]}" ||
+    say "cosign and crane are not on PATH, and conda-forge gave none; tests of signed images will skip"
+}
+
 install_python_tools() {
   local venv=$cache/python
   [[ $(cat "$venv/installed" 2>/dev/null) == "${python_tools[*]}" ]] && return
@@ -165,6 +172,7 @@ set_up() {
       set_up cluster
       set_up package
       with_lock cluster install_helm
+      with_lock cluster install_image_tools
       with_lock etcd install_current_etcd
       ;;
     lint)
