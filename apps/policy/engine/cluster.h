@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,10 @@
 #include "keelson/value/value.h"
 
 namespace keelson::policy {
+
+// Both are in images/query.h.
+struct ImageQuery;
+struct ImageAnswer;
 
 // The reason of an error that means "ask again once I have fetched this". An evaluation that meets
 // it is incomplete, even if the policy handled the error.
@@ -26,6 +31,8 @@ struct ApiCall {
   Value service;
   // CEL's http library gets the service's answer as with_status() gives it.
   bool wants_status = false;
+  // When it is set, the call is this question to a registry, and the other fields mean nothing.
+  std::shared_ptr<const ImageQuery> image;
 };
 
 // A map gains the key `statusCode`. Any other answer is first put under the key `body`.
@@ -37,7 +44,7 @@ inline Value with_status(const Value& body, std::int64_t status) {
 // evaluating thread calls it.
 class Cluster {
  public:
-  enum class Source : std::uint8_t { config_map, api_call, global_entry };
+  enum class Source : std::uint8_t { config_map, api_call, global_entry, registry };
 
   virtual ~Cluster() = default;
 
@@ -61,10 +68,8 @@ class Cluster {
   virtual Result<Value> call(const ApiCall& call) = 0;
   // The data of a GlobalContextEntry, named "entry" or "entry.projection".
   virtual Result<Value> global_entry(std::string_view name) = 0;
-  // What a registry would tell of an image.
-  virtual Result<Value> image_data(std::string_view /*image*/) const {
-    return fail("keelson reads no registries");
-  }
+  // What a registry tells of an image. Unless it is overridden, the reason is kNoRegistry.
+  virtual Result<ImageAnswer> image(const ImageQuery& query);
 };
 
 }  // namespace keelson::policy

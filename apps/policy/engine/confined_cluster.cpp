@@ -6,6 +6,8 @@
 #include "keelson/api/schema.h"
 #include "keelson/base/text.h"
 
+#include "apps/policy/engine/images/query.h"
+
 namespace keelson::policy {
 namespace {
 
@@ -83,6 +85,19 @@ Result<Value> ConfinedCluster::call(const ApiCall& call) {
 Result<Value> ConfinedCluster::global_entry(std::string_view name) {
   if (!ns_.empty()) return out_of_reach("the global context");
   return noted(cluster_.global_entry(name));
+}
+
+Result<ImageAnswer> ConfinedCluster::image(const ImageQuery& query) {
+  if (ns_.empty()) return noted(cluster_.image(query));
+  for (const std::string& secret : query.credentials.secrets) {
+    const std::size_t slash = secret.find('/');
+    if (slash != std::string::npos && secret.substr(0, slash) != ns_) {
+      return out_of_reach("the Secret " + quote(secret));
+    }
+  }
+  ImageQuery confined = query;
+  confined.policy_ns = ns_;
+  return noted(cluster_.image(confined));
 }
 
 Result<Value> ConfinedCluster::discover(std::string_view group, std::string_view version) {

@@ -27,9 +27,7 @@ class ConfinedCluster : public Cluster {
                                     std::string_view ns, const LabelSelector& labels) override;
   Result<Value> call(const ApiCall& call) override;
   Result<Value> global_entry(std::string_view name) override;
-  Result<Value> image_data(std::string_view image) const override {
-    return cluster_.image_data(image);
-  }
+  Result<ImageAnswer> image(const ImageQuery& query) override;
 
   // The Namespace object that a request is in, which every policy may see.
   Result<Value> get_namespace(std::string_view name);

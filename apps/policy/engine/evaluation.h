@@ -48,6 +48,8 @@ struct RuleResult {
   Value target;
   Value patched_target;
   std::string target_subresource;
+  // What a rule about images found of each; see images/outcomes.h.
+  Value images;
 };
 
 // A plain value, which points to its policy.

@@ -19,9 +19,17 @@ namespace keelson::policy {
 class Evaluation;
 struct Policy;
 
-// In the order in which they run on a request. `remove` runs on a schedule, and passes for the
-// objects that should be deleted.
-enum class RuleType : std::uint8_t { mutate, mutate_existing, validate, generate, remove };
+// The first four are in the order in which they run on a request. `verify_images` runs when all
+// mutations are done, and pins the digests of images. `remove` runs on a schedule, and passes for
+// the objects that should be deleted.
+enum class RuleType : std::uint8_t {
+  mutate,
+  mutate_existing,
+  validate,
+  generate,
+  verify_images,
+  remove
+};
 
 // Requests that a rule may match, for webhook rules, watches and scans. Every name may hold
 // wildcards. A rule names either the kind or the plural, and the other is "*".
@@ -58,6 +66,8 @@ struct RuleTraits {
   bool covers_existing = false;
   bool synchronizes = false;
   bool orphans_on_policy_delete = false;
+  // A rule about images is compiled twice: as `verify_images`, and as `validate` with this set.
+  bool validates_images = false;
 };
 
 // The little that a cache of metadata knows of an object.

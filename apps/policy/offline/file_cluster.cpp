@@ -6,6 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/http/url.h"
 
+#include "apps/policy/engine/images/query.h"
 #include "apps/policy/engine/wildcard.h"
 #include "apps/policy/offline/files.h"
 
@@ -34,6 +35,7 @@ Value resources_of(const Value& objects, std::string_view api_version) {
 }  // namespace
 
 bool FileCluster::offers(Source source) const {
+  if (source == Source::registry) return false;
   if (source == Source::global_entry) return files_.global_entries.size() > 0;
   return files_.is_whole || (source == Source::api_call && files_.responses.size() > 0);
 }
@@ -111,9 +113,10 @@ Result<Value> FileCluster::global_entry(std::string_view name) {
   return Error("globalContextEntries has no entry " + quote(name), "NotFound");
 }
 
-Result<Value> FileCluster::image_data(std::string_view image) const {
-  if (const Value* data = files_.images.find(image)) return *data;
-  return fail("the context file has no image {}", quote(image));
+Result<ImageAnswer> FileCluster::image(const ImageQuery& query) {
+  if (query.want != ImageQuery::Want::metadata) return Cluster::image(query);
+  if (const Value* data = files_.images.find(query.image)) return ImageAnswer{.metadata = *data};
+  return Error("the context file has no image " + quote(query.image), kNoRegistry);
 }
 
 }  // namespace keelson::policy

@@ -33,7 +33,8 @@ class FileCluster : public Cluster {
                                   std::string_view ns) override;
   Result<Value> call(const ApiCall& call) override;
   Result<Value> global_entry(std::string_view name) override;
-  Result<Value> image_data(std::string_view image) const override;
+  // Only the metadata that a context file gives.
+  Result<ImageAnswer> image(const ImageQuery& query) override;
 
  private:
   Result<Value> serve(std::string_view url) const;

@@ -110,10 +110,10 @@ Result<> check_options(Options& options) {
     return fail("--exception-namespaces: {} is neither a namespace nor *", quote(ns));
   }
   for (const std::string& type : settings.reported_rules) {
-    // Kyverno's list has imageVerify too.
-    if (std::ranges::count(kReportedRuleTypes, type) > 0 || type == "imageVerify") continue;
-    return fail("--enable-reporting: {} is not validate, mutate, mutateExisting or generate",
-                quote(type));
+    if (std::ranges::count(kReportedRuleTypes, type) > 0) continue;
+    return fail(
+        "--enable-reporting: {} is not validate, mutate, mutateExisting, generate or imageVerify",
+        quote(type));
   }
   for (const std::string& result : settings.reported_results) {
     if (parse_status(result)) continue;

@@ -8,6 +8,7 @@
 #include "apps/policy/engine/cel/expression.h"
 #include "apps/policy/engine/cel/libraries.h"
 #include "apps/policy/engine/generated.h"
+#include "apps/policy/engine/images/query.h"
 
 namespace keelson::policy {
 namespace {
@@ -112,7 +113,10 @@ Result<Datum> get_global_entry(const cel::Call& call) {
 }
 
 Result<Datum> get_image_data(const cel::Call& call) {
-  KEELSON_TRY(Value data, cluster_of(call).image_data(call.text(0)));
+  const ImageQuery query{.want = ImageQuery::Want::metadata, .image = std::string(call.text(0))};
+  KEELSON_TRY(ImageAnswer answer, cluster_of(call).image(query));
+  if (!answer.failure.empty()) return fail("failed to get image data: {}", answer.failure);
+  Value data = std::move(answer.metadata);
   return data;
 }
 

@@ -16,8 +16,8 @@ namespace keelson::policy::serve {
 inline constexpr std::string_view kProgramName = "keelson-policy";
 
 // Kyverno's names for the types of rules that are reported, in the order of RuleType.
-inline constexpr std::array<std::string_view, 4> kReportedRuleTypes = {"mutate", "mutateExisting",
-                                                                       "validate", "generate"};
+inline constexpr std::array<std::string_view, 5> kReportedRuleTypes = {
+    "mutate", "mutateExisting", "validate", "generate", "imageVerify"};
 
 // What the flags say. A plain value.
 struct Settings {
