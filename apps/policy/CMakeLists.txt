@@ -1,3 +1,4 @@
+add_subdirectory(sigstore)
 add_subdirectory(engine)
 add_subdirectory(serve)
 keelson_module(policy USES policy_engine policy_serve command client)

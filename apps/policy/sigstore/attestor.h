@@ -31,8 +31,8 @@ struct Identity {
 struct Attestor {
   // One public key: ECDSA, RSA or Ed25519.
   std::string key;
-  // The hash that `key` or `certificate` signs with, such as "sha512". Empty means SHA-256, or in a
-  // bundle also the hash that goes with the key's curve.
+  // The hash that `key` or `certificate` signs with, such as "sha512". Empty means SHA-256, or the
+  // hash that goes with the key's curve.
   std::string signature_algorithm;
   // Alone, this is only a key. With `certificate_chain` it must also chain to that.
   std::string certificate;
@@ -47,7 +47,7 @@ struct Attestor {
   std::string roots;
   std::string rekor_keys;
   std::string ct_log_keys;
-  // With this one, a signature must also have an RFC 3161 timestamp.
+  // With this one, a bundle must have an RFC 3161 timestamp, and a layer's must verify.
   std::string tsa_chain;
 
   bool ignore_tlog = false;

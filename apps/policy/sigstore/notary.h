@@ -12,8 +12,9 @@ namespace keelson::policy::sigstore {
 inline constexpr std::string_view kNotaryJws = "application/jose+json";
 inline constexpr std::string_view kNotaryCose = "application/cose";
 
-// Checks Notary Project signatures at the level "strict", for any identity. It does not ask whether
-// a certificate has been revoked.
+// Checks Notary Project signatures at the level "strict", for any identity. It cannot ask whether
+// a certificate has been revoked, so it refuses one that names a place to ask, unless that
+// certificate is itself trusted.
 class NotaryVerifier {
  public:
   // The trust stores, in PEM. With `tsa_certificates`, a signature must have a timestamp, and its
@@ -22,8 +23,8 @@ class NotaryVerifier {
                                      std::string_view tsa_certificates = {});
 
   // `target` is the digest of the manifest that must have been signed.
-  Result<Verified> verify(std::string_view media_type, std::string_view envelope,
-                          const Digest& target, Timestamp now) const;
+  Result<Verified> verify(std::string_view media_type, std::string_view bytes, const Digest& target,
+                          Timestamp now) const;
 
  private:
   struct Stores;

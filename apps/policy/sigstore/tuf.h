@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,9 +12,17 @@
 
 namespace keelson::policy::sigstore {
 
+// Names one root.json, which may then be fetched from a mirror that nobody trusts.
+struct TufPin {
+  std::int64_t version = 0;
+  // Of its signed part in canonical JSON, in hexadecimal.
+  std::string_view sha256;
+};
+
 inline constexpr std::string_view kPublicTufMirror = "https://tuf-repo-cdn.sigstore.dev";
-// The root.json from which that repository's later roots are verified.
-std::string_view public_tuf_root();
+// From github.com/sigstore/root-signing. Any later version can take its place.
+inline constexpr TufPin kPublicTufRoot = {
+    14, "ffffdfdd0d8747dcc3f8f73c6055d75f2bf36062664ccf98fdd6760ab578d85c"};
 
 struct TufRequest {
   // Relative to the mirror and safe to append to its URL, such as "14.root.json".
@@ -32,6 +41,8 @@ struct TufRequest {
 class TufClient {
  public:
   static Result<TufClient> make(std::string_view root_json);
+  // Its first update fetches that root.
+  explicit TufClient(TufPin first_root);
   TufClient(TufClient&&) noexcept;
   TufClient& operator=(TufClient&&) noexcept;
   ~TufClient();

@@ -82,10 +82,13 @@ class TestSigstore {
 // An authority and a signing certificate for Notary, valid from a day before `now`, for a year.
 class TestNotary {
  public:
-  explicit TestNotary(Timestamp now, TestKey::Type type = TestKey::Type::p256);
+  // `extensions` add to or replace the signing certificate's, in OpenSSL's syntax.
+  explicit TestNotary(Timestamp now, TestKey::Type type = TestKey::Type::p256,
+                      const std::map<std::string, std::string>& extensions = {});
 
-  // The authority's, in PEM.
+  // The authority's and the signer's, in PEM.
   std::string certificate() const;
+  std::string signing_certificate() const;
   // `target` is a descriptor, with its mediaType, digest and size. `headers` is a map of protected
   // headers to add or replace. With `tsa`, that authority stamps the signature.
   std::string sign(std::string_view media_type, const Value& target, const Value& headers = {},

@@ -1,0 +1,1 @@
+keelson_module(policy_sigstore_testing USES policy_sigstore LIBRARIES OpenSSL::Crypto PkgConfig::cbor)
