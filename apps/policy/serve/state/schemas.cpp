@@ -14,7 +14,7 @@ namespace {
 // What the compilers' shapes do not spell out.
 constexpr auto kFurtherShapes = std::to_array<Shape>({
     {"podSecurity", "level:baseline|restricted|privileged version:text exclude:[control]"},
-    {"control", "controlName:text! images:[text] restrictedField:text values:[text]"},
+    {"control", "controlName:text! images:[text] restrictedField:text values:[any]"},
     {"GlobalContextEntry", "kubernetesResource:watched apiCall:polled projections:[projection]"},
     {"watched", "group:text version:text! resource:text! namespace:text"},
     {"polled",
@@ -32,15 +32,18 @@ constexpr auto kFurtherShapes = std::to_array<Shape>({
 
 constexpr std::string_view kKeepsUnknownFields = "x-kubernetes-preserve-unknown-fields";
 
-// `kubectl explain` shows a field without a type as an Object, so the description names the type.
-std::string type_in_words(std::string_view type) {
+// The choices are no `enum`, so that keelson's refusal names them and a later release can add some.
+std::string choices_in_words(std::string_view type) {
   if (type.starts_with('[') && type.contains('|')) type = type.substr(1, type.size() - 2);
   if (type.contains('|')) return fmt::format(" ({})", replace_all(type, "|", ", "));
-  if (type == "text") return " (string)";
-  if (type == "[text]") return " (strings)";
-  if (type == "flag") return " (boolean)";
-  if (type == "number") return " (number)";
   return type == "unsupported" ? " (not supported)" : "";
+}
+
+// OpenAPI's name for the type, or nothing unless it is a scalar.
+std::string_view scalar_type(std::string_view type) {
+  if (type == "flag") return "boolean";
+  if (type == "number") return "number";
+  return type == "text" || (type.contains('|') && !type.starts_with('[')) ? "string" : "";
 }
 
 // Turns shapes into schemas.
@@ -61,11 +64,11 @@ class SchemaWriter {
       const bool is_required = type.ends_with('!');
       // Of a list and a map that say the same, the map is the usual form.
       type = type.substr(0, type.find('!')).substr(type.find('/') + 1);
-      all = all.with(name,
-                     field(name, type)
-                         .with("description",
-                               fmt::format("{}{}{}", field_description(parent, name),
-                                           is_required ? " Required." : "", type_in_words(type))));
+      all = all.with(
+          name, field(name, type)
+                    .with("description",
+                          fmt::format("{}{}{}", field_description(parent, name),
+                                      is_required ? " Required." : "", choices_in_words(type))));
     }
     entered_.pop_back();
     return all;
@@ -76,6 +79,14 @@ class SchemaWriter {
     if (name == "cel" && type == "map") return SchemaWriter(cel_shapes()).field(name, "classic");
     if (name == "podSecurity" && type.contains("map")) {
       return SchemaWriter(kFurtherShapes).field(name, type == "map" ? name : "[control]");
+    }
+    // `kubectl explain` shows the rest well without a type, and so nothing is pruned from them.
+    if (const std::string_view scalar = scalar_type(type); !scalar.empty()) {
+      return Value::map({{"type", scalar}, {"nullable", true}});
+    }
+    if (type == "{text}") {
+      return Value::map(
+          {{"type", "object"}, {"nullable", true}, {"additionalProperties", field(name, "text")}});
     }
     Value open = Value::map({{kKeepsUnknownFields, true}, {"nullable", true}});
     if (type.starts_with('['))
