@@ -27,7 +27,7 @@ class PolicyEvents {
     const std::string& rule = result.rule->name();
     const std::string message = public_message(subject().kind(), result);
     const bool is_error = result.status == Status::error && !is_compatible();
-    add(policy_object(), is_error ? "PolicyError" : "PolicyViolation",
+    add(policy_object(policy_, *context_.settings), is_error ? "PolicyError" : "PolicyViolation",
         fmt::format("{}: {}{}{}{}{}", subject_name(),
                     rule.empty() && is_compatible() ? "" : "[" + rule + "] ",
                     status_name(result.status), is_blocked ? " (blocked)" : "",
@@ -46,7 +46,7 @@ class PolicyEvents {
   void on_success() {
     if (!context_.policy_set->configuration->success_events) return;
     const bool mutated = policy_.has(RuleType::mutate) && !policy_.has(RuleType::validate);
-    add(policy_object(), "PolicyApplied",
+    add(policy_object(policy_, *context_.settings), "PolicyApplied",
         subject_name() + (mutated ? " is successfully mutated" : ": pass"),
         mutated ? "Resource Mutated" : "Resource Passed");
   }
@@ -68,7 +68,7 @@ class PolicyEvents {
                       result.rule->name()),
           "Resource Passed");
     }
-    add(policy_object(), "PolicySkipped",
+    add(policy_object(policy_, *context_.settings), "PolicySkipped",
         fmt::format("resource {} was skipped from rule {} due to policy exceptions {}", resource,
                     result.rule->name(), join(keys, ", ")),
         "Resource Passed");
@@ -81,14 +81,6 @@ class PolicyEvents {
   bool is_compatible() const { return context_.settings->kyverno_compat; }
   std::string subject_name() const {
     return fmt::format("{} {}", subject().kind(), subject().key().text());
-  }
-
-  // Kyverno names its CEL kinds in this version, whichever is stored.
-  Object policy_object() const {
-    const bool is_renamed =
-        is_compatible() && policy_.source["apiVersion"].as_string().starts_with("policies.");
-    return Object(is_renamed ? policy_.source.with("apiVersion", "policies.kyverno.io/v1beta1")
-                             : policy_.source);
   }
 
   void add(Object about, std::string_view reason, std::string message, std::string_view action) {
@@ -118,6 +110,18 @@ bool is_own_event(const Object& object) {
           .as_string();
   return object.kind() == "Event" &&
          (component == kProgramName || component.starts_with("kyverno-"));
+}
+
+// Kyverno names its CEL kinds in this version, whichever is stored.
+Object policy_object(const Policy& policy, const Settings& settings) {
+  const bool is_renamed =
+      settings.kyverno_compat && policy.source["apiVersion"].as_string().starts_with("policies.");
+  return Object(is_renamed ? policy.source.with("apiVersion", "policies.kyverno.io/v1beta1")
+                           : policy.source);
+}
+
+std::string rule_error(const Policy& policy, const Rule& rule, std::string_view cause) {
+  return fmt::format("policy {}/{} error: {}", policy.key(), rule.name(), cause);
 }
 
 std::vector<Event> ResultEvents::of_scan(const PolicyResult& outcome) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "keelson/controller/plan.h"
@@ -12,6 +13,12 @@ namespace keelson::policy::serve {
 
 // Whether keelson wrote this Event. Scanning it could make another, and so on without end.
 bool is_own_event(const Object& object);
+
+// The policy as an Event refers to it.
+Object policy_object(const Policy& policy, const Settings& settings);
+
+// What a PolicyError Event says of a generate or mutate-existing rule.
+std::string rule_error(const Policy& policy, const Rule& rule, std::string_view cause);
 
 // Makes the Events that tell of one object's results, as the settings want them. None quotes a
 // Secret. Any thread; what it points to must outlive it.

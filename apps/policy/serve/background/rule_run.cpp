@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apps/policy/serve/background/reports.h"
+#include "apps/policy/serve/background/result_events.h"
 #include "apps/policy/serve/background/targets.h"
 
 namespace keelson::policy::serve {
@@ -114,8 +115,7 @@ bool RuleRun::warn_of_errors(Plan& plan, const std::vector<RuleResult>& results)
     if (result.status != Status::error && result.status != Status::fail) continue;
     has_error = true;
     plan.warn(trigger, "PolicyError",
-              fmt::format("policy {}/{} error: {}", binding->policy->key(), binding->rule->name(),
-                          public_message(trigger.kind(), result)));
+              rule_error(*binding->policy, *binding->rule, public_message(trigger.kind(), result)));
   }
   return has_error;
 }
