@@ -31,6 +31,8 @@ struct Options {
   WebhookOptions webhook{.name = std::string(kProgramName)};
   Settings settings;
   bool follows_ttl_label = true;
+  bool generates_validating = true;
+  bool generates_mutating = true;
 };
 
 std::vector<Flag> flags_of(Options& options) {
@@ -68,6 +70,10 @@ std::vector<Flag> flags_of(Options& options) {
            "Results get no Events with these reasons, such as PolicySkipped"),
       {"ttl-label", &options.follows_ttl_label,
        "Delete objects whose label cleanup.kyverno.io/ttl has run out"},
+      {"generate-validating-admission-policy", &options.generates_validating,
+       "Make ValidatingAdmissionPolicies from the policies that ask for them"},
+      {"generate-mutating-admission-policy", &options.generates_mutating,
+       "The same for MutatingAdmissionPolicies"},
       {"reports", &settings.reports, "Scan objects and write PolicyReports"},
       {"openreports", &settings.openreports, "Write the reports of openreports.io instead"},
       {"validating-admission-policy-reports", &settings.validating_admission_policy_reports,
@@ -186,8 +192,8 @@ Task<Result<>> set_up(Manager* manager, Options options, Result<>* verdict) {
   parts->scope.spawn(keep_deleting(
       &manager->runtime(), {parts->settings, parts->globals, policies, options.manager.dry_run}));
   parts->scope.spawn(keep_admission_policies(
-      &manager->runtime(),
-      {parts->settings, policies, parts->registration, options.manager.dry_run}));
+      &manager->runtime(), {parts->settings, policies, parts->registration, options.manager.dry_run,
+                            options.generates_validating, options.generates_mutating}));
   if (options.follows_ttl_label && options.manager.once) {
     co_await keep_expiring(manager, parts->settings);
   } else if (options.follows_ttl_label) {

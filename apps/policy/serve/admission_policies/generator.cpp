@@ -104,12 +104,14 @@ class GenerationRun {
       co_return Plan();
     }
     const bool asks = asks_for_admission_policy(policy_.value());
+    const bool is_on = config_->generates(policy_.kind());
     if (asks || has_admission_policy(policy_.value())) {
       if (const Result<> read = co_await read_parts(); !read) {
         if (read.error().code() != 403) co_return read.error();
-        co_return failure(read.error());
+        if (is_on) co_return failure(read.error());
       }
     }
+    if (!is_on) co_return withdrawal(fmt::format("skip generating {}: it is turned off.", kind()));
     const Translation made =
         translate(*entry->policy, {*policy_set_->api, policy_set_->exceptions, is_as_kyverno()});
     if (!made.refusal.empty()) co_return withdrawal(made.refusal);
@@ -291,11 +293,15 @@ class GenerationRun {
 };
 
 // Kyverno also tells a policy that validates, and did not ask, why it has no admission policy.
-bool concerns_generator(const Object& policy, const bool& kyverno_compat) {
+bool concerns_generator(const Object& policy, const bool& tells_all) {
   const auto validates = [](const Value& rule) { return rule["validate"].size() > 0; };
   return asks_for_admission_policy(policy.value()) || has_admission_policy(policy.value()) ||
-         (kyverno_compat && (policy.kind() == "ValidatingPolicy" ||
-                             std::ranges::any_of(policy.at({"spec", "rules"}).items(), validates)));
+         (tells_all && (policy.kind() == "ValidatingPolicy" ||
+                        std::ranges::any_of(policy.at({"spec", "rules"}).items(), validates)));
+}
+
+bool tells_all_policies(const GeneratorConfig& config) {
+  return config.settings.kyverno_compat && config.generates_validating;
 }
 
 Task<Result<Plan>> reconcile_admission_policy(Key key, View view, Client client,
@@ -303,7 +309,7 @@ Task<Result<Plan>> reconcile_admission_policy(Key key, View view, Client client,
   const std::optional<Object> policy = view.get(view.resource(), key);
   // The garbage collector deletes what a deleted policy owned.
   if (!policy || policy->is_deleting() ||
-      !concerns_generator(*policy, config.settings.kyverno_compat)) {
+      !concerns_generator(*policy, tells_all_policies(config))) {
     co_return Plan();
   }
   GenerationRun run(view, client, &config, *policy);
@@ -315,7 +321,7 @@ Controller generator_for(const Resource& policies, const PolicySet& policy_set,
   Controller controller{.name = controller_name("translate", policies),
                         .resource = policies,
                         .reconcile = AsyncReconciler(&reconcile_admission_policy, config),
-                        .wanted = {&concerns_generator, config.settings.kyverno_compat},
+                        .wanted = {&concerns_generator, tells_all_policies(config)},
                         .concurrency = 4,
                         .failure_reason = "PolicyError",
                         .quiet = true};

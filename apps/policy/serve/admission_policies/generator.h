@@ -14,6 +14,13 @@ struct GeneratorConfig {
   // An admission policy stays until the webhooks have taken its policy back.
   Published<Registration> registration;
   bool is_dry_run = false;
+  // Which kinds it generates. The webhook enforces a policy that asks for another.
+  bool generates_validating = true;
+  bool generates_mutating = true;
+
+  bool generates(std::string_view policy_kind) const {
+    return policy_kind == "MutatingPolicy" ? generates_mutating : generates_validating;
+  }
 };
 
 // Keeps an admission policy and a binding for each policy that asks for them, and says so in that

@@ -16,6 +16,18 @@ const Resource* find_admission_kind(const ApiResources& api, std::string_view ki
   return found != api.entries.end() ? &found->resource : nullptr;
 }
 
+// Whether it was generated from a policy that scans report on, whose results it would repeat.
+bool repeats_its_owner(const Object& generated, const PolicySet& policy_set) {
+  return std::ranges::any_of(
+      generated.metadata()["ownerReferences"].items(), [&](const Value& owner) {
+        const PolicySet::Entry* entry = policy_set.find(owner["uid"].as_string());
+        return entry != nullptr && entry->policy && !entry->object.label(kReportsDisabledLabel) &&
+               std::ranges::any_of(entry->policy->rules, [&](const auto& rule) {
+                 return is_scanned(*entry->policy, *rule);
+               });
+      });
+}
+
 }  // namespace
 
 bool KubernetesPolicies::is_loaded(std::unique_ptr<Cache>& cache, Query query) {
@@ -47,6 +59,7 @@ void KubernetesPolicies::add_to(PolicySet& policy_set, const Settings& settings)
       continue;
     }
     for (const Object& policy : found) {
+      if (repeats_its_owner(policy, policy_set)) continue;
       policy_set.kubernetes_policies.push_back(entry_of(policy, watches.bindings->snapshot()));
     }
   }

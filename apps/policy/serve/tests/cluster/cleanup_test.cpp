@@ -106,6 +106,15 @@ TEST_F(Serve, AnAdmissionPolicyTakesOverAndHandsBackWithoutAGap) {
   ASSERT_TRUE(cluster().request("PATCH", path, off).ok());
   EXPECT_SOON(is_in_webhook() && !cluster().request("GET", generated).ok());
   EXPECT_SOON(cluster().get(path).at({"status", "generated"}) == Value(false));
+
+  stop();
+  start({"--generate-validating-admission-policy=false"});
+  const Value on = off.with({"spec", "autogen", "validatingAdmissionPolicy", "enabled"}, true);
+  EXPECT_SOON(cluster().request("PATCH", path, on).ok());
+  EXPECT_SOON(to_json(cluster().get(path)["status"]).contains("it is turned off"));
+  EXPECT_TRUE(is_in_webhook() && !cluster().request("GET", generated).ok());
+  stop();
+  start();
 }
 
 }  // namespace

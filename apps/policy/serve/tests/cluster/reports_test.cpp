@@ -95,24 +95,32 @@ TEST_F(Serve, ScansWithMutatingPoliciesAndKubernetesOwnIntoOpenReports) {
   EXPECT_SOON(results_in(get(report_of(old, "reports"))) == "labels/ fail, own/own pass");
   EXPECT_SOON(results_in(get(report_of(recent, "reports"))) == "labels/ pass, own/own fail");
   EXPECT_FALSE(exists(report_of(old)));
-  remove("validatingadmissionpolicies/own");
+  // Once it counts as generated from a policy that is scanned, it would repeat that one's results.
+  patch("validatingadmissionpolicies/own",
+        fmt::format("{{metadata: {{ownerReferences: [{{apiVersion: policies.kyverno.io/v1, "
+                    "kind: MutatingPolicy, name: labels, uid: {}}}]}}}}",
+                    get("mutatingpolicies/labels").at({"metadata", "uid"}).as_string()));
   EXPECT_SOON(results_in(get(report_of(old, "reports"))) == "labels/ fail");
+  remove("validatingadmissionpolicies/own");
   stop();
 }
 
-TEST_F(Serve, TheCrdsExplainFieldsAndKeepAnything) {
+TEST_F(Serve, TheCrdsExplainFieldsAndKeepUnknownOnes) {
   const auto explained = cluster().kubectl({"explain", "--cache-dir=", "cpol.spec.rules.validate"});
   ASSERT_TRUE(explained) << explained.error().message();
   EXPECT_TRUE(explained->contains("The object must look like this.")) << *explained;
+  for (const char* typed : {"message\t<string>", "allowExistingViolations\t<boolean>"}) {
+    EXPECT_TRUE(explained->contains(typed)) << *explained;
+  }
   // keelson itself would refuse it.
   stop();
   remove_webhooks();
   const testing::ApiReply reply = try_create(
       R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: odd}, spec: {more: 1,
-        applyRules: [1], rules: [null, {name: null, match: text, validate: {more: {a: 1}}}]}})",
+        applyRules: Some, rules: [null, {name: null, match: text, validate: {more: {a: 1}}}]}})",
       "?dryRun=All&fieldValidation=Strict");
   EXPECT_EQ(to_json(reply.body["spec"]),
-            R"({"admission":true,"applyRules":[1],"background":true,"more":1,"rules":[null,)"
+            R"({"admission":true,"applyRules":"Some","background":true,"more":1,"rules":[null,)"
             R"({"match":"text","name":null,"validate":{"more":{"a":1}}}]})")
       << reply.body;
   const auto applied = cluster().kubectl({"apply", "--server-side", "--dry-run=server", "-f", "-"},
