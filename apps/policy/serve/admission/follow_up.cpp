@@ -19,10 +19,18 @@ namespace {
 constexpr Duration kEffectTimeout = 40s;
 constexpr Duration kFollowUpTimeout = 10min;
 
-bool awaits_review(const Rule& rule, const Request& request) {
+bool is_unchanged(const Review& review) { return review.route == WebhookRoute::of_unchanged(); }
+
+bool awaits_review(const Policy& policy, const Rule& rule, const Review& review) {
+  if (!is_unchanged(review) && !review.route.serves(policy, rule.type(), *review.settings)) {
+    return false;
+  }
+  const Request& request = review.request;
   return std::ranges::any_of(rule.traits().interests, [&](const Interest& interest) {
-    return interest.covers(request.resource, request.subresource) &&
-           std::ranges::count(reviewed_operations(rule, interest), request.operation) > 0;
+    if (!interest.covers(request.resource, request.subresource)) return false;
+    return is_unchanged(review)
+               ? watches_updates(rule, interest)
+               : std::ranges::count(reviewed_operations(rule, interest), request.operation) > 0;
   });
 }
 
@@ -72,7 +80,10 @@ Task<Result<bool>> has_taken_effect(Client client, FollowUpWork* work, Timestamp
   const bool exists = stored && stored->uid() == subject.uid();
   if (request->operation == Operation::remove) co_return !exists || stored->is_deleting();
   if (!exists || request->operation != Operation::update) co_return exists;
-  if (stored->resource_version() == Object(request->old_object).resource_version()) co_return false;
+  // If the object has changed since an update that changed nothing, a watch has shown that.
+  const bool is_same = stored->resource_version() == Object(request->old_object).resource_version();
+  if (is_unchanged(work->review)) co_return is_same && !stored->is_deleting();
+  if (is_same) co_return false;
   if (work->rule == nullptr && !is_mutation)
     co_return evaluated_part(*stored) == evaluated_part(subject);
   request->object = stored->value();
@@ -93,6 +104,8 @@ Result<> add_targets(Plan& plan, const FollowUpWork& work, const RuleResult& res
   for (const Generated& generated : result.generated) {
     KEELSON_TRY(const Target target, Target::of(generated, cluster.api()));
     KEELSON_TRY(const auto present, stored_object(cluster, target.resource, target.object.key()));
+    // The rule's own controller looks after the targets that exist.
+    if (present && is_unchanged(work.review)) continue;
     const Settings& settings = *work.review.settings;
     if (!present || may_overwrite(*work.policy, *work.rule, settings, target.object, *present)) {
       write_target(plan, *work.policy, settings, target.object, present);
@@ -211,7 +224,8 @@ Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, FollowUpWork
         break;
       }
       is_due = effect.value_or(false);
-      if (effect && !is_due && now() - began > kEffectTimeout) co_return;
+      if (effect && !is_due && (is_unchanged(work.review) || now() - began > kEffectTimeout))
+        co_return;
       if (!is_due) continue;
     }
     outcome = co_await attempt(client, runtime, &work);
@@ -231,6 +245,8 @@ std::vector<FollowUpWork> follow_ups_of(const Review& review,
                                         const std::vector<PolicyResult>& results, bool is_own) {
   const Request& request = review.request;
   std::vector<FollowUpWork> follow_ups;
+  // A patch of keelson's that the API server drops would otherwise be made again without end.
+  if (is_unchanged(review) && (is_own || request.object != request.old_object)) return follow_ups;
   const auto add = [&](FollowUpWork work) {
     work.review = review;
     work.review.lookups = {.globals = review.lookups.globals};
@@ -242,9 +258,8 @@ std::vector<FollowUpWork> follow_ups_of(const Review& review,
     if (!policy->ns.empty() && policy->ns != request.ns) continue;
     for (const auto& rule : policy->rules) {
       if (acts_later(*rule) && !(is_own && rule->traits().skips_background_requests) &&
-          review.route.serves(*policy, rule->type(), *review.settings) &&
           !is_among(review.filtered, *policy, *rule, request.resource, request.subresource) &&
-          awaits_review(*rule, request) && review.concerns(*rule)) {
+          awaits_review(*policy, *rule, review) && review.concerns(*rule)) {
         add({.policy = policy, .rule = rule.get()});
       }
     }

@@ -6,6 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/yaml.h"
 
+#include "apps/policy/engine/rewrite.h"
 #include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/background/reports.h"
 #include "apps/policy/serve/translation/translation.h"
@@ -41,10 +42,16 @@ bool is_fault(const RuleResult& result) {
   return result.status == Status::fail || result.status == Status::error;
 }
 
-std::string blocked_message(const Request& request, const Value& failures) {
+std::string blocked_message(const Review& review, const Value& failures) {
+  const Request& request = review.request;
+  std::string listed = to_yaml(failures);
+  // Kyverno 1.19 does not fold long messages, and scripts search them for phrases.
+  if (review.settings->kyverno_compat && !mentions(failures, {"\n"})) {
+    listed = replace_all(replace_all(listed, "\n    \\ ", "  "), "\n    ", " ");
+  }
   return fmt::format("\n\nresource {}/{}/{} was blocked due to the following policies \n\n{}",
                      request.admission.at({"kind", "kind"}).as_string(), request.ns,
-                     reviewed_name(request), to_yaml(failures));
+                     reviewed_name(request), listed);
 }
 
 // In Kyverno's words, which differ between the two generations.
@@ -96,7 +103,7 @@ AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult
       }
     }
   }
-  if (!failures.is_null()) refusals.push_back(blocked_message(review.request, failures));
+  if (!failures.is_null()) refusals.push_back(blocked_message(review, failures));
   verdict.allowed = refusals.empty();
   const bool is_kyvernos =
       !verdict.allowed && review.route.mutating && review.settings->kyverno_compat;

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "apps/policy/serve/admission/webhooks.h"
 
@@ -9,6 +11,12 @@ namespace {
 constexpr std::string_view kOwnGroup = "finegrained-";
 constexpr std::string_view kClassicGroup = "classic";
 constexpr std::string_view kSharedGroup = "shared";
+// With a CEL kind's short name: the policies of the tenants who get no webhooks of their own.
+constexpr std::string_view kTenantsGroup = "tenants-";
+
+// All webhooks are in one object, which etcd limits to 1.5 MiB, so tenants get only a share of it.
+constexpr std::size_t kBytesForOneTenant = 48U << 10U;
+constexpr std::size_t kBytesForAllTenants = 384U << 10U;
 
 // A longer name might not fit into a webhook's.
 constexpr std::size_t kMaxOwnWebhookName = 128;
@@ -44,14 +52,62 @@ std::string own_group(const Policy& policy) {
   return policy.is_cel_kind() ? fmt::format("{}_{}", group, family_of(policy)) : group;
 }
 
+std::string tenants_group(const Policy& policy) {
+  return fmt::format("{}{}", kTenantsGroup, family_of(policy));
+}
+
+// About what a webhook of its own would take, with its certificate, rules and conditions.
+std::size_t own_webhook_bytes(const Policy& policy) {
+  std::size_t bytes = 2048;
+  for (const auto& rule : policy.rules) {
+    bytes += rule->traits().interests.size() * 128;
+    for (const Value& condition : rule->traits().source["matchConditions"].items()) {
+      bytes += 128 + condition["expression"].as_string().size();
+    }
+  }
+  return bytes;
+}
+
+// The namespaces whose policies keep their own webhooks. A namespace is in or out as a whole,
+// because the tenants' common webhook runs every such policy in the namespaces that it lists.
+std::set<std::string_view> tenants_with_own_webhooks(const PolicySet& policy_set) {
+  std::map<std::string_view, std::size_t> bytes;
+  for (const PolicySet::Entry& entry : policy_set.entries) {
+    if (!entry.policy || entry.policy->ns.empty() || !is_fine_grained(*entry.policy)) continue;
+    bytes[entry.policy->ns] += own_webhook_bytes(*entry.policy);
+  }
+  // This charge keeps the list short enough to go into a match condition.
+  constexpr std::size_t kBytesForListing = 512;
+  std::set<std::string_view> tenants;
+  std::size_t total = 0;
+  for (const auto& [ns, wanted] : bytes) {
+    if (wanted <= kBytesForOneTenant) tenants.insert(ns);
+    total += wanted <= kBytesForOneTenant ? wanted : kBytesForListing;
+  }
+  if (total > kBytesForAllTenants) tenants.clear();
+  return tenants;
+}
+
 }  // namespace
 
-std::string webhook_group(const Policy& policy, bool is_divided, const Settings& settings) {
-  if (has_own_webhook(policy) || (settings.kyverno_compat && is_fine_grained(policy))) {
-    return own_group(policy);
+std::vector<std::string> webhook_groups(const PolicySet& policy_set, const Settings& settings) {
+  const std::set<std::string_view> tenants = tenants_with_own_webhooks(policy_set);
+  const bool is_divided = std::ranges::any_of(policy_set.entries, [](const auto& entry) {
+    return entry.policy && has_own_webhook(*entry.policy);
+  });
+  const auto group_of = [&](const Policy& policy) {
+    if (has_own_webhook(policy)) return own_group(policy);
+    if (!settings.kyverno_compat) return std::string(is_divided ? kSharedGroup : "");
+    if (!is_fine_grained(policy)) return std::string(family_of(policy));
+    return policy.ns.empty() || tenants.contains(policy.ns) ? own_group(policy)
+                                                            : tenants_group(policy);
+  };
+  std::vector<std::string> groups;
+  groups.reserve(policy_set.entries.size());
+  for (const PolicySet::Entry& entry : policy_set.entries) {
+    groups.push_back(entry.policy ? group_of(*entry.policy) : "");
   }
-  if (settings.kyverno_compat) return std::string(family_of(policy));
-  return std::string(is_divided ? kSharedGroup : "");
+  return groups;
 }
 
 bool WebhookRoute::is_own_webhook_of(const Policy& policy) const {
@@ -68,6 +124,9 @@ bool WebhookRoute::serves(const Policy& policy, RuleType type, const Settings& s
   if (needed.mutating != mutating || needed.fail_open != fail_open) return false;
   if (group.empty() || is_own_webhook_of(policy)) return true;
   if (has_own_webhook(policy)) return false;
+  if (group.starts_with(kTenantsGroup)) {
+    return is_fine_grained(policy) && group == tenants_group(policy);
+  }
   return group == kSharedGroup || (group == family_of(policy) && !is_fine_grained(policy));
 }
 

@@ -43,11 +43,15 @@ Value array_of_texts(const Texts& texts) {
 // Gathers what one route's rules are interested in.
 class Coverage {
  public:
+  explicit Coverage(bool is_for_unchanged = false) : is_for_unchanged_(is_for_unchanged) {}
+
   void add(const ApiResources& api, const Policy& policy, const Rule& rule) {
     if (!versions_) versions_.emplace(api);
-    versions_->add(rule);
+    if (!is_for_unchanged_) versions_->add(rule);
     for (const Interest& interest : rule.traits().interests) {
-      const std::vector<Operation> operations = reviewed_operations(rule, interest);
+      if (is_for_unchanged_ && !watches_updates(rule, interest)) continue;
+      const std::vector<Operation> operations =
+          is_for_unchanged_ ? std::vector{Operation::update} : reviewed_operations(rule, interest);
       if (operations.empty()) continue;
       timeout_seconds_ =
           std::max(timeout_seconds_,
@@ -147,6 +151,7 @@ class Coverage {
     const auto add = [&](std::string_view name, const std::string& expression) {
       all.push_back(Value::map({{"name", name}, {"expression", expression}}));
     };
+    if (is_for_unchanged_) add("unchanged", "object == oldObject");
     if (!settings.exempt_groups.empty()) {
       add("exempt-groups",
           fmt::format(
@@ -176,6 +181,7 @@ class Coverage {
     return Value::take_array(all);
   }
 
+  bool is_for_unchanged_;
   // By group, version and resource.
   std::map<std::array<std::string, 3>, std::set<std::string_view>> operations_;
   // "group/resource", by cluster-wide policies and by namespaced ones.
@@ -275,18 +281,24 @@ std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& int
   return operations;
 }
 
+bool watches_updates(const Rule& rule, const Interest& interest) {
+  return acts_later(rule) && is_seen_by_watch(rule, interest) &&
+         (interest.operations.empty() || lists(interest, Operation::update));
+}
+
 std::vector<Webhook> webhooks_for(const PolicySet& policy_set, const Settings& settings) {
-  const bool is_divided = std::ranges::any_of(policy_set.entries, [&](const auto& entry) {
-    return entry.policy && !webhook_group(*entry.policy, false, settings).empty();
-  });
+  const std::vector<std::string> groups = webhook_groups(policy_set, settings);
   std::map<WebhookRoute, Coverage> routes;
-  for (const PolicySet::Entry& entry : policy_set.entries) {
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const PolicySet::Entry& entry = policy_set.entries[i];
     if (!entry.policy || !entry.policy->admission || is_handed_over(entry.object)) continue;
-    const std::string group = webhook_group(*entry.policy, is_divided, settings);
     for (const auto& rule : entry.policy->rules) {
       WebhookRoute route = WebhookRoute::of(*entry.policy, rule->type(), settings);
-      route.group = group;
+      route.group = groups[i];
       routes[route].add(*policy_set.api, *entry.policy, *rule);
+      if (!settings.kyverno_compat || !acts_later(*rule)) continue;
+      routes.try_emplace(WebhookRoute::of_unchanged(), true)
+          .first->second.add(*policy_set.api, *entry.policy, *rule);
     }
   }
   std::vector<Webhook> webhooks;

@@ -18,6 +18,10 @@ struct WebhookRoute {
   // Where the policy's rules of this type run. What refuses nothing never fails closed.
   static WebhookRoute of(const Policy& policy, RuleType type, const Settings& settings);
 
+  // An update that changes nothing is not stored, so no watch shows it, yet in Kyverno it is a
+  // trigger. With --kyverno-compat, this webhook gets those updates and no others.
+  static WebhookRoute of_unchanged() { return {.fail_open = true, .group = "unchanged"}; }
+
   // Whether the policy's rules of this type run in this webhook's reviews.
   bool serves(const Policy& policy, RuleType type, const Settings& settings) const;
   bool is_own_webhook_of(const Policy& policy) const;
@@ -36,14 +40,17 @@ struct WebhookRoute {
   std::string group = {};
 };
 
-// WebhookRoute::group for the policy. `is_divided` says that some other policy has a group.
-std::string webhook_group(const Policy& policy, bool is_divided, const Settings& settings);
+// WebhookRoute::group for each of the set's entries, in their order.
+std::vector<std::string> webhook_groups(const PolicySet& policy_set, const Settings& settings);
 
 // Where policies and exceptions are checked as they are written.
 inline constexpr std::string_view kPolicyCheckPath = "/policies";
 
 // The operations on which the rule needs a review.
 std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& interest);
+
+// Whether the rule learns of these updates from a watch, and so not of those that change nothing.
+bool watches_updates(const Rule& rule, const Interest& interest);
 
 // One item of a webhook's `rules`.
 Value webhook_rule(std::string_view group, std::string_view version, std::string_view resource,

@@ -5,6 +5,7 @@
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/generated.h"
+#include "apps/policy/serve/background/result_events.h"
 #include "apps/policy/serve/background/rule_run.h"
 #include "apps/policy/serve/background/targets.h"
 
@@ -14,6 +15,8 @@ namespace {
 constexpr Duration kRetryAfterLookup = 30s;
 // Clones are often Secrets in use, so they outlast a policy that is deleted and at once made again.
 constexpr Duration kCloneGracePeriod = 5s;
+// Tools written for Kyverno delete a target and then poll until they have seen it gone.
+constexpr Duration kRestoreAfter = 1s;
 // The content_digest() of the trigger for which an unsynchronized target was last written.
 constexpr std::string_view kTriggerDigestAnnotation = "policy.keelson.io/trigger";
 
@@ -55,7 +58,8 @@ class Generation {
     }
     if (!context_.has_failed()) clean_up(results);
     plan_.on_refusal(Plan::OnRefusal::go_on);
-    plan_.remember(run_.memory.with("checked", Value::take_array(checked_)));
+    plan_.remember(
+        run_.memory.with("checked", Value::take_array(checked_)).with("restore", restore_at_));
     if (context_.has_failed()) plan_.requeue_after(kRetryAfterLookup);
     if (has_error || is_unfinished_) return plan_.requeue_after(run_.period);
     return run_.finish(plan_);
@@ -122,13 +126,24 @@ class Generation {
       desired = desired.with_annotation(kTriggerDigestAnnotation, content_digest(trigger));
     }
     if (present) return synchronizes_ ? synchronize(desired, *present) : refresh(desired, *present);
-    if (was_made_under_another_name(*target)) return {};
+    if (was_made_under_another_name(*target) || waits_to_restore()) return {};
     if (!desired.ns().empty()) {
       const auto ns = context_.view().get(resources::namespaces(), "", desired.ns());
       if (ns && ns->is_deleting()) return {};
     }
     write_target(plan_, *binding_.policy, context_.settings(), desired, std::nullopt);
     return {};
+  }
+
+  // Only with --kyverno-compat, and only for a target that no write of its trigger asks for.
+  bool waits_to_restore() {
+    if (!context_.settings().kyverno_compat || run_.is_due() || run_.memory.is_null()) return false;
+    const std::int64_t millisecond = context_.view().time().time_since_epoch() / 1ms;
+    const std::int64_t due = run_.memory["restore"].as_integer(millisecond + kRestoreAfter / 1ms);
+    if (millisecond >= due) return false;
+    restore_at_ = due;
+    plan_.requeue_after((due - millisecond) * 1ms);
+    return true;
   }
 
   // A name that is random or tells the time is new at every run. Only an update of the trigger asks
@@ -184,8 +199,7 @@ class Generation {
     is_unfinished_ = true;
     plan_.requeue_after(kRetryAfterLookup)
         .warn(run_.trigger, "PolicyError",
-              fmt::format("policy {}/{} error: {}", binding_.policy->key(), binding_.rule->name(),
-                          error.message()));
+              rule_error(*binding_.policy, *binding_.rule, error.message()));
     return {};
   }
 
@@ -299,6 +313,8 @@ class Generation {
   // The names that a second run gives too, or would.
   std::set<std::string, std::less<>> names_again_;
   std::vector<Value> checked_;
+  // In milliseconds since the epoch. Null unless a missing target waits.
+  Value restore_at_;
   Plan plan_;
 };
 

@@ -203,6 +203,14 @@ TEST_F(Configured, AClusterPolicysConditionsGoToAWebhookOfItsOwn) {
   EXPECT_TRUE(has(first_retry[0], "3 < 4") && !has(first_retry[1], "1 < 2"));
 }
 
+TEST_F(Configured, ALongRefusalStaysOnOneLineWithTheFlag) {
+  const std::string message = join(std::vector<std::string>(40, "never"), " ");
+  add_policy("p", "Pod", "validate: {failureAction: Enforce, deny: {}, message: " + message + "}");
+  EXPECT_FALSE(review(object_of("v1", "Pod")).verdict.message.contains(message));
+  settings_.kyverno_compat = true;
+  EXPECT_TRUE(review(object_of("v1", "Pod")).verdict.message.ends_with("  r: " + message + "\n"));
+}
+
 TEST_F(Configured, EventsHaveKyvernosNamesOnlyWithTheFlag) {
   add_policy("p", "*", kDenyAll);
   configure("{}");
@@ -293,6 +301,25 @@ TEST_F(Configured, ACelPolicysConditionsGoToAWebhookOfItsOwnUnderTheFlag) {
   EXPECT_EQ(judges_at(own), "p");
   EXPECT_EQ(judges_at(webhook_named("nvpol.validate.kyverno.svc-fail-finegrained-b.p")), "");
   EXPECT_EQ(judges_of(pod, {.group = "nvpol"}), "");
+
+  // A tenant who writes too many shares one webhook, and the others keep theirs.
+  const Object model = policy_set_.entries.front().object;
+  const std::size_t before = webhooks_for(policy_set_, settings_).size();
+  std::string names = "p";
+  for (int i = 0; i < 30; ++i) {
+    const std::string name = fmt::format("p{}", i);
+    policy_set_.entries.push_back(compile_entry(model.with({"metadata", "name"}, name)));
+    names += " " + name;
+  }
+  EXPECT_EQ(webhooks_for(policy_set_, settings_).size(), before);
+  const Webhook common = webhook_named("tenants-nvpol.validate.kyverno.svc-fail");
+  EXPECT_EQ(judges_at(common), names);
+  EXPECT_TRUE(mentions(common.fields["matchConditions"], {R"(request.namespace in ["a"])"}));
+  for (int i = 0; i < 200; ++i) {
+    policy_set_.entries.push_back(
+        compile_entry(model.with({"metadata", "namespace"}, fmt::format("n{}", i))));
+  }
+  EXPECT_EQ(webhooks_for(policy_set_, settings_).size(), before - 1);
 }
 
 }  // namespace

@@ -121,6 +121,12 @@ spec:
   EXPECT_SOON(exists("configmaps/alike/for-b") && !exists("configmaps/alike/for-a") &&
               value_of("alike", "unsynced") == "b");
   EXPECT_EQ(value_of("alike", "taken"), "theirs");
+  // An update that changes nothing is a trigger too.
+  for (const char* name : {"copy", "unsynced"}) remove(fmt::format("configmaps/alike/{}", name));
+  patch("configmaps/alike/alike", "{data: {v: b}}");
+  EXPECT_SOON(value_of("alike", "unsynced") == "b");
+  remove("configmaps/alike/for-b");
+  EXPECT_SOON(exists("configmaps/alike/for-b") && exists("configmaps/alike/copy"));
 
   const auto renamed =
       try_patch("clusterpolicies/alike", "[{op: replace, path: /spec/rules/0/name, value: other}]");
