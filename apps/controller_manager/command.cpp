@@ -11,7 +11,7 @@ namespace keelson::controller_manager {
 namespace {
 
 struct Options {
-  ManagerOptions manager{.name = "keelson-controller-manager"};
+  ManagerOptions manager{.name = "keelson-controller-manager", .protobuf = true};
   Settings settings;
 };
 

@@ -10,7 +10,7 @@ namespace keelson::endpoints {
 namespace {
 
 struct Options {
-  ManagerOptions manager{.name = "keelson-endpoints"};
+  ManagerOptions manager{.name = "keelson-endpoints", .protobuf = true};
   Settings settings;
 };
 

@@ -1,9 +1,7 @@
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
-find_path(KEELSON_PROTOZERO protozero/pbf_reader.hpp REQUIRED)
 
 keelson_module(proxy USES command manager LIBRARIES PkgConfig::isal PkgConfig::lz4)
-target_include_directories(keelson_proxy SYSTEM PRIVATE ${KEELSON_PROTOZERO})
 keelson_tests(proxy USES proxy)
 keelson_tests(proxy_cluster FOLDER tests/cluster CLUSTER RUNS_KEELSON USES http testing)
 keelson_tests(fleet FOLDER fleet/tests USES proxy)

@@ -41,8 +41,8 @@ shared_libraries_of() {
   (cd "$work" && dpkg-shlibdeps -O "$1") | sed -n 's/^shlibs:Depends=//p'
 }
 
-# The archives link against these. Boost is compiled in, GoogleTest is the user's choice, and only
-# the proxy uses ISA-L, LZ4 and protozero.
+# The archives link against these. Boost and protozero are compiled in, GoogleTest is the user's
+# choice, and only the proxy uses ISA-L and LZ4.
 development_packages() {
   awk '$1 == "build" && $2 ~ /-dev$/ && $2 !~ /boost|gtest|isal|lz4|protozero/ { printf "%s, ", $2 }' \
     "$project/scripts/packages.txt"

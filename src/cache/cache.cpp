@@ -48,7 +48,8 @@ class Cache::Store final : public WatchSink {
         listener_(std::move(listener)),
         snapshot_(options_.indexes),
         size_("keelson_cache_objects", "Objects in the caches.", {{"resource", name()}}) {
-    watching_.spawn(watch(std::move(client), options_.query, this));
+    watching_.spawn(
+        watch(std::move(client), options_.query, this, {.outline = options_.fields.outline()}));
   }
   ~Store() override { size_.add(-static_cast<double>(snapshot_.objects().size())); }
 

@@ -120,10 +120,20 @@ Value select_members(const MaskNode& node, const Value& value) {
       }
       part = Value::take_array(items);
     }
-    // What has become empty reads the same as what is missing, which takes no room.
-    if (part.size() > 0 || found->size() == 0) kept.push_back({child.key, std::move(part)});
+    // What has become empty reads the same as what is missing, which takes no room. A decoder may
+    // have emptied a map already.
+    const bool is_emptied = part.size() == 0 && (found->size() > 0 || found->is_map());
+    if (!is_emptied) kept.push_back({child.key, std::move(part)});
   }
   return Value::take_map(kept);
+}
+
+Value outline_of(const MaskNode& node) {
+  if (node.is_whole) return true;
+  std::vector<Member> members;
+  members.reserve(node.children.size());
+  for (const MaskNode& child : node.children) members.push_back({child.key, outline_of(child)});
+  return Value::take_map(members);
 }
 
 bool differ_under(const MaskNode& node, const Value& left, const Value& right) {
@@ -175,6 +185,8 @@ FieldMask FieldMask::merged(const FieldMask& other) const {
 Object FieldMask::select(const Object& object) const {
   return empty() ? object : Object(select_members(*root_, object.value()));
 }
+
+Value FieldMask::outline() const { return empty() ? Value() : outline_of(*root_); }
 
 bool FieldMask::covers(std::span<const std::string_view> path) const {
   const Node* node = root_.get();

@@ -59,8 +59,11 @@ class Watcher {
       : client_(std::move(client)),
         query_(std::move(query)),
         sink_(sink),
-        options_(options),
-        decoding_{.managed_fields = options.managed_fields, .wire_json = options.wire_json},
+        options_(std::move(options)),
+        decoding_{.managed_fields = options_.managed_fields,
+                  .wire_json = options_.wire_json,
+                  .protobuf = client_.options().protobuf,
+                  .outline = options_.outline},
         name_(query_.resource.qualified_name()),
         lists_("keelson_watch_lists_total", "Lists that watches have completed.",
                {{"resource", name_}}),
@@ -243,8 +246,20 @@ class Watcher {
     co_await sink_->catch_up(0);
   }
 
+  Task<> switch_to_json() {
+    log::info("a resource has fields that keelson does not know, so it is read as JSON",
+              {{"resource", name_}});
+    decoding_.protobuf = false;
+    if (state_ == State::following) {
+      sink_->interrupted();
+      start_over();
+    }
+    co_await sink_->catch_up(0);
+  }
+
   // Chooses the next state, and waits until it is time for it.
   Task<> recover(Error error) {
+    if (error.reason() == kUnknownField) co_return co_await switch_to_json();
     if (state_ == State::following && error.code() == 405) co_return co_await wait_to_poll();
     if (state_ == State::streaming && error.code() != 429 && error.reason() != "Unsent") {
       log::debug("listing in pages", {{"resource", name_}, {"cause", error.message()}});
@@ -327,9 +342,9 @@ class Watcher {
   State state_ = State::paging;
   // The latest that the sink has seen.
   std::string version_;
-  // When the last list ended, and whether it came as a stream.
   // Only one interruption before this time is followed by a list without a pause.
   Instant excused_until_ = Instant::min();
+  // When the last list ended, and whether it came as a stream.
   Instant listed_at_;
   bool was_streamed_ = false;
   // When the next watch must be open, and whether the last one was not.
@@ -344,7 +359,7 @@ class Watcher {
 }  // namespace
 
 Task<> watch(Client client, Query query, WatchSink* sink, WatchOptions options) {
-  Watcher watcher(std::move(client), std::move(query), sink, options);
+  Watcher watcher(std::move(client), std::move(query), sink, std::move(options));
   co_await watcher.run();
 }
 

@@ -4,11 +4,13 @@
 #include <array>
 #include <limits>
 
+#include "keelson/api/protobuf.h"
 #include "keelson/async/loop.h"
 #include "keelson/client/streams.h"
 #include "keelson/value/json.h"
 
 #include "src/client/discovery.h"
+#include "src/client/encodings.h"
 #include "src/client/readiness.h"
 #include "src/client/requests.h"
 #include "src/client/sender.h"
@@ -20,7 +22,7 @@
 namespace keelson {
 namespace {
 
-constexpr std::string_view kJsonType = "application/json";
+using detail::kJsonType;
 
 std::string_view content_type_of(PatchType type) {
   if (type == PatchType::merge) return "application/merge-patch+json";
@@ -62,21 +64,20 @@ std::string escaped_for_yaml(std::string_view json) {
 struct WriteRequest {
   std::string_view method;
   Result<std::string> path;
-  std::string_view content_type = kJsonType;
-  std::string body;
+  detail::EncodedBody body;
   bool force = false;
 
   Result<http::Request> by(std::string_view manager) && {
     KEELSON_TRY(std::string target, std::move(path));
-    if (detail::has_unreadable_mark(body)) {
+    if (detail::has_unreadable_mark(body.bytes)) {
       return Error("it holds a part of an object that could not be read", "Unsent");
     }
     detail::add_parameter(target, "fieldManager", manager);
     if (force) detail::add_parameter(target, "force", "true");
     return http::Request{.method = std::string(method),
                          .target = std::move(target),
-                         .headers = {{"content-type", std::string(content_type)}},
-                         .body = std::move(body)};
+                         .headers = {{"content-type", std::string(body.content_type)}},
+                         .body = std::move(body.bytes)};
   }
 };
 
@@ -117,16 +118,7 @@ Result<http::Request> delete_request(Result<std::string> target, const DeleteOpt
 
 Task<Result<Value>> as_value(Task<Result<std::string>> answer) {
   KEELSON_CO_TRY(const std::string body, co_await answer);
-  if (body.empty()) co_return Value();
-  Result<Value> value = parse_json(body);
-  if (!value) co_return value.error().within("cannot read the server's answer");
-  co_return std::move(value);
-}
-
-Task<Result<Object>> as_object(Task<Result<std::string>> answer) {
-  KEELSON_CO_TRY(Value value, co_await as_value(std::move(answer)));
-  if (!value.is_map()) co_return Error("the server's answer is not an object");
-  co_return Object(std::move(value));
+  co_return detail::parse_answer(body);
 }
 
 Task<Result<>> as_nothing(Task<Result<std::string>> answer) {
@@ -149,9 +141,19 @@ struct Client::State {
     return *client.state_;
   }
 
+  // Other subresources have kinds of their own.
+  static bool uses_protobuf(const Client& client, const Resource& resource,
+                            std::string_view subresource = {}) {
+    return (subresource.empty() || subresource == "status") &&
+           of(client).encodings->uses_protobuf(client.options(), resource);
+  }
+
   // The body of a successful answer.
-  static Task<Result<std::string>> fetch(Client client, Result<http::Request> wanted) {
+  static Task<Result<std::string>> fetch(Client client, Result<http::Request> wanted,
+                                         bool accepts_protobuf = false) {
     KEELSON_CO_TRY(http::Request request, std::move(wanted));
+    if (accepts_protobuf)
+      request.headers.set("accept", fmt::format("{},{}", protobuf::kContentType, kJsonType));
     if (!request.headers.contains("accept")) request.headers.set("accept", kJsonType);
     const detail::Wording wording = detail::wording_for(request);
     const Semaphore::Permit turn = co_await of(client).turns.acquire();
@@ -163,8 +165,29 @@ struct Client::State {
     co_return std::move(body);
   }
 
-  static Task<Result<Object>> write(const Client& client, WriteRequest request) {
-    return as_object(fetch(client, std::move(request).by(of(client).sender.options().name)));
+  static Task<Result<Object>> fetch_object(Client client, Resource resource,
+                                           Result<http::Request> wanted, bool accepts_protobuf) {
+    KEELSON_CO_TRY(const std::string body,
+                   co_await fetch(client, std::move(wanted), accepts_protobuf));
+    KEELSON_CO_TRY(Object object, detail::decode_answer(body));
+    if (lacks_unknown_fields(object)) of(client).encodings->use_json_for(resource);
+    co_return std::move(object);
+  }
+
+  static Task<Result<Object>> get(Client client, Resource resource, Key key) {
+    Result<Object> object = co_await fetch_object(client, resource, get_request(resource, key),
+                                                  uses_protobuf(client, resource));
+    if (!object || !lacks_unknown_fields(*object)) co_return std::move(object);
+    co_return co_await fetch_object(client, resource, get_request(resource, key), false);
+  }
+
+  static Task<Result<Object>> write(const Client& client, Resource resource,
+                                    const WriteOptions& options, WriteRequest request) {
+    // An object that went as JSON has a field that protobuf would not bring back.
+    const bool accepts_protobuf = request.body.content_type != kJsonType &&
+                                  uses_protobuf(client, resource, options.subresource);
+    return fetch_object(client, std::move(resource), std::move(request).by(client.options().name),
+                        accepts_protobuf);
   }
 
   static Task<Result<http::Response>> stream(Client client, http::Request request) {
@@ -174,12 +197,19 @@ struct Client::State {
   static Task<Result<std::vector<Object>>> list(Client client, Query query) {
     const Semaphore::Permit turn = co_await of(client).turns.acquire();
     std::vector<Object> objects;
+    const bool is_protobuf = uses_protobuf(client, query.resource);
     Listing listing{.query = std::move(query),
-                    .decoding = {.managed_fields = true},
+                    .decoding = {.managed_fields = true, .protobuf = is_protobuf},
                     .begin = [&] { objects.clear(); },
                     .item = [&](Object object) { objects.push_back(std::move(object)); },
                     .idle_timeout = client.options().timeout};
-    KEELSON_CO_CHECK(co_await list_in_pages(client, std::move(listing)));
+    Result<std::string> version = co_await list_in_pages(client, listing);
+    if (!version && version.error().reason() == kUnknownField) {
+      of(client).encodings->use_json_for(listing.query.resource);
+      listing.decoding.protobuf = false;
+      version = co_await list_in_pages(client, std::move(listing));
+    }
+    KEELSON_CO_CHECK(std::move(version));
     co_return std::move(objects);
   }
 
@@ -192,6 +222,7 @@ struct Client::State {
   detail::Sender sender;
   std::shared_ptr<detail::Discovery> discovery;
   std::shared_ptr<detail::ReadinessProbe> readiness = std::make_shared<detail::ReadinessProbe>();
+  std::shared_ptr<detail::Encodings> encodings = std::make_shared<detail::Encodings>();
 };
 
 Result<Client> Client::make(ClusterConfig config, ClientOptions options) {
@@ -217,16 +248,18 @@ Client Client::with(ClientOptions options) const {
     transport = std::make_shared<detail::ServiceAccountTransport>(*this, std::move(transport),
                                                                   options.service_account);
   }
+  options.protobuf |= state.sender.options().protobuf;
   Client other = *this;
   other.state_ = std::make_shared<State>(std::move(transport), std::move(options), state.discovery);
   other.state_->readiness = state.readiness;
+  other.state_->encodings = state.encodings;
   return other;
 }
 
 const ClientOptions& Client::options() const { return State::of(*this).sender.options(); }
 
 Task<Result<Object>> Client::get(Resource resource, Key key) const {
-  return as_object(State::fetch(*this, get_request(resource, key)));
+  return State::get(*this, std::move(resource), std::move(key));
 }
 
 Task<Result<std::vector<Object>>> Client::list(Query query) const {
@@ -234,42 +267,44 @@ Task<Result<std::vector<Object>>> Client::list(Query query) const {
 }
 
 Task<Result<Object>> Client::create(Resource resource, Object object, WriteOptions options) const {
-  return State::write(
-      *this, {.method = "POST",
-              .path = options.subresource.empty()
-                          ? detail::collection_path(resource, object.ns())
-                          : detail::object_path(resource, object.key(), options.subresource),
-              .body = to_json(object.value())});
+  WriteRequest request{
+      .method = "POST",
+      .path = options.subresource.empty()
+                  ? detail::collection_path(resource, object.ns())
+                  : detail::object_path(resource, object.key(), options.subresource),
+      .body = detail::encode_object(object,
+                                    State::uses_protobuf(*this, resource, options.subresource))};
+  return State::write(*this, std::move(resource), options, std::move(request));
 }
 
 Task<Result<Object>> Client::update(Resource resource, Object object, WriteOptions options) const {
-  return State::write(*this,
-                      {.method = "PUT",
+  WriteRequest request{.method = "PUT",
                        .path = detail::object_path(resource, object.key(), options.subresource),
-                       .body = to_json(object.value())});
+                       .body = detail::encode_object(
+                           object, State::uses_protobuf(*this, resource, options.subresource))};
+  return State::write(*this, std::move(resource), options, std::move(request));
 }
 
 Task<Result<Object>> Client::patch(Resource resource, Key key, PatchType type, Value patch,
                                    WriteOptions options) const {
-  return State::write(*this, {.method = "PATCH",
-                              .path = detail::object_path(resource, key, options.subresource),
-                              .content_type = content_type_of(type),
-                              .body = to_json(patch)});
+  WriteRequest request{.method = "PATCH",
+                       .path = detail::object_path(resource, key, options.subresource),
+                       .body = {content_type_of(type), to_json(patch)}};
+  return State::write(*this, std::move(resource), options, std::move(request));
 }
 
 Task<Result<Object>> Client::apply(Resource resource, Object object, WriteOptions options) const {
   const Value wanted = object.value().without({"metadata", "managedFields"});
-  return State::write(*this,
-                      {.method = "PATCH",
+  WriteRequest request{.method = "PATCH",
                        .path = detail::object_path(resource, object.key(), options.subresource),
-                       .content_type = "application/apply-patch+yaml",
-                       .body = escaped_for_yaml(to_json(wanted)),
-                       .force = true});
+                       .body = {"application/apply-patch+yaml", escaped_for_yaml(to_json(wanted))},
+                       .force = true};
+  return State::write(*this, std::move(resource), options, std::move(request));
 }
 
 Task<Result<>> Client::remove(Resource resource, Key key, DeleteOptions options) const {
-  return as_nothing(
-      State::fetch(*this, delete_request(detail::object_path(resource, key), options)));
+  return as_nothing(State::fetch(*this, delete_request(detail::object_path(resource, key), options),
+                                 State::uses_protobuf(*this, resource)));
 }
 
 Task<Result<>> Client::remove_all(Query query, DeleteOptions options) const {

@@ -1,5 +1,6 @@
 #include "src/client/object_decoder.h"
 
+#include "keelson/api/protobuf.h"
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
@@ -38,13 +39,19 @@ WatchEvent bookmark_of(const Object& object) {
   return {ends_list ? WatchEvent::Type::list_end : WatchEvent::Type::bookmark, object};
 }
 
+Result<Value> whole_value(Result<protobuf::Decoded> decoded) {
+  if (!decoded) return Error("cannot read an object: " + decoded.error().message(), kMalformed);
+  if (!decoded->is_whole) return Error("an object has a field that is not known", kUnknownField);
+  return std::move(decoded->value);
+}
+
 }  // namespace
 
 ObjectDecoder::ObjectDecoder(const Query& query, Decoding decoding)
     : api_version_(query.resource.api_version()),
       kind_(query.resource.kind),
       metadata_only_(query.metadata_only),
-      decoding_(decoding) {}
+      decoding_(std::move(decoding)) {}
 
 Result<Object> ObjectDecoder::item(std::string_view text) const {
   std::string buffer;
@@ -61,8 +68,34 @@ Result<WatchEvent> ObjectDecoder::event(std::string_view text) const {
           ? text
           : without_member(text, {"object", "metadata", "managedFields"}, buffer);
   KEELSON_TRY(const Value event, parse_object_text(wanted, {"object", "metadata"}));
-  const std::string_view type = event["type"].as_string();
-  const Value& document = event["object"];
+  return event_from(event["type"].as_string(), event["object"],
+                    decoding_.wire_json ? member_text(text, {"object"}) : "");
+}
+
+Result<Object> ObjectDecoder::protobuf_item(std::string_view bytes) const {
+  const protobuf::Type own{api_version_.as_string(), kind_.as_string()};
+  KEELSON_TRY(const Value document,
+              whole_value(protobuf::decode_item(
+                  metadata_only_ ? protobuf::kPartialObjectMetadata : own, bytes,
+                  {.outline = decoding_.outline, .managed_fields = decoding_.managed_fields})));
+  return object_from(document, "");
+}
+
+Result<WatchEvent> ObjectDecoder::protobuf_event(std::string_view frame) const {
+  const Result<protobuf::Event> event = protobuf::read_event(frame);
+  if (!event) return Error(event.error().message(), kMalformed);
+  Value outline = decoding_.outline;
+  if (event->type == "ERROR") outline = Value();
+  if (event->type == "BOOKMARK") outline = Value::map({{"metadata", true}});
+  KEELSON_TRY(
+      const Value document,
+      whole_value(protobuf::decode(
+          event->object, {.outline = outline, .managed_fields = decoding_.managed_fields})));
+  return event_from(event->type, document, "");
+}
+
+Result<WatchEvent> ObjectDecoder::event_from(std::string_view type, const Value& document,
+                                             std::string_view text) const {
   if (type == "ERROR") {
     return status_error(static_cast<int>(document["code"].as_integer(500)), document,
                         Wording::whole);
@@ -72,8 +105,7 @@ Result<WatchEvent> ObjectDecoder::event(std::string_view text) const {
   }
   if (type == "BOOKMARK") return bookmark_of(Object(completed(document)));
   KEELSON_TRY(const WatchEvent::Type change, change_named(type));
-  KEELSON_TRY(Object object,
-              object_from(document, decoding_.wire_json ? member_text(text, {"object"}) : ""));
+  KEELSON_TRY(Object object, object_from(document, text));
   return WatchEvent{change, std::move(object)};
 }
 

@@ -13,10 +13,14 @@ class ObjectDecoder {
 
   Result<Object> item(std::string_view text) const;
   Result<WatchEvent> event(std::string_view text) const;
+  Result<Object> protobuf_item(std::string_view bytes) const;
+  Result<WatchEvent> protobuf_event(std::string_view frame) const;
 
  private:
   // With the resource's own apiVersion and kind, and no more than the query asked for.
   Value completed(const Value& document) const;
+  Result<WatchEvent> event_from(std::string_view type, const Value& document,
+                                std::string_view text) const;
   Result<Object> object_from(const Value& document, std::string_view text) const;
 
   Value api_version_;

@@ -1,6 +1,7 @@
 #include "src/client/requests.h"
 
 #include "keelson/api/paths.h"
+#include "keelson/api/protobuf.h"
 #include "keelson/http/url.h"
 
 namespace keelson::detail {
@@ -26,16 +27,22 @@ void add_selectors(std::string& target, const Query& query) {
   add_parameter(target, "fieldSelector", query.fields.text());
 }
 
-Result<http::Request> query_request(const Query& query, BodyShape shape) {
+Result<http::Request> query_request(const Query& query, BodyShape shape, const Decoding& decoding) {
   const bool is_watch = shape == BodyShape::watch;
   http::Request request;
   KEELSON_TRY(request.target, api_path(query.resource, query.ns));
   add_selectors(request.target, query);
   if (is_watch) add_parameter(request.target, "watch", "true");
+  const std::string form =
+      query.metadata_only
+          ? fmt::format(";as=PartialObjectMetadata{};g=meta.k8s.io;v=v1", is_watch ? "" : "List")
+          : "";
   std::string accept = "application/json";
-  if (query.metadata_only) {
-    accept = fmt::format("{0};as=PartialObjectMetadata{1};g=meta.k8s.io;v=v1,{0}", accept,
-                         is_watch ? "" : "List");
+  if (query.metadata_only) accept = fmt::format("{0}{1},{0}", accept, form);
+  if (decoding.protobuf && !decoding.wire_json &&
+      (query.metadata_only ||
+       protobuf::knows({query.resource.api_version(), query.resource.kind}))) {
+    accept = fmt::format("{}{},{}", protobuf::kContentType, form, accept);
   }
   request.headers.set("accept", accept);
   return request;

@@ -20,6 +20,6 @@ void add_parameter(std::string& target, std::string_view name, std::string_view 
 void add_selectors(std::string& target, const Query& query);
 
 // A list or a watch, with its selectors.
-Result<http::Request> query_request(const Query& query, BodyShape shape);
+Result<http::Request> query_request(const Query& query, BodyShape shape, const Decoding& decoding);
 
 }  // namespace keelson::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "keelson/api/protobuf.h"
 #include "keelson/base/text.h"
 #include "keelson/client/streams.h"
 #include "keelson/value/json.h"
@@ -116,7 +117,9 @@ Error status_error(int code, const Value& status, Wording wording) {
 }
 
 Error refusal(int code, std::string_view body, Wording wording) {
-  const Value status = parse_json(body).value_or(Value());
+  const Value status = protobuf::is_encoded(body)
+                           ? protobuf::decode(body).value_or(protobuf::Decoded()).value
+                           : parse_json(body).value_or(Value());
   return status_error(code, status["kind"].as_string() == "Status" ? status : Value(), wording);
 }
 

@@ -54,7 +54,8 @@ using detail::BodyShape;
 using detail::FrameStream;
 
 Result<http::Request> page_request(const Listing& listing, std::string_view token) {
-  KEELSON_TRY(http::Request request, detail::query_request(listing.query, BodyShape::list));
+  KEELSON_TRY(http::Request request,
+              detail::query_request(listing.query, BodyShape::list, listing.decoding));
   if (listing.page_size > 0) {
     add_parameter(request.target, "limit", std::to_string(listing.page_size));
   }
@@ -114,7 +115,8 @@ struct EventStream::State {
 };
 
 Task<Result<EventStream>> EventStream::open(Client client, Query query, Options options) {
-  KEELSON_CO_TRY(http::Request request, detail::query_request(query, BodyShape::watch));
+  KEELSON_CO_TRY(http::Request request,
+                 detail::query_request(query, BodyShape::watch, options.decoding));
   add_parameter(request.target, "allowWatchBookmarks", "true");
   add_parameter(request.target, "resourceVersion", options.after_version);
   add_parameter(request.target, "timeoutSeconds", std::to_string(options.lifetime / 1s));

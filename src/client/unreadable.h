@@ -12,5 +12,7 @@ namespace keelson::detail {
 std::string with_unreadable_parts_marked(std::string_view json);
 // Such a text must not be written, since the marker would overwrite the data that the server holds.
 bool has_unreadable_mark(std::string_view json);
+// The marker as it reads once it is parsed.
+inline constexpr std::string_view kUnreadableText("\0keelson cannot read this", 25);
 
 }  // namespace keelson::detail

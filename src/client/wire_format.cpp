@@ -1,5 +1,6 @@
 #include "src/client/wire_format.h"
 
+#include "keelson/api/protobuf.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
@@ -12,7 +13,7 @@ namespace {
 
 class JsonFormat final : public WireFormat {
  public:
-  JsonFormat(BodyShape shape, const Query& query, Decoding decoding)
+  JsonFormat(BodyShape shape, const Query& query, const Decoding& decoding)
       : splitter_(shape), decoder_(query, decoding) {}
 
   void feed(std::string_view piece) override { splitter_.feed(piece); }
@@ -37,17 +38,46 @@ class JsonFormat final : public WireFormat {
   ObjectDecoder decoder_;
 };
 
+class ProtobufFormat final : public WireFormat {
+ public:
+  ProtobufFormat(BodyShape shape, const Query& query, const Decoding& decoding)
+      : splitter_(shape), decoder_(query, decoding) {}
+
+  void feed(std::string_view piece) override { splitter_.feed(piece); }
+  Result<std::string_view> next_frame() override { return splitter_.next(); }
+  bool is_inside_frame() const override { return splitter_.is_inside_frame(); }
+
+  Result<Object> item(std::string_view frame) const override {
+    return decoder_.protobuf_item(frame);
+  }
+  Result<WatchEvent> event(std::string_view frame) const override {
+    return decoder_.protobuf_event(frame);
+  }
+
+  Result<Value> list_metadata() const override {
+    Result<Value> metadata = splitter_.list_metadata();
+    if (!metadata) return Error(metadata.error().message(), kMalformed);
+    return metadata;
+  }
+
+ private:
+  protobuf::Splitter splitter_;
+  ObjectDecoder decoder_;
+};
+
 }  // namespace
 
 Result<std::unique_ptr<WireFormat>> WireFormat::of(std::string_view content_type, BodyShape shape,
-                                                   const Query& query, Decoding decoding) {
+                                                   const Query& query, const Decoding& decoding) {
   const std::string_view type = trim(content_type.substr(0, content_type.find(';')));
   // A response that names no type is taken to have the one that was asked for.
   if (type.empty() || equal_ignoring_case(type, "application/json")) {
     return std::make_unique<JsonFormat>(shape, query, decoding);
   }
-  return Error(fmt::format("the answer is {}, and only application/json is supported", quote(type)),
-               kMalformed);
+  if (decoding.protobuf && equal_ignoring_case(type, protobuf::kContentType)) {
+    return std::make_unique<ProtobufFormat>(shape, query, decoding);
+  }
+  return Error(fmt::format("the answer is {}, which was not asked for", quote(type)), kMalformed);
 }
 
 }  // namespace detail

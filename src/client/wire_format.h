@@ -1,15 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string_view>
 
+#include "keelson/api/protobuf.h"
 #include "keelson/client/streams.h"
 
 namespace keelson::detail {
 
 // A watch is events one after another, and a list has its objects in `items`.
-enum class BodyShape : std::uint8_t { watch, list };
+using BodyShape = protobuf::Splitter::Shape;
 
 // All that lists and watches know of an encoding. One reads one response: it cuts the body into
 // frames, each the bytes of an item or an event, and decodes them. One owner.
@@ -17,7 +17,7 @@ class WireFormat {
  public:
   // Chooses by the response's Content-Type. An unsupported one has the reason kMalformed.
   static Result<std::unique_ptr<WireFormat>> of(std::string_view content_type, BodyShape shape,
-                                                const Query& query, Decoding decoding);
+                                                const Query& query, const Decoding& decoding);
   virtual ~WireFormat() = default;
 
   // `piece` must last until next_frame() has given an empty frame.

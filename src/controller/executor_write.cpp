@@ -71,6 +71,9 @@ Task<Result<>> Executor::perform(Write write) {
   const Object before = cached != nullptr ? *cached : current;
   Value body = write.patch;
   if (is_edit(write)) {
+    // An edit of a list could drop what the earlier answer lacks, so the key runs again instead.
+    if (lacks_unknown_fields(current))
+      co_return Error("it has changed since it was read", "Conflict", 409);
     KEELSON_CO_TRY(body, co_await body_of(write, current));
     if (body.size() == 0) co_return {};
   }
@@ -240,7 +243,8 @@ void Executor::note_written(const Write& write, const Source* source, const Obje
         !is_in_query(source->cache->options().query, written))
       return;
     if (source->is_read_whole || write.verb == Verb::replace || !offered_.empty()) {
-      if (source->is_partial()) shared_->whole_objects.keep(*source, written);
+      if (source->is_partial() && !lacks_unknown_fields(written))
+        shared_->whole_objects.keep(*source, written);
     }
     expect(*source, written, Expectation::Outcome::written);
   } else if (after->uid() == before.uid() && !after->resource_version().empty()) {

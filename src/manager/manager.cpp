@@ -131,7 +131,8 @@ Result<int> Manager::run(const ManagerOptions& options, const SetUp& set_up) {
   std::signal(SIGPIPE, SIG_IGN);
   Loop loop;
   KEELSON_TRY(ClusterConfig config, ClusterConfig::load(options.kubeconfig, options.context));
-  KEELSON_TRY(Client client, Client::make(config, {.name = options.name}));
+  KEELSON_TRY(Client client,
+              Client::make(config, {.name = options.name, .protobuf = options.protobuf}));
   State state(options, std::move(config), std::move(client));
   return loop.run(state.live(&set_up));
 }

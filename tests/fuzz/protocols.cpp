@@ -1,6 +1,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "keelson/api/protobuf.h"
 #include "keelson/base/file.h"
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
@@ -101,6 +102,21 @@ Verdict request_path(std::string_view input) {
     }
   }
   if (asked->is_resource && asked->resource.empty()) return Error("a resource has no name");
+  return true;
+}
+
+Verdict protobuf_object(std::string_view input) {
+  protobuf::Splitter splitter(Shape::watch);
+  splitter.feed(input);
+  const Result<protobuf::Event> event = protobuf::read_event(splitter.next().value_or(""));
+  const auto decoded = protobuf::decode(event && !event->object.empty() ? event->object : input);
+  if (!decoded) return false;
+  const std::optional<std::string> bytes = protobuf::encode(decoded->value);
+  if (!bytes) return true;
+  KEELSON_TRY(const protobuf::Decoded again, protobuf::decode(*bytes));
+  if (!again.is_whole) return Error("it cannot read what it wrote");
+  if (decoded->is_whole && again.value != decoded->value)
+    return Error("it reads back as another object");
   return true;
 }
 

@@ -23,6 +23,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"patch", patch},
     {"path", request_path},
     {"policy", policy_document},
+    {"protobuf", protobuf_object},
     {"quantity", quantity},
     {"selector", selector},
     {"watch", watch_framing},

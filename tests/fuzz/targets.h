@@ -51,6 +51,8 @@ Verdict certificate(std::string_view input);
 Verdict kubeconfig(std::string_view input);
 // A method, a space and a path.
 Verdict request_path(std::string_view input);
+// An object in protobuf, alone or in a frame of a watch.
+Verdict protobuf_object(std::string_view input);
 Verdict watch_framing(std::string_view input);
 Verdict http1(std::string_view input);
 

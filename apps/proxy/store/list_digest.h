@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "keelson/api/protobuf.h"
 #include "keelson/client/client.h"
 
 #include "apps/proxy/store/selection.h"
@@ -28,14 +29,7 @@ class ListDigestReader {
   Result<ListDigest> finish() const;
 
  private:
-  // False when it needs more bytes.
-  Result<bool> step(std::string_view& bytes);
-  Result<> read_member(std::uint64_t number, std::string_view message);
-
-  std::string held_;
-  bool has_begun_ = false;
-  // The bytes of the list that are still to come, once its envelope has been opened.
-  std::optional<std::uint64_t> list_left_;
+  protobuf::Splitter splitter_{protobuf::Splitter::Shape::list};
   ListDigest digest_;
 };
 

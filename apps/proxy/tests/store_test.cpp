@@ -362,7 +362,7 @@ TEST(ListDigest, RefusesMalformedProtobuf) {
     return reader.feed(std::string("k8s\0", 4) + field('\x12', list)) && reader.finish();
   };
   const std::string version = "\x32\x01\x37";
-  EXPECT_TRUE(is_read("\x38\x01" + version));
+  EXPECT_TRUE(is_read("\x28\x01" + version));
   // No version, a field that overruns its message, an unknown wire type and an endless number.
   for (const std::string& item : {std::string(), "\x0A\x7F" + version, "\x0F\x01" + version,
                                   std::string(11, '\xFF') + version}) {

@@ -33,6 +33,9 @@ class FieldMask {
   FieldMask merged(const FieldMask& other) const;
 
   Object select(const Object& object) const;
+  // The mask as a tree of maps, such as {"spec": {"nodeName": true}}, so that a decoder can skip
+  // the rest. It is null for the whole object.
+  Value outline() const;
   // Whether all that is at this path of map keys is kept.
   bool covers(std::span<const std::string_view> path) const;
   // Whether nothing is kept but metadata, which the server can then send alone.

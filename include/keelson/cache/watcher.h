@@ -67,6 +67,8 @@ struct WatchOptions {
   Duration poll_period = 30s;
   // Call replayed(), for a sink whose own watchers must miss no change.
   bool replay = false;
+  // The fields that the sink needs, as FieldMask::outline() gives them. Others may be left out.
+  Value outline;
 };
 
 // Lists, then follows the changes, through every failure. It ends only by being dropped, and the

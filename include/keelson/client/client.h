@@ -60,7 +60,15 @@ struct ClientOptions {
   // Asked just before each attempt to send anything but a GET, and so again after waiting for a
   // turn or out a 429. If it says no, the request fails with the reason "Unsent".
   std::function<bool()> may_write;
+  // Send and ask for built-in kinds in protobuf, which costs both ends less. A resource that turns
+  // out to have a field that keelson does not know is read as JSON from then on. Clients that are
+  // made from this one do the same.
+  bool protobuf = false;
 };
+
+// Whether the answer to a write came in protobuf, with a field that keelson does not know. The
+// object then lacks that field, so a Client refuses to write it back. Get it again for that.
+bool lacks_unknown_fields(const Object& answer);
 
 // Talks to one API server. One loop; copies share their connections and credentials.
 //

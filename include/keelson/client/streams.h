@@ -19,6 +19,10 @@ inline constexpr std::string_view kMalformed = "Malformed";
 // The reason of an error for a version that the server has not reached.
 inline constexpr std::string_view kVersionTooLarge = "ResourceVersionTooLarge";
 
+// The reason of an error for protobuf with a field that keelson does not know. Ask for JSON
+// instead.
+inline constexpr std::string_view kUnknownField = "UnknownField";
+
 // An object's attachment: its bytes as the server sent them, managedFields included, with the
 // apiVersion and kind put in front where a list left them out.
 struct WireJson {
@@ -33,6 +37,10 @@ struct Decoding {
   // Otherwise metadata.managedFields, often half of an object, is skipped unparsed.
   bool managed_fields = false;
   bool wire_json = false;
+  // Ask for protobuf where the kind has it, unless `wire_json` is set.
+  bool protobuf = false;
+  // The fields that are needed, as FieldMask::outline() gives them. Others may be left out.
+  Value outline;
 };
 
 // One loop.

@@ -39,6 +39,8 @@ struct ManagerOptions {
   Duration lease_duration = 15s;
   Duration renew_deadline = 10s;
   Duration retry_period = 2s;
+  // As ClientOptions::protobuf.
+  bool protobuf = false;
 
   // Flags bound to these fields: those down to `shutdown_timeout`, or all of them.
   std::vector<Flag> process_flags();

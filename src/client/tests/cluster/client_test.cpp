@@ -79,5 +79,59 @@ TEST_F(ClientCluster, DeletesWhatMatchesWithAGracePeriod) {
   EXPECT_EQ(ending.value().at({"metadata", "deletionGracePeriodSeconds"}).as_integer(), 7);
 }
 
+TEST_F(ClientCluster, WritesAndReadsTheSameInProtobufAsInJson) {
+  const Client binary = admin.with({.protobuf = true});
+  const Value objects = parse_yaml(R"(
+- apiVersion: v1
+  kind: Pod
+  metadata: {labels: {empty: ""}, annotations: {text: "<é>"}, finalizers: [a.example/b]}
+  spec:
+    terminationGracePeriodSeconds: 0
+    automountServiceAccountToken: false
+    securityContext: {runAsUser: 0, supplementalGroups: [0, 7]}
+    volumes: [{name: a, emptyDir: {}}, {name: b, configMap: {name: c, defaultMode: 0}}]
+    containers:
+      - name: main
+        image: none
+        args: ["", a]
+        resources: {limits: {cpu: "0.5", memory: 1Gi}}
+        env: [{name: A, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}]
+        readinessProbe: {httpGet: {port: http}}
+        livenessProbe: {tcpSocket: {port: 80}}
+- {apiVersion: v1, kind: Secret, data: {a: AP8=, b: ""}, immutable: false}
+- {apiVersion: coordination.k8s.io/v1, kind: Lease, spec: {renewTime: "1969-01-02T03:04:05.000006Z"}}
+- {apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, endpoints: [], ports: [{port: 1}]}
+- {apiVersion: apps/v1, kind: ControllerRevision, revision: 0, data: {a: [1]}}
+- apiVersion: policy/v1
+  kind: PodDisruptionBudget
+  spec: {maxUnavailable: 0, selector: {}}
+)")
+                            .value();
+  for (const Value& each : objects.items()) {
+    const Object object = Object(each).with({"metadata", "namespace"}, "kube-public");
+    const Resource resource =
+        loop.run(admin.find_kind(std::string(object.api_version()), std::string(object.kind())))
+            .value();
+    const auto create = [&](const Client& client, std::string_view name) {
+      return loop.run(client.create(resource, object.with({"metadata", "name"}, name))).value();
+    };
+    const Object made = create(binary, "binary");
+    EXPECT_EQ(made.value(), loop.run(admin.get(resource, made.key()))->value());
+    EXPECT_EQ(made.value().without("metadata"), create(admin, "text").value().without("metadata"));
+    EXPECT_EQ(loop.run(binary.create(resource, made.without({"metadata", "resourceVersion"})))
+                  .error()
+                  .reason(),
+              "AlreadyExists");
+  }
+  for (const char* name : {"pods", "secrets", "clusterroles", "flowschemas", "services",
+                           "controllerrevisions", "customresourcedefinitions"}) {
+    Query query{.resource = loop.run(admin.find_resource(name)).value()};
+    for (const bool metadata_only : {false, true}) {
+      query.metadata_only = metadata_only;
+      EXPECT_EQ(loop.run(binary.list(query)).value(), loop.run(admin.list(query)).value()) << name;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace keelson

@@ -1,0 +1,159 @@
+// Prints src/api/protobuf_tables.inc from the Go types of the k8s.io/api that go.mod names.
+// OpenAPI will not do: it has no field numbers, and does not say which empty fields JSON omits.
+package main
+
+import (
+	"fmt"
+	"log"
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	admissionregistration "k8s.io/api/admissionregistration/v1"
+	apps "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batch "k8s.io/api/batch/v1"
+	certificates "k8s.io/api/certificates/v1"
+	coordination "k8s.io/api/coordination/v1"
+	core "k8s.io/api/core/v1"
+	discovery "k8s.io/api/discovery/v1"
+	events "k8s.io/api/events/v1"
+	flowcontrol "k8s.io/api/flowcontrol/v1"
+	networking "k8s.io/api/networking/v1"
+	node "k8s.io/api/node/v1"
+	policy "k8s.io/api/policy/v1"
+	rbac "k8s.io/api/rbac/v1"
+	scheduling "k8s.io/api/scheduling/v1"
+	storage "k8s.io/api/storage/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Messages that JSON writes in a way of their own.
+var scalars = map[string]string{
+	"MetaV1Time":               "kTime",
+	"MetaV1MicroTime":          "kMicroTime",
+	"MetaV1FieldsV1":           "kRawJson",
+	"PkgRuntimeRawExtension":   "kRawJson",
+	"ApiResourceQuantity":      "kQuantity",
+	"UtilIntstrIntOrString":    "kIntOrString",
+	"CertificatesV1ExtraValue": "kStrings",
+}
+
+var printed = map[reflect.Type]bool{}
+
+func nameOf(t reflect.Type) string {
+	folder, last := path.Split(t.PkgPath())
+	title := func(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
+	if t.PkgPath() == "" {
+		return ""
+	}
+	return title(path.Base(folder)) + title(last) + t.Name()
+}
+
+// Gives the type's constant and, for a message, the name of its table.
+func describe(t reflect.Type) (string, string) {
+	if scalar, found := scalars[nameOf(t)]; found {
+		return scalar, ""
+	}
+	if _, isSpecial := reflect.PointerTo(t).MethodByName("MarshalJSON"); isSpecial {
+		log.Fatalf("%s has a JSON form of its own", t)
+	}
+	switch kind := t.Kind(); {
+	case kind == reflect.String:
+		return "kString", ""
+	case kind == reflect.Bool:
+		return "kBool", ""
+	case kind == reflect.Int32:
+		return "kInt32", ""
+	case kind == reflect.Int64:
+		return "kInt64", ""
+	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+		return "kBytes", ""
+	case kind != reflect.Struct:
+		log.Fatalf("%s is not supported", t)
+	}
+	return "kMessage", ", " + table(t)
+}
+
+func row(field reflect.StructField, number int) string {
+	tag := strings.Split(field.Tag.Get("json"), ",")
+	t, shape := field.Type, "kPlain"
+	switch {
+	case t.Kind() == reflect.Pointer:
+		t, shape = t.Elem(), "kPointer"
+	case t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
+		t, shape = t.Elem(), "kList"
+	case t.Kind() == reflect.Map:
+		t, shape = t.Elem(), "kMap"
+	case tag[0] == "" && field.Anonymous:
+		shape = "kInline"
+	}
+	if tag[0] == "" && shape != "kInline" {
+		tag[0] = field.Name
+	}
+	// omitempty has no effect on a struct.
+	isStruct := shape == "kPlain" && t.Kind() == reflect.Struct
+	empty := "kKeep"
+	if slices.Contains(tag, "omitzero") || (slices.Contains(tag, "omitempty") && !isStruct) {
+		empty = "kOmit"
+	}
+	kind, fields := describe(t)
+	return fmt.Sprintf("{%q, %d, %s, %s, %s%s}", tag[0], number, kind, shape, empty, fields)
+}
+
+// Prints the message's table after those that it refers to, and gives its name.
+func table(t reflect.Type) string {
+	rows := map[int]string{}
+	for i := range t.NumField() {
+		if tag := strings.Split(t.Field(i).Tag.Get("protobuf"), ","); len(tag) > 1 {
+			number, err := strconv.Atoi(tag[1])
+			if err != nil {
+				log.Fatal(err)
+			}
+			rows[number] = row(t.Field(i), number)
+		}
+	}
+	if len(rows) == 0 {
+		return "{}"
+	}
+	if !printed[t] {
+		printed[t] = true
+		var sorted []string
+		for _, number := range slices.Sorted(maps.Keys(rows)) {
+			sorted = append(sorted, rows[number])
+		}
+		fmt.Printf("constexpr Field k%s[] = {%s};\n", nameOf(t), strings.Join(sorted, ", "))
+	}
+	return "k" + nameOf(t)
+}
+
+func main() {
+	scheme := runtime.NewScheme()
+	groups := runtime.NewSchemeBuilder(admissionregistration.AddToScheme, apps.AddToScheme,
+		autoscalingv1.AddToScheme, autoscalingv2.AddToScheme, batch.AddToScheme,
+		certificates.AddToScheme, coordination.AddToScheme, core.AddToScheme, discovery.AddToScheme,
+		events.AddToScheme, flowcontrol.AddToScheme, networking.AddToScheme, node.AddToScheme,
+		policy.AddToScheme, rbac.AddToScheme, scheduling.AddToScheme, storage.AddToScheme)
+	if err := groups.AddToScheme(scheme); err != nil {
+		log.Fatal(err)
+	}
+	scheme.AddKnownTypes(meta.SchemeGroupVersion, &meta.PartialObjectMetadata{})
+
+	kinds := map[string]reflect.Type{}
+	for kind, t := range scheme.AllKnownTypes() {
+		if _, isObject := t.FieldByName("ObjectMeta"); isObject || kind.Kind == "Status" {
+			kinds[fmt.Sprintf("%q, %q", kind.Kind, kind.GroupVersion())] = t
+		}
+	}
+	fmt.Print("// Generated by scripts/protobuf from k8s.io/api. Do not edit.\n\n")
+	var rows string
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		rows += fmt.Sprintf("    {%s, %s},\n", kind, table(kinds[kind]))
+	}
+	fmt.Printf("\nconstexpr Kind kKinds[] = {\n%s};\n", rows)
+}

@@ -1,0 +1,55 @@
+#include "src/client/encodings.h"
+
+#include "keelson/api/protobuf.h"
+#include "keelson/value/json.h"
+
+#include "src/client/unreadable.h"
+
+namespace keelson {
+namespace {
+
+// The member that stands for what an answer lacks. No kind has one of this name.
+constexpr std::string_view kUnknownFieldsMember = "(unknown)";
+
+}  // namespace
+
+bool lacks_unknown_fields(const Object& answer) {
+  return answer.value()[kUnknownFieldsMember].as_string() == detail::kUnreadableText;
+}
+
+namespace detail {
+
+bool Encodings::uses_protobuf(const ClientOptions& client, const Resource& resource) const {
+  return client.protobuf && protobuf::knows({resource.api_version(), resource.kind}) &&
+         (json_only_.empty() || !json_only_.contains(resource.qualified_name()));
+}
+
+EncodedBody encode_object(const Object& object, bool allows_protobuf) {
+  std::optional<std::string> bytes =
+      allows_protobuf ? protobuf::encode(object.value()) : std::nullopt;
+  // Only in JSON can the marker be told from a user's text that contains it.
+  if (!bytes || bytes->contains(kUnreadableText)) return {.bytes = to_json(object.value())};
+  return {.content_type = protobuf::kContentType, .bytes = *std::move(bytes)};
+}
+
+Result<Value> parse_answer(std::string_view body) {
+  if (body.empty()) return Value();
+  Result<Value> value = parse_json(body);
+  if (!value) return value.error().within("cannot read the server's answer");
+  return value;
+}
+
+Result<Object> decode_answer(std::string_view body) {
+  if (!protobuf::is_encoded(body)) {
+    KEELSON_TRY(Value value, parse_answer(body));
+    if (!value.is_map()) return Error("the server's answer is not an object");
+    return Object(std::move(value));
+  }
+  const Result<protobuf::Decoded> decoded = protobuf::decode(body);
+  if (!decoded) return decoded.error().within("cannot read the server's answer");
+  return Object(decoded->is_whole ? decoded->value
+                                  : decoded->value.with(kUnknownFieldsMember, kUnreadableText));
+}
+
+}  // namespace detail
+}  // namespace keelson

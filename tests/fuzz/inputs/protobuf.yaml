@@ -1,0 +1,4 @@
+seeds:
+  - base64: azhzAAoJCgJ2MRIDUG9kEj0KEQoDd2ViQgIIAVoGCgFhEgFiEigKBwoBdhICEgASHQoBY0IMCgoKA2NwdRIDCgExUgoKCBoGCgQIABBQ
+  - base64: AAAAWQoFQURERUQSUApOazhzAAoJCgJ2MRIDUG9kEj0KEQoDd2ViQgIIAVoGCgFhEgFiEigKBwoBdhICEgASHQoBY0IMCgoKA2NwdRIDCgExUgoKCBoGCgQIABBQ
+words: 'apps/v1 batch/v1 Secret Service Node Deployment ControllerRevision Job Status'
