@@ -182,7 +182,7 @@ class MessageDecoder {
         Cursor cursor{.reader = pbf_reader(payload.bytes.data(), payload.bytes.size())};
         advance(cursor);
         const Field items{"", 1, FieldType::kString, FieldShape::kList, WhenEmpty::kKeep};
-        return payload.bytes.empty() ? Value() : list_of(items, cursor, Value());
+        return list_of(items, cursor, Value());
       }
       case FieldType::kMessage:
         break;

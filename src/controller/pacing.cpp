@@ -24,7 +24,7 @@ Duration doubled(Duration first, std::uint32_t times, Duration longest) {
 }
 
 bool is_met(const Expectation& expected) {
-  const auto& [source, object, outcome] = expected;
+  const auto& [source, object, outcome, lists] = expected;
   if (!source->cache || source->state == Cache::State::absent) return true;
   if (!source->cache->has_reached(object.resource_version())) return false;
   const Object* cached = source->snapshot.get(object.key());
@@ -67,6 +67,14 @@ bool awaits_caches(Work& work) {
   return false;
 }
 
+// One cache may notice a restore after another has listed again and the key has gone on writing.
+// Without the expectations of those writes, it would make them twice.
+void forget_lost_writes(Work& work) {
+  std::erase_if(work.expected, [](const Expectation& expected) {
+    return !expected.source->is_current || expected.lists != expected.source->lists;
+  });
+}
+
 void note_writes(Work& work, const Executor& executor, Duration batch_period) {
   if (!executor.changed().empty()) {
     work.written_before = std::exchange(work.written, executor.changed());
@@ -85,7 +93,7 @@ void note_writes(Work& work, const Executor& executor, Duration batch_period) {
     work.wrote_at = now();
     work.is_in_doubt = true;
   }
-  if (work.has_lost_memory) work.expected.clear();
+  if (work.has_lost_memory) forget_lost_writes(work);
 }
 
 void count_writing_run(Work& work) {

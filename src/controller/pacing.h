@@ -12,6 +12,9 @@ inline constexpr std::uint32_t kQuickRetries = 6;
 // before the caches showed its last writes would make them again.
 bool awaits_caches(Work& work);
 
+// After a restore, drops the expectations of writes that it may have undone.
+void forget_lost_writes(Work& work);
+
 // Records what a run has written, and delays the next run if need be.
 void note_writes(Work& work, const Executor& executor, Duration batch_period);
 

@@ -105,7 +105,7 @@ void Runner::forget_history() {
   for (auto& [id, work] : queue_.works()) {
     work.memory = {};
     work.has_lost_memory = work.place == Work::Place::running;
-    work.expected.clear();
+    forget_lost_writes(work);
     work.applied.clear();
     work.pinned.clear();
   }

@@ -41,6 +41,8 @@ struct Expectation {
   const Source* source;
   Object object;
   Outcome outcome = Outcome::written;
+  // How many lists the source had taken in by then.
+  std::size_t lists = source->lists;
 };
 
 // An object, by its source's id and its key.
