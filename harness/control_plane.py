@@ -162,3 +162,9 @@ def output_of(plane: ControlPlane, command: Command, stdin: str = "") -> str:
 
 def kubectl(plane: ControlPlane, *arguments: str | Path, stdin: str = "") -> str:
     return output_of(plane, [find_program("kubectl"), *arguments], stdin)
+
+
+def wait_for_crds(plane: ControlPlane) -> None:
+    """`kubectl wait --for=condition` fails on a CRD so new that its conditions are null."""
+    for state in ("jsonpath={.status.conditions[0].type}", "condition=Established"):
+        kubectl(plane, "wait", f"--for={state}", "--timeout=5m", "crd", "--all")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from harness.api import Json, answers
-from harness.control_plane import ControlPlane, kubectl, output_of
+from harness.control_plane import ControlPlane, kubectl, output_of, wait_for_crds
 from harness.process import Process, RunError, find_program, free_port
 
 NAMESPACE = "kyverno"
@@ -51,7 +51,7 @@ def install_chart(plane: ControlPlane, source: Path) -> dict[str, Json]:
         elif each["kind"] != "Service":
             others.append(json.dumps(each))
     kubectl(plane, "create", "--validate=false", "-f-", stdin="\n".join(others))
-    kubectl(plane, "wait", "--for=condition=Established", "crd", "--all")
+    wait_for_crds(plane)
     return containers
 
 

@@ -14,7 +14,7 @@ from bench.bench import Bench
 from bench.programs.policy import find_policies, pod
 from bench.report import Row
 from harness.api import Json, answers, for_all
-from harness.control_plane import ControlPlane, control_plane, kubectl, output_of
+from harness.control_plane import ControlPlane, control_plane, kubectl, output_of, wait_for_crds
 from harness.objects import POLICIES, policies_are_ready
 from harness.process import Process, RunError, find_program, free_port
 
@@ -165,7 +165,7 @@ def run(bench: Bench) -> None:
     with control_plane() as plane, tempfile.TemporaryDirectory() as folder:
         plane.api.create_namespace("keelson")
         kubectl(plane, "create", "-f-", stdin=output_of(plane, [bench.keelson, "policy", "crds"]))
-        kubectl(plane, "wait", "--for=condition=Established", "crd", "--all")
+        wait_for_crds(plane)
         if conformance := os.environ.get("KEELSON_CONFORMANCE"):
             policies = find_policies(Path(conformance, "kyverno/classic/policies/pod-security"))
             measure_reviews(bench, plane, policies, Path(folder))

@@ -115,7 +115,9 @@ class Migration : public ::testing::Test {
     must(
         shell("keelson policy crds > chart/crds.txt\n"
               "helm install kyverno ./chart --namespace kyverno --create-namespace\n"
-              "kubectl wait --for=condition=Established crd --all\n"
+              // The second wait would fail on a CRD so new that its conditions are null.
+              "kubectl wait --timeout=2m --for=jsonpath='{.status.conditions[0].type}' crd --all\n"
+              "kubectl wait --timeout=2m --for=condition=Established crd --all\n"
               "kubectl create namespace vendor"));
     must(plane_->kubectl({"create", "-f-"}, fmt::format("{}---{}", kKyvernoWebhook, kHousePolicy)));
   }

@@ -3,7 +3,7 @@
 from random import Random
 
 from harness.api import Api, Json, RefusalError
-from harness.control_plane import kubectl, output_of
+from harness.control_plane import kubectl, output_of, wait_for_crds
 from harness.objects import POLICIES, encoded, policies_are_ready
 from harness.process import RunError, free_port
 from soak.soak import Soak, tolerating
@@ -62,7 +62,7 @@ def wanted_secrets(api: Api) -> Json:
 def run(soak: Soak) -> None:
     plane, api, port = soak.plane, soak.plane.api, free_port()
     kubectl(plane, "create", "-f-", stdin=output_of(plane, [soak.keelson, "policy", "crds"]))
-    kubectl(plane, "wait", "--for=condition=Established", "--timeout=5m", "crd", "--all")
+    wait_for_crds(plane)
     # It removes the reports of deleted triggers.
     plane.start_controllers("garbagecollector")
     for name in ("keelson", "generate"):

@@ -234,7 +234,7 @@ spec:
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 )");
   ASSERT_TRUE(
-      cluster().kubectl({"wait", "--for=condition=Established", "crd/widgets.example.com"}));
+      testing::eventually([&] { return !cluster().get("/apis/example.com/v1").is_null(); }));
   kubectl_apply(manifest("apiVersion: example.com/v1\nkind: Widget", "custom/x",
                          "~/replicate-to: custom-to", "spec: {size: 1, old: true}"));
   start({"--replicate-resources=widgets.example.com", "--kubeconfig", cluster().kubeconfig()});
