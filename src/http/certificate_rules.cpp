@@ -121,6 +121,8 @@ bool widen_subtrees(STACK_OF(GENERAL_SUBTREE) * subtrees, bool are_excluded) {
     const GENERAL_NAME* base = sk_GENERAL_SUBTREE_value(subtrees, at)->base;
     if (base->type != GEN_DNS && base->type != GEN_EMAIL && base->type != GEN_URI) continue;
     const std::string name(bytes_of(base->d.ia5));
+    // In Go an empty exclusion covers every name, which OpenSSL cannot express for these types.
+    if (name.empty() && are_excluded && base->type != GEN_DNS) return false;
     std::string added;
     if (base->type == GEN_DNS) {
       if (are_excluded) added = wildcard_over(name);
@@ -133,11 +135,31 @@ bool widen_subtrees(STACK_OF(GENERAL_SUBTREE) * subtrees, bool are_excluded) {
 }
 
 // Such a name, as "example.com.", would slip past a constraint that excludes "example.com".
-bool is_malformed_host(const GENERAL_NAME* name) {
-  if (name->type != GEN_DNS) return false;
-  const std::string_view host = bytes_of(name->d.dNSName);
+bool is_malformed_host(std::string_view host) {
   return host.starts_with('.') || host.ends_with('.') || host.contains("..") ||
          std::ranges::any_of(host, [](unsigned char byte) { return byte <= ' ' || byte > '~'; });
+}
+
+// OpenSSL takes a URI's host to end at the first colon anywhere, and else at the first slash. Go
+// parses the URI, and also refuses an IP address there.
+bool has_unclear_host(std::string_view uri) {
+  const std::size_t scheme_end = uri.find("://");
+  if (scheme_end == std::string_view::npos) return true;
+  const std::string_view rest = uri.substr(scheme_end + 3);
+  const std::string_view host = rest.substr(0, rest.find(rest.contains(':') ? ':' : '/'));
+  return rest.substr(0, rest.find('/')).contains('@') ||
+         host.find_first_of("/?#%[*") != std::string_view::npos ||
+         host.find_first_not_of("0123456789.") == std::string_view::npos || is_malformed_host(host);
+}
+
+bool is_malformed_name(const GENERAL_NAME* name) {
+  if (name->type == GEN_DNS) return is_malformed_host(bytes_of(name->d.dNSName));
+  if (name->type == GEN_URI) return has_unclear_host(bytes_of(name->d.ia5));
+  if (name->type != GEN_EMAIL) return false;
+  const std::string_view address = bytes_of(name->d.ia5);
+  return std::ranges::count(address, '@') != 1 || address.starts_with('@') ||
+         address.find_first_of("\"\\*") != std::string_view::npos ||
+         is_malformed_host(address.substr(address.find('@') + 1));
 }
 
 int check_name_constraints(const X509* authority, std::span<X509* const> below) {
@@ -145,10 +167,10 @@ int check_name_constraints(const X509* authority, std::span<X509* const> below) 
   if (!constraints) return X509_V_OK;
   if (!widen_subtrees(constraints->permittedSubtrees, false) ||
       !widen_subtrees(constraints->excludedSubtrees, true)) {
-    return X509_V_ERR_OUT_OF_MEM;
+    return X509_V_ERR_UNSUPPORTED_CONSTRAINT_SYNTAX;
   }
   for (X509* certificate : below) {
-    if (has_alternative_name(certificate, is_malformed_host))
+    if (has_alternative_name(certificate, is_malformed_name))
       return X509_V_ERR_UNSUPPORTED_NAME_SYNTAX;
     const int verdict = NAME_CONSTRAINTS_check(certificate, constraints.get());
     if (verdict != X509_V_OK) return verdict;

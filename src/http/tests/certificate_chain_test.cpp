@@ -152,6 +152,12 @@ TEST_F(CertificateChain, KeepsToNameConstraints) {
            {never, "permitted;IP:10.0.0.0/255.0.0.0", "DNS:api.example.com,IP:127.0.0.1"},
            {as_client, "permitted;URI:example.com", "URI:spiffe://a.example.com/b"},
            {never, "excluded;URI:example.com", "URI:spiffe://a.example.com/b"},
+           {never, "excluded;URI:example.com", "URI:spiffe://user@example.com/b"},
+           {never, "excluded;URI:example.com", "URI:spiffe://example.com/a:b"},
+           {never, "excluded;URI:example.com", "URI:spiffe://example.com?a"},
+           {never, "excluded;URI:example.com", "URI:spiffe://10.0.0.1/a"},
+           {as_client, "permitted;URI:example.com", "URI:spiffe://example.com:80/a"},
+           {never, "excluded;email:example.com", "email:a@example.com."},
            {never, "excluded;email:example.com", "email:a@b.example.com"},
            {never, "permitted;RID:1.2.3", "DNS:api.example.com"}}) {
     const Draft peer = end.with("subjectAltName=" + names);
