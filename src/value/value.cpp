@@ -168,8 +168,14 @@ const Value* Value::find(std::string_view key) const {
   const std::span<const Member> all = members();
   // A scan compares lengths first, which beats bisection on small maps.
   if (all.size() <= 16) {
+    // A short key is inside its member, so looking for one never follows a long key's pointer.
+    const Tag tag = key.size() <= bytes_.size() ? Tag::short_string : Tag::long_string;
     for (const Member& member : all) {
-      if (member.name() == key) return &member.value;
+      if (member.key.tag_ != tag) continue;
+      const std::string_view name = member.name();
+      if (name.size() == key.size() && (key.empty() || (name[0] == key[0] && name == key))) {
+        return &member.value;
+      }
     }
     return nullptr;
   }
