@@ -12,7 +12,7 @@
 namespace keelson::policy::sigstore {
 namespace {
 
-constexpr std::size_t kMaxBundleTimestamps = 32;
+constexpr std::size_t kMaxBundleTimestamps = 8;
 
 // The 1, 2 or 3 of v0.1 to v0.3.
 Result<int> bundle_version(std::string_view type) {

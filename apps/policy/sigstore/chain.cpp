@@ -13,7 +13,7 @@ namespace keelson::policy::sigstore {
 namespace {
 
 // Certificates that all issue each other would otherwise make the search exponential.
-constexpr int kMaxPathSteps = 64;
+constexpr int kMaxPathSteps = 32;
 
 // As in Go, a certificate with no extended key usage allows all, and an authority's limits those
 // below it.
@@ -36,6 +36,11 @@ Result<> check_issuer(const Certificate& issuer, std::span<const Certificate> be
   const Owned<NAME_CONSTRAINTS, NAME_CONSTRAINTS_free> names(static_cast<NAME_CONSTRAINTS*>(
       X509_get_ext_d2i(issuer.openssl(), NID_name_constraints, nullptr, nullptr)));
   for (const Certificate& issued : below) {
+    // OpenSSL finds a URI's host by a rule that a crafted URI can slip past.
+    if (names && X509_get_ext_by_NID(issued.openssl(), NID_subject_alt_name, -1) >= 0) {
+      return fail("{} has name constraints, which are not supported over alternative names",
+                  issuer.describe());
+    }
     if (names && NAME_CONSTRAINTS_check(issued.openssl(), names.get()) != X509_V_OK) {
       return fail("{} has a name that {} may not issue", issued.describe(), issuer.describe());
     }

@@ -42,7 +42,7 @@ TEST(CertificatePath, ObeysWhatEachCertificateAllows) {
            {{{"nameConstraints", "permitted;email:a.test"}},
             {},
             {{"subjectAltName", "email:me@b.test"}},
-            "has a name that"}}) {
+            "has name constraints"}}) {
     const auto root = issue_for_a_day("root", authority_extensions(), nullptr, each.root);
     const auto middle = issue_for_a_day("middle", authority_extensions(), &root, each.middle);
     const auto leaf = issue_for_a_day("leaf", leaf_extensions("codeSigning"), &middle, each.leaf);
