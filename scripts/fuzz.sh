@@ -13,7 +13,9 @@ failed=0
 for target in "${targets[@]}"; do
   folder=$(dirname "$fuzzer")/runs/$target
   mkdir -p "$folder/corpus"
-  if KEELSON_FUZZ_TARGET=$target KEELSON_FUZZ_FOLDER=$folder "$fuzzer" -max_len=2048 -timeout=120 \
+  # libFuzzer cuts seeds to this size, and these hold whole certificates and proofs.
+  [[ $target =~ ^(bundle|layer|trust)$ ]] && size=4096 || size=2048
+  if KEELSON_FUZZ_TARGET=$target KEELSON_FUZZ_FOLDER=$folder "$fuzzer" -max_len=$size -timeout=120 \
     -print_final_stats=1 -dict="$folder/dictionary" -artifact_prefix="$folder/" "$folder/corpus" \
     >"$folder/log" 2>&1; then
     inputs=$(sed -n 's/^stat::number_of_executed_units: *//p' "$folder/log")

@@ -48,6 +48,18 @@ Verdict audit_policy(std::string_view input);
 // DER, of a certificate or a request for one.
 Verdict certificate(std::string_view input);
 
+Verdict sigstore_bundle(std::string_view input);
+// JSON of {payload, annotations, reply}, where the reply is Rekor's.
+Verdict cosign_layer(std::string_view input);
+// JWS or COSE.
+Verdict notary_signature(std::string_view input);
+// What those hold in base64: a timestamp, a certificate, or the body of a log entry.
+Verdict signing_evidence(std::string_view input);
+// A trusted_root.json, or a key or certificates in PEM.
+Verdict trust_material(std::string_view input);
+// A root.json, or a JSON array of a repository's files.
+Verdict tuf_repository(std::string_view input);
+
 Verdict kubeconfig(std::string_view input);
 // A method, a space and a path.
 Verdict request_path(std::string_view input);
