@@ -15,9 +15,9 @@ for target in "${targets[@]}"; do
   mkdir -p "$folder/corpus"
   # libFuzzer cuts seeds to this size, and these hold whole certificates and proofs.
   [[ $target =~ ^(bundle|layer|trust)$ ]] && size=4096 || size=2048
-  if KEELSON_FUZZ_TARGET=$target KEELSON_FUZZ_FOLDER=$folder "$fuzzer" -max_len=$size -timeout=120 \
-    -print_final_stats=1 -dict="$folder/dictionary" -artifact_prefix="$folder/" "$folder/corpus" \
-    >"$folder/log" 2>&1; then
+  if KEELSON_FUZZ_TARGET=$target KEELSON_FUZZ_FOLDER=$folder "$fuzzer" -max_len="$size" \
+    -timeout=120 -print_final_stats=1 -dict="$folder/dictionary" -artifact_prefix="$folder/" \
+    "$folder/corpus" >"$folder/log" 2>&1; then
     inputs=$(sed -n 's/^stat::number_of_executed_units: *//p' "$folder/log")
     edges=$(sed -n 's/.* cov: \([0-9]*\) .*/\1/p' "$folder/log" | tail -n 1)
     echo "$target: nothing found in $KEELSON_FUZZ_SECONDS CPU-s, $inputs inputs, $edges edges"
