@@ -40,7 +40,7 @@ Result<Digest> Digest::parse(std::string_view text) {
   const std::size_t colon = text.find(':');
   if (colon == std::string_view::npos) return fail("{} is not a digest", quote(text));
   KEELSON_TRY(const Hash hash, parse_hash(text.substr(0, colon)));
-  const Digest digest{hash, decode_hex(text.substr(colon + 1)).value_or("")};
+  Digest digest{hash, decode_hex(text.substr(colon + 1)).value_or("")};
   if (std::ssize(digest.bytes) != EVP_MD_get_size(hash_method(hash)) || digest.text() != text) {
     return fail("{} is not a digest", quote(text));
   }
