@@ -2,11 +2,15 @@
 
 #include <csignal>
 
+#include "keelson/async/coalescing.h"
+
 #include "src/async/loop_state.h"
 
 namespace keelson {
 namespace detail {
 namespace {
+
+constexpr Duration kCoalesceAfter = 1s;
 
 LoopState*& loop_of_this_thread() {
   thread_local LoopState* loop = nullptr;
@@ -97,17 +101,28 @@ void LoopState::poll() {
   } else if (busy) {
     ev_run(events_, EVRUN_NOWAIT);
   } else {
-    if (!timers_.empty()) {
-      ev_now_update(events_);
-      const Instant present = now();
-      ev_timer_set(&alarm_, to_seconds(std::max(timers_.begin()->first.first, present) - present),
-                   0);
-      ev_timer_start(events_, &alarm_);
-    }
-    ev_run(events_, EVRUN_ONCE);
-    ev_timer_stop(events_, &alarm_);
+    block();
   }
   while (!yielded_.alone()) yielded_.next()->move_to_end_of(ready_);
+}
+
+void LoopState::block() {
+  const Instant present = now();
+  const bool coalesces = coalescing_interval_ > 0s && present - busy_since_ > kCoalesceAfter;
+  if (coalesces) {
+    // What has arrived already is not kept waiting, so a long list is read at full speed.
+    ev_run(events_, EVRUN_NOWAIT);
+    if (!ready_.alone()) return;
+  }
+  ev_set_io_collect_interval(events_, coalesces ? to_seconds(coalescing_interval_) : 0);
+  if (!timers_.empty()) {
+    ev_now_update(events_);
+    ev_timer_set(&alarm_, to_seconds(std::max(timers_.begin()->first.first, present) - present), 0);
+    ev_timer_start(events_, &alarm_);
+  }
+  ev_run(events_, EVRUN_ONCE);
+  ev_timer_stop(events_, &alarm_);
+  if (const Instant woken = now(); woken - present > 2 * coalescing_interval_) busy_since_ = woken;
 }
 
 void LoopState::expire_timers() {
@@ -134,6 +149,8 @@ Instant now() {
   const detail::LoopState* loop = detail::LoopState::find_current();
   return loop != nullptr ? loop->now() : std::chrono::steady_clock::now();
 }
+
+void coalesce_io(Duration interval) { detail::LoopState::current().coalesce_io(interval); }
 
 bool is_time_simulated() { return detail::LoopState::current().is_simulated(); }
 

@@ -46,6 +46,8 @@ class LoopState {
   Instant now() const;
   bool is_simulated() const { return simulated_now_.has_value(); }
 
+  void coalesce_io(Duration interval) { coalescing_interval_ = interval; }
+
   struct ev_loop* events() const { return events_; }
   const std::shared_ptr<Inbox>& inbox() const { return inbox_; }
   // The spawned task that is running now, however deep in its calls.
@@ -55,6 +57,7 @@ class LoopState {
  private:
   void resume_ready();
   void poll();
+  void block();
   void expire_timers();
 
   struct ev_loop* events_;
@@ -67,6 +70,9 @@ class LoopState {
   std::uint64_t timers_set_ = 0;
   std::optional<Instant> simulated_now_;
   const void* running_root_ = nullptr;
+  Duration coalescing_interval_{};
+  // When the last wait of two such intervals ended.
+  Instant busy_since_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace keelson::detail

@@ -29,7 +29,11 @@ void Queue::forget(Work& work) { works_.erase(id_of_work(work.key, work.source))
 
 void Queue::wake(Work& work, Priority priority) {
   if (priority == Priority::urgent && batch_period_ > 0s && !work.is_held) {
-    wake_at(work, now() + batch_period_);
+    // Keys that are woken at about the same time run together, which costs much less CPU than
+    // waking the thread for each.
+    const Instant present = now();
+    if (batch_due_ < present + batch_period_ * 3 / 4) batch_due_ = present + batch_period_;
+    wake_at(work, batch_due_);
   } else {
     line_up(work, priority);
   }

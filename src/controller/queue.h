@@ -23,7 +23,7 @@ class Queue {
   // The key must be idle, with no timer.
   void forget(Work& work);
 
-  // An urgent key first waits for the batch period.
+  // An urgent key first waits for the batch period, or up to a quarter less.
   void wake(Work& work, Priority priority = Priority::urgent);
   // Sets the key's timer. The earlier of two times wins, and a run clears it.
   void wake_at(Work& work, Instant time);
@@ -48,6 +48,7 @@ class Queue {
   void clear_timer(Work& work);
 
   Duration batch_period_;
+  Instant batch_due_;
   std::map<ObjectId, Work> works_;
   std::list<Work*> urgent_;
   std::list<Work*> background_;

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "keelson/api/names.h"
+#include "keelson/async/coalescing.h"
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 #include "keelson/manager/manager.h"
@@ -163,6 +164,8 @@ Task<> lead(Manager* manager, Parts* parts) {
   parts->scope.spawn(keep_registered(&parts->reviews, parts->policy_cache.latest().policy_set,
                                      &parts->settings, registration));
   co_await parts->background.start();
+  // Reviews have a thread of their own, so nobody waits for this loop.
+  coalesce_io(25ms);
 }
 
 Task<> wind_down(std::shared_ptr<Parts> parts) {

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "keelson/async/coalescing.h"
 #include "keelson/async/loop.h"
 #include "keelson/async/threads.h"
 #include "keelson/base/file.h"
@@ -115,6 +116,17 @@ TEST(Pollable, WakesOnlyOnceThereIsInput) {
   EXPECT_FALSE(loop.run(is_readable(&pollable)));
   ASSERT_EQ(::write(writing.number(), "x", 1), 1);
   EXPECT_TRUE(loop.run(is_readable(&pollable)));
+}
+
+// The sender keeps the loop busy for longer than it takes for coalescing to begin.
+TEST(Loop, LosesNoMessageAndNoTimerWhileItCoalesces) {
+  Loop loop;
+  coalesce_io(20ms);
+  Mailbox<int> mailbox(4);
+  const LoopThread thread(count_to, 1'000'000, mailbox.sender());
+  const Instant end = now() + 1200ms;
+  for (int expected = 1; now() < end; ++expected) ASSERT_EQ(loop.run(mailbox.receive()), expected);
+  EXPECT_EQ(loop.run(number_after(1ms, 7)), 7);
 }
 
 TEST(Threads, AFullMailboxRefusesAndLosesNothingThatItTook) {
