@@ -242,7 +242,8 @@ void Executor::note_written(const Write& write, const Source* source, const Obje
     if (cached_in(source, written.key()) == nullptr &&
         !is_in_query(source->cache->options().query, written))
       return;
-    if (source->is_read_whole || write.verb == Verb::replace || !offered_.empty()) {
+    if (source->is_read_whole || write.verb == Verb::replace ||
+        std::ranges::count(offered_, written.kind(), &Object::kind) > 0) {
       if (source->is_partial() && !lacks_unknown_fields(written))
         shared_->whole_objects.keep(*source, written);
     }
