@@ -1,6 +1,7 @@
 #include "apps/policy/serve/admission/admission_handler.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
@@ -9,7 +10,6 @@
 #include "apps/policy/serve/admission/policy_check.h"
 #include "apps/policy/serve/background/reports.h"
 #include "apps/policy/serve/background/result_events.h"
-#include "apps/policy/serve/state/kyverno_metrics.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -40,6 +40,20 @@ bool reads_roles(const PolicySet& policy_set) {
 // Early enough for a late answer to become a rule's error, and not the whole review's.
 Instant lookup_deadline(const AdmissionRequest& admission) {
   return now() + std::min<Duration>(admission.deadline - now(), 30s) / 10 * 8;
+}
+
+Duration thread_cpu_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+// Also gives the CPU time that it took. On a busy node the clock would call any review slow, and
+// the pool would then make those after it slower still.
+std::pair<Decision, Duration> timed_decision(const Review& review) {
+  const Duration before = thread_cpu_time();
+  Decision decision = decide(review);
+  return {std::move(decision), thread_cpu_time() - before};
 }
 
 }  // namespace
@@ -138,35 +152,41 @@ Task<Decision> AdmissionHandler::decide_on_loop_or_pool(Review* review, Instant 
   const Instant began = now();
   const bool is_tenants = prepared_.tenants.contains(review->request.ns);
   const bool is_heavy = review->request.subject().weight() > kHeavyObjectBytes;
-  const auto note_pace = [&] {
-    if (!is_tenants && !is_heavy && now() - began > kSlowReview) use_pool_until_ = now() + 10s;
+  const auto note_pace = [&](std::pair<Decision, Duration> timed) {
+    if (!is_tenants && !is_heavy && timed.second > kSlowReview / 2) use_pool_until_ = now() + 10s;
+    return std::move(timed.first);
   };
   if (!is_tenants && !is_heavy && began >= use_pool_until_) {
     review->deadline = began + kSlowReview;
-    Decision decision = decide(*review);
-    note_pace();
+    Decision decision = note_pace(timed_decision(*review));
     if (!decision.is_cut_short) co_return decision;
   }
   review->deadline = deadline;
   Pool& pool = is_tenants ? tenant_pool_ : pool_;
-  Decision decision = co_await pool.run([](const Review& sent) { return decide(sent); }, *review);
-  note_pace();
-  co_return decision;
+  co_return note_pace(
+      co_await pool.run([](const Review& sent) { return timed_decision(sent); }, *review));
 }
 
 void AdmissionHandler::record(const Review& review, const Decision& decision) {
-  // Counters are kept by the rule's address, which is valid only for the prepared policy set.
+  // Tallies are kept by the rule's address, which is valid only for the prepared policy set.
   const bool is_prepared = review.policy_set == prepared_.policy_set;
-  const bool is_real = !review.request.admission["dryRun"].as_bool();
+  const Request& request = review.request;
+  const bool is_real = !request.admission["dryRun"].as_bool();
+  Tallies passing;
   for (const PolicyResult& outcome : decision.results) {
-    count_results(outcome, review.request);
     for (const RuleResult& result : outcome.rules) {
-      std::optional<metrics::Counter> passing;
-      auto& counter =
-          is_prepared ? prepared_.counters[result.rule].at(static_cast<std::size_t>(result.status))
-                      : passing;
-      if (!counter) counter = result_counter(*outcome.policy, result, "admission");
-      counter->add();
+      std::vector<Tally>& known = (is_prepared ? prepared_.tallies : passing)[result.rule];
+      auto tally = std::ranges::find_if(known, [&](const Tally& each) {
+        return each.status == result.status && each.operation == request.operation &&
+               each.kind == request.resource.kind;
+      });
+      if (tally == known.end()) {
+        tally = known.insert(tally, {result.status, request.operation, request.resource.kind,
+                                     result_counter(*outcome.policy, result, "admission"),
+                                     ResultSeries(*outcome.policy, result, request)});
+      }
+      tally->own.add();
+      tally->kyvernos.count(outcome);
     }
     if (is_real && is_prepared) tell(review, outcome, decision.verdict.allowed);
   }

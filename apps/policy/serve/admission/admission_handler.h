@@ -16,6 +16,7 @@
 #include "apps/policy/serve/admission/follow_up.h"
 #include "apps/policy/serve/admission/review.h"
 #include "apps/policy/serve/state/global_entries.h"
+#include "apps/policy/serve/state/kyverno_metrics.h"
 #include "apps/policy/serve/state/policy_cache.h"
 #include "apps/policy/serve/state/shared_lookups.h"
 
@@ -50,13 +51,23 @@ class AdmissionHandler {
     int count = 0;
   };
 
+  // The metrics of a rule's results with one status, for one kind of request.
+  struct Tally {
+    Status status;
+    Operation operation;
+    std::string kind;
+    metrics::Counter own;
+    ResultSeries kyvernos;
+  };
+  using Tallies = std::unordered_map<const Rule*, std::vector<Tally>>;
+
   // What is worked out once for each policy set.
   struct Prepared {
     std::shared_ptr<const PolicySet> policy_set;
     bool reads_roles = false;
     // The namespaces that have policies of their own.
     std::set<std::string, std::less<>> tenants;
-    std::unordered_map<const Rule*, std::array<std::optional<metrics::Counter>, 5>> counters;
+    Tallies tallies;
     // A policy's Warning Events, and its Normal ones.
     std::unordered_map<const Policy*, std::array<EventCount, 2>> told;
   };

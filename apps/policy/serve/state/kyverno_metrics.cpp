@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 
 namespace keelson::policy::serve {
@@ -82,39 +81,44 @@ void count_review(const Request& request, bool is_allowed, Duration elapsed) {
       .observe(to_seconds(elapsed));
 }
 
-void count_results(const PolicyResult& outcome, const Request& request) {
-  const Policy& policy = *outcome.policy;
+ResultSeries::ResultSeries(const Policy& policy, const RuleResult& result, const Request& request) {
   const std::string prefix(metric_prefix(policy));
-  if (prefix.empty() || outcome.rules.empty()) return;
-  const std::string counter = prefix + "_results_total";
-  const std::string histogram = prefix + "_execution_duration_seconds";
+  if (prefix.empty()) return;
   const bool is_classic = !policy.is_cel_kind();
   const PolicyLabels own(policy);
   const std::string operation = to_lower(operation_name(request.operation));
   const metrics::Label cause = {
       is_classic ? "rule_execution_cause" : "execution_cause",
       request.requester.is_known() ? "admission_request" : "background_scan"};
+  const metrics::Label rule = {"rule_name", result.rule->name()};
+  const metrics::Label type = {"rule_type", rule_type_label(*result.rule)};
+  results_ = metrics::Counter(prefix + "_results_total", "Results of rules.",
+                              {own.name,
+                               own.ns,
+                               own.type,
+                               own.background,
+                               own.mode,
+                               cause,
+                               rule,
+                               type,
+                               {is_classic ? "rule_result" : "result", status_name(result.status)},
+                               {"resource_kind", request.resource.kind},
+                               {"resource_request_operation", operation}});
+  seconds_ =
+      metrics::Histogram(prefix + "_execution_duration_seconds", "Time that rules took.",
+                         {own.name, own.ns, own.type, own.background, own.mode, cause, rule, type});
+}
+
+void ResultSeries::count(const PolicyResult& outcome) const {
+  if (!results_ || !seconds_) return;
+  results_->add();
   // Only a whole policy is timed, so its results share that time.
-  const double seconds = to_seconds(outcome.elapsed) / static_cast<double>(outcome.rules.size());
+  seconds_->observe(to_seconds(outcome.elapsed) / static_cast<double>(outcome.rules.size()));
+}
+
+void count_results(const PolicyResult& outcome, const Request& request) {
   for (const RuleResult& result : outcome.rules) {
-    const metrics::Label rule = {"rule_name", result.rule->name()};
-    const metrics::Label type = {"rule_type", rule_type_label(*result.rule)};
-    metrics::Counter(counter, "Results of rules.",
-                     {own.name,
-                      own.ns,
-                      own.type,
-                      own.background,
-                      own.mode,
-                      cause,
-                      rule,
-                      type,
-                      {is_classic ? "rule_result" : "result", status_name(result.status)},
-                      {"resource_kind", request.resource.kind},
-                      {"resource_request_operation", operation}})
-        .add();
-    metrics::Histogram(histogram, "Time that rules took.",
-                       {own.name, own.ns, own.type, own.background, own.mode, cause, rule, type})
-        .observe(seconds);
+    ResultSeries(*outcome.policy, result, request).count(outcome);
   }
 }
 
