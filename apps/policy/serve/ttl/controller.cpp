@@ -97,6 +97,10 @@ Task<Result<std::vector<Resource>>> permitted_resources(AccessReviews* reviews,
     const auto need_of = [&](const Resource& resource) {
       return Need{.right = {.group = resource.group, .resource = resource.plural, .verb = verb}};
     };
+    // A role that grants the verb on everything saves a question about each resource.
+    const std::vector<Need> everything = {need_of({.group = "*", .plural = "*"})};
+    KEELSON_CO_CHECK(co_await reviews->ask(everything));
+    if (reviews->lacking(everything).empty()) continue;
     std::vector<Need> needs;
     std::ranges::transform(resources, std::back_inserter(needs), need_of);
     KEELSON_CO_CHECK(co_await reviews->ask(std::move(needs)));
