@@ -60,6 +60,16 @@ TEST_P(Simulation, ConvergesThroughFaultsAndHarmsNothing) {
              crashes, restores);
 }
 
+// These once found faults in the policy server's checkpoint, its reports and its memory of
+// restores.
+TEST(PolicySimulation, PassesTheSeedsThatOnceFailed) {
+  log::configure(log::Level::error, log::Format::plain);
+  for (const std::uint64_t seed : {794, 884, 1186, 1603, 1927}) {
+    const Result<> verdict = simulate({.scenario = make_policies, .seed = seed}).verdict;
+    EXPECT_TRUE(verdict) << "KEELSON_SEEDS=" << seed << ": " << verdict.error().message();
+  }
+}
+
 TEST_P(Simulation, SurvivesACrashAfterEachWriteInTurn) {
   std::size_t crashes = 0;
   for (std::uint64_t seed = 0; seed < 10; ++seed) {

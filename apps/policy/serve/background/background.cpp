@@ -27,11 +27,15 @@ struct DatedObjects {
       if (object.ns() == settings.ns || settings.is_exempt(object.ns())) continue;
       newest.version = std::max(newest.version, item.version);
       newest.second = std::max(newest.second, item.second);
+      digest += std::hash<std::string_view>{}(object.uid()) *
+                static_cast<std::size_t>((2 * item.version) + 1);
     }
   }
 
   std::vector<Item> items;
   Progress newest;
+  // Changes when an object is added, written or removed.
+  std::size_t digest = 0;
 };
 
 }  // namespace
@@ -145,16 +149,18 @@ void Background::record_progress() {
     const DatedObjects& objects =
         listed.try_emplace({binding.trigger, ns}, *cache, ns, settings_).first->second;
     const Progress& progress = binding.progress;
-    // An object is looked at again only when it is written, or the rule may match others now.
-    const bool is_changed_rule =
-        std::exchange(recorded_revisions_[id], binding.revision) != binding.revision;
+    // Recent objects that did not concern the rule are looked at again only if it or the cache has
+    // changed. Versions alone do not tell that, since an object may reach the cache after the
+    // progress has passed its version.
+    const std::size_t revision = background->revision_of(id) + objects.digest;
+    const bool has_changed = std::exchange(recorded_revisions_[id], revision) != revision;
     std::vector<std::pair<Object, Value>> triggers;
     for (const auto& [trigger, version, second] : objects.items) {
       const bool is_settled =
           version <= progress.version &&
           (progress.pending.empty() || !progress.pending.contains(trigger.key().text())) &&
           (second < progress.second ||
-           (!is_changed_rule && !progress.recent.contains(short_uid(trigger))));
+           (!has_changed && !progress.recent.contains(short_uid(trigger))));
       if (is_settled || !binding.may_ever_match(trigger) || !binding.concerns(trigger, settings_))
         continue;
       triggers.emplace_back(trigger, runtime_->remembered(controller_of(binding.rule->type()),

@@ -51,8 +51,8 @@ class Background {
   CheckpointStore store_;
   DeletedRules deleted_rules_;
   std::set<Resource> discovered_;
-  // The revision of each binding whose progress has been recorded.
-  std::map<std::string, std::string> recorded_revisions_;
+  // For each binding, a digest of its rule and its triggers when its progress was last recorded.
+  std::map<std::string, std::size_t> recorded_revisions_;
   int skipped_saves_ = 0;
   bool has_started_ = false;
   Signal changed_;

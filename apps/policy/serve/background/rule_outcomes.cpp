@@ -11,6 +11,7 @@ namespace keelson::policy::serve {
 namespace {
 
 constexpr std::string_view kWaitingUpdates = "report";
+constexpr std::string_view kHadError = "error";
 // A write to a target wakes the key again only if that resource is watched.
 constexpr Duration kReportWritesAfter = 200ms;
 // The server's own words are left out, since they may quote the target.
@@ -116,9 +117,15 @@ void pass_on_outcome(const Key& key, const ReconcileContext& context,
   if (!run) return;
   add_rule_events(*plan, *binding, Object(run->request.object), context);
   if (run->is_due) count_results(run->outcome, run->request);
+  // The upkeep of targets is reported when it writes, when it fails and when it works again.
+  const bool has_error =
+      std::ranges::count(run->outcome.rules, Status::error, &RuleResult::status) > 0;
+  next = has_error ? next.with(kHadError, true) : next.without(kHadError);
+  const bool is_news = has_error || memory.contains(kHadError);
+  if (is_news) plan->remember(next);
   // A name that is random is that of a real target only in the run that makes it.
-  if (plan->writes().empty() &&
-      (!run->is_due || mentions(binding->rule->traits().source, {"random"}))) {
+  if (plan->writes().empty() && !has_error &&
+      (!(run->is_due || is_news) || mentions(binding->rule->traits().source, {"random"}))) {
     return;
   }
   const auto updates_for = [&](std::span<const RuleResult> results) {
