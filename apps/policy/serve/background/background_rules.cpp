@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "keelson/value/json.h"
+
 #include "apps/policy/engine/generated.h"
 #include "apps/policy/serve/background/report_contents.h"
 
@@ -16,7 +18,43 @@ bool covers_writes(const Interest& interest) {
 void add_to_revision(BackgroundRules& background, const std::string& part, std::string_view text) {
   std::size_t& revision = background.revisions[part];
   revision = std::hash<std::string>{}(
-      fmt::format("{} {} {}", revision, text, background.policy_set->exceptions_revision));
+      fmt::format("{} {} {}", revision, text, background.configuration_revision));
+}
+
+// The exception_revision() of the exceptions that name a policy.
+struct ExceptionSums {
+  std::size_t all = 0;
+  // Of those that count in scans.
+  std::size_t scanned = 0;
+  // Of those among them that are not limited to certain namespaces.
+  std::size_t scanned_everywhere = 0;
+};
+
+// Gives them by the policy's name, and adds the revisions of namespaces to `background`.
+std::map<std::string, ExceptionSums> add_exceptions(BackgroundRules& background) {
+  std::map<std::string, ExceptionSums> by_policy;
+  for (const auto& exception : background.policy_set->exceptions) {
+    const std::size_t revision = exception_revision(*exception);
+    const bool is_in_scans = exception->source().at({"spec", "background"}).as_bool(true);
+    for (const Exception::Reach& reach : exception->reach()) {
+      ExceptionSums& sums = by_policy[reach.policy];
+      sums.all += revision;
+      if (!is_in_scans) continue;
+      sums.scanned += revision;
+      (reach.ns.empty() ? sums.scanned_everywhere
+                        : background.exception_revisions[in_namespace("scan", reach.ns)]) +=
+          revision;
+    }
+  }
+  return by_policy;
+}
+
+std::size_t revision_in(const std::map<std::string, std::size_t, std::less<>>& revisions,
+                        std::string_view part) {
+  const auto found = revisions.find(part);
+  const std::size_t own = found != revisions.end() ? found->second : 0;
+  const std::size_t colon = part.find(':');
+  return colon < part.find('/') ? own + revision_in(revisions, part.substr(colon + 1)) : own;
 }
 
 bool has_selector(const Value& part) {
@@ -24,7 +62,7 @@ bool has_selector(const Value& part) {
 }
 
 void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule,
-                  const Checkpoint& checkpoint) {
+                  const Checkpoint& checkpoint, const ExceptionSums& exceptions) {
   const std::string name = rule_id(*entry.policy, rule);
   const auto record = checkpoint.rules.find(name);
   const PolicySet::Kind* kind = background.policy_set->kind_of(entry.object);
@@ -41,6 +79,7 @@ void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, co
       const auto progress = record->second.progress.find(trigger.qualified_name());
       const std::string id = name + "/" + trigger.qualified_name();
       add_to_revision(background, id, entry.object.resource_version());
+      if (exceptions.all != 0) background.exception_revisions[id] = exceptions.all;
       add_to_revision(background, in_namespace(kCleanUpPart, entry.policy->ns), id);
       if (selects_triggers && is_watched) background.labelled.insert(trigger);
       background.bindings.try_emplace(
@@ -68,7 +107,8 @@ void add_bindings(BackgroundRules& background, const PolicySet::Entry& entry, co
   }
 }
 
-void add_reports(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule) {
+void add_reports(BackgroundRules& background, const PolicySet::Entry& entry, const Rule& rule,
+                 const ExceptionSums& exceptions) {
   if (!background.has_reports || !is_reported(background.settings, *entry.policy, rule)) return;
   const bool scans = is_scanned(*entry.policy, rule);
   background.reported[result_id(*entry.policy, rule)] |= scans;
@@ -82,13 +122,23 @@ void add_reports(BackgroundRules& background, const PolicySet::Entry& entry, con
       };
       if (std::ranges::none_of(background.scanned, is_the_same))
         background.scanned.insert(resource);
-      add_to_revision(background, in_namespace(scan_part(resource), entry.policy->ns),
-                      entry.object.resource_version());
+      const std::string part = in_namespace(scan_part(resource), entry.policy->ns);
+      add_to_revision(background, part, entry.object.resource_version());
+      // An exception for a namespace covers the Namespace too, whose key is not in it.
+      const std::size_t excepted =
+          resource.namespaced ? exceptions.scanned_everywhere : exceptions.scanned;
+      if (excepted != 0) background.exception_revisions[part] += excepted;
     }
   }
 }
 
 }  // namespace
+
+std::size_t exception_revision(const Exception& exception) {
+  const Value& metadata = exception.source()["metadata"];
+  return std::hash<std::string>{}(
+      fmt::format("{} {}", metadata["uid"].as_string(), metadata["resourceVersion"].as_string()));
+}
 
 Key RuleBinding::key_for(const Key& trigger_key) const {
   return {trigger_key.ns(), fmt::format("{}/{}", id, trigger_key.name())};
@@ -148,18 +198,23 @@ BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
                              .deleted_rules = std::move(deleted_rules),
                              .targets = discovered};
   background.has_reports = serve::has_reports(background.settings, *background.policy_set->api);
+  background.configuration_revision =
+      std::hash<std::string>{}(to_json(background.policy_set->configuration->data));
+  std::map<std::string, ExceptionSums> exceptions = add_exceptions(background);
   for (const PolicySet::Entry& entry : background.policy_set->entries) {
     add_to_revision(background, in_namespace(kCleanUpPart, entry.object.ns()),
                     entry.object.resource_version());
     if (!entry.policy) continue;
+    const ExceptionSums& own = exceptions[entry.policy->name];
     for (const auto& rule : entry.policy->rules) {
-      if (acts_later(*rule)) add_bindings(background, entry, *rule, checkpoint);
-      add_reports(background, entry, *rule);
+      if (acts_later(*rule)) add_bindings(background, entry, *rule, checkpoint, own);
+      add_reports(background, entry, *rule, own);
     }
   }
   for (const PolicySet::Entry& entry : background.policy_set->kubernetes_policies) {
     add_to_revision(background, std::string(kCleanUpPart), entry.object.resource_version());
-    if (entry.policy) add_reports(background, entry, *entry.policy->rules.front());
+    if (!entry.policy) continue;
+    add_reports(background, entry, *entry.policy->rules.front(), exceptions[entry.policy->name]);
   }
   background.targets.insert(checkpoint.targets.begin(), checkpoint.targets.end());
   const auto target_specs = std::make_shared<TargetSpecsByRule>();
@@ -183,10 +238,12 @@ BackgroundRules BackgroundRules::of(std::shared_ptr<const PolicySet> policy_set,
 }
 
 std::size_t BackgroundRules::revision_of(std::string_view part) const {
-  const auto found = revisions.find(part);
-  const std::size_t own = found != revisions.end() ? found->second : 0;
-  const std::size_t colon = part.find(':');
-  return colon < part.find('/') ? own + revision_of(part.substr(colon + 1)) : own;
+  return policy_revision_of(part) + revision_in(exception_revisions, part) +
+         revision_in(exception_revisions, part.substr(0, part.find('/')));
+}
+
+std::size_t BackgroundRules::policy_revision_of(std::string_view part) const {
+  return revision_in(revisions, part);
 }
 
 bool BackgroundRules::goes_with_its_rule(const Object& target) const {

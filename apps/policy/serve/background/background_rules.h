@@ -72,6 +72,9 @@ inline std::string in_namespace(std::string_view part, std::string_view ns) {
   return ns.empty() ? std::string(part) : fmt::format("{}:{}", ns, part);
 }
 
+// Changes when the exception is edited. Those of several are added up.
+std::size_t exception_revision(const Exception& exception);
+
 // What the controllers are to do. It is shared as a constant: any thread.
 struct BackgroundRules {
   // `discovered` are resources that rules were seen to need.
@@ -81,9 +84,11 @@ struct BackgroundRules {
                             const std::set<Resource>& discovered, Settings settings);
 
   std::size_t revision_of(std::string_view part) const;
+  // The same, but that it does not change with exceptions.
+  std::size_t policy_revision_of(std::string_view part) const;
   // Whether any policy scans the resource in that namespace.
   bool scans(const Resource& resource, std::string_view ns) const {
-    return revision_of(in_namespace(scan_part(resource), ns)) != 0;
+    return policy_revision_of(in_namespace(scan_part(resource), ns)) != 0;
   }
   // As owner_of(). It also knows Kyverno's targets of a NamespacedGeneratingPolicy, whose labels do
   // not give the policy's namespace.
@@ -111,7 +116,13 @@ struct BackgroundRules {
   bool has_reports = false;
   // By result_id(), the rules that reports may have, and whether scans give their results.
   std::unordered_map<std::size_t, bool> reported;
+  // By part.
   std::map<std::string, std::size_t, std::less<>> revisions;
+  // What exceptions add to those. Under "NAMESPACE:scan" are the ones that can reach only into
+  // certain namespaces.
+  std::map<std::string, std::size_t, std::less<>> exception_revisions;
+  // Of Kyverno's ConfigMap, whose filters can change what any rule matches.
+  std::size_t configuration_revision = 0;
 };
 
 }  // namespace keelson::policy::serve

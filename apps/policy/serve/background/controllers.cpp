@@ -1,5 +1,7 @@
 #include "apps/policy/serve/background/controllers.h"
 
+#include <algorithm>
+
 #include "apps/policy/serve/background/generation.h"
 #include "apps/policy/serve/background/mutations.h"
 #include "apps/policy/serve/background/report_contents.h"
@@ -72,6 +74,31 @@ std::vector<Key> keys_for_rules(const BackgroundRules* before, const BackgroundR
       if (binding.concerns(trigger, after.settings)) keys.push_back(binding.key_for(trigger.key()));
     }
   }
+  // The rules of one trigger run together, so that their results share one write of its report.
+  std::ranges::stable_sort(keys, {}, [](const Key& key) {
+    return std::pair(key.ns(), key.name().substr(key.name().rfind('/')));
+  });
+  return keys;
+}
+
+// A report is a key only while it needs pruning, so that the others cost no memory and no runs.
+bool is_to_be_pruned(const Object& report, const Published<BackgroundRules>& published) {
+  return needs_pruning(report, *published.latest());
+}
+
+// The reports that a change of the rules leaves with results to drop.
+template <bool kNamespaced>
+std::vector<Key> keys_to_prune(const BackgroundRules* before, const BackgroundRules& after,
+                               View& view) {
+  const bool is_unchanged = before != nullptr && before->reported == after.reported &&
+                            before->scanned == after.scanned &&
+                            before->policy_set->awaits_kubernetes_policies ==
+                                after.policy_set->awaits_kubernetes_policies;
+  std::vector<Key> keys;
+  if (is_unchanged || !after.has_reports) return keys;
+  for (const Object& report : view.list(report_resource(kNamespaced, after.settings.openreports))) {
+    if (needs_pruning(report, after)) keys.push_back(report.key());
+  }
   return keys;
 }
 
@@ -120,7 +147,12 @@ std::vector<Controller> background_controllers(const ControllerConfig& common) {
   config.decide = &plan_pruning;
   for (const bool namespaced : {false, true}) {
     const Resource report = report_resource(namespaced, background->settings.openreports);
-    add("prune", report, {.quiet = true, .caches = {report_cache(report)}});
+    add("prune", report,
+        {.wanted = {&is_to_be_pruned, config.background},
+         .quiet = true,
+         .caches = {report_cache(report)},
+         .input_triggers = {
+             {config.background, namespaced ? &keys_to_prune<true> : &keys_to_prune<false>}}});
   }
   config.part_of = [](const Key& key, const Resource& resource) {
     return in_namespace(scan_part(resource), key.ns());
@@ -128,8 +160,7 @@ std::vector<Controller> background_controllers(const ControllerConfig& common) {
   config.decide = &plan_scan;
   config.follows = Follows::config_maps_too;
   for (const Resource& resource : background->scanned) {
-    add("scan", resource,
-        {.concurrency = 4, .batch_period = 1s, .quiet = true, .caches = {origin_cache(resource)}});
+    add("scan", resource, {.batch_period = 1s, .quiet = true, .caches = {origin_cache(resource)}});
   }
   return all;
 }

@@ -18,9 +18,9 @@ namespace {
 
 // The rules that one write triggers finish within this time, and then share a write to its report.
 constexpr Duration kReportBatchPeriod = 300ms;
-constexpr std::size_t kReportWriters = 4;
-constexpr int kReportAttempts = 5;
-constexpr int kReportRetries = 10;
+constexpr std::size_t kReportWriters = 16;
+// No scan works the results of a batch out again, so they wait out an outage of some minutes.
+constexpr int kAttemptsInOutage = 16;
 // So that a rule with thousands of targets does not make a report too large to store.
 constexpr std::size_t kMaxListedTargets = 100;
 
@@ -73,23 +73,46 @@ bool has_update(std::span<const ResultDigest> digests, const ReportUpdate& updat
          std::ranges::all_of(update.fallbacks, has_its_rule);
 }
 
-Result<Plan> plan_report_update(const ReportUpdate& update, const std::optional<Object>& report,
-                                const Settings& settings) {
+Plan plan_report_update(const ReportUpdate& update, const std::optional<Object>& report,
+                        const Settings& settings) {
   std::vector<Value> entries;
-  if (report) {
-    if (report->label(kManagedByLabel) != "kyverno") {
-      return fail("the report {} is another program's", report->key().text());
-    }
-    std::ranges::copy((*report)["results"].items(), std::back_inserter(entries));
-  }
+  if (report) std::ranges::copy((*report)["results"].items(), std::back_inserter(entries));
   bool is_changed = false;
   for (const Value& entry : update.entries) is_changed |= put_entry(entries, entry, true);
   for (const Value& entry : update.fallbacks) is_changed |= put_entry(entries, entry, false);
   return is_changed ? write_report(update.subject, report, std::move(entries), settings) : Plan();
 }
 
-bool is_worth_retrying(const Error& error) {
-  return error.code() != 404 && !Plan::is_refusal(error);
+void give_up_on(const ReportUpdate& update, std::string_view cause) {
+  count_dropped_report_update();
+  log::warning("cannot write a report",
+               {{"object", update.subject.key().text()}, {"cause", cause}});
+}
+
+// Gives whether the report changed. With `is_absent` it is created without being read first.
+Task<Result<bool>> try_update(Client client, Runtime* runtime, const Settings* settings,
+                              const ReportUpdate* update, bool is_absent) {
+  std::optional<Object> report;
+  if (!is_absent) {
+    const Result<Object> stored = co_await client.get(
+        report_resource_for(update->subject, *settings), report_key(update->subject));
+    if (!stored && stored.error().code() != 404) co_return stored.error();
+    if (stored) report = *stored;
+  }
+  if (report && report->label(kManagedByLabel) != "kyverno") {
+    give_up_on(*update, fmt::format("the report {} is another program's", report->key().text()));
+    co_return false;
+  }
+  Plan plan = plan_report_update(*update, report, *settings);
+  if (plan.writes().empty()) co_return false;
+  const Result<Executed> executed = co_await runtime->execute(
+      std::move(plan), {.name = "report", .needs_lease = false, .quiet = true});
+  if (executed) co_return true;
+  // A report that was deleted after it was read has to be created.
+  if (report && executed.error().code() == 404) {
+    co_return Error(executed.error().message(), "Conflict", 409);
+  }
+  co_return executed.error();
 }
 
 Task<> write_updates(Client client, Runtime* runtime, const Settings* settings,
@@ -97,18 +120,13 @@ Task<> write_updates(Client client, Runtime* runtime, const Settings* settings,
   while (!updates->empty()) {
     const ReportUpdate update = std::move(updates->back());
     updates->pop_back();
-    Result<bool> written = co_await update_report(client, runtime, settings, update);
-    // No scan works these results out again, so they wait out an outage.
-    Backoff backoff({});
-    for (int i = 0; i < kReportRetries && !written && is_worth_retrying(written.error()); ++i) {
-      co_await sleep_for(backoff.next());
-      written = co_await update_report(client, runtime, settings, update);
+    const Result<bool> written =
+        co_await update_report(client, runtime, settings, update, kAttemptsInOutage);
+    // Where the namespace is going or gone, so is the object.
+    if (!written && written.error().code() != 404 &&
+        written.error().reason() != "NamespaceTerminating") {
+      give_up_on(update, written.error().message());
     }
-    if (written || written.error().code() == 404) continue;
-    if (written.error().reason() == "NamespaceTerminating") continue;
-    count_dropped_report_update();
-    log::warning("cannot write a report",
-                 {{"object", update.subject.key().text()}, {"cause", written.error().message()}});
   }
 }
 
@@ -177,31 +195,22 @@ std::vector<ReportUpdate> merged_by_subject(std::vector<ReportUpdate> updates) {
 }
 
 Task<Result<bool>> update_report(Client client, Runtime* runtime, const Settings* settings,
-                                 ReportUpdate update) {
+                                 ReportUpdate update, int attempts) {
   const Resource resource = report_resource_for(update.subject, *settings);
-  const Key key = report_key(update.subject);
   // The leader's cache saves reading a report that is absent, or that has the results already.
   bool is_absent = false;
   if (const Cache* cache = runtime->cache(resource); cache != nullptr && cache->is_current()) {
     const Snapshot snapshot = cache->snapshot();
-    const Object* cached = snapshot.get(key);
+    const Object* cached = snapshot.get(report_key(update.subject));
     if (cached != nullptr && has_update(digests_of(*cached), update)) co_return false;
     is_absent = cached == nullptr;
   }
+  Backoff backoff({.first = 20ms});
   for (int attempt = 1;; ++attempt) {
-    std::optional<Object> report;
-    if (!std::exchange(is_absent, false)) {
-      const Result<Object> stored = co_await client.get(resource, key);
-      if (!stored && stored.error().code() != 404) co_return stored.error();
-      if (stored) report = *stored;
-    }
-    KEELSON_CO_TRY(Plan plan, plan_report_update(update, report, *settings));
-    if (plan.writes().empty()) co_return false;
-    const Result<Executed> executed = co_await runtime->execute(
-        std::move(plan), {.name = "report", .needs_lease = false, .quiet = true});
-    if (executed) co_return true;
-    if (executed.error().code() != 409 || attempt == kReportAttempts) co_return executed.error();
-    co_await sleep_for(jittered(20ms * attempt, 1));
+    Result<bool> written =
+        co_await try_update(client, runtime, settings, &update, is_absent && attempt == 1);
+    if (written || Plan::is_refusal(written.error()) || attempt >= attempts) co_return written;
+    co_await sleep_for(backoff.next());
   }
 }
 

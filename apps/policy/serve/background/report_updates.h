@@ -36,9 +36,11 @@ std::vector<ReportUpdate> report_updates(const Object& subject, const Policy& po
 // With one for each object. Any thread.
 std::vector<ReportUpdate> merged_by_subject(std::vector<ReportUpdate> updates);
 
-// Gives whether the report changed. Any replica may call it, and the pointers must outlive it.
+// Gives whether the report changed. It tries again, with backoff, unless the API server refuses the
+// write. A report that is another program's is left alone, and that is logged and counted. Any
+// replica may call it, and the pointers must outlive it.
 Task<Result<bool>> update_report(Client client, Runtime* runtime, const Settings* settings,
-                                 ReportUpdate update);
+                                 ReportUpdate update, int attempts = 5);
 // Writes what arrives, in batches. It ends only by being dropped.
 Task<> keep_updating_reports(Client client, Runtime* runtime, const Settings* settings,
                              Mailbox<ReportUpdate>* updates);

@@ -56,6 +56,16 @@ void judge_mutation(PolicyResult& outcome, const Object& subject) {
   }
 }
 
+// Visits the policies that apply in the namespace, with Kubernetes' own.
+void for_each_policy(const PolicySet& policy_set, std::string_view ns, const auto& visit) {
+  for (const auto* entries : {&policy_set.entries, &policy_set.kubernetes_policies}) {
+    for (const PolicySet::Entry& entry : *entries) {
+      if (entry.policy && (entry.policy->ns.empty() || entry.policy->ns == ns))
+        visit(*entry.policy);
+    }
+  }
+}
+
 Result<std::vector<PolicyResult>> scan(const Object& subject, const Request& request,
                                        ReconcileContext& context) {
   const PolicySet& policy_set = *context.background().policy_set;
@@ -70,23 +80,19 @@ Result<std::vector<PolicyResult>> scan(const Object& subject, const Request& req
       .kyverno_compat = context.settings().kyverno_compat};
   std::vector<PolicyResult> results;
   bool is_incomplete = false;
-  for (const auto* entries : {&policy_set.entries, &policy_set.kubernetes_policies}) {
-    for (const PolicySet::Entry& entry : *entries) {
-      const Policy* policy = entry.policy.get();
-      if (policy == nullptr || (!policy->ns.empty() && policy->ns != subject.ns())) continue;
-      const auto counts = [&](const Rule* rule) {
-        return is_scanned(*policy, *rule) && is_reported(context.settings(), *policy, *rule);
-      };
-      const auto first =
-          std::ranges::find_if(policy->rules, counts, &std::unique_ptr<const Rule>::get);
-      if (first == policy->rules.end()) continue;
-      PolicyResult outcome = evaluate(*policy, (*first)->type(), request, environment);
-      is_incomplete |= outcome.incomplete;
-      std::erase_if(outcome.rules, [&](const RuleResult& result) { return !counts(result.rule); });
-      if ((*first)->type() == RuleType::mutate) judge_mutation(outcome, subject);
-      if (!outcome.rules.empty()) results.push_back(std::move(outcome));
-    }
-  }
+  for_each_policy(policy_set, subject.ns(), [&](const Policy& policy) {
+    const auto counts = [&](const Rule* rule) {
+      return is_scanned(policy, *rule) && is_reported(context.settings(), policy, *rule);
+    };
+    const auto first =
+        std::ranges::find_if(policy.rules, counts, &std::unique_ptr<const Rule>::get);
+    if (first == policy.rules.end()) return;
+    PolicyResult outcome = evaluate(policy, (*first)->type(), request, environment);
+    is_incomplete |= outcome.incomplete;
+    std::erase_if(outcome.rules, [&](const RuleResult& result) { return !counts(result.rule); });
+    if ((*first)->type() == RuleType::mutate) judge_mutation(outcome, subject);
+    if (!outcome.rules.empty()) results.push_back(std::move(outcome));
+  });
   if (is_incomplete) return not_loaded();
   return results;
 }
@@ -151,12 +157,26 @@ class ObjectScan {
     return is_kept_by_scans(result, context_.background()).value_or(false);
   }
 
-  // Of the object, the policies that scan it, and the sum of their results' digests.
+  std::size_t revision_of_exceptions() const {
+    const PolicySet& policy_set = *context_.background().policy_set;
+    if (policy_set.scan_exceptions.empty()) return 0;
+    const Request request = request_about(cached_, context_.view().resource(), Operation::create);
+    std::size_t sum = 0;
+    for_each_policy(policy_set, cached_.ns(), [&](const Policy& policy) {
+      for (const Exception* exception : policy_set.scan_exceptions.reaching(policy, request)) {
+        sum += exception_revision(*exception);
+      }
+    });
+    return sum;
+  }
+
+  // Of the object, the policies that scan it, the exceptions that may apply to it, and the sum of
+  // the results' digests.
   Value fingerprint(std::size_t results) const {
     const std::string part = in_namespace(scan_part(context_.view().resource()), cached_.ns());
-    return std::hash<std::string>{}(fmt::format("{} {} {} {}", cached_.uid(),
-                                                cached_.resource_version(),
-                                                context_.background().revision_of(part), results));
+    return std::hash<std::string>{}(fmt::format(
+        "{} {} {} {} {}", cached_.uid(), cached_.resource_version(),
+        context_.background().policy_revision_of(part), revision_of_exceptions(), results));
   }
 
   Result<Plan> rewrite(const Object& subject, std::vector<Value> entries) const {
@@ -199,6 +219,14 @@ bool is_of_scanned_kind(const Object& report, const BackgroundRules& background)
   });
 }
 
+// Whether a result of such a report still has its rule.
+auto outlasts_pruning(const BackgroundRules& background, bool is_scanned_kind) {
+  return [&background, is_scanned_kind](const ResultDigest& result) {
+    const std::optional<bool> is_kept = is_kept_by_scans(result, background);
+    return is_kept && (*is_kept || is_scanned_kind);
+  };
+}
+
 }  // namespace
 
 Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
@@ -209,18 +237,20 @@ Result<Plan> plan_scan(const Key& key, ReconcileContext& context) {
   return ObjectScan(*std::move(cached), context).plan();
 }
 
+bool needs_pruning(const Object& report, const BackgroundRules& background) {
+  return !report["scope"]["kind"].as_string().empty() &&
+         !std::ranges::all_of(digests_of(report),
+                              outlasts_pruning(background, is_of_scanned_kind(report, background)));
+}
+
 Result<Plan> plan_pruning(const Key& key, ReconcileContext& context) {
   const std::optional<Object> report = context.view().get(context.view().resource(), key);
-  if (!report || (*report)["scope"]["kind"].as_string().empty()) return Plan();
+  if (!report || !needs_pruning(*report, context.background())) return Plan().remember({});
   const bool is_scanned_kind = is_of_scanned_kind(*report, context.background());
-  const auto stays = [&](const ResultDigest& result) {
-    const std::optional<bool> is_kept = is_kept_by_scans(result, context.background());
-    return is_kept && (*is_kept || is_scanned_kind);
-  };
-  if (std::ranges::all_of(digests_of(*report), stays)) return Plan().remember({});
   if (is_scanned_kind && context.view().remembered().is_null()) {
     return Plan().remember(true).requeue_after(kLeaveToScansFor);
   }
+  const auto stays = outlasts_pruning(context.background(), is_scanned_kind);
   KEELSON_TRY(std::vector<Value> entries, results_where(*report, context, stays));
   return write_report(*report, report, std::move(entries), context.settings());
 }

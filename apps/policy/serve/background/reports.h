@@ -13,7 +13,9 @@ namespace keelson::policy::serve {
 
 // For the key of an object: scans it.
 Result<Plan> plan_scan(const Key& key, ReconcileContext& context);
-// For the key of a report: drops the results of rules that are gone.
+// Whether a cached report has results of rules that are gone.
+bool needs_pruning(const Object& report, const BackgroundRules& background);
+// For the key of a report: drops those results.
 Result<Plan> plan_pruning(const Key& key, ReconcileContext& context);
 
 // The result's message, unless it may quote a Secret.
