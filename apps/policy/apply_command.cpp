@@ -9,6 +9,7 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/apply/job.h"
+#include "apps/policy/engine/images/outcomes.h"
 
 namespace keelson::policy {
 namespace {
@@ -109,12 +110,13 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
   }
   for (const std::string& one : flags.assignments) KEELSON_CHECK(offline.values.set(one));
   KEELSON_TRY(const ContextFile context, load_context(flags.context_file));
-  offline.has_image_data = context.images.size() > 0;
   KEELSON_CHECK(offline.load_crds(flags.crds));
   KEELSON_TRY(const std::vector<Document> documents, load_documents(policies));
   KEELSON_CHECK(offline.add_policies(documents));
   if (flags.exceptions_in_policies) KEELSON_CHECK(offline.add_exceptions(documents));
-  const auto mutates = [](const auto& policy) { return policy->has(RuleType::mutate); };
+  const auto mutates = [](const auto& policy) {
+    return policy->has(RuleType::mutate) || policy->has(RuleType::verify_images);
+  };
   job.presentation.collects_resources =
       flags.to_kubectl || std::ranges::any_of(offline.policies, mutates);
   if (!flags.user_info.empty()) {
@@ -222,7 +224,9 @@ Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::strin
                           job.presentation.style == Presentation::Style::table;
   std::FILE* commentary = piped || !for_people ? stderr : stdout;
   std::size_t rules = 0;
-  for (const auto& policy : job.offline.policies) rules += policy->rules.size();
+  for (const auto& policy : job.offline.policies) {
+    for (const auto& rule : policy->rules) rules += is_secondary_pass(*policy, *rule) ? 0 : 1;
+  }
   print(
       fmt::format("\nApplying {} policy rule(s) to {} resource(s)...\n", rules, findings.resources),
       commentary);

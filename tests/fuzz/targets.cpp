@@ -32,6 +32,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"selector", selector},
     {"trust", trust_material},
     {"tuf", tuf_repository},
+    {"signed", signed_manifest},
     {"watch", watch_framing},
     {"x509", certificate},
     {"yaml", yaml},

@@ -45,6 +45,8 @@ Verdict jmespath_expression(std::string_view input);
 Verdict cel_expression(std::string_view input);
 Verdict policy_document(std::string_view input);
 Verdict audit_policy(std::string_view input);
+// What a signed manifest's annotation holds: YAML, or a tar.gz of it. The tar may be bare.
+Verdict signed_manifest(std::string_view input);
 // DER, of a certificate or a request for one.
 Verdict certificate(std::string_view input);
 

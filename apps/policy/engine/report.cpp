@@ -28,6 +28,9 @@ std::string_view reported_rule(const Policy& policy, const RuleResult& result) {
   if (!policy.is_cel_kind() || policy.has(RuleType::remove)) return result.rule->name();
   if (result.properties.contains("exceptions")) return "exception";
   const RuleType type = result.rule->type();
+  if (result.rule->traits().validates_images) {
+    return result.status == Status::error ? "evaluation" : std::string_view(policy.name);
+  }
   if (type == RuleType::generate || policy.kind.ends_with("AdmissionPolicy")) return policy.name;
   return type != RuleType::validate && result.status == Status::error ? "evaluation" : "";
 }

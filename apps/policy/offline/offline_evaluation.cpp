@@ -2,6 +2,7 @@
 
 #include "apps/policy/engine/cel/cel_policy.h"
 #include "apps/policy/engine/compile/compile.h"
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/engine/rewrite.h"
 
 namespace keelson::policy {
@@ -36,30 +37,11 @@ void shape_request(Request& request, Value& variables, std::optional<Operation> 
   }
 }
 
-// keelson reads no registries, but values may stand in for an `imageRegistry` entry of context.
-Value without_registry_entries(const Value& part, const ValuesFile& values,
-                               std::string_view policy) {
-  std::vector<Value> items;
-  for (const Value& item : part.items()) {
-    if (item.contains("imageRegistry") && values.defines(policy, item["name"].as_string()))
-      continue;
-    items.push_back(without_registry_entries(item, values, policy));
-  }
-  Value kept = part.is_array() ? Value::take_array(items) : part;
-  for (const std::string_view key :
-       {"spec", "rules", "validate", "mutate", "generate", "foreach", "context"}) {
-    if (part.contains(key))
-      kept = kept.with(key, without_registry_entries(part[key], values, policy));
-  }
-  return kept;
-}
-
 bool resembles_policy(const Value& document) {
   return document.at({"spec", "rules"})[std::size_t{0}].contains("match");
 }
 
-Result<std::shared_ptr<const Policy>> compile_for(const OfflineEvaluation& offline,
-                                                  const Value& document,
+Result<std::shared_ptr<const Policy>> compile_for(const Value& document,
                                                   std::span<const Value> bindings) {
   if (document["kind"].as_string().ends_with("AdmissionPolicy")) {
     return compile_admission_policy(document, bindings);
@@ -68,11 +50,10 @@ Result<std::shared_ptr<const Policy>> compile_for(const OfflineEvaluation& offli
   const bool deletes_payloads =
       document["kind"].as_string().ends_with("DeletingPolicy") &&
       document.at({"spec", "matchConstraints", "resourceRules"}).size() == 0;
-  if ((offline.has_image_data || deletes_payloads) &&
-      document["apiVersion"].as_string().starts_with("policies.kyverno.io/")) {
+  if (deletes_payloads && document["apiVersion"].as_string().starts_with("policies.kyverno.io/")) {
     return compile_cel_policy(document);
   }
-  return compile_policy(without_registry_entries(document, offline.values, name_of(document)));
+  return compile_policy(document);
 }
 
 PolicyResult try_policy(const OfflineEvaluation& offline, const Policy& policy, RuleType type,
@@ -101,19 +82,24 @@ ResourceResult evaluate_request(const OfflineEvaluation& offline, Request reques
   ResourceResult evaluated{.resource = request.object};
   evaluated.results.reserve(offline.policies.size());
   request.requester = offline.requester;
-  for (const RuleType type : {mutate, mutate_existing, validate, generate, remove}) {
+  for (const RuleType type : {mutate, verify_images, mutate_existing, validate, generate, remove}) {
     for (const auto& policy : offline.policies) {
       // As in Kyverno, every DeletingPolicy judges payloads.
       const bool fits = policy->takes_payloads == is_payload ||
                         (is_payload && policy->kind.ends_with("DeletingPolicy"));
       if (!fits || !policy->has(type)) continue;
+      // As in Kyverno's CLI, an ImageValidatingPolicy judges the images as they are written.
+      if (type == verify_images && policy->is_cel_kind()) continue;
       PolicyResult result = try_policy(offline, *policy, type, request, context);
       if (result.object.is_null()) result.object = request.object;
-      if (type == mutate) request.object = result.object;
+      if (type == verify_images)
+        result.object = with_image_annotations(result.object, {&result, 1});
+      if (type == mutate || type == verify_images) request.object = result.object;
       evaluated.incomplete = evaluated.incomplete || result.incomplete;
       if (offline.explain || !result.rules.empty()) evaluated.results.push_back(std::move(result));
     }
   }
+  enforce_required_images(evaluated.results);
   // Kyverno shows, for each MutatingPolicy, what all of them made together.
   for (PolicyResult& result : evaluated.results) {
     if (result.policy->kind.ends_with("MutatingPolicy")) result.object = request.object;
@@ -147,7 +133,7 @@ Result<> OfflineEvaluation::add_policies(std::span<const Document> documents) {
       }
       continue;
     }
-    if (auto policy = compile_for(*this, document.value, bindings)) {
+    if (auto policy = compile_for(document.value, bindings)) {
       for (const Error& warning : (*policy)->warnings) {
         warnings.push_back(document.locate(warning).message());
       }

@@ -24,7 +24,7 @@ struct RefusedPolicy {
 // The policies, exceptions and values, which are the same for every resource. Any thread, once it
 // is filled in.
 struct OfflineEvaluation {
-  // Documents of other kinds are passed over. Set `values` and `has_image_data` first.
+  // Documents of other kinds are passed over.
   Result<> load_policies(std::span<const std::string> paths);
   Result<> add_policies(std::span<const Document> documents);
   // It warns of documents of other kinds, which add_exceptions() passes over.
@@ -44,8 +44,6 @@ struct OfflineEvaluation {
   std::map<std::pair<std::string, std::string>, Resource> known_kinds;
   bool explain = false;
   bool kyverno_compat = false;
-  // A context file stands in for registries.
-  bool has_image_data = false;
 };
 
 struct ResourceResult {
@@ -68,7 +66,7 @@ struct OfflineContext {
   std::optional<Operation> operation = {};
 };
 
-// Mutates, then validates, then generates, then sees what would be deleted.
+// Mutates, verifies images, validates, generates, and then sees what would be deleted.
 ResourceResult evaluate_resource(const OfflineEvaluation& offline, const Value& resource,
                                  const OfflineContext& context);
 

@@ -141,17 +141,6 @@ Value ValuesFile::rule_variables(std::string_view policy) const {
   return own == policies_.end() ? Value() : own->second.rules;
 }
 
-bool ValuesFile::defines(std::string_view policy, std::string_view variable) const {
-  if (global_.contains(variable) || assigned_.contains(variable)) return true;
-  const auto own = policies_.find(policy);
-  const auto holds = [&](const auto& named) {
-    const auto& [name, given] = named;
-    return given.contains(variable);
-  };
-  return own != policies_.end() && (std::ranges::any_of(own->second.rules.members(), holds) ||
-                                    std::ranges::any_of(own->second.resources, holds));
-}
-
 Request ValuesFile::request_for(const Value& object) const {
   Request request = creation_of(object);
   for (const Value& entry : subresources_.items()) {

@@ -25,9 +25,6 @@ class ValuesFile {
   Value variables(std::string_view policy, std::string_view resource) const;
   Value rule_variables(std::string_view policy) const;
 
-  // For any rule or resource of the policy.
-  bool defines(std::string_view policy, std::string_view variable) const;
-
   // Namespace objects, by name.
   const Value& namespaces() const { return namespaces_; }
   // A request to create `object`, or to the subresource whose kind it is.

@@ -191,7 +191,6 @@ Result<Suite> Suite::load(const Document& written) {
   Suite suite{.test = test, .name = (root["name"] ? root : root["metadata"])["name"].text()};
   const std::string_view file = test.value["context"].as_string();
   KEELSON_TRY(const ContextFile context, load_context(file.empty() ? "" : suite.path(file)));
-  suite.offline.has_image_data = context.images.size() > 0;
   KEELSON_CHECK(load_offline_evaluation(suite));
   KEELSON_CHECK(add_resources(suite, test.value["resources"], suite.resources));
   drop_duplicates(suite);

@@ -280,11 +280,14 @@ TEST_F(PolicyCommands, NameTheFileAndLineOfAFault) {
   expect_text(apply({}, "\n\na: b: c\n").errors, "<stdin>:3: ");
   expect_text(test("results:\n- {policy: team, reslut: pass}").errors,
               "kyverno-test.yaml:4: results[0].reslut: unknown field");
-  folder().write("policies.yaml", replace_all(kPolicies, "pattern:", "manifests:"));
+  folder().write("policies.yaml", replace_all(kPolicies, "pattern:", "patern:"));
   const auto outcome = apply({});
   EXPECT_EQ(outcome.exit_code, 1);
-  expect_text(outcome.errors,
-              "policies.yaml:10: spec.rules[0].validate.manifests: is not supported");
+  expect_text(outcome.errors, "policies.yaml:10: spec.rules[0].validate.patern: unknown field");
+  folder().write("policies.yaml", R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy,
+    metadata: {name: team}, spec: {rules: [{name: r, match: {resources: {kinds: [Pod]}},
+    verifyImages: [{image: "*", key: "awskms:///alias/a"}]}]}})");
+  expect_text(apply({}).errors, "verifyImages[0].key: KMS keys (awskms) are not supported");
   EXPECT_EQ(test("results: [{policy: team, result: skip}]").exit_code, 1);
   folder().write("policies.yaml", replace_all(kPolicies, "ClusterPolicy", "Clusterpolicy"));
   expect_text(apply({}).errors, "policies.yaml:1: passed over");
@@ -295,7 +298,7 @@ TEST_F(PolicyCommands, RunAPolicyThatKyvernoTolerates) {
     metadata: {name: p}, spec: {rules: [{name: r, match: {resources: {kinds: [Pod]}},
     context: [{name: data, imageRegistry: {reference: a}}], generate: {clone: {}},
     validate: {deny: {conditions: [{key: "{{data}}", operator: Equals, value: a, note: b}]}}}]}})");
-  expect_text(apply({}).errors, "imageRegistry: is not supported");
+  expect_text(apply({}).output, "fail: 0, warn: 0, error: 2");
   const auto outcome = apply({"--set", "data=a"});
   expect_text(outcome.output, "fail: 2, warn: 0, error: 0");
   expect_text(outcome.errors, "policies.yaml:4: spec.rules[0].validate.deny.conditions[0].note: ");
@@ -386,7 +389,7 @@ results:
   - {policy: p, resources: [bad], result: error}
 )";
   expect_text(test(body + "context: context.yaml").output, "2 tests passed and 0 tests failed");
-  expect_text(test(body).output, "validations[3].expression: image.GetMetadata is not supported");
+  expect_text(test(body).output, "Want pass, got error");
 }
 
 }  // namespace

@@ -88,7 +88,8 @@ Result<bool> CelException::exempt(CelScope& scope) {
     std::ranges::copy(spec["allowedValues"].items(), std::back_inserter(values));
   }
   if (!whole.empty()) {
-    report_exempted(evaluation, whole);
+    // The rule that validates the images reports it.
+    if (evaluation.rule().type() != RuleType::verify_images) report_exempted(evaluation, whole);
   } else if (!images.empty() || !values.empty()) {
     scope.set_exceptions(Value::map({{"allowedImages", Value::take_array(images)},
                                      {"allowedValues", Value::take_array(values)}}));

@@ -81,6 +81,16 @@ Result<> add_rule(Policy& policy, CompiledCelRule rule) {
   return {};
 }
 
+Result<> add_validating_rules(Policy& policy, const Field& spec) {
+  if (!policy.kind.contains("Image")) return add_rule(policy, compile_validating_rule(spec));
+  KEELSON_CHECK(add_rule(policy, compile_image_validating_rule(spec, RuleType::validate)));
+  if (policy.takes_payloads ||
+      !spec.value().at({"validationConfigurations", "mutateDigest"}).as_bool(true)) {
+    return {};
+  }
+  return add_rule(policy, compile_image_validating_rule(spec, RuleType::verify_images));
+}
+
 Result<> add_autogen_rules(Policy& policy, const Value& spec, RuleType type) {
   if (policy.takes_payloads || !is_only_about_pods(spec["matchConstraints"])) return {};
   const std::array<ControllerFamily, 2> families = {{
@@ -101,7 +111,7 @@ Result<> add_autogen_rules(Policy& policy, const Value& spec, RuleType type) {
       KEELSON_CHECK(add_rule(policy, compile_mutating_rule(shifted, family.path)));
     } else {
       const Field shifted(read_from_template(widened, family.path, {"spec", "metadata"}), "spec");
-      KEELSON_CHECK(add_rule(policy, compile_validating_rule(shifted)));
+      KEELSON_CHECK(add_validating_rules(policy, shifted));
     }
   }
   return {};
@@ -128,7 +138,7 @@ Result<> add_rules(Policy& policy, std::string_view kind, const Field& spec) {
     return add_rule(policy, compile_deleting_rule(spec));
   }
   policy.emits_warnings = has_action(spec.value(), "Warn");
-  KEELSON_CHECK(add_rule(policy, compile_validating_rule(spec)));
+  KEELSON_CHECK(add_validating_rules(policy, spec));
   return add_autogen_rules(policy, spec.value(), RuleType::validate);
 }
 
@@ -169,7 +179,7 @@ Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document) 
   const bool namespaced = kind.starts_with(kNamespaced);
   if (namespaced) kind.remove_prefix(kNamespaced.size());
   if (kind != "ValidatingPolicy" && kind != "MutatingPolicy" && kind != "GeneratingPolicy" &&
-      kind != "DeletingPolicy") {
+      kind != "DeletingPolicy" && kind != "ImageValidatingPolicy") {
     return root["kind"].fault(root["kind"].text() + " is not supported", kUnsupported);
   }
   KEELSON_CHECK(check_shape(root, kind, cel_shapes()));
@@ -182,20 +192,6 @@ Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document) 
   }
   warn_of_type_errors(*policy);
   return policy;
-}
-
-Result<> refuse_image_data(const Field& part) {
-  for (const Field& item : part.items()) KEELSON_CHECK(refuse_image_data(item));
-  for (const Member& member : part.value().members()) {
-    const Field field = part[member.name()];
-    KEELSON_CHECK(refuse_image_data(field));
-    if (member.name() != "expression" && !member.name().ends_with("Expression")) continue;
-    for (const std::string_view name : {"image.GetMetadata", "image.getMetadata"}) {
-      if (!member.value.as_string().contains(name)) continue;
-      return field.fault(fmt::format("{} is not supported", name), kUnsupported);
-    }
-  }
-  return {};
 }
 
 }  // namespace keelson::policy

@@ -10,8 +10,6 @@ namespace keelson::policy {
 
 // A policy of policies.kyverno.io.
 Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document);
-// Refuses the first expression with image.GetMetadata, which only a context file can answer.
-Result<> refuse_image_data(const Field& part);
 
 // A ValidatingAdmissionPolicy or a MutatingAdmissionPolicy, with those of the bindings that name
 // it. With none, it applies as if one bound it everywhere.

@@ -5,6 +5,7 @@
 #include "apps/policy/engine/cel/cel_exception.h"
 #include "apps/policy/engine/cel/schedule.h"
 #include "apps/policy/engine/cel/validations.h"
+#include "apps/policy/engine/images/outcomes.h"
 
 namespace keelson::policy {
 namespace {
@@ -101,7 +102,7 @@ Result<> CelRule::enter(CelScope& scope) const {
   if (holds.value_or(false)) return apply(scope);
   if (type() == RuleType::remove) {
     evaluation.report(Status::fail, "resource did not match");
-  } else {
+  } else if (!is_about_images(*this)) {
     evaluation.report(Status::skip, "skip");
   }
   return {};

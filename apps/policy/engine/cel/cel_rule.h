@@ -47,6 +47,8 @@ CompiledCelRule compile_mutating_rule(const Field& spec, std::string_view templa
 CompiledCelRule compile_mutating_existing_rule(const Field& spec);
 CompiledCelRule compile_generating_rule(const Field& spec);
 CompiledCelRule compile_deleting_rule(const Field& spec);
+// As `verify_images` it only pins digests, and as `validate` it does the rest.
+CompiledCelRule compile_image_validating_rule(const Field& spec, RuleType type);
 
 // Whether the validationActions of a ValidatingPolicy or a binding have `action`. The default is
 // Deny.

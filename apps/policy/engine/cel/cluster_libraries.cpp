@@ -8,7 +8,6 @@
 #include "apps/policy/engine/cel/expression.h"
 #include "apps/policy/engine/cel/libraries.h"
 #include "apps/policy/engine/generated.h"
-#include "apps/policy/engine/images/query.h"
 
 namespace keelson::policy {
 namespace {
@@ -112,14 +111,6 @@ Result<Datum> get_global_entry(const cel::Call& call) {
   return data.error();
 }
 
-Result<Datum> get_image_data(const cel::Call& call) {
-  const ImageQuery query{.want = ImageQuery::Want::metadata, .image = std::string(call.text(0))};
-  KEELSON_TRY(ImageAnswer answer, cluster_of(call).image(query));
-  if (!answer.failure.empty()) return fail("failed to get image data: {}", answer.failure);
-  Value data = std::move(answer.metadata);
-  return data;
-}
-
 // What http.Client() gives.
 class HttpClient : public cel::Opaque {
  public:
@@ -204,7 +195,6 @@ constexpr auto kClusterFunctions = std::to_array<TwoSpellings>({
      post_resource},
     {{"resource.ToGVR", "resource.toGVR"}, "string,string", resource_of_kind},
     {{"globalContext.Get", "globalContext.get"}, "string;string,string", get_global_entry},
-    {{"image.GetMetadata", "image.getMetadata"}, "string", get_image_data},
     {{"http.Client", "http.client"}, "string", make_http_client},
     {{"http.Get", "http.get"}, "string;string,map", call_service},
     {{"http.Post", "http.post"}, "string,dyn;string,dyn,map", call_service},

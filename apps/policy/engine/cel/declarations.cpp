@@ -88,6 +88,13 @@ constexpr std::string_view kNamespacedSignatures = R"(
 .Apply|.apply(generator.Context, list(map(string, any))) bool
 )";
 
+constexpr std::string_view kImageSignatures = R"(
+verifyImageSignatures(string, list(dyn)) int
+verifyAttestationSignatures(string, string, list(dyn)) int
+extractPayload(string, string) dyn
+getImageData(string) dyn
+)";
+
 cel::Declarations declare_request(RuleType type, std::string_view more_variables) {
   cel::Declarations declared{.variables = cel::Declarations::parse_types(more_variables),
                              .mutation_types = type == RuleType::mutate};
@@ -120,6 +127,12 @@ cel::Declarations kyverno_declarations(RuleType type, bool namespaced) {
   declared.add_functions(kKyvernoSignatures);
   declared.add_functions(namespaced ? kNamespacedSignatures : kClusterWideSignatures);
   if (namespaced) declared.variables.erase("http");
+  if (type == RuleType::verify_images) {
+    declared.variables.merge(cel::Declarations::parse_types(
+        "images map(string, list(string)); attestors map(string, dyn);"
+        "attestations map(string, string)"));
+    declared.add_functions(kImageSignatures);
+  }
   if (type == RuleType::generate) {
     declared.variables.emplace("generator", cel::Type{"generator.Context"});
     declared.mixed_literals = true;

@@ -7,6 +7,7 @@
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/cel/libraries.h"
+#include "apps/policy/engine/images/image_library.h"
 
 namespace keelson::policy {
 namespace {
@@ -21,21 +22,14 @@ enum class Slot : std::uint8_t {
   variables,
   authorizer,
   request_resource,
+  images,
+  attestors,
+  attestations,
   count
 };
 constexpr std::size_t kFirstVariable = std::to_underlying(Slot::count);
 
-// Names that Kyverno has, and keelson has not.
-constexpr auto kUnsupportedNames = std::to_array<std::string_view>(
-    {"verifyImageSignatures", "verifyAttestationSignatures", "getImageData", "extractPayload"});
-
 Error blame_expression(const Field& field, const Error& error) {
-  for (const std::string_view name : kUnsupportedNames) {
-    if (error.message().contains("undeclared reference") &&
-        field.value().as_string().contains(name)) {
-      return field.fault(fmt::format("{} is not supported", name), kUnsupported);
-    }
-  }
   return Error(field.fault(error.message()).message(), kBadExpression, error.code());
 }
 
@@ -87,14 +81,19 @@ std::string on_one_line(std::string_view text) {
 CelCompiler::CelCompiler(Dialect dialect, RuleType type)
     : environment_{.variables = {"object", "oldObject", "request", "namespaceObject",
                                  dialect == Dialect::kyverno ? "exceptions" : "params", "",
-                                 "authorizer", "authorizer.requestResource"},
+                                 "authorizer", "authorizer.requestResource", "", "", ""},
                    .mutation_types = type == RuleType::mutate} {
   add_authorizer_library(environment_.functions);
   if (dialect == Dialect::kubernetes) return;
   add_gzip_library(environment_.functions);
   add_pure_libraries(environment_.functions);
   add_cluster_libraries(environment_.functions);
+  add_image_metadata_library(environment_.functions);
   if (type == RuleType::generate) add_generator_library(environment_.functions);
+  if (type != RuleType::verify_images) return;
+  add_image_verification_library(environment_.functions);
+  std::ranges::copy(std::array{"images", "attestors", "attestations"},
+                    environment_.variables.begin() + std::to_underlying(Slot::images));
 }
 
 Result<NamedPrograms> CelCompiler::declare_variables(const Field& variables) {
@@ -151,6 +150,16 @@ void CelScope::set_params(Value params) {
 void CelScope::set_exceptions(Value exceptions) {
   exceptions_ = std::move(exceptions);
   values_.clear();
+}
+
+void CelScope::set_images(ImageScope* images) {
+  images_ = images;
+  values_.clear();
+}
+
+Result<ImageScope*> CelScope::images() const {
+  if (images_ == nullptr) return fail("images can be verified only once the policy has matched");
+  return images_;
 }
 
 Result<cel::Datum> CelScope::evaluate(const cel::Program& program) {
@@ -213,6 +222,12 @@ Result<cel::Datum> CelScope::variable(std::size_t index) {
       return authorizer_for(evaluation_.request());
     case Slot::request_resource:
       return request_resource_check(evaluation_.request());
+    case Slot::images:
+      return images_ != nullptr ? Result<cel::Datum>(images_->images()) : images().error();
+    case Slot::attestors:
+      return images_ != nullptr ? images_->attestors() : images().error();
+    case Slot::attestations:
+      return images_ != nullptr ? Result<cel::Datum>(images_->attestations()) : images().error();
     case Slot::count:
       break;
   }

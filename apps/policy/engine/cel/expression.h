@@ -12,6 +12,8 @@
 
 namespace keelson::policy {
 
+class ImageScope;
+
 // Which names an expression has: Kubernetes has `params`, and Kyverno `exceptions` and libraries.
 enum class Dialect : std::uint8_t { kubernetes, kyverno };
 
@@ -54,6 +56,10 @@ class CelScope : public cel::Activation {
   void set_params(Value params);
   // {allowedImages, allowedValues}.
   void set_exceptions(Value exceptions);
+  const Value& exceptions() const { return exceptions_; }
+  // What an ImageValidatingPolicy's validations have.
+  void set_images(ImageScope* images);
+  Result<ImageScope*> images() const;
 
   Result<cel::Datum> evaluate(const cel::Program& program);
   Result<bool> test(const cel::Program& program);
@@ -80,6 +86,7 @@ class CelScope : public cel::Activation {
   Value request_;
   Value params_;
   Value exceptions_;
+  ImageScope* images_ = nullptr;
   std::vector<Generated> generated_;
 };
 

@@ -15,6 +15,9 @@ void add_gzip_library(std::vector<cel::Function>& functions);
 // resource, globalContext and http.
 void add_cluster_libraries(std::vector<cel::Function>& functions);
 void add_generator_library(std::vector<cel::Function>& functions);
+// image.GetMetadata, and then the functions of an ImageValidatingPolicy.
+void add_image_metadata_library(std::vector<cel::Function>& functions);
+void add_image_verification_library(std::vector<cel::Function>& functions);
 
 // The member functions of `authorizer`, which ask the API server with a SubjectAccessReview.
 void add_authorizer_library(std::vector<cel::Function>& functions);

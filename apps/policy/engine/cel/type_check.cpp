@@ -102,6 +102,7 @@ void check_classic_expressions(Policy& policy, const Field& spec) {
 
 RuleType rule_type_of_kind(std::string_view kind) {
   if (kind.contains("Mutating")) return RuleType::mutate;
+  if (kind.contains("Image")) return RuleType::verify_images;
   if (kind.contains("Generating")) return RuleType::generate;
   return kind.contains("Deleting") ? RuleType::remove : RuleType::validate;
 }
@@ -140,6 +141,9 @@ void warn_of_type_errors(Policy& policy) {
   for (const char* key : {"conditions", "targetMatchConditions", "generate"})
     checker.check_conditions(spec[key]);
   checker.check(spec["targetMatchConstraints"]["expression"], {"map(string, any)"});
+  for (const Field& extractor : spec["images"].items()) {
+    checker.check(extractor["expression"], {"list(string)", "list(dyn)", "dyn"});
+  }
   checker.check_validations(spec["validations"], spec["auditAnnotations"]);
   checker.check_mutations(spec["mutations"]);
 }

@@ -8,29 +8,46 @@
 #include "apps/policy/engine/classic/autogen.h"
 #include "apps/policy/engine/classic/classic_rule.h"
 #include "apps/policy/engine/classic/shapes.h"
+#include "apps/policy/engine/images/outcomes.h"
 
 namespace keelson::policy {
 namespace {
 
 CompiledRule compile_rule(const Field& rule, const Field& spec, std::string origin,
-                          const ClassicRule::Frame::PolicyConditions& conditions) {
+                          const ClassicRule::Frame::PolicyConditions& conditions, RuleType pass) {
   // Old releases of Kyverno stored every rule with `generate: {clone: {}}`.
   const auto has = [&](std::string_view type) {
     const Value& body = rule.value()[type];
+    if (body.is_array()) return body.size() > 0 ? 1 : 0;
     return body.without("clone").without("cloneList").size() > 0 ? 1 : 0;
   };
-  if (has("validate") + has("mutate") + has("generate") != 1) {
-    return rule.fault("needs exactly one of validate, mutate and generate");
+  if (has("validate") + has("mutate") + has("generate") + has("verifyImages") != 1) {
+    return rule.fault("needs exactly one of validate, mutate, generate and verifyImages");
   }
   KEELSON_TRY(ClassicRule::Frame frame, ClassicRule::Frame::compile(rule, spec, std::move(origin)));
   frame.conditions = conditions;
+  if (rule["validate"]["manifests"]) return compile_manifest_rule(std::move(frame), rule, spec);
   if (rule["validate"]["cel"]) return compile_cel_rule(std::move(frame), rule, spec);
   if (rule.value()["celPreconditions"].size() > 0) {
     return rule["celPreconditions"].fault("can only be used with validate.cel");
   }
   if (has("validate") != 0) return compile_validate_rule(std::move(frame), rule, spec);
   if (has("mutate") != 0) return compile_mutate_rule(std::move(frame), rule, spec);
-  return compile_generate_rule(std::move(frame), rule, spec);
+  if (has("generate") != 0) return compile_generate_rule(std::move(frame), rule, spec);
+  frame.traits.type = pass;
+  return compile_image_rule(std::move(frame), rule, spec);
+}
+
+// A verifyImages rule may have two passes.
+Result<> add_passes(std::vector<std::unique_ptr<const Rule>>& rules, const Field& rule,
+                    const Field& spec, const std::string& origin,
+                    const ClassicRule::Frame::PolicyConditions& conditions) {
+  for (const RuleType pass : {RuleType::verify_images, RuleType::validate}) {
+    KEELSON_TRY(auto compiled, compile_rule(rule, spec, origin, conditions, pass));
+    rules.push_back(std::move(compiled));
+    if (!has_second_pass(rule.value())) break;
+  }
+  return {};
 }
 
 Result<> compile_rules(Policy& policy, const Field& spec) {
@@ -51,12 +68,10 @@ Result<> compile_rules(Policy& policy, const Field& spec) {
             rule["validate"]["assert"].fault(fmt::format("has no effect beside {}", check)));
       }
     }
-    KEELSON_TRY(auto compiled, compile_rule(rule, spec, name, conditions));
-    policy.rules.push_back(std::move(compiled));
+    KEELSON_CHECK(add_passes(policy.rules, rule, spec, name, conditions));
     if (!autogen) continue;
     for (const Value& variant : autogen_rules(policy.source, rule.value())) {
-      KEELSON_TRY(compiled, rule.blame(compile_rule(Field(variant), spec, name, conditions)));
-      derived.push_back(std::move(compiled));
+      KEELSON_CHECK(rule.blame(add_passes(derived, Field(variant), spec, name, conditions)));
     }
   }
   // Old releases of Kyverno wrote autogen's rules into the policy.

@@ -88,6 +88,7 @@ void ClassicRule::evaluate(Evaluation& evaluation) const {
     return;
   }
   Variables variables(evaluation, request, object);
+  if (!prepare(variables)) return;
   if (!met) {
     report(variables, Outcome::of(met.error()));
     return;

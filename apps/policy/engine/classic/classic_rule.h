@@ -40,6 +40,8 @@ class ClassicRule : public Rule {
  protected:
   using Excepted = std::span<const ClassicException* const>;
 
+  // Called before the preconditions. False when the rule has nothing to say of this object.
+  virtual bool prepare(Variables& /*variables*/) const { return true; }
   // Called once the preconditions hold. `excepted` is empty unless handles_exceptions() returned
   // true, by which a rule says that it applies those exceptions itself.
   virtual void apply(Variables& variables, Excepted excepted) const = 0;
@@ -63,5 +65,8 @@ CompiledRule compile_validate_rule(ClassicRule::Frame frame, const Field& rule, 
 CompiledRule compile_cel_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
 CompiledRule compile_mutate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
 CompiledRule compile_generate_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
+CompiledRule compile_manifest_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
+// The frame's type says which pass of verifyImages it is.
+CompiledRule compile_image_rule(ClassicRule::Frame frame, const Field& rule, const Field& spec);
 
 }  // namespace keelson::policy

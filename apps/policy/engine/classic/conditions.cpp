@@ -13,6 +13,13 @@ std::string join_messages(std::string first, std::string_view second) {
   return first;
 }
 
+// Messages are compiled only when they are needed, because most documents pass.
+std::string render_message(const std::string& message, Variables& variables) {
+  if (!message.contains("{{")) return message;
+  const Result<Text> text = Text::compile(message);
+  return text ? text->render_string(variables).value_or(message) : message;
+}
+
 Result<Conditions::Condition> Conditions::Condition::compile(const Field& condition) {
   Condition compiled{.operator_name = condition["operator"].text(),
                      .message = condition["message"].text()};

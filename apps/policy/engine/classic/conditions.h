@@ -43,5 +43,7 @@ class Conditions {
 
 // Joins with "; " unless either is empty.
 std::string join_messages(std::string first, std::string_view second);
+// A message with a variable that cannot be resolved is shown as it was written.
+std::string render_message(const std::string& message, Variables& variables);
 
 }  // namespace keelson::policy

@@ -44,7 +44,6 @@ Result<std::shared_ptr<const Policy>> compile_policy(const Value& document) {
   }
   if (group_of(document) == "policies.kyverno.io") {
     KEELSON_TRY(auto policy, compile_cel_policy(document));
-    KEELSON_CHECK(refuse_image_data(Field(document)["spec"]));
     if (policy->takes_payloads && policy->has(RuleType::remove)) {
       return Field(document)["spec"]["matchConstraints"].fault("needs at least one resource rule");
     }
@@ -56,7 +55,6 @@ Result<std::shared_ptr<const Policy>> compile_policy(const Value& document) {
 
 Result<std::shared_ptr<const Exception>> compile_exception(const Value& document) {
   if (group_of(document) == "kyverno.io") return ClassicException::compile(document);
-  KEELSON_CHECK(refuse_image_data(Field(document)["spec"]));
   return CelException::compile(document);
 }
 

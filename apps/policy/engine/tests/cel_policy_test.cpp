@@ -38,9 +38,9 @@ TEST(CelPolicy, IsRefusedByTheFieldAtFault) {
     std::string_view reason = {};
   };
   const std::vector<Fault> faults = {
-      {"ImageValidatingPolicy", "", "kind: ImageValidatingPolicy is not supported", kUnsupported},
-      {"ValidatingPolicy", "validations: [{expression: \"image.GetMetadata('a').os == 'b'\"}]",
-       "spec.validations[0].expression: image.GetMetadata is not supported", kUnsupported},
+      {"AuthorizingPolicy", "", "kind: AuthorizingPolicy is not supported", kUnsupported},
+      {"ValidatingPolicy", "validations: [{expression: \"verifyImageSignatures('a', []) > 0\"}]",
+       "spec.validations[0].expression: 1:", kBadExpression},
       {"ValidatingPolicy", "validations: [{expression: \"generator.Apply('a', [])\"}]",
        "spec.validations[0].expression: 1:", kBadExpression},
       {"ValidatingPolicy", "variables: [{name: a, expression: variables.a}]",

@@ -7,17 +7,8 @@
 namespace keelson::policy {
 namespace {
 
-// Messages are compiled only when they are needed, because most documents pass.
-Result<std::string> render_message(const std::string& message, Variables& variables) {
-  if (!message.contains("{{")) return message;
-  KEELSON_TRY(const Text text, Text::compile(message));
-  return text.render_string(variables);
-}
-
-// A message with a variable that cannot be resolved is shown as it was written.
 std::string failure_message(const Check::Subject& subject, std::string_view detail) {
-  std::string message =
-      render_message(subject.message, subject.variables).value_or(subject.message);
+  std::string message = render_message(subject.message, subject.variables);
   if (!message.empty()) message += message.ends_with('.') ? " " : ". ";
   return fmt::format("validation error: {}{}", message, detail);
 }
@@ -103,7 +94,7 @@ Outcome Check::deny(const Subject& subject) const {
   if (message.empty()) {
     return {Status::fail, fmt::format("validation error: rule {} failed", subject.rule_name)};
   }
-  return {Status::fail, render_message(message, subject.variables).value_or(message)};
+  return {Status::fail, render_message(message, subject.variables)};
 }
 
 Outcome Check::match_patterns(const Subject& subject, const Value& document) const {

@@ -1,5 +1,6 @@
 #include "apps/policy/engine/variables/context_entry.h"
 
+#include "apps/policy/engine/images/image_lookup.h"
 #include "apps/policy/engine/variables/url_text.h"
 #include "apps/policy/engine/variables/variables.h"
 
@@ -16,14 +17,16 @@ Value call_body(const Value& data) {
 
 Result<ContextEntry> ContextEntry::compile(const Field& entry) {
   if (entry.value().size() != 2) {
-    return entry.fault("needs one of variable, configMap, apiCall and globalReference");
+    return entry.fault(
+        "needs one of variable, configMap, apiCall, globalReference and imageRegistry");
   }
   ContextEntry compiled;
   compiled.name_ = entry["name"].text();
   Field body = entry["variable"];
   for (const auto& [key, source] : {std::pair("configMap", Cluster::Source::config_map),
                                     std::pair("apiCall", Cluster::Source::api_call),
-                                    std::pair("globalReference", Cluster::Source::global_entry)}) {
+                                    std::pair("globalReference", Cluster::Source::global_entry),
+                                    std::pair("imageRegistry", Cluster::Source::registry)}) {
     if (!entry[key]) continue;
     body = entry[key];
     compiled.source_ = source;
@@ -47,6 +50,7 @@ Result<Value> ContextEntry::load(Variables& variables) const {
     if (!source_) return &ContextEntry::load_variable;
     if (source_ == Cluster::Source::config_map) return &ContextEntry::load_config_map;
     if (source_ == Cluster::Source::api_call) return &ContextEntry::load_api_call;
+    if (source_ == Cluster::Source::registry) return &ContextEntry::load_image;
     return &ContextEntry::load_global_entry;
   }();
   Result<Value> value = (this->*loader)(variables);
@@ -122,6 +126,33 @@ Result<Value> ContextEntry::load_global_entry(Variables& variables) const {
   KEELSON_TRY(const Value data,
               variables.evaluation().cluster().global_entry(reference["name"].as_string()));
   return path_.search(data, variables);
+}
+
+Result<Value> ContextEntry::load_image(Variables& variables) const {
+  KEELSON_TRY(const Value fields, input_.render(variables));
+  const std::string image(fields["reference"].as_string());
+  if (image.empty()) return fail("the image reference must be a string");
+  variables.count_foreign_read();
+  const Result<ImageAnswer> answer =
+      ImageLookup(variables.evaluation())
+          .ask({.want = ImageQuery::Want::metadata,
+                .image = image,
+                .credentials = credentials_of(fields["imageRegistryCredentials"])});
+  if (!answer) return answer.error().within("failed to fetch image descriptor: " + image);
+  const Value& data = answer->metadata;
+  // Unlike CEL's, it has no tag.
+  const std::string resolved =
+      fmt::format("{}/{}@{}", data["registry"].as_string(), data["repository"].as_string(),
+                  data["digest"].as_string());
+  return path_.search(Value::map({{"image", data["image"]},
+                                  {"resolvedImage", resolved},
+                                  {"registry", data["registry"]},
+                                  {"repository", data["repository"]},
+                                  {"identifier", data["identifier"]},
+                                  {"manifestList", data["imageIndex"]},
+                                  {"manifest", data["manifest"]},
+                                  {"configData", data["config"]}}),
+                      variables);
 }
 
 }  // namespace keelson::policy

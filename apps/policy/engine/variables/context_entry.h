@@ -26,6 +26,7 @@ class ContextEntry {
   Result<Value> load_config_map(Variables& variables) const;
   Result<Value> load_api_call(Variables& variables) const;
   Result<Value> load_global_entry(Variables& variables) const;
+  Result<Value> load_image(Variables& variables) const;
 
   std::string name_;
   std::optional<Cluster::Source> source_;

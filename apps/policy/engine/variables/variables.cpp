@@ -5,9 +5,9 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/images/found_images.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/engine/variables/context_entry.h"
-#include "apps/policy/engine/variables/images.h"
 #include "apps/policy/engine/variables/provenance.h"
 
 namespace keelson::policy {
@@ -203,8 +203,10 @@ Result<const Value*> Variables::read_built_in(std::string_view name) {
 
 Result<Value> Variables::built_in(std::string_view name) const {
   if (name == "request") return request_variable(request_, object_);
-  if (name == "images")
-    return find_images(request_.subject(), evaluation_.environment().configuration);
+  if (name == "images") {
+    return images_variable(
+        ImageExtractors().find(request_.subject(), evaluation_.environment().configuration));
+  }
   return service_account_part(request_.requester, name == "serviceAccountName" ? 3 : 2);
 }
 

@@ -4,6 +4,7 @@
 
 #include "keelson/base/metrics.h"
 
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/serve/background/mutations.h"
 #include "apps/policy/serve/background/report_contents.h"
 #include "apps/policy/serve/background/report_updates.h"
@@ -48,6 +49,7 @@ std::vector<PolicyResult> unscanned(const Review& review,
         rest.rules.push_back(result);
       }
     }
+    keep_gravest_image_results(rest.rules);
     if (!rest.rules.empty()) kept.push_back(std::move(rest));
   }
   return kept;

@@ -6,6 +6,7 @@
 
 #include "apps/policy/engine/classic/cleanup_policy.h"
 #include "apps/policy/engine/compile/compile.h"
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/engine/kyverno_refusal.h"
 #include "apps/policy/serve/admission/background_check.h"
 #include "apps/policy/serve/state/global_entries.h"
@@ -87,7 +88,9 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
     return {};
   }
   const auto before = compile_policy(request.old_object()).value_or(nullptr);
-  for (const auto& rule : policy->rules) warn_of_unknown_kinds(*rule, cluster.api(), warnings);
+  for (const auto& rule : policy->rules) {
+    if (!is_secondary_pass(*policy, *rule)) warn_of_unknown_kinds(*rule, cluster.api(), warnings);
+  }
   return check_background_rules(*policy, before.get(), settings, cluster, warnings);
 }
 

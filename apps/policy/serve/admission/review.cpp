@@ -6,6 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/yaml.h"
 
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/background/reports.h"
@@ -42,16 +43,21 @@ bool is_fault(const RuleResult& result) {
   return result.status == Status::fail || result.status == Status::error;
 }
 
-std::string blocked_message(const Review& review, const Value& failures) {
+std::string blocked_message(const Review& review, const Value& failures, bool has_images) {
   const Request& request = review.request;
   std::string listed = to_yaml(failures);
   // Kyverno 1.19 does not fold long messages, and scripts search them for phrases.
-  if (review.settings->kyverno_compat && !mentions(failures, {"\n"})) {
+  if ((review.settings->kyverno_compat || has_images) && !mentions(failures, {"\n"})) {
     listed = replace_all(replace_all(listed, "\n    \\ ", "  "), "\n    ", " ");
   }
   return fmt::format("\n\nresource {}/{}/{} was blocked due to the following policies \n\n{}",
                      request.admission.at({"kind", "kind"}).as_string(), request.ns,
                      reviewed_name(request), listed);
+}
+
+// Kyverno warns of each image that `skipImageReferences` lets in.
+bool skips_image(const RuleResult& result) {
+  return result.status == Status::skip && result.images.size() > 0;
 }
 
 // In Kyverno's words, which differ between the two generations.
@@ -69,7 +75,7 @@ std::string mutation_refusal(const Review& review, const std::vector<PolicyResul
   for (const PolicyResult& outcome : results) {
     const Policy& policy = *outcome.policy;
     for (const RuleResult& result : outcome.rules) {
-      if (!refuses(review, policy, result)) continue;
+      if (!refuses(review, policy, result) || is_about_images(*result.rule)) continue;
       errors.push_back(fmt::format(
           "{}: {}", policy.is_cel_kind() ? "Policy " + policy.name : result.rule->name(),
           result.message));
@@ -88,27 +94,55 @@ AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult
   AdmissionVerdict verdict;
   Value failures;
   std::vector<std::string> refusals;
+  bool is_mutation_refused = false;
+  bool has_images = false;
   for (const PolicyResult& outcome : results) {
     const Policy& policy = *outcome.policy;
     for (const RuleResult& result : outcome.rules) {
       const bool mutated = review.route.mutating && result.status == Status::pass;
       const bool is_refused = refuses(review, policy, result);
+      is_mutation_refused |= is_refused && result.rule->type() == RuleType::mutate;
       if (is_refused && policy.is_cel_kind()) {
         refusals.push_back(line_about(policy, result));
       } else if (is_refused) {
+        has_images |= is_about_images(*result.rule);
         failures = failures.with({policy.name, result.rule->name()}, result.message);
-      } else if (result.status == Status::warn || (is_fault(result) && result.enforced) ||
+      } else if (result.status == Status::warn || skips_image(result) ||
+                 (is_fault(result) && result.enforced) ||
                  (policy.emits_warnings && (is_fault(result) || mutated))) {
         verdict.warnings.push_back(line_about(policy, result));
       }
     }
   }
-  if (!failures.is_null()) refusals.push_back(blocked_message(review, failures));
+  if (!failures.is_null()) refusals.push_back(blocked_message(review, failures, has_images));
   verdict.allowed = refusals.empty();
-  const bool is_kyvernos =
-      !verdict.allowed && review.route.mutating && review.settings->kyverno_compat;
+  const bool is_kyvernos = is_mutation_refused && review.settings->kyverno_compat;
   verdict.message = is_kyvernos ? mutation_refusal(review, results) : join(refusals, "; ");
   return verdict;
+}
+
+// Runs the rules of one type, each on the object that those before it left in `request`.
+void run_policies(const Review& review, RuleType type, const Environment& environment,
+                  Request& request, Decision& decision) {
+  for (const PolicySet::Entry& entry : review.policy_set->entries) {
+    const Policy* policy = entry.policy.get();
+    if (policy == nullptr || !policy->admission || !policy->has(type)) continue;
+    if (is_handed_over(entry.object) || (!policy->ns.empty() && policy->ns != request.ns)) continue;
+    if (!review.route.serves(*policy, type, *review.settings)) continue;
+    decision.is_cut_short = now() >= review.deadline;
+    if (decision.is_cut_short) break;
+    PolicyResult result = evaluate(*policy, type, request, environment);
+    for (RuleResult& each : result.rules) {
+      // The requester has the object, but perhaps not what the rule looked up.
+      if (each.status == Status::error) each.message = public_message("", each);
+    }
+    if (type == RuleType::mutate && result.incomplete) break;
+    // Half of a policy's mutations may be worse than none, but each digest is good by itself.
+    if (type != RuleType::mutate || std::ranges::none_of(result.rules, is_fault)) {
+      request.object = result.object;
+    }
+    if (!result.rules.empty()) decision.results.push_back(std::move(result));
+  }
 }
 
 }  // namespace
@@ -149,7 +183,7 @@ bool Review::concerns(const Rule& rule) const {
 bool refuses(const Review& review, const Policy& policy, const RuleResult& result) {
   if (!is_fault(result)) return false;
   const bool forgives = policy.ignores_errors || review.settings->fail_open;
-  if (review.route.mutating) return !forgives;
+  if (result.rule->type() == RuleType::mutate) return !forgives;
   return result.enforced && (result.status == Status::fail || !forgives);
 }
 
@@ -162,27 +196,15 @@ Decision decide(const Review& review) {
       .filtered = review.filtered,
       .selects_rule = [&](const Rule& rule) { return review.concerns(rule); },
       .kyverno_compat = review.settings->kyverno_compat};
-  const RuleType type = review.route.mutating ? RuleType::mutate : RuleType::validate;
   Request request = review.request;
   Decision decision;
-  for (const PolicySet::Entry& entry : review.policy_set->entries) {
-    const Policy* policy = entry.policy.get();
-    if (policy == nullptr || !policy->admission || is_handed_over(entry.object)) continue;
-    if (!policy->ns.empty() && policy->ns != request.ns) continue;
-    if (!review.route.serves(*policy, type, *review.settings)) continue;
-    decision.is_cut_short = now() >= review.deadline;
-    if (decision.is_cut_short) break;
-    PolicyResult result = evaluate(*policy, type, request, environment);
-    for (RuleResult& each : result.rules) {
-      // The requester has the object, but perhaps not what the rule looked up.
-      if (each.status == Status::error) each.message = public_message("", each);
-    }
-    if (review.route.mutating) {
-      if (result.incomplete) break;
-      // Half of a policy's changes may be worse than none.
-      if (std::ranges::none_of(result.rules, is_fault)) request.object = result.object;
-    }
-    if (!result.rules.empty()) decision.results.push_back(std::move(result));
+  run_policies(review, review.route.mutating ? RuleType::mutate : RuleType::validate, environment,
+               request, decision);
+  if (!review.route.mutating) {
+    enforce_required_images(decision.results);
+  } else if (cluster.wanted().empty() && !decision.is_cut_short) {
+    run_policies(review, RuleType::verify_images, environment, request, decision);
+    request.object = with_image_annotations(request.object, decision.results);
   }
   if (!cluster.wanted().empty()) {
     return {.wanted = cluster.wanted(), .is_cut_short = decision.is_cut_short};

@@ -4,6 +4,7 @@
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/cel/type_check.h"
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/engine/wildcard.h"
 #include "apps/policy/serve/admission/webhooks.h"
@@ -33,14 +34,16 @@ void add_cel_conditions(Webhook& webhook, const Policy& policy) {
   constexpr std::size_t kMaxConditions = 48;
   constexpr std::size_t kMaxBytes = 4096;
   std::vector<Value> conditions;
+  const auto counts = [&](const auto& rule) { return !is_secondary_pass(policy, *rule); };
   for (const auto& rule : policy.rules) {
+    if (!counts(rule)) continue;
     Value plurals = Value::array();
     for (const Interest& interest : rule->traits().interests)
       plurals = plurals.appended(interest.plural);
     for (const Value& condition : rule->traits().source["matchConditions"].items()) {
       std::string expression(condition["expression"].as_string());
       if (expression.size() > kMaxBytes || !suits_webhook(expression)) continue;
-      if (policy.rules.size() > 1) {
+      if (std::ranges::count_if(policy.rules, counts) > 1) {
         expression = fmt::format("!(request.resource.resource in {}) || ({}\n)", to_json(plurals),
                                  expression);
       }

@@ -7,6 +7,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/engine/wildcard.h"
 #include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/admission/webhook_settings.h"
@@ -28,11 +29,12 @@ constexpr std::string_view kGroupPath = "/group";
 // Well under what the API server takes in one expression.
 constexpr std::size_t kMaxConditionBytes = 64U << 10U;
 
-// Patterns and pod security have nothing to say of a deletion.
+// Patterns, pod security and signatures have nothing to say of a deletion.
 bool judges_deletions(const Rule& rule) {
   const Value& validate = rule.traits().source["validate"];
   return !validate.contains("pattern") && !validate.contains("anyPattern") &&
-         !validate.contains("podSecurity");
+         !validate.contains("podSecurity") && !validate.contains("manifests") &&
+         !rule.traits().validates_images;
 }
 
 template <class Texts>
@@ -250,11 +252,11 @@ std::optional<WebhookRoute> WebhookRoute::at(std::string_view path) {
 }
 
 WebhookRoute WebhookRoute::of(const Policy& policy, RuleType type, const Settings& settings) {
-  const bool only_audits =
-      type == RuleType::validate && std::ranges::none_of(policy.rules, [](const auto& rule) {
-        return rule->traits().may_enforce;
-      });
-  return {.mutating = type == RuleType::mutate,
+  const bool only_audits = (type == RuleType::validate || type == RuleType::verify_images) &&
+                           std::ranges::none_of(policy.rules, [](const auto& rule) {
+                             return rule->traits().may_enforce;
+                           });
+  return {.mutating = type == RuleType::mutate || type == RuleType::verify_images,
           .fail_open = only_audits || policy.ignores_errors || settings.fail_open};
 }
 
@@ -271,7 +273,8 @@ std::vector<Operation> reviewed_operations(const Rule& rule, const Interest& int
     if (rule.type() == RuleType::validate && judges_deletions(rule)) {
       operations.push_back(Operation::remove);
     }
-    if (rule.type() != RuleType::mutate && !interest.subresource.empty()) {
+    if (rule.type() != RuleType::mutate && !is_about_images(rule) &&
+        !interest.subresource.empty()) {
       operations.push_back(Operation::connect);
     }
   }

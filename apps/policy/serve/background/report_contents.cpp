@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "apps/policy/engine/generated.h"
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/engine/report.h"
 #include "apps/policy/serve/background/reports.h"
 
@@ -86,9 +87,10 @@ bool has_reports(const Settings& settings, const ApiResources& api) {
 }
 
 bool is_reported(const Settings& settings, const Policy& policy, const Rule& rule) {
-  return rule.type() != RuleType::remove &&
+  const RuleType type = is_about_images(rule) ? RuleType::verify_images : rule.type();
+  return type != RuleType::remove && !is_secondary_pass(policy, rule) &&
          std::ranges::count(settings.reported_rules,
-                            kReportedRuleTypes.at(static_cast<std::size_t>(rule.type()))) > 0 &&
+                            kReportedRuleTypes.at(static_cast<std::size_t>(type))) > 0 &&
          !policy.source.at({"metadata", "labels"}).contains(kReportsDisabledLabel);
 }
 
@@ -131,7 +133,8 @@ std::optional<Value> entry_for(const Object& subject, const Policy& policy,
   if (std::ranges::count(settings.reported_results, status_name(result.status)) == 0) {
     return std::nullopt;
   }
-  const bool is_validation = result.rule->type() == RuleType::validate;
+  const bool is_validation =
+      result.rule->type() == RuleType::validate || is_about_images(*result.rule);
   // Kyverno takes a ValidatingPolicy whose match conditions do not hold for one that did not match.
   if (settings.kyverno_compat && is_validation && result.status == Status::skip &&
       policy.kind.ends_with("ValidatingPolicy") && !result.properties.contains("exceptions")) {

@@ -4,6 +4,7 @@
 
 #include "keelson/base/backoff.h"
 
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/serve/background/report_contents.h"
 #include "apps/policy/serve/background/result_events.h"
 #include "apps/policy/serve/state/kyverno_metrics.h"
@@ -69,31 +70,36 @@ void for_each_policy(const PolicySet& policy_set, std::string_view ns, const aut
 Result<std::vector<PolicyResult>> scan(const Object& subject, const Request& request,
                                        ReconcileContext& context) {
   const PolicySet& policy_set = *context.background().policy_set;
-  const Environment environment{
-      .cluster = context,
-      .exceptions = policy_set.scan_exceptions,
-      .configuration = policy_set.configuration.get(),
-      .filtered = context.settings().scans_skip_filters
-                      ? Filtered::no_rules
-                      : policy_set.configuration->filtered(request.resource, "", subject.ns(),
-                                                           subject.name()),
-      .kyverno_compat = context.settings().kyverno_compat};
+  Environment environment{.cluster = context,
+                          .exceptions = policy_set.scan_exceptions,
+                          .configuration = policy_set.configuration.get(),
+                          .filtered = context.settings().scans_skip_filters
+                                          ? Filtered::no_rules
+                                          : policy_set.configuration->filtered(
+                                                request.resource, "", subject.ns(), subject.name()),
+                          .kyverno_compat = context.settings().kyverno_compat};
   std::vector<PolicyResult> results;
   bool is_incomplete = false;
   for_each_policy(policy_set, subject.ns(), [&](const Policy& policy) {
     const auto counts = [&](const Rule* rule) {
       return is_scanned(policy, *rule) && is_reported(context.settings(), policy, *rule);
     };
-    const auto first =
-        std::ranges::find_if(policy.rules, counts, &std::unique_ptr<const Rule>::get);
-    if (first == policy.rules.end()) return;
-    PolicyResult outcome = evaluate(policy, (*first)->type(), request, environment);
-    is_incomplete |= outcome.incomplete;
-    std::erase_if(outcome.rules, [&](const RuleResult& result) { return !counts(result.rule); });
-    if ((*first)->type() == RuleType::mutate) judge_mutation(outcome, subject);
-    if (!outcome.rules.empty()) results.push_back(std::move(outcome));
+    environment.selects_rule = [&](const Rule& rule) { return !is_secondary_pass(policy, rule); };
+    for (const RuleType type : {RuleType::mutate, RuleType::verify_images, RuleType::validate}) {
+      const auto is_due = [&](const auto& rule) {
+        return rule->type() == type && counts(rule.get());
+      };
+      if (std::ranges::none_of(policy.rules, is_due)) continue;
+      PolicyResult outcome = evaluate(policy, type, request, environment);
+      is_incomplete |= outcome.incomplete;
+      std::erase_if(outcome.rules, [&](const RuleResult& result) { return !counts(result.rule); });
+      if (type == RuleType::mutate) judge_mutation(outcome, subject);
+      if (type == RuleType::verify_images) keep_gravest_image_results(outcome.rules);
+      if (!outcome.rules.empty()) results.push_back(std::move(outcome));
+    }
   });
   if (is_incomplete) return not_loaded();
+  enforce_required_images(results);
   return results;
 }
 

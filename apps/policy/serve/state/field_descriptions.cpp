@@ -27,7 +27,7 @@ ClusterReport The results of policies for one cluster-scoped object.
 spec What its author asks for. keelson checks it when it is written.
 status What keelson has found.
 
-rules They run in order. Each has one of validate, mutate and generate.
+rules They run in order. Each has one of validate, mutate, generate and verifyImages.
 rules.name Names the rule in reports and exceptions. It is unique in its policy.
 applyRules With One, it stops after the first rule that applies.
 admission Whether it runs on admission requests. The default is true.
@@ -184,12 +184,106 @@ interpolate Whether the CEL expressions in it are evaluated.
 schedule When it runs, in cron's form.
 deletionPropagationPolicy What happens to the dependents of a deleted object.
 policyRefs The policies that it exempts from.
-spec.images What the policies read as exceptions.allowedImages.
+spec.images In an exception, what policies read as exceptions.allowedImages. In a policy, more lists of images.
 allowedValues What the policies read as exceptions.allowedValues.
 reportResult The result of an exempted object. The default is skip.
 expiresAt When it stops counting.
 properties Further facts, as keys and values.
 evaluationMode Whether it is for Kubernetes objects, or any JSON.
+
+imageReferences Wildcards for the images that are verified.
+skipImageReferences Wildcards for those of them that are let in unverified.
+matchImageReferences The images that it applies to. Without any, all match.
+glob A pattern such as ghcr.io/team/*.
+image The old form of imageReferences.
+verifyImages.type The format of the signatures. The default is Cosign.
+verifyImages.key The old form of an attestor with keys.
+verifyImages.annotations What a signature must be annotated with.
+entries.annotations What a signature must be annotated with.
+cosign.annotations What a signature must be annotated with.
+validationConfigurations What is asked of every image that matches.
+mutateDigest Adds its digest to an image that has none. The default is true.
+verifyDigest Each image must have a digest. The default is true.
+required Each image must have been verified. The default is true.
+useCache A recent verification of the same digest counts. The default is true.
+repository Where the signatures are, if not beside the image.
+manifests.repository Not supported.
+cosignOCI11 Signatures may also be referrers of the image.
+imageRegistryCredentials How to log in to the registry.
+credentials How to log in to the registry.
+allowInsecureRegistry The registry may use plain HTTP.
+providers Whose logins are tried.
+secrets The names of pull Secrets.
+PullSecrets Pull Secrets for the signatures' repository.
+reference The image.
+attestors Who must have signed.
+count How many of the entries must hold. The default is all.
+entries The signers.
+attestor A further set, which counts as one entry.
+cosign A signer who uses cosign.
+notary A signer who uses Notary.
+keys A signer with a key.
+cosign.key A signer with a key.
+publicKeys Public keys in PEM, or k8s://NAMESPACE/NAME. Each is an entry.
+key.data A public key in PEM.
+kms Only k8s://NAMESPACE/NAME, for a Secret with cosign.pub.
+secret A Secret that has the key in cosign.pub.
+signatureAlgorithm The hash that is signed. The default is sha256.
+hashAlgorithm The hash that is signed. The default is sha256.
+certificates A signer with a certificate.
+certificate A signer with a certificate.
+cert A certificate in PEM.
+certChain The authorities that it must chain to, in PEM.
+certs The authorities that are trusted, in PEM.
+tsaCerts The timestamp authorities that are trusted, in PEM.
+tsaCertChain The chain of a timestamp authority, in PEM.
+cert.value The text itself.
+certChain.value The text itself.
+certs.value The text itself.
+tsaCerts.value The text itself.
+trustedRoot.value The text itself.
+keyless A signer with a short-lived certificate from Fulcio.
+identities One of these must match the certificate.
+subject Whom the certificate must name.
+subjectRegExp A regular expression for the subject. It is not anchored.
+subjectExpression A CEL expression that gives subjectRegExp.
+issuer The OIDC issuer that the certificate must name.
+issuerRegExp A regular expression for the issuer. It is not anchored.
+roots The authorities that stand in for Fulcio, in PEM.
+additionalExtensions What else the certificate must say, such as githubWorkflowRepository.
+rekor The transparency log.
+rekor.url Where Rekor is.
+ctlog.url Where Rekor is.
+ctlog The logs and timestamps that vouch for a signature.
+pubkey The log's public key, in PEM.
+rekorPubKey Rekor's public key, in PEM.
+ctLogPubKey The certificate log's public key, in PEM.
+ignoreTlog The signature need not be in the transparency log.
+insecureIgnoreTlog The signature need not be in the transparency log.
+ignoreSCT The certificate need not be in the certificate log.
+insecureIgnoreSCT The certificate need not be in the certificate log.
+cosign.source Where the signatures are.
+tagPrefix What the tags of signatures begin with.
+trustedRoot A trusted_root.json, in place of TUF's.
+tuf The TUF repository that has the trusted root.
+mirror Its URL.
+root Its first root.json.
+root.data The file, in base64.
+root.path Not supported.
+attestations Signed statements about the image.
+attestations.type The statement's predicateType, or for Notary an artifactType.
+attestations.conditions Every such statement must meet these. They read its predicate's fields.
+predicateType The old name of type.
+intoto An in-toto statement, which cosign signs.
+intoto.type Its predicateType.
+referrer An artifact that refers to the image, which Notary signs.
+referrer.type Its artifactType.
+annotationDomain The prefix of the signature's annotations. The default is cosign.sigstore.dev.
+ignoreFields What may differ from the signed manifest.
+fields Paths with dots, such as spec.replicas.
+objects The objects for which they may differ. Without any, all.
+dryRun Not supported.
+enable Must be false.
 
 kubernetesResource Objects that are kept current by a watch.
 group The API group.

@@ -4,12 +4,15 @@
 
 #include "keelson/base/text.h"
 
+#include "apps/policy/engine/images/outcomes.h"
+
 namespace keelson::policy::serve {
 namespace {
 
 std::string_view boolean_label(bool value) { return value ? "true" : "false"; }
 
 std::string_view rule_type_label(const Rule& rule) {
+  if (is_about_images(rule)) return "imageVerify";
   if (rule.type() == RuleType::generate) return "generate";
   return rule.type() == RuleType::validate ? "validate" : "mutate";
 }

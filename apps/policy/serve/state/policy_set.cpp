@@ -79,8 +79,10 @@ bool is_seen_by_watch(const Rule& rule, const Interest& interest) {
 bool is_scanned(const Policy& policy, const Rule& rule) {
   // A scan tells whether a mutation of the CEL kinds has yet to be made. Kubernetes' own policies
   // are never reviewed here, so they are scanned even if they ask who the requester is.
-  const bool is_of_scanned_type = rule.type() == RuleType::validate ||
-                                  (rule.type() == RuleType::mutate && policy.is_cel_kind());
+  const bool is_of_scanned_type =
+      rule.type() == RuleType::validate ||
+      (rule.type() == RuleType::verify_images && !policy.is_cel_kind()) ||
+      (rule.type() == RuleType::mutate && policy.is_cel_kind());
   return policy.background && is_of_scanned_type &&
          (!rule.traits().reads_requester || policy.kind.ends_with("AdmissionPolicy")) &&
          std::ranges::any_of(rule.traits().interests, [](const Interest& interest) {

@@ -8,6 +8,7 @@
 #include "keelson/base/text.h"
 #include "keelson/expr/regex.h"
 
+#include "apps/policy/engine/images/outcomes.h"
 #include "apps/policy/engine/pod_controllers.h"
 
 namespace keelson::policy::serve {
@@ -39,7 +40,7 @@ Value shown_match(Value block) {
 Value classic_autogen_status(const Policy& policy) {
   std::vector<Value> rules;
   for (const auto& rule : policy.rules) {
-    if (!rule->name().starts_with("autogen-")) continue;
+    if (!rule->name().starts_with("autogen-") || is_secondary_pass(policy, *rule)) continue;
     Value shown = rule->traits().source.without("matchConditions");
     for (const std::string_view key : {"match", "exclude"}) {
       if (shown[key].is_map()) shown = shown.with(key, shown_match(shown[key]));

@@ -245,6 +245,15 @@ class NeedFinder {
         if (watches_lookups_) add_everywhere({"list", "watch"}, resources::config_maps());
       }
     }
+    if (const Value& secret = part["keys"]["secret"]; secret.is_map()) {
+      add({"get"}, resources::secrets(), secret["namespace"].as_string(),
+          secret["name"].as_string());
+    }
+    for (const std::string_view field : {"publicKeys", "kms"}) {
+      const std::vector<std::string_view> steps = split(trim(part[field].as_string()), '/');
+      if (steps.size() == 4 && steps[0] == "k8s:")
+        add({"get"}, resources::secrets(), steps[2], steps[3]);
+    }
     if (part["expression"].as_string().contains("resource")) {
       add_cel_lookups(part["expression"].as_string());
     }

@@ -117,7 +117,7 @@ Value policy_status(const Object& policy, const PolicyHealth& health, Timestamp 
   const bool may_generate = (kind.ends_with("ValidatingPolicy") && !kind.contains("Image")) ||
                             kind.ends_with("MutatingPolicy");
   if (may_generate) status = with_default(status, "generated", false);
-  if (!is_classic && !may_generate) return status;
+  if (!is_classic && !may_generate && !kind.contains("Image")) return status;
   const Value autogen = health.entry.policy ? autogen_status(*health.entry.policy) : Value::map();
   return status.with("autogen", autogen.weight() <= kMaxAutogenBytes ? autogen : Value::map());
 }

@@ -215,9 +215,36 @@ void check_rule_type(const Value& rule, const std::string& path, FieldErrors& er
   }
 }
 
+void check_attestor_fields(const Value& sets, const std::string& path, FieldErrors& errors) {
+  for (std::size_t i = 0; i < sets.items().size(); ++i) {
+    for (std::size_t j = 0; j < sets[i]["entries"].items().size(); ++j) {
+      const Value& keyless = sets[i]["entries"][j]["keyless"];
+      const std::string at = fmt::format("{}.attestors[{}].entries[{}].keyless", path, i, j);
+      if (keyless["rekor"].is_map() && keyless["rekor"]["url"].as_string().empty()) {
+        errors.invalid(at, keyless, "An URL is required");
+      } else if (keyless.is_map() && !keyless["rekor"].is_map() && !keyless.contains("roots")) {
+        errors.invalid(at, keyless, "Either Rekor URL or roots are required");
+      }
+    }
+  }
+}
+
+// The compiler refuses what else Kyverno refuses in verifyImages.
+void check_image_fields(const Value& items, const std::string& path, FieldErrors& errors) {
+  for (std::size_t i = 0; i < items.items().size(); ++i) {
+    const std::string at = fmt::format("{}.verifyImages[{}]", path, i);
+    check_attestor_fields(items[i]["attestors"], at, errors);
+    for (std::size_t j = 0; j < items[i]["attestations"].items().size(); ++j) {
+      check_attestor_fields(items[i]["attestations"][j]["attestors"],
+                            fmt::format("{}.attestations[{}]", at, j), errors);
+    }
+  }
+}
+
 void check_rule_fields(const Value& rule, const std::string& path, std::string_view ns,
                        const ApiResources& api, FieldErrors& errors) {
   check_rule_type(rule, path, errors);
+  check_image_fields(rule["verifyImages"], path, errors);
   if (excludes_all_it_matches(rule["match"], rule["exclude"])) {
     errors.invalid(path, rule, "Rule is matching an empty set");
   }

@@ -137,6 +137,17 @@ void warn_of_operators(const Value& validate, std::vector<std::string>& warnings
   }
 }
 
+void warn_of_predicate_types(const Value& rule, std::vector<std::string>& warnings) {
+  for (const Value& item : rule["verifyImages"].items()) {
+    for (const Value& attestation : item["attestations"].items()) {
+      if (attestation["predicateType"].as_string().empty()) continue;
+      warnings.push_back(fmt::format(
+          "predicateType has been deprecated use 'type: {0}' instead of 'predicateType: {0}'",
+          attestation["predicateType"].as_string()));
+    }
+  }
+}
+
 void warn_of_subresources(const Value& rule, std::vector<std::string>& warnings) {
   std::string kinds = to_json(rule["mutate"]["targets"]);
   for (const std::string_view block : {"match", "exclude"}) {
@@ -196,6 +207,7 @@ Result<> check_classic_policy(const Value& policy, const ApiResources& api,
     warn_of_actions(validate["failureAction"], validate["failureActionOverrides"], warnings);
     warn_of_subresources(rules[i], warnings);
     warn_of_operators(validate, warnings);
+    warn_of_predicate_types(rules[i], warnings);
     const Value& mutate = rules[i]["mutate"];
     // A rule that runs when its policy changes has no request, and so no user.
     if (mutate.size() > 0 && !in_background && to_json(spec).contains("{{") &&

@@ -64,7 +64,7 @@ TEST_F(Serve, CelPoliciesThatCannotRunAreRefused) {
   EXPECT_TRUE(refusal("ValidatingPolicy", "validations: [{expression: 'a +'}]").contains(" ^"));
   EXPECT_TRUE(refusal("DeletingPolicy", "schedule: soon").contains("spec.schedule"));
   EXPECT_TRUE(
-      refusal("ImageValidatingPolicy", "").contains("ImageValidatingPolicy is not supported"));
+      refusal("ImageValidatingPolicy", "attestors: [{name: a}]").contains("spec.attestors[0]"));
 }
 
 TEST_F(Serve, CelPoliciesGenerateAndMutateWhatExists) {
