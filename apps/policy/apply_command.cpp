@@ -9,7 +9,7 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/apply/job.h"
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 
 namespace keelson::policy {
 namespace {

@@ -1,5 +1,5 @@
 #include "apps/policy/engine/gzip.h"
-#include "apps/policy/engine/images/signed_manifest.h"
+#include "apps/policy/engine/verify/signed_manifest.h"
 #include "tests/fuzz/targets.h"
 
 namespace keelson::fuzz {

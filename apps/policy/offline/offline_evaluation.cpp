@@ -2,7 +2,7 @@
 
 #include "apps/policy/engine/cel/cel_policy.h"
 #include "apps/policy/engine/compile/compile.h"
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/engine/rewrite.h"
 
 namespace keelson::policy {

@@ -5,7 +5,7 @@
 #include "apps/policy/engine/cel/cel_exception.h"
 #include "apps/policy/engine/cel/schedule.h"
 #include "apps/policy/engine/cel/validations.h"
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 
 namespace keelson::policy {
 namespace {

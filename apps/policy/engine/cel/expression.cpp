@@ -6,8 +6,8 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/engine/cel/image_library.h"
 #include "apps/policy/engine/cel/libraries.h"
-#include "apps/policy/engine/images/image_library.h"
 
 namespace keelson::policy {
 namespace {

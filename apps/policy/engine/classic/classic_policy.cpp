@@ -8,7 +8,7 @@
 #include "apps/policy/engine/classic/autogen.h"
 #include "apps/policy/engine/classic/classic_rule.h"
 #include "apps/policy/engine/classic/shapes.h"
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 
 namespace keelson::policy {
 namespace {

@@ -1,7 +1,5 @@
 #include "apps/policy/engine/images/query.h"
 
-#include "apps/policy/engine/cluster.h"
-
 namespace keelson::policy {
 namespace {
 
@@ -37,10 +35,6 @@ class QueryName {
 };
 
 }  // namespace
-
-Result<ImageAnswer> Cluster::image(const ImageQuery& /*query*/) {
-  return Error("no registry is read here", kNoRegistry);
-}
 
 std::string ImageQuery::name() const {
   QueryName name;

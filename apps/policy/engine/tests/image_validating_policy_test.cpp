@@ -47,8 +47,9 @@ TEST_F(ImageValidatingPolicy, PinsAndThenCountsSigners) {
   EXPECT_TRUE(judge(kAllSigned, "down.io/app@<a>").starts_with("error: failed to evaluate policy"));
   EXPECT_EQ(judge(kAllSigned, "r.io/app:good", "validationConfigurations: {mutateDigest: false}"),
             "fail: image r.io/app:good does not have a digest");
-  EXPECT_EQ(judge(kAllSigned, "r.io/app:bare", "matchConditions: [{name: n, expression: 'false'}]"),
-            "");
+  EXPECT_EQ(
+      judge(kAllSigned, "r.io/app:bare", "matchConditions: [{name: never, expression: 'false'}]"),
+      "");
 }
 
 TEST_F(ImageValidatingPolicy, LetsNoImageEscapeByBeingPinned) {
@@ -61,8 +62,8 @@ TEST_F(ImageValidatingPolicy, LetsNoImageEscapeByBeingPinned) {
 
 TEST_F(ImageValidatingPolicy, GivesOnlyVerifiedPayloads) {
   signed_by = scripted_yaml(
-      R"({'<a>': {authority: [{predicateType: sbom, predicate: {n: 2}}], 'KEY1': [
-      {predicateType: 'https://cosign.sigstore.dev/attestation/vuln/v1', predicate: {n: 1}}],
+      R"({'<a>': {authority: [{predicateType: sbom, predicate: {count: 2}}], 'KEY1': [
+      {predicateType: 'https://cosign.sigstore.dev/attestation/vuln/v1', predicate: {count: 1}}],
       'KEY2': [{predicateType: other}]}})");
   const auto with = [&](const std::string& attestation, const std::string& attestor,
                         const std::string& test) {
@@ -72,11 +73,11 @@ TEST_F(ImageValidatingPolicy, GivesOnlyVerifiedPayloads) {
                     attestation, attestor, test),
         "r.io/app:good");
   };
-  EXPECT_EQ(with("scan", "one", "predicate.n == 1"), "pass: success");
-  EXPECT_EQ(with("sbom", "notary", "n == 2"), "pass: success");
-  EXPECT_EQ(with("scan", "two", "n == 1"), "fail: no");
+  EXPECT_EQ(with("scan", "one", "predicate.count == 1"), "pass: success");
+  EXPECT_EQ(with("sbom", "notary", "count == 2"), "pass: success");
+  EXPECT_EQ(with("scan", "two", "count == 1"), "fail: no");
   EXPECT_TRUE(
-      judge("extractPayload(images.containers[0], attestations.sbom).n == 2", "r.io/app:good")
+      judge("extractPayload(images.containers[0], attestations.sbom).count == 2", "r.io/app:good")
           .contains("must first verify sbom"));
 }
 

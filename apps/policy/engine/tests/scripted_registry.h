@@ -8,7 +8,7 @@
 #include "keelson/value/yaml.h"
 
 #include "apps/policy/engine/compile/compile.h"
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/engine/images/query.h"
 #include "apps/policy/engine/rewrite.h"
 

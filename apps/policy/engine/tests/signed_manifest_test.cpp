@@ -1,4 +1,4 @@
-#include "apps/policy/engine/images/signed_manifest.h"
+#include "apps/policy/engine/verify/signed_manifest.h"
 
 #include "apps/policy/engine/gzip.h"
 #include "apps/policy/engine/tests/scripted_registry.h"

@@ -1,6 +1,6 @@
 #include "apps/policy/engine/variables/context_entry.h"
 
-#include "apps/policy/engine/images/image_lookup.h"
+#include "apps/policy/engine/image_lookup.h"
 #include "apps/policy/engine/variables/url_text.h"
 #include "apps/policy/engine/variables/variables.h"
 

@@ -5,9 +5,9 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
-#include "apps/policy/engine/images/found_images.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/engine/variables/context_entry.h"
+#include "apps/policy/engine/variables/found_images.h"
 #include "apps/policy/engine/variables/provenance.h"
 
 namespace keelson::policy {

@@ -4,7 +4,7 @@
 
 #include "keelson/base/metrics.h"
 
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/serve/background/mutations.h"
 #include "apps/policy/serve/background/report_contents.h"
 #include "apps/policy/serve/background/report_updates.h"

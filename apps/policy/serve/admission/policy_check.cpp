@@ -6,7 +6,7 @@
 
 #include "apps/policy/engine/classic/cleanup_policy.h"
 #include "apps/policy/engine/compile/compile.h"
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/engine/kyverno_refusal.h"
 #include "apps/policy/serve/admission/background_check.h"
 #include "apps/policy/serve/state/global_entries.h"

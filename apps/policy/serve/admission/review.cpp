@@ -6,7 +6,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/yaml.h"
 
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/background/reports.h"

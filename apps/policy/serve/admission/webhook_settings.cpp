@@ -4,7 +4,7 @@
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/cel/type_check.h"
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/engine/rewrite.h"
 #include "apps/policy/engine/wildcard.h"
 #include "apps/policy/serve/admission/webhooks.h"

@@ -7,7 +7,7 @@
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/engine/wildcard.h"
 #include "apps/policy/serve/admission/api_versions.h"
 #include "apps/policy/serve/admission/webhook_settings.h"

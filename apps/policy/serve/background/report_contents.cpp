@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "apps/policy/engine/generated.h"
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/engine/report.h"
 #include "apps/policy/serve/background/reports.h"
 

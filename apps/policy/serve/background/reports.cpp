@@ -4,7 +4,7 @@
 
 #include "keelson/base/backoff.h"
 
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/serve/background/report_contents.h"
 #include "apps/policy/serve/background/result_events.h"
 #include "apps/policy/serve/state/kyverno_metrics.h"

@@ -4,7 +4,7 @@
 
 #include "keelson/base/text.h"
 
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 
 namespace keelson::policy::serve {
 namespace {

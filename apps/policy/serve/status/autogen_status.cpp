@@ -8,7 +8,7 @@
 #include "keelson/base/text.h"
 #include "keelson/expr/regex.h"
 
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 #include "apps/policy/engine/pod_controllers.h"
 
 namespace keelson::policy::serve {

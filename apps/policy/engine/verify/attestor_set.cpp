@@ -1,11 +1,11 @@
-#include "apps/policy/engine/images/attestor_set.h"
+#include "apps/policy/engine/verify/attestor_set.h"
 
 #include <algorithm>
 
 #include "keelson/base/text.h"
 #include "keelson/expr/regex.h"
 
-#include "apps/policy/engine/images/image_lookup.h"
+#include "apps/policy/engine/image_lookup.h"
 
 namespace keelson::policy {
 namespace {
@@ -195,12 +195,6 @@ Tally tally_attestors(const Value& set, const std::string& path, const Attestor&
     tally.problems.push_back(held.error());
   }
   return tally;
-}
-
-std::map<std::string, std::string> texts_by_key(const Value& map) {
-  std::map<std::string, std::string> texts;
-  for (const Member& member : map.members()) texts.emplace(member.name(), as_text(member.value));
-  return texts;
 }
 
 }  // namespace keelson::policy

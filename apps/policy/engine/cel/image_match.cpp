@@ -1,4 +1,4 @@
-#include "apps/policy/engine/images/image_match.h"
+#include "apps/policy/engine/cel/image_match.h"
 
 #include <algorithm>
 

@@ -3,9 +3,9 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/cel/cel_rule.h"
+#include "apps/policy/engine/cel/image_library.h"
 #include "apps/policy/engine/cel/validations.h"
-#include "apps/policy/engine/images/found_images.h"
-#include "apps/policy/engine/images/image_library.h"
+#include "apps/policy/engine/variables/found_images.h"
 #include "apps/policy/engine/wildcard.h"
 
 namespace keelson::policy {

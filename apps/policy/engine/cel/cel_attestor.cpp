@@ -1,10 +1,9 @@
-#include "apps/policy/engine/images/cel_attestor.h"
+#include "apps/policy/engine/cel/cel_attestor.h"
 
 #include "keelson/base/text.h"
 #include "keelson/expr/regex.h"
 
-#include "apps/policy/engine/images/attestor_set.h"
-#include "apps/policy/engine/images/image_lookup.h"
+#include "apps/policy/engine/image_lookup.h"
 
 namespace keelson::policy {
 

@@ -1,4 +1,4 @@
-#include "apps/policy/engine/images/outcomes.h"
+#include "apps/policy/engine/image_outcomes.h"
 
 #include <algorithm>
 

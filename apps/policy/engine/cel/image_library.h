@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "apps/policy/engine/images/cel_attestor.h"
-#include "apps/policy/engine/images/image_lookup.h"
-#include "apps/policy/engine/images/image_match.h"
+#include "apps/policy/engine/cel/cel_attestor.h"
+#include "apps/policy/engine/cel/image_match.h"
+#include "apps/policy/engine/image_lookup.h"
 
 namespace keelson::policy {
 

@@ -1,4 +1,4 @@
-#include "apps/policy/engine/images/image_library.h"
+#include "apps/policy/engine/cel/image_library.h"
 
 #include <array>
 

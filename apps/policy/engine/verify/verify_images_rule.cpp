@@ -3,8 +3,8 @@
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/classic/classic_rule.h"
-#include "apps/policy/engine/images/image_check.h"
 #include "apps/policy/engine/validate/failure_action.h"
+#include "apps/policy/engine/verify/image_check.h"
 
 namespace keelson::policy {
 namespace {

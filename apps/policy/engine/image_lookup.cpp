@@ -1,4 +1,4 @@
-#include "apps/policy/engine/images/image_lookup.h"
+#include "apps/policy/engine/image_lookup.h"
 
 #include "keelson/base/text.h"
 
@@ -98,6 +98,12 @@ RegistryCredentials credentials_of(const Value& written) {
   return {.allows_insecure = written["allowInsecureRegistry"].as_bool(),
           .providers = field["providers"].texts(),
           .secrets = field["secrets"].texts()};
+}
+
+std::map<std::string, std::string> texts_by_key(const Value& map) {
+  std::map<std::string, std::string> texts;
+  for (const Member& member : map.members()) texts.emplace(member.name(), member.value.as_string());
+  return texts;
 }
 
 Result<> check_key(const Field& key) {

@@ -1,4 +1,4 @@
-#include "apps/policy/engine/images/found_images.h"
+#include "apps/policy/engine/variables/found_images.h"
 
 #include "keelson/base/text.h"
 #include "keelson/value/patch.h"

@@ -1,12 +1,12 @@
-#include "apps/policy/engine/images/image_check.h"
+#include "apps/policy/engine/verify/image_check.h"
 
 #include <algorithm>
 
 #include "keelson/base/text.h"
 
 #include "apps/policy/engine/classic/match.h"
-#include "apps/policy/engine/images/attestor_set.h"
 #include "apps/policy/engine/rewrite.h"
+#include "apps/policy/engine/verify/attestor_set.h"
 #include "apps/policy/engine/wildcard.h"
 
 namespace keelson::policy {

@@ -4,10 +4,10 @@
 #include "keelson/value/json.h"
 
 #include "apps/policy/engine/classic/classic_rule.h"
-#include "apps/policy/engine/images/attestor_set.h"
-#include "apps/policy/engine/images/image_lookup.h"
-#include "apps/policy/engine/images/signed_manifest.h"
+#include "apps/policy/engine/image_lookup.h"
 #include "apps/policy/engine/validate/failure_action.h"
+#include "apps/policy/engine/verify/attestor_set.h"
+#include "apps/policy/engine/verify/signed_manifest.h"
 
 namespace keelson::policy {
 namespace {

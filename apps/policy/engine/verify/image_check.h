@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "apps/policy/engine/classic/guard.h"
-#include "apps/policy/engine/images/found_images.h"
-#include "apps/policy/engine/images/image_lookup.h"
+#include "apps/policy/engine/image_lookup.h"
+#include "apps/policy/engine/variables/found_images.h"
 
 namespace keelson::policy {
 

@@ -45,6 +45,4 @@ struct Tally {
 Tally tally_attestors(const Value& set, const std::string& path, const Attestor& common,
                       const std::function<Result<>(const AttestorEntry&)>& check);
 
-std::map<std::string, std::string> texts_by_key(const Value& map);
-
 }  // namespace keelson::policy

@@ -38,6 +38,9 @@ class ImageLookup {
 // From `imageRegistryCredentials` or `credentials`.
 RegistryCredentials credentials_of(const Value& written);
 
+// From `annotations` or `additionalExtensions`.
+std::map<std::string, std::string> texts_by_key(const Value& map);
+
 // Refuses a key that is neither in PEM nor in a Secret, and says what it is instead.
 Result<> check_key(const Field& key);
 
