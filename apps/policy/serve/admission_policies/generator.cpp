@@ -304,11 +304,21 @@ bool tells_all_policies(const GeneratorConfig& config) {
   return config.settings.kyverno_compat && config.generates_validating;
 }
 
+// A takeover does not rewrite every policy's status only to say that nothing was asked for.
+bool is_left_as_found(const Object& policy, Timestamp started) {
+  const Value& status = policy["status"];
+  const Value& told =
+      status[policy.kind() == "ClusterPolicy" ? "validatingadmissionpolicy" : "conditionStatus"];
+  const auto created = parse_timestamp(policy.metadata()["creationTimestamp"].as_string());
+  return !concerns_generator(policy, false) && told["message"].as_string().empty() && created &&
+         *created + 1s < started;
+}
+
 Task<Result<Plan>> reconcile_admission_policy(Key key, View view, Client client,
                                               GeneratorConfig config) {
   const std::optional<Object> policy = view.get(view.resource(), key);
   // The garbage collector deletes what a deleted policy owned.
-  if (!policy || policy->is_deleting() ||
+  if (!policy || policy->is_deleting() || is_left_as_found(*policy, config.started) ||
       !concerns_generator(*policy, tells_all_policies(config))) {
     co_return Plan();
   }
@@ -339,6 +349,7 @@ Controller generator_for(const Resource& policies, const PolicySet& policy_set,
 }  // namespace
 
 Task<> keep_admission_policies(Runtime* runtime, GeneratorConfig config) {
+  config.started = runtime->time();
   for (std::shared_ptr<const PolicySet> policy_set;;) {
     policy_set = co_await config.policies.next(policy_set);
     std::vector<Controller> controllers;

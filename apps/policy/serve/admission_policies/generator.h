@@ -17,6 +17,8 @@ struct GeneratorConfig {
   // Which kinds it generates. The webhook enforces a policy that asks for another.
   bool generates_validating = true;
   bool generates_mutating = true;
+  // Set by keep_admission_policies().
+  Timestamp started = {};
 
   bool generates(std::string_view policy_kind) const {
     return policy_kind == "MutatingPolicy" ? generates_mutating : generates_validating;
