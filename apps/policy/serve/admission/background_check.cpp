@@ -176,12 +176,18 @@ class BackgroundCheck {
     const Result<Resource> resource = cluster_.api().require(spec.api_version, kind.kind);
     if (!resource) return kyverno_refuses(resource.error().message());
     KEELSON_CHECK(check_scope(spec, *resource));
-    std::vector<std::string_view> verbs = {"list", "watch", "get", "create"};
+    std::vector<std::string_view> verbs = {"get", "create"};
     if (rule.traits().synchronizes) {
       verbs.insert(verbs.end(),
                    {policy_.uses_server_side_apply ? "patch" : edit_verb(settings_), "delete"});
     }
-    return check_rights(*resource, kind.subresource, spec.ns, "", verbs);
+    Result<> watches = check_rights(*resource, "", "", "", {"list", "watch"});
+    const Result<> writes = check_rights(*resource, kind.subresource, spec.ns, "", verbs);
+    if (!watches && !settings_.kyverno_compat) return watches;
+    KEELSON_CHECK(writes);
+    // Kyverno does not watch its targets, and accepts the policy. It will not be Ready.
+    if (!watches) warnings_.push_back(watches.error().message());
+    return {};
   }
 
   Result<> check_confinement(const TargetSpec& spec) {

@@ -135,6 +135,16 @@ spec:
     metadata: {name: forbidden}, spec: {rules: [{name: r, match: {resources: {kinds: [Pod]}},
       mutate: {targets: [{apiVersion: v1, kind: Node}], patchStrategicMerge: {spec: {}}}}]}})");
   EXPECT_TRUE(message_of(forbidden).contains("may not update nodes")) << forbidden.body;
+  create(R"({apiVersion: rbac.authorization.k8s.io/v1, kind: Role,
+    metadata: {name: alike, namespace: alike},
+    rules: [{apiGroups: [""], resources: [replicationcontrollers], verbs: [get, create]}]})");
+  create(R"({apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
+    metadata: {name: alike, namespace: alike}, roleRef: {kind: Role, name: alike},
+    subjects: [{kind: ServiceAccount, namespace: keelson, name: keelson-policy}]})");
+  constexpr std::string_view kUnwatched = R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy,
+    metadata: {name: unwatched}, spec: {rules: [{name: r, match: {resources: {kinds: [ConfigMap]}},
+      generate: {apiVersion: v1, kind: ReplicationController, namespace: alike, name: a}}]}})";
+  EXPECT_SOON(try_create(kUnwatched, "?dryRun=All").ok());
   remove("clusterpolicies/alike");
   EXPECT_SOON(!exists("configmaps/alike/copy"));
   EXPECT_EQ(value_of("alike", "source"), "theirs");
