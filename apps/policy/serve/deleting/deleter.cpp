@@ -15,6 +15,7 @@
 #include "apps/policy/serve/background/reports.h"
 #include "apps/policy/serve/deleting/takeover.h"
 #include "apps/policy/serve/state/events.h"
+#include "apps/policy/serve/status/access_reviews.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -58,6 +59,11 @@ class DeletionRun {
 
   Task<Result<Plan>> run() {
     if (!is_cleanup()) KEELSON_CO_CHECK(co_await load_exceptions());
+    if (config_->settings.kyverno_compat) {
+      KEELSON_CO_TRY(const std::optional<UserInfo> account,
+                     co_await find_cleanup_account(client_, config_->settings.ns));
+      if (account) kyvernos_rights_.emplace(client_, account);
+    }
     std::set<std::string> listed;
     for (const Interest& interest : entry_.policy->rules.front()->traits().interests) {
       std::vector<Resource> resources = watchable(*policy_set_->api, interest);
@@ -140,6 +146,10 @@ class DeletionRun {
         co_await is_to_be_deleted(request_about(object, resource, Operation::create));
     if (!is_chosen) warn_about(object, is_chosen.error());
     if (!is_chosen.value_or(false)) co_return {};
+    if (const Result<> allowed = co_await check_kyvernos_right(object, resource); !allowed) {
+      warn_about(object, allowed.error());
+      co_return {};
+    }
     if (has_changed())
       co_return fail("the policy or the exceptions may have changed during the run");
     if (is_filtered(object, resource)) {
@@ -147,6 +157,19 @@ class DeletionRun {
       co_return {};
     }
     co_return co_await remove(object, resource);
+  }
+
+  // A policy that has never been able to delete must not begin to, only because keelson took over.
+  Task<Result<>> check_kyvernos_right(Object object, Resource resource) {
+    if (!kyvernos_rights_) co_return {};
+    const std::vector<Need> needs = {{.right = {.group = resource.group,
+                                                .resource = resource.plural,
+                                                .ns = std::string(object.ns()),
+                                                .name = std::string(object.name()),
+                                                .verb = "delete"}}};
+    KEELSON_CO_CHECK(co_await kyvernos_rights_->ask(needs));
+    if (kyvernos_rights_->lacking(needs).empty()) co_return {};
+    co_return fail("the account of Kyverno's cleanup controller may not delete it");
   }
 
   // Kyverno asks its filters with the kind in place of a subresource, so "Pod/*" keeps a Pod too.
@@ -275,6 +298,7 @@ class DeletionRun {
   std::shared_ptr<const PolicySet> policy_set_;
   PolicySet::Entry entry_;
   Exceptions exceptions_;
+  std::optional<AccessReviews> kyvernos_rights_;
   LookupResults lookups_;
   Plan plan_;
   std::size_t warnings_ = 0;

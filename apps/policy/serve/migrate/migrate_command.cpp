@@ -8,6 +8,7 @@
 #include "keelson/async/loop.h"
 #include "keelson/base/text.h"
 
+#include "apps/policy/serve/deleting/takeover.h"
 #include "apps/policy/serve/migrate/assessment.h"
 #include "apps/policy/serve/status/access_reviews.h"
 
@@ -26,10 +27,7 @@ Task<Result<>> check_installed_rights(Client client, std::string ns, Assessment*
   const Result<Object> account =
       co_await client.get(resources::service_accounts(), Key(ns, kProgramName));
   if (!account) co_return account.error().code() == 404 ? Result<>() : account.error();
-  AccessReviews reviews(
-      client, UserInfo{.name = fmt::format("system:serviceaccount:{}:{}", ns, kProgramName),
-                       .groups = {"system:authenticated", "system:serviceaccounts",
-                                  "system:serviceaccounts:" + ns}});
+  AccessReviews reviews(client, service_account_user(ns, kProgramName));
   for (const Assessment::Runnable& policy : assessment->policies) {
     KEELSON_CO_CHECK(co_await reviews.ask(policy.needs));
     for (const Need::Purpose purpose : {Need::Purpose::rules, Need::Purpose::reports}) {
@@ -40,6 +38,25 @@ Task<Result<>> check_installed_rights(Client client, std::string ns, Assessment*
           .push_back(fmt::format("{} {}, as keelson may not {}", policy.name,
                                  stops ? "does not work" : "lacks reports", lacking));
     }
+  }
+  co_return {};
+}
+
+// Finds the policies that only a lack of rights has kept from deleting.
+Task<Result<>> check_idle_deletions(Client client, std::string ns, Assessment* assessment) {
+  KEELSON_CO_TRY(const std::optional<UserInfo> account, co_await find_cleanup_account(client, ns));
+  if (!account) co_return {};
+  AccessReviews reviews(client, account);
+  for (const Assessment::Runnable& policy : assessment->policies) {
+    if (!policy.name.contains("DeletingPolicy ") && !policy.name.contains("CleanupPolicy "))
+      continue;
+    KEELSON_CO_CHECK(co_await reviews.ask(policy.needs));
+    const std::string lacking = describe_needs(reviews.lacking(policy.needs), Need::Purpose::rules);
+    if (lacking.empty()) continue;
+    assessment->differences.push_back(
+        fmt::format("{} may BEGIN TO DELETE once Kyverno is uninstalled, whose cleanup controller "
+                    "may not {}",
+                    policy.name, lacking));
   }
   co_return {};
 }
@@ -59,6 +76,7 @@ Task<Result<Assessment>> assess_cluster(MigrateOptions options) {
   }
   Assessment assessment = assess(installation, options.serve_flags);
   KEELSON_CO_CHECK(co_await check_installed_rights(client, options.ns, &assessment));
+  KEELSON_CO_CHECK(co_await check_idle_deletions(client, options.ns, &assessment));
   co_return assessment;
 }
 

@@ -134,6 +134,25 @@ TEST_F(Serve, ADeletingPolicyDeletesOnlyWhatItIsSureOfWhenItIsDue) {
   EXPECT_FALSE(exists("configmaps/unswept/old"));
   EXPECT_TRUE(exists("configmaps/kube-system/old"));
   EXPECT_EQ(metric("keelson_policy_deletions_total"), 3);
+
+  // With the flag, it deletes no more than Kyverno's cleanup controller may while that is there.
+  stop();
+  start({"--kyverno-compat"});
+  create(R"({apiVersion: v1, kind: ServiceAccount,
+             metadata: {name: kyverno-cleanup-controller, namespace: keelson}})");
+  create_map("unswept", "old", "{v: old}", "{for: swept}");
+  make_due("deletingpolicies/swept");
+  EXPECT_TRUE(exists("configmaps/unswept/old"));
+  const auto findings =
+      testing::run({.command = {KEELSON_BINARY, "policy", "migrate", "--namespace=keelson",
+                                "--kubeconfig=" + cluster().kubeconfig()}});
+  EXPECT_TRUE(findings->output.contains("DeletingPolicy swept may BEGIN TO DELETE"))
+      << findings->output << findings->errors;
+  remove("serviceaccounts/keelson/kyverno-cleanup-controller");
+  make_due("deletingpolicies/swept");
+  EXPECT_FALSE(exists("configmaps/unswept/old"));
+  stop();
+  start();
 }
 
 TEST_F(Serve, APolicyOnOneApiVersionJudgesTheOthersOnce) {
