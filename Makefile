@@ -42,6 +42,7 @@ run: build
 
 bench: build
 	@scripts/setup.sh test bench
+	@cmake --build $(BUILD) --parallel $(JOBS) --target signed_registry
 	@python3 -m bench --keelson $(BUILD)/keelson $(ARGS)
 
 # Kyverno's cluster tests. TESTS, CHAINSAW and KYVERNO_SOURCE are paths.

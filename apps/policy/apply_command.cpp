@@ -10,6 +10,7 @@
 
 #include "apps/policy/apply/job.h"
 #include "apps/policy/engine/image_outcomes.h"
+#include "apps/policy/registry/options.h"
 
 namespace keelson::policy {
 namespace {
@@ -30,6 +31,8 @@ struct ApplyFlags {
 
   bool cluster = false;
   ClusterScan scan;
+  bool registry = false;
+  registry::Options images;
 
   std::string output;
   std::string format = "yaml";
@@ -47,7 +50,6 @@ struct ApplyFlags {
   // Flags of the Kyverno CLI that are accepted and have no effect here.
   bool unused_switch = false;
   std::int64_t unused_number = 0;
-  bool registry = false;
   std::string git_branch;
   std::string git_user;
   std::string git_password;
@@ -78,7 +80,6 @@ Result<Presentation> presentation_of(const ApplyFlags& flags) {
 }
 
 Result<> check_flags(const ApplyFlags& flags, const std::vector<std::string>& policies) {
-  if (flags.registry) return fail("--registry is not supported");
   if (!flags.git_branch.empty()) return fail("--git-branch is not supported; clone it first");
   if (!flags.git_user.empty() || !flags.git_password.empty()) {
     return fail("--username and --password are not supported; clone the repository first");
@@ -130,6 +131,8 @@ Result<Job> load_job(const ApplyFlags& flags, const std::vector<std::string>& po
                  .namespaces = offline.values.namespaces(),
                  .is_whole = !flags.context_file.empty(),
                  .images = context.images};
+  KEELSON_TRY(job.cluster.registries,
+              Registries::start(flags.images, flags.registry, flags.explain));
   return job;
 }
 
@@ -246,7 +249,7 @@ Result<int> apply_policies(const ApplyFlags& flags, const std::vector<std::strin
 
 std::vector<Flag> flags_of(ApplyFlags& flags) {
   Presentation& shown = flags.presentation;
-  return {
+  std::vector<Flag> all = {
       {"resource", &flags.resources, "Files or folders of resources; - is standard input", 'r',
        true},
       {"resources", &flags.resources, "The same", 0, true},
@@ -289,13 +292,15 @@ std::vector<Flag> flags_of(ApplyFlags& flags) {
       {"concurrent", &flags.unused_number, "No effect"},
       {"batch-size", &flags.unused_number, "No effect"},
       {"show-performance", &flags.unused_switch, "No effect"},
-      {"registry", &flags.registry, "Not supported"},
+      {"registry", &flags.registry, "Read images' metadata, and use Docker's logins"},
       {"git-branch", &flags.git_branch, "Not supported", 'b'},
       {"username", &flags.git_user, "Not supported"},
       {"password", &flags.git_password, "Not supported"},
       {"http-payload", &flags.http_payloads, "Not supported"},
       {"envoy-payload", &flags.envoy_payloads, "Not supported"},
   };
+  std::ranges::move(flags.images.common_flags(), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace

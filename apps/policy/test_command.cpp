@@ -5,6 +5,7 @@
 
 #include "keelson/base/text.h"
 
+#include "apps/policy/registry/options.h"
 #include "apps/policy/suite/formats.h"
 
 namespace keelson::policy {
@@ -16,6 +17,7 @@ struct TestFlags {
   std::string format;
   std::string git_branch;
   bool registry = false;
+  registry::Options images;
   bool fail_only = false;
   bool remove_colour = false;
   bool detailed = false;
@@ -26,7 +28,6 @@ struct TestFlags {
 };
 
 Result<SuiteOptions> suite_options(const TestFlags& flags) {
-  if (flags.registry) return fail("--registry is not supported");
   if (!flags.git_branch.empty()) return fail("--git-branch is not supported; clone it first");
   if (std::ranges::count(split("|json|yaml|markdown|junit", '|'), flags.format) == 0) {
     return fail("--output-format takes json, yaml, markdown or junit, not {}", quote(flags.format));
@@ -47,9 +48,10 @@ Result<SuiteOptions> suite_options(const TestFlags& flags) {
 
 class TestRun {
  public:
-  TestRun(const TestFlags& flags, SuiteOptions options)
+  TestRun(const TestFlags& flags, SuiteOptions options, Registries registries)
       : flags_(flags),
         options_(std::move(options)),
+        registries_(std::move(registries)),
         // With an output format, standard output holds only that document, and progress goes to
         // standard error.
         commentary_(flags.format.empty() ? stdout : stderr) {}
@@ -100,6 +102,7 @@ class TestRun {
 
   Result<> run_test(const Document& test) {
     KEELSON_TRY(Suite suite, Suite::load(test));
+    suite.cluster.registries = registries_;
     suite.offline.explain = flags_.explain;
     suite.offline.kyverno_compat = flags_.kyverno_compat;
     KEELSON_TRY(SuiteOutcome outcome, run_suite(suite, options_));
@@ -127,6 +130,7 @@ class TestRun {
 
   const TestFlags& flags_;
   SuiteOptions options_;
+  Registries registries_;
   std::FILE* commentary_;
   std::vector<Row> rows_;
 };
@@ -139,7 +143,9 @@ Result<int> run_tests(const TestFlags& flags, const std::vector<std::string>& fo
     if (flags.require_tests || flags.strict) return fail("no {} was found", flags.file_name);
     print("No test yamls available\n", stderr);
   }
-  TestRun run(flags, std::move(options));
+  KEELSON_TRY(Registries registries,
+              Registries::start(flags.images, flags.registry, flags.explain));
+  TestRun run(flags, std::move(options), std::move(registries));
   for (const std::string& file : files) run.run_file(file);
   if (run.is_empty() && (flags.require_tests || flags.strict)) {
     return fail("--test-case-selector chooses no result");
@@ -151,7 +157,7 @@ Result<int> run_tests(const TestFlags& flags, const std::vector<std::string>& fo
 
 Command test_command() {
   const auto flags = std::make_shared<TestFlags>();
-  return {
+  Command command = {
       .name = "test",
       .summary = "Run the kyverno-test.yaml suites in some folders",
       .examples =
@@ -172,12 +178,14 @@ Command test_command() {
               {"explain", &flags->explain, "Show why each rule matched, and its variables"},
               {"kyverno-compat", &flags->kyverno_compat,
                "Evaluate as `serve --kyverno-compat` does"},
-              {"registry", &flags->registry, "Not supported"},
+              {"registry", &flags->registry, "Read images' metadata, and use Docker's logins"},
               {"git-branch", &flags->git_branch, "Not supported", 'b'},
           },
       .run =
           [flags](const std::vector<std::string>& folders) { return run_tests(*flags, folders); },
   };
+  std::ranges::move(flags->images.common_flags(), std::back_inserter(command.flags));
+  return command;
 }
 
 }  // namespace keelson::policy

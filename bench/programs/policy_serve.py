@@ -22,8 +22,8 @@ RATE = 2_000
 DISTINCT_PODS = 100
 
 
-def serve(bench: Bench, plane: ControlPlane, port: int) -> Process:
-    status = free_port()
+def serve(bench: Bench, plane: ControlPlane, port: int, status: int = 0) -> Process:
+    status = status or free_port()
     process = plane.start(
         [
             *(bench.keelson, "policy", "serve", "--namespace=keelson"),

@@ -72,6 +72,18 @@ policy:
      "*.apps", "*.batch", "*.autoscaling", "*.policy", "*.networking.k8s.io"]
   # What they may also generate, change in the background or delete.
   writableKinds: [configmaps, limitranges, resourcequotas, networkpolicies.networking.k8s.io]
+  # For policies about images. The other settings in docs/images.md go into extraArgs.
+  images:
+    # Secrets in the release's namespace, with which every cluster-wide policy logs in.
+    pullSecrets: []
+    # Those there that policies name, for keys or logins. With kyvernoCompat, all are readable.
+    readableSecrets: []
+    # Lets keelson log in with a Pod's own imagePullSecrets. It may then get every Secret.
+    readsPodPullSecrets: false
+    # A ConfigMap whose ca.crt has the authorities of private registries.
+    caConfigMap: ""
+    # A ConfigMap whose trusted_root.json takes the place of Sigstore's TUF repository.
+    trustedRootConfigMap: ""
   resources:
     requests: {cpu: 100m, memory: 64Mi}
 

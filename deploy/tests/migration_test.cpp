@@ -39,7 +39,8 @@ spec:
     metadata: {labels: {{ $labels }}}
     spec:
       serviceAccountName: kyverno
-      containers: [{name: a, image: a, args: [--enablePolicyException=true, --exceptionNamespace=waivers]}]
+      containers: [{name: a, image: a, args: [--enablePolicyException=true, --exceptionNamespace=waivers,
+        --imagePullSecrets=pull, --enableTuf=false, --tufMirror=unused]}]
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -161,6 +162,7 @@ class Migration : public ::testing::Test {
          deployment.at({"spec", "template", "spec", "containers"})[0]["args"].items())
       command.emplace_back(argument.as_string());
     EXPECT_EQ(std::ranges::count(command, "--kyverno-compat"), 1);
+    EXPECT_EQ(std::ranges::count(command, "--image-pull-secrets=pull"), 1);
     EXPECT_EQ(std::ranges::count(command, "--exception-namespaces=waivers"), 1);
     const std::string address = fmt::format("127.0.0.1:{}", testing::free_port());
     command.insert(command.end(),

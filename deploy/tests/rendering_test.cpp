@@ -65,6 +65,21 @@ TEST_F(Rendering, ATemplateDoesNotOverwriteKyvernosCrds) {
                    .contains("kind: CustomResourceDefinition"));
 }
 
+TEST_F(Rendering, ImagesGetOnlyTheSecretsAndFilesThatAreNamed) {
+  const std::string rendered =
+      must(render("policy: {enabled: true, images: {pullSecrets: [a], readableSecrets: [b], "
+                  "trustedRootConfigMap: trust}}"));
+  std::set<std::string> added = rights_in(rendered);
+  for (const std::string& usual : rights_in(must(render("policy: {enabled: true}")))) {
+    added.erase(usual);
+  }
+  EXPECT_EQ(added, std::set<std::string>{R"(get secrets. ["a","b"] in keelson)"});
+  for (const char* part : {"--image-pull-secrets=a", "--trusted-root=/etc/keelson/sigstore/",
+                           "mountPath: /etc/keelson/sigstore", "name: trust"}) {
+    EXPECT_TRUE(rendered.contains(part)) << part;
+  }
+}
+
 TEST_F(Rendering, BadValuesAreRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> rows = {
       {"{}", "enable a program"},

@@ -3,10 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "keelson/async/child_process.h"
 #include "keelson/http/client.h"
 #include "keelson/value/value.h"
-
-#include "src/client/child_process.h"
 
 namespace keelson::detail {
 

@@ -62,6 +62,17 @@ Result<> trust(SSL_CTX* context, std::string_view pem) {
   return {};
 }
 
+// Reading them takes tens of milliseconds and over a megabyte, so all clients share one store. It
+// is never freed, since another thread may still be verifying while the process exits.
+X509_STORE* system_authorities() {
+  static const auto store = [] {
+    X509_STORE* made = X509_STORE_new();
+    X509_STORE_set_default_paths(made);
+    return made;
+  }();
+  return store;
+}
+
 Result<> identify(SSL_CTX* context, std::string_view certificate, std::string_view key_pem) {
   KEELSON_TRY(const auto chain, read_certificates(certificate, "the certificate"));
   const OwnedKey key(
@@ -186,7 +197,7 @@ Result<TlsContext> TlsContext::for_server(const ServerTls& tls) {
 
 Result<TlsSession> TlsContext::connect(const std::string& name, Offer offer) {
   if (std::exchange(needs_system_authorities_, false)) {
-    SSL_CTX_set_default_verify_paths(context_.get());
+    SSL_CTX_set1_cert_store(context_.get(), system_authorities());
   }
   TlsSession session(SSL_new(context_.get()));
   if (!session) return openssl_error("cannot set up TLS");

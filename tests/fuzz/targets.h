@@ -70,6 +70,12 @@ Verdict protobuf_object(std::string_view input);
 Verdict watch_framing(std::string_view input);
 Verdict http1(std::string_view input);
 
+// A registry's WWW-Authenticate, Link or Location.
+Verdict registry_header(std::string_view input);
+Verdict image_manifest(std::string_view input);
+// Docker's config, or what a credential helper printed.
+Verdict docker_config(std::string_view input);
+
 // A search, a version or a continue token of the merged view, or a path into an object.
 Verdict fleet_query(std::string_view input);
 // What the proxy edits on its way to a member, or a list of metadata from one.

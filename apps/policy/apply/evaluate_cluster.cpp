@@ -73,8 +73,13 @@ Task<Result<Value>> answer(Client client, Value question) {
 // Answers from what was fetched for a batch, and notes what was not.
 class PrefetchedCluster : public Cluster {
  public:
-  PrefetchedCluster(ClusterBatch& batch, Value namespaces)
-      : batch_(batch), namespaces_(std::move(namespaces)) {}
+  PrefetchedCluster(ClusterBatch& batch, const ClusterFiles& files)
+      : batch_(batch), namespaces_(files.namespaces), files_(files) {}
+
+  bool offers(Source source) const override {
+    return source != Source::registry || files_.offers(source);
+  }
+  Result<ImageAnswer> image(const ImageQuery& query) override { return files_.image(query); }
 
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
                     std::string_view name) override {
@@ -117,6 +122,7 @@ class PrefetchedCluster : public Cluster {
 
   ClusterBatch& batch_;
   Value namespaces_;
+  FileCluster files_;
 };
 
 void drop_repeated(ResourceResult& evaluated, const RepeatedRules& repeated) {
@@ -130,7 +136,7 @@ void drop_repeated(ResourceResult& evaluated, const RepeatedRules& repeated) {
 }
 
 ClusterBatch evaluate_until_lookup(const std::shared_ptr<const Job>& job, ClusterBatch batch) {
-  PrefetchedCluster cluster(batch, job->cluster.namespaces);
+  PrefetchedCluster cluster(batch, job->cluster);
   for (; batch.finished < batch.resources.size(); ++batch.finished) {
     ResourceResult evaluated =
         evaluate_resource(job->offline, batch.resources[batch.finished], {cluster, cluster});

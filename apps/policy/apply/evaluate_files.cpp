@@ -41,32 +41,75 @@ Result<std::vector<Batch>> make_batches(const InputFiles& files) {
   return batches;
 }
 
-Result<Findings> evaluate_batch(const std::shared_ptr<const Job>& job, const Batch& batch) {
-  FileCluster cluster(job->cluster);
-  Findings findings;
-  const auto evaluate_all = [&](std::span<const Document> documents) -> Result<> {
+// Evaluates documents in order. Those that wait for a registry are set aside with the ones after
+// them, so that their images are fetched side by side.
+class BatchEvaluation {
+ public:
+  explicit BatchEvaluation(const Job& job) : job_(job), cluster_(job.cluster) {
+    cluster_.images().defer();
+  }
+
+  Result<> add(std::span<const Document> documents) {
     for (const Document& document : documents) {
       KEELSON_TRY(const Value resource, as_resource(document));
       if (const std::optional<Error> typo = misspelt_kind(resource)) {
-        findings.warnings.push_back(
+        findings_.warnings.push_back(
             fmt::format("{}:{}: {}", document.file->name, document.line, typo->message()));
       }
-      ResourceResult evaluated = evaluate_resource(job->offline, resource, {cluster, cluster});
-      if (job->presentation.collects_objects) {
-        evaluated.mutated = with_nulls_of(document.value, evaluated.mutated);
+      ResourceResult evaluated = evaluate(resource);
+      if (evaluated.incomplete || !waiting_.empty()) {
+        waiting_.push_back({document, resource, std::move(evaluated)});
+      } else {
+        record(document, evaluated);
       }
-      evaluated.file = document.file;
-      evaluated.line = document.line;
-      job->record(evaluated, findings);
     }
     return {};
+  }
+
+  Findings finish() && {
+    while (cluster_.images().fetch_deferred()) {
+      for (Waiting& one : waiting_) {
+        if (one.evaluated.incomplete) one.evaluated = evaluate(one.resource);
+      }
+    }
+    for (Waiting& one : waiting_) record(one.document, one.evaluated);
+    return std::move(findings_);
+  }
+
+ private:
+  struct Waiting {
+    Document document;
+    Value resource;
+    ResourceResult evaluated;
   };
-  KEELSON_CHECK(evaluate_all(batch.documents));
+
+  ResourceResult evaluate(const Value& resource) {
+    return evaluate_resource(job_.offline, resource, {cluster_, cluster_});
+  }
+
+  void record(const Document& document, ResourceResult& evaluated) {
+    if (job_.presentation.collects_objects) {
+      evaluated.mutated = with_nulls_of(document.value, evaluated.mutated);
+    }
+    evaluated.file = document.file;
+    evaluated.line = document.line;
+    job_.record(evaluated, findings_);
+  }
+
+  const Job& job_;
+  FileCluster cluster_;
+  Findings findings_;
+  std::vector<Waiting> waiting_;
+};
+
+Result<Findings> evaluate_batch(const std::shared_ptr<const Job>& job, const Batch& batch) {
+  BatchEvaluation evaluation(*job);
+  KEELSON_CHECK(evaluation.add(batch.documents));
   for (const YamlSource& part : batch.parts) {
     KEELSON_TRY(const std::vector<Document> documents, parse_documents(batch.file, part));
-    KEELSON_CHECK(evaluate_all(documents));
+    KEELSON_CHECK(evaluation.add(documents));
   }
-  return findings;
+  return std::move(evaluation).finish();
 }
 
 }  // namespace

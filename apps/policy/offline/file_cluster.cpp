@@ -35,7 +35,7 @@ Value resources_of(const Value& objects, std::string_view api_version) {
 }  // namespace
 
 bool FileCluster::offers(Source source) const {
-  if (source == Source::registry) return false;
+  if (source == Source::registry) return files_.registries.gives_metadata;
   if (source == Source::global_entry) return files_.global_entries.size() > 0;
   return files_.is_whole || (source == Source::api_call && files_.responses.size() > 0);
 }
@@ -114,8 +114,9 @@ Result<Value> FileCluster::global_entry(std::string_view name) {
 }
 
 Result<ImageAnswer> FileCluster::image(const ImageQuery& query) {
-  if (query.want != ImageQuery::Want::metadata) return Cluster::image(query);
+  if (query.want != ImageQuery::Want::metadata) return images_.read(query);
   if (const Value* data = files_.images.find(query.image)) return ImageAnswer{.metadata = *data};
+  if (files_.registries.gives_metadata) return images_.read(query);
   return Error("the context file has no image " + quote(query.image), kNoRegistry);
 }
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "apps/policy/engine/cluster.h"
+#include "apps/policy/offline/image_reader.h"
 
 namespace keelson::policy {
 
@@ -20,11 +21,12 @@ struct ClusterFiles {
   Value global_entries;
   // A context file's images, by reference.
   Value images;
+  Registries registries;
 };
 
 class FileCluster : public Cluster {
  public:
-  explicit FileCluster(ClusterFiles files) : files_(std::move(files)) {}
+  explicit FileCluster(ClusterFiles files) : files_(std::move(files)), images_(files_.registries) {}
 
   bool offers(Source source) const override;
   Result<Value> get(std::string_view api_version, std::string_view kind, std::string_view ns,
@@ -33,13 +35,15 @@ class FileCluster : public Cluster {
                                   std::string_view ns) override;
   Result<Value> call(const ApiCall& call) override;
   Result<Value> global_entry(std::string_view name) override;
-  // Only the metadata that a context file gives.
+  // The metadata that a context file gives comes before the registry's.
   Result<ImageAnswer> image(const ImageQuery& query) override;
+  ImageReader& images() { return images_; }
 
  private:
   Result<Value> serve(std::string_view url) const;
 
   ClusterFiles files_;
+  ImageReader images_;
 };
 
 }  // namespace keelson::policy

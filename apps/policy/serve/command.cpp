@@ -13,6 +13,7 @@
 #include "keelson/base/text.h"
 #include "keelson/manager/manager.h"
 
+#include "apps/policy/registry/images.h"
 #include "apps/policy/serve/admission/review_thread.h"
 #include "apps/policy/serve/admission_policies/generator.h"
 #include "apps/policy/serve/background/background.h"
@@ -31,6 +32,7 @@ struct Options {
   ManagerOptions manager{.name = std::string(kProgramName), .resync_period = 0s};
   WebhookOptions webhook{.name = std::string(kProgramName)};
   Settings settings;
+  registry::Options images;
   bool follows_ttl_label = true;
   bool generates_validating = true;
   bool generates_mutating = true;
@@ -86,6 +88,7 @@ std::vector<Flag> flags_of(Options& options) {
       {"background-scan-interval", &settings.scan_period,
        "How often to scan, and to run the rules that cover existing objects, when nothing changes"},
   };
+  std::ranges::move(options.images.server_flags(), std::back_inserter(flags));
   std::ranges::move(options.manager.flags(), std::back_inserter(flags));
   return flags;
 }
@@ -126,6 +129,7 @@ Result<> check_options(Options& options) {
     if (parse_status(result)) continue;
     return fail("--allowed-results: {} is not pass, fail, warn, error or skip", quote(result));
   }
+  KEELSON_CHECK(options.images.check());
   if (settings.scan_period < 1s) return fail("--background-scan-interval must be at least 1s");
   if (options.manager.once && !options.manager.dry_run) {
     return fail("--once needs --dry-run: webhooks that nobody serves would block the cluster");
@@ -154,6 +158,7 @@ struct Parts {
   HealthMonitor health;
   Background background;
   ReviewThread reviews;
+  Scope reading_images;
   Scope scope;
 };
 
@@ -184,7 +189,12 @@ Task<Result<>> hold([[maybe_unused]] std::shared_ptr<Parts> parts) {
 // A dry run leaves in `verdict` whether every policy would be in force.
 Task<Result<>> set_up(Manager* manager, Options options, Result<>* verdict) {
   if (options.settings.ns.empty()) options.settings.ns = manager->config().default_namespace;
+  options.images.ns = options.settings.ns;
+  options.settings.images = std::make_shared<const registry::Images>();
   const auto parts = std::make_shared<Parts>(manager, options.settings);
+  // It is not in the scope that a shutdown cancels first, since the last reviews still need it.
+  parts->reading_images.spawn(registry::Images::serve_when_asked(
+      *options.settings.images, options.images, manager->config()));
   manager->spawn(hold(parts));
   manager->on_stop(wind_down(parts));
   const Published<PolicySet> policies = parts->policy_cache.latest().policy_set;

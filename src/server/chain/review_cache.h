@@ -2,11 +2,9 @@
 
 #include <array>
 #include <cstring>
-#include <memory>
-#include <optional>
 #include <unordered_map>
 
-#include "keelson/async/scope.h"
+#include "keelson/async/single_flight.h"
 
 namespace keelson::server {
 
@@ -39,14 +37,7 @@ class ReviewCache {
     if (!pending_reviews_.contains(key) && pending_reviews_.size() >= kMaxPending) {
       co_return Error("too many reviews are waiting for the cluster", "TooManyRequests", 429);
     }
-    std::shared_ptr<PendingReview>& slot = pending_reviews_[key];
-    if (!slot) {
-      slot = std::make_shared<PendingReview>();
-      asking_.spawn(run_review(key, slot, std::move(asking)));
-    }
-    const std::shared_ptr<PendingReview> pending = slot;
-    while (!pending->reply) co_await pending->answered.wait();
-    co_return *pending->reply;
+    co_return co_await pending_reviews_.run(key, run_review(key, std::move(asking)));
   }
 
  private:
@@ -65,21 +56,12 @@ class ReviewCache {
     Answer answer;
     Instant expiry;
   };
-  struct PendingReview {
-    std::optional<Result<T>> reply;
-    Signal answered;
-  };
 
-  Task<> run_review(ReviewKey key, std::shared_ptr<PendingReview> pending,
-                    Task<Result<Answer>> asking) {
-    const Result<Answer> answer = co_await with_timeout(kTimeout, std::move(asking));
-    if (answer) {
-      make_room();
-      entries_.insert_or_assign(key, Entry{*answer, now() + answer->lifetime});
-    }
-    pending->reply = answer ? Result<T>(answer->value) : Result<T>(answer.error());
-    pending_reviews_.erase(key);
-    pending->answered.notify();
+  Task<Result<T>> run_review(ReviewKey key, Task<Result<Answer>> asking) {
+    KEELSON_CO_TRY(const Answer answer, co_await with_timeout(kTimeout, std::move(asking)));
+    make_room();
+    entries_.insert_or_assign(key, Entry{answer, now() + answer.lifetime});
+    co_return answer.value;
   }
 
   void make_room() {
@@ -95,8 +77,7 @@ class ReviewCache {
 
   std::unordered_map<ReviewKey, Entry, Hash> entries_;
   std::size_t sweep_at_ = 0;
-  std::unordered_map<ReviewKey, std::shared_ptr<PendingReview>, Hash> pending_reviews_;
-  Scope asking_;
+  SingleFlight<ReviewKey, Result<T>, Hash> pending_reviews_;
 };
 
 }  // namespace keelson::server

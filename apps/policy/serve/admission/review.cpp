@@ -209,6 +209,15 @@ Decision decide(const Review& review) {
   if (!cluster.wanted().empty()) {
     return {.wanted = cluster.wanted(), .is_cut_short = decision.is_cut_short};
   }
+  const auto faults_an_image = [](const PolicyResult& outcome) {
+    return std::ranges::any_of(outcome.rules, [](const RuleResult& result) {
+      return is_fault(result) && is_about_images(*result.rule);
+    });
+  };
+  if (!cluster.refetches().empty() && !decision.is_cut_short &&
+      std::ranges::any_of(decision.results, faults_an_image)) {
+    return {.wanted = cluster.refetches()};
+  }
   decision.verdict = verdict_on(review, decision.results);
   if (review.route.mutating && !request.object.is_null()) decision.verdict.object = request.object;
   return decision;

@@ -7,6 +7,7 @@
 
 #include "apps/policy/engine/configuration.h"
 #include "apps/policy/serve/migrate/assessment.h"
+#include "apps/policy/serve/state/policy_set.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -21,6 +22,7 @@ struct KyvernoFlag {
 
 constexpr auto kKyvernoFlags = std::to_array<KyvernoFlag>({
     {"admissionReports", "true", ""},
+    {"allowInsecureRegistry", "false", "allow-insecure-registry"},
     {"allowedResults", "pass,fail,error,skip,warn", "allowed-results"},
     {"allowedResults", "pass,fail,error,warn,skip", "allowed-results"},
     {"autoUpdateWebhooks", "true", ""},
@@ -31,12 +33,20 @@ constexpr auto kKyvernoFlags = std::to_array<KyvernoFlag>({
     {"forceFailurePolicyIgnore", "false", "force-failure-policy-ignore"},
     {"generateMutatingAdmissionPolicy", "true", "generate-mutating-admission-policy"},
     {"generateValidatingAdmissionPolicy", "true", "generate-validating-admission-policy"},
+    {"imagePullSecrets", "", "image-pull-secrets"},
+    {"imageVerifyCacheEnabled", "true", "image-verify-cache-enabled"},
+    {"imageVerifyCacheMaxSize", "1000", "image-verify-cache-max-size"},
+    {"imageVerifyCacheTTLDuration", "60m", "image-verify-cache-ttl-duration"},
     {"mutatingAdmissionPolicyReports", "true", "mutating-admission-policy-reports"},
     {"omitEvents", "", "omit-events"},
     {"openreportsEnabled", "false", "openreports"},
     {"policyReports", "true", "reports"},
     {"protectManagedResources", "false", ""},
+    {"registryCredentialHelpers", "", "registry-credential-helpers"},
     {"skipResourceFilters", "true", "skip-resource-filters"},
+    {"tufMirror", "", "tuf-mirror"},
+    {"tufRoot", "", "tuf-root"},
+    {"tufRootRaw", "", "tuf-root-raw"},
     {"validatingAdmissionPolicyReports", "true", "validating-admission-policy-reports"},
     {"webhookTimeout", "10", ""},
 });
@@ -78,6 +88,28 @@ void assess_config_map(const Installation& installation, std::vector<Value>& arg
   }
 }
 
+// It drops the flags that Kyverno ignores.
+void assess_image_flags(const Installation& installation, std::map<std::string, std::string>& flags,
+                        Assessment& assessment) {
+  if (parse_boolean(flags["enableTuf"]) != true) {
+    for (const char* name : {"tufMirror", "tufRoot", "tufRootRaw"}) flags.erase(name);
+  }
+  const std::string& root = flags["tufRoot"];
+  if (!root.empty() && !root.starts_with("http")) {
+    assessment.differences.push_back(fmt::format(
+        "--tufRoot is {}: give keelson the same with extraVolumes or extraEnv", quote(root)));
+  }
+  const bool reads_registries = std::ranges::any_of(installation.documents, [](const Object& one) {
+    return one.kind().ends_with("ImageValidatingPolicy") ||
+           mentions(one["spec"], {"GetMetadata"}, {"verifyImages", "imageRegistry"});
+  });
+  if (reads_registries) {
+    assessment.differences.emplace_back(
+        "keelson does not log in to registries with an identity of Amazon, Azure or Google: "
+        "private images there need a pull Secret");
+  }
+}
+
 }  // namespace
 
 void assess_settings(const Installation& installation, const std::set<std::string>& serve_flags,
@@ -110,6 +142,7 @@ void assess_settings(const Installation& installation, const std::set<std::strin
     }
   }
 
+  assess_image_flags(installation, flags, assessment);
   for (const KyvernoFlag& flag : kKyvernoFlags) {
     const auto given = flags.find(std::string(flag.name));
     if (given == flags.end() || given->second == flag.usual) continue;

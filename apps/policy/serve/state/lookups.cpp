@@ -11,6 +11,7 @@
 #include "keelson/http/url.h"
 #include "keelson/value/json.h"
 
+#include "apps/policy/registry/images.h"
 #include "apps/policy/serve/state/shared_lookups.h"
 
 namespace keelson::policy::serve {
@@ -19,6 +20,7 @@ namespace {
 constexpr std::size_t kLookupsAtOnce = 64;
 
 std::string name_of_call(const ApiCall& call) {
+  if (call.image) return call.image->name();
   if (call.method == "GET" && call.service.is_null()) return call.url;
   return to_json(Value::array({call.method, call.url, call.body, call.service, call.wants_status}));
 }
@@ -76,7 +78,8 @@ Task<> add_answer(LookupOptions options, ApiCall call, Semaphore* turns, Result<
   std::size_t* bytes = &options.results->looked_up_bytes;
   const Semaphore::Permit turn = co_await turns->acquire();
   if (*bytes <= kMaxLookedUpBytes) {
-    if (options.shared != nullptr) {
+    // The image service shares its own work, and sets its own limits.
+    if (options.shared != nullptr && !call.image) {
       *answer = co_await options.shared->answer(options, name_of_call(call), call);
     } else {
       *answer = co_await perform(options.client, options.settings, std::move(call));
@@ -148,12 +151,32 @@ Result<Value> LookupCluster::global_entry(std::string_view name) {
                             : Error("no GlobalContextEntry gives " + quote(name), "NotFound"));
 }
 
+Result<ImageAnswer> LookupCluster::image(const ImageQuery& query) {
+  if (!lookups_.images) return Cluster::image(query);
+  const std::string name = query.name();
+  std::optional<Value> answer;
+  if (!lookups_.looked_up.contains(name)) answer = lookups_.images->recall(name);
+  if (!answer) {
+    KEELSON_TRY(answer, call({.image = std::make_shared<const ImageQuery>(query)}));
+  }
+  if (query.want == ImageQuery::Want::attestations &&
+      answer->contains(registry::Images::kIsCached)) {
+    const auto uncached = std::make_shared<ImageQuery>(query);
+    uncached->uses_cache = false;
+    const Result<Value>* fresh = find_answer(&lookups_.looked_up, uncached->name());
+    if (fresh == nullptr) refetches_.push_back({.image = uncached});
+    if (fresh != nullptr) answer = fresh->value_or(*answer);
+  }
+  return ImageAnswer::of(*answer);
+}
+
 Result<Value> LookupCluster::noting_failure(Result<Value> answer) {
   if (!answer && answer.error().code() != 404) has_failed_ = true;
   return answer;
 }
 
 Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall call) {
+  if (call.image) co_return co_await settings->images->ask(call.image);
   if (!call.service.is_null()) co_return co_await call_service(settings, std::move(call));
   if (!call.url.starts_with('/')) call.url.insert(0, "/");
   co_return co_await client.call(request_for(call, call.url));
@@ -168,7 +191,7 @@ Task<> look_up(LookupOptions options, std::vector<ApiCall> calls) {
   for (ApiCall& call : calls) {
     const auto [answer, is_new] = options.results->looked_up.try_emplace(name_of_call(call), late);
     if (is_new && now() < options.deadline) {
-      Semaphore* turns = call.service.is_null() ? &api_turns : &service_turns;
+      Semaphore* turns = call.service.is_null() && !call.image ? &api_turns : &service_turns;
       scope.spawn(add_answer(options, std::move(call), turns, &answer->second));
     }
   }

@@ -34,6 +34,8 @@ struct LookupResults {
   Answers looked_up;
   // The size of all those answers, including any that were too large to keep.
   std::size_t looked_up_bytes = 0;
+  // For what has lately been verified. evaluate_with_lookups() sets it.
+  std::shared_ptr<const registry::Images> images;
 };
 
 // Answers from what has been looked up. One thread; both arguments must outlive it.
@@ -52,9 +54,13 @@ class LookupCluster : public Cluster {
                                     std::string_view ns, const LabelSelector& labels) override;
   Result<Value> call(const ApiCall& call) override;
   Result<Value> global_entry(std::string_view name) override;
+  Result<ImageAnswer> image(const ImageQuery& query) override;
 
   const ApiResources& api() const { return api_; }
   const std::vector<ApiCall>& wanted() const { return wanted_; }
+  // The calls that would fetch again the attestations that came from the cache. Newer ones may
+  // have replaced those, so make the calls before a request is refused for what they say.
+  const std::vector<ApiCall>& refetches() const { return refetches_; }
   // Some answer was neither data nor "there is none", whatever the policy made of that.
   bool has_failed() const { return has_failed_; }
 
@@ -65,6 +71,7 @@ class LookupCluster : public Cluster {
   const ApiResources& api_;
   const LookupResults& lookups_;
   std::vector<ApiCall> wanted_;
+  std::vector<ApiCall> refetches_;
   bool has_failed_ = false;
 };
 
@@ -73,7 +80,7 @@ Error too_late();
 
 class SharedLookups;
 
-// One call to the API server, or to a service that the settings allow.
+// One call to the API server, to a registry, or to a service that the settings allow.
 Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall call);
 
 // Where one evaluation's lookups go. The pointers must outlive it. One loop.
@@ -94,6 +101,7 @@ Task<> look_up(LookupOptions options, std::vector<ApiCall> calls);
 // task that does.
 template <class Evaluate>
 Task<> evaluate_with_lookups(LookupOptions options, Evaluate evaluate) {
+  options.results->images = options.settings->images;
   while (true) {
     std::vector<ApiCall> wanted;
     if constexpr (std::same_as<decltype(evaluate()), std::vector<ApiCall>>) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,10 @@
 #include "keelson/base/time.h"
 
 #include "apps/policy/engine/wildcard.h"
+
+namespace keelson::policy::registry {
+class Images;
+}
 
 namespace keelson::policy::serve {
 
@@ -47,6 +52,8 @@ struct Settings {
   bool scans_skip_filters = true;
   // The reasons of the Events that are not written.
   std::vector<std::string> omitted_events;
+  // What answers questions about images. Null when no registry is read.
+  std::shared_ptr<const registry::Images> images;
 
   bool is_exempt(std::string_view name) const {
     return name == ns || std::ranges::any_of(exempt_namespaces, [&](std::string_view pattern) {

@@ -1,4 +1,4 @@
-#include "src/client/child_process.h"
+#include "keelson/async/child_process.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -7,13 +7,14 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <map>
 
 #include "keelson/async/signal.h"
 #include "keelson/base/file.h"
 
-namespace keelson::detail {
+namespace keelson {
 namespace {
 
 constexpr std::size_t kMaxChildOutput = 1U << 20U;
@@ -69,13 +70,25 @@ std::vector<char*> null_terminated(std::vector<std::string>& texts) {
   return pointers;
 }
 
+// An empty pipe takes this much at once, so the write cannot block.
+Result<Descriptor> pipe_holding(std::string_view input) {
+  if (input.size() > PIPE_BUF) return fail("its input is longer than {} bytes", PIPE_BUF);
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return system_error("cannot make a pipe");
+  Descriptor reading(ends[0]);
+  const Descriptor writing(ends[1]);
+  if (::write(writing.number(), input.data(), input.size()) < 0) {
+    return system_error("cannot write its input");
+  }
+  return reading;
+}
+
 Result<pid_t> spawn_child(ChildCommand& command, const Descriptor& output) {
+  KEELSON_TRY(const Descriptor input, pipe_holding(command.input));
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, output.number(), STDOUT_FILENO);
-  if (!command.interactive) {
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  }
+  if (!command.interactive) posix_spawn_file_actions_adddup2(&files, input.number(), STDIN_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -136,8 +149,8 @@ Task<Result<std::string>> output_of(ChildCommand command) {
       co_await sleep_for(5ms);
     }
   }
-  KEELSON_CO_CHECK(child.outcome());
+  if (!command.ignores_exit_code) KEELSON_CO_CHECK(child.outcome());
   co_return std::move(output);
 }
 
-}  // namespace keelson::detail
+}  // namespace keelson
