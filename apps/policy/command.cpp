@@ -6,6 +6,7 @@
 #include "apps/policy/serve/command.h"
 #include "apps/policy/serve/migrate/migrate_command.h"
 #include "apps/policy/test_command.h"
+#include "apps/policy/verify_bundle_command.h"
 
 namespace keelson::policy {
 
@@ -18,8 +19,8 @@ Command command() {
           "keelson policy test .\n"
           "keelson policy serve --leader-elect",
       .subcommands = {with_log_flags(apply_command()), with_log_flags(test_command()),
-                      with_log_flags(jp_command()), serve::serve_command(), serve::crds_command(),
-                      serve::migrate_command(serve::serve_command())},
+                      with_log_flags(jp_command()), verify_bundle_command(), serve::serve_command(),
+                      serve::crds_command(), serve::migrate_command(serve::serve_command())},
   };
 }
 

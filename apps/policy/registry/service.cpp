@@ -1,26 +1,14 @@
 #include "apps/policy/registry/service.h"
 
-#include <openssl/x509.h>
-
-#include "keelson/base/file.h"
-#include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
 #include "keelson/value/json.h"
+
+#include "apps/policy/registry/authorities.h"
 
 namespace keelson::policy::registry {
 namespace {
 
 constexpr int kMaxNestedIndexes = 3;
-
-// Empty stands for the system's alone.
-std::string authorities_with(const std::string& file) {
-  if (file.empty()) return {};
-  const Result<std::string> own = read_file(file);
-  if (!own) log::error("cannot read --registry-ca-file", {{"cause", own.error().message()}});
-  const std::string chosen = environment_variable(X509_get_default_cert_file_env());
-  return own.value_or("") + "\n" +
-         read_file(chosen.empty() ? X509_get_default_cert_file() : chosen).value_or("");
-}
 
 void count_verification(const Result<Verdict>& verdict) {
   const bool has_passed = verdict && verdict->answer.failure.empty();
