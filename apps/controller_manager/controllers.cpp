@@ -5,40 +5,110 @@
 
 #include "apps/controller_manager/replicaset/controller.h"
 #include "apps/endpoints/controller_names.h"
-#include "apps/endpoints/settings.h"
 
 namespace keelson::controller_manager {
 namespace {
 
-// One controller, under the names that kube-controller-manager has for it.
+using Made = Result<std::vector<Controller>>;
+
+// One of kube-controller-manager's controllers, under the names that it has there.
 struct Descriptor {
   endpoints::ControllerName name;
   // In kube-system. Its stock role is bound to it.
   std::string_view service_account;
   std::string_view event_source;
-  Result<Controller> (*make)(std::string_view name);
+  // Its label in the metrics `workqueue_*`.
+  std::string_view workqueue;
+  // Without a flag, the Controller's own `concurrency` holds.
+  std::string_view workers_flag;
+  std::int64_t workers = 0;
+  Made (*make)(const Settings&) = nullptr;
 };
 
-Result<Controller> make_replica_set(std::string_view /*name*/) { return replica_set_controller(); }
-
-Result<Controller> make_of_endpoints(std::string_view name) {
-  const endpoints::Settings settings{.controllers = {std::string(name)},
-                                     .edit_verb = endpoints::EditVerb::update};
-  KEELSON_TRY(const std::vector<Controller> made, settings.make_controllers());
-  return made.front();
+// Calls `Make` with those fields of the settings. It gives one Controller, or a vector of them.
+template <auto Make, auto... Fields>
+Made from([[maybe_unused]] const Settings& settings) {
+  return std::vector<Controller>{Make(settings.*Fields...)};
 }
 
-constexpr std::array kDescriptors{
-    Descriptor{{"replicaset-controller", "replicaset"},
-               "replicaset-controller",
-               "replicaset-controller",
-               make_replica_set},
-    Descriptor{endpoints::kEndpointsController, "endpoint-controller", "endpoint-controller",
-               make_of_endpoints},
-    Descriptor{endpoints::kSliceController, "endpointslice-controller", "endpoint-slice-controller",
-               make_of_endpoints},
-    Descriptor{endpoints::kMirrorController, "endpointslicemirroring-controller",
-               "endpoint-slice-mirroring-controller", make_of_endpoints}};
+template <const endpoints::ControllerName& Name>
+Made of_endpoints(const Settings& settings) {
+  endpoints::Settings chosen = settings.endpoints;
+  chosen.controllers = {std::string(Name.name)};
+  chosen.edit_verb = endpoints::EditVerb::update;
+  return chosen.make_controllers();
+}
+
+// clang-format off
+constexpr auto kDescriptors = std::to_array<Descriptor>({
+    {{"replicaset-controller", "replicaset"}, "replicaset-controller",
+     "replicaset-controller", "replicaset", "concurrent-replicaset-syncs", 5,
+     from<replica_set_controller>},
+    {{"replicationcontroller-controller", "replicationcontroller"}, "replication-controller",
+     "replication-controller", "replicationmanager", "concurrent-rc-syncs", 5,
+     nullptr},
+    {{"deployment-controller", "deployment"}, "deployment-controller",
+     "deployment-controller", "deployment", "concurrent-deployment-syncs", 5,
+     nullptr},
+    {{"statefulset-controller", "statefulset"}, "statefulset-controller",
+     "statefulset-controller", "statefulset", "concurrent-statefulset-syncs", 5,
+     nullptr},
+    {{"daemonset-controller", "daemonset"}, "daemon-set-controller",
+     "daemonset-controller", "daemonset", "concurrent-daemonset-syncs", 2,
+     nullptr},
+    {{"job-controller", "job"}, "job-controller",
+     "job-controller", "job", "concurrent-job-syncs", 5,
+     nullptr},
+    {{"cronjob-controller", "cronjob"}, "cronjob-controller",
+     "cronjob-controller", "cronjob", "concurrent-cron-job-syncs", 5,
+     nullptr},
+    {{"ttl-after-finished-controller", "ttl-after-finished"}, "ttl-after-finished-controller",
+     "ttlafterfinished-controller", "ttl_jobs_to_delete", "concurrent-ttl-after-finished-syncs", 5,
+     nullptr},
+    {{"disruption-controller", "disruption"}, "disruption-controller",
+     "controllermanager", "disruption", "", 0,
+     nullptr},
+    {{"pod-garbage-collector-controller", "podgc"}, "pod-garbage-collector",
+     "pod-garbage-collector", "orphaned_pods_nodes", "", 0,
+     nullptr},
+    {{"serviceaccount-controller", "serviceaccount"}, "service-account-controller",
+     "service-account-controller", "serviceaccount", "", 0,
+     nullptr},
+    {{"root-ca-certificate-publisher-controller", "root-ca-cert-publisher"},
+     "root-ca-cert-publisher", "root-ca-cert-publisher", "root_ca_cert_publisher", "", 0,
+     nullptr},
+    {endpoints::kEndpointsController, "endpoint-controller",
+     "endpoint-controller", "endpoint", "", 0,
+     of_endpoints<endpoints::kEndpointsController>},
+    {endpoints::kSliceController, "endpointslice-controller",
+     "endpoint-slice-controller", "endpoint_slice", "", 0,
+     of_endpoints<endpoints::kSliceController>},
+    {endpoints::kMirrorController, "endpointslicemirroring-controller",
+     "endpoint-slice-mirroring-controller", "endpoint_slice_mirroring", "", 0,
+     of_endpoints<endpoints::kMirrorController>},
+});
+// clang-format on
+
+Result<Controller> configured(Controller controller, const Descriptor& descriptor,
+                              const Settings& settings) {
+  if (!descriptor.workers_flag.empty()) {
+    const auto given = settings.workers.find(descriptor.workers_flag);
+    const std::int64_t workers =
+        given != settings.workers.end() ? given->second : descriptor.workers;
+    if (workers < 1)
+      return fail("--{} must be at least 1, not {}", descriptor.workers_flag, workers);
+    controller.concurrency = workers;
+  }
+  controller.quiet = true;
+  // Tools such as Argo CD are told to ignore the fields of this manager.
+  controller.client = ClientOptions{.name = std::string(descriptor.event_source),
+                                    .qps = settings.kube_api_qps,
+                                    .burst = static_cast<std::size_t>(settings.kube_api_burst),
+                                    .field_manager = "kube-controller-manager"};
+  if (settings.use_service_account_credentials)
+    controller.client->service_account = Key("kube-system", descriptor.service_account);
+  return controller;
+}
 
 }  // namespace
 
@@ -49,16 +119,27 @@ Result<std::vector<Controller>> make_controllers(const Settings& settings) {
 
   std::vector<Controller> controllers;
   for (const Descriptor& descriptor : kDescriptors) {
-    if (std::ranges::count(enabled, descriptor.name.name) == 0) continue;
-    KEELSON_TRY(Controller controller, descriptor.make(descriptor.name.name));
-    ClientOptions client{.name = std::string(descriptor.event_source)};
-    if (settings.use_service_account_credentials) {
-      client.service_account = Key("kube-system", descriptor.service_account);
+    if (descriptor.make == nullptr || std::ranges::count(enabled, descriptor.name.name) == 0)
+      continue;
+    KEELSON_TRY(std::vector<Controller> made, descriptor.make(settings));
+    made.front().workqueue_name = descriptor.workqueue;
+    for (Controller& each : made) {
+      KEELSON_TRY(Controller controller, configured(std::move(each), descriptor, settings));
+      controllers.push_back(std::move(controller));
     }
-    controller.client = std::move(client);
-    controllers.push_back(std::move(controller));
   }
   return controllers;
+}
+
+std::vector<Flag> worker_flags(Settings& settings) {
+  std::vector<Flag> flags;
+  for (const Descriptor& descriptor : kDescriptors) {
+    if (descriptor.workers_flag.empty()) continue;
+    const std::string name(descriptor.workers_flag);
+    flags.push_back({name, &settings.workers.emplace(name, descriptor.workers).first->second,
+                     fmt::format("How many objects {} writes at once", descriptor.name.name)});
+  }
+  return flags;
 }
 
 }  // namespace keelson::controller_manager

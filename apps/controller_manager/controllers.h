@@ -1,20 +1,18 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
+#include "keelson/command/command.h"
 #include "keelson/controller/controller.h"
+
+#include "apps/controller_manager/settings.h"
 
 namespace keelson::controller_manager {
 
-// What kube-controller-manager's flags of the same names say.
-struct Settings {
-  // Empty means all that keelson has.
-  std::vector<std::string> controllers;
-  bool use_service_account_credentials = false;
-};
-
-// The controllers that are turned on. It fails on the name of one that keelson lacks.
+// The controllers that are turned on, each with its own client and number of workers.
 Result<std::vector<Controller>> make_controllers(const Settings& settings);
+
+// The flags --concurrent-*-syncs, bound to `settings`.
+std::vector<Flag> worker_flags(Settings& settings);
 
 }  // namespace keelson::controller_manager

@@ -55,13 +55,19 @@ void add_pace_flags(std::vector<Flag>& flags, const FlagNames& names, Settings::
 }  // namespace
 
 std::vector<Flag> Settings::flags() {
+  std::vector<Flag> all = tuning_flags();
+  all.insert(all.begin(),
+             {.name = "controllers",
+              .target = &controllers,
+              .help = fmt::format(
+                  "Which of {}, {} and {} to run: * is all (the default), -NAME turns one off",
+                  kEndpoints.controller, kSlices.controller, kMirroring.controller),
+              .split_at_commas = true});
+  return all;
+}
+
+std::vector<Flag> Settings::tuning_flags() {
   std::vector<Flag> all = {
-      {.name = "controllers",
-       .target = &controllers,
-       .help =
-           fmt::format("Which of {}, {} and {} to run: * is all (the default), -NAME turns one off",
-                       kEndpoints.controller, kSlices.controller, kMirroring.controller),
-       .split_at_commas = true},
       {std::string(kSliceSizeFlag), &endpoints_per_slice, "The most endpoints put into one slice"},
       {std::string(kSubsetSizeFlag), &mirrored_per_subset,
        "The most addresses mirrored from one subset"}};

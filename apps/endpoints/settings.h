@@ -30,6 +30,8 @@ struct Settings {
 
   // Bound to these fields.
   std::vector<Flag> flags();
+  // All of them but --controllers.
+  std::vector<Flag> tuning_flags();
   // The controllers that are turned on. It fails, naming the flag, on a value that is out of range.
   Result<std::vector<Controller>> make_controllers(
       Timestamp started = std::chrono::system_clock::now()) const;

@@ -11,6 +11,7 @@
 
 #include "src/client/discovery.h"
 #include "src/client/encodings.h"
+#include "src/client/rate_limiter.h"
 #include "src/client/readiness.h"
 #include "src/client/requests.h"
 #include "src/client/sender.h"
@@ -133,6 +134,7 @@ struct Client::State {
   State(std::shared_ptr<http::Transport> transport, ClientOptions options,
         std::shared_ptr<detail::Discovery> known)
       : turns(std::max<std::size_t>(options.max_in_flight, 1)),
+        rate(std::make_shared<detail::RateLimiter>(options)),
         sender(std::move(transport), std::move(options)),
         discovery(std::move(known)) {}
 
@@ -157,6 +159,8 @@ struct Client::State {
     if (!request.headers.contains("accept")) request.headers.set("accept", kJsonType);
     const detail::Wording wording = detail::wording_for(request);
     const Semaphore::Permit turn = co_await of(client).turns.acquire();
+    if (const Duration wait = of(client).rate->reserve(request.method); wait > 0s)
+      co_await sleep_for(wait);
     KEELSON_CO_TRY(http::Response response, co_await of(client).sender.send(
                                                 std::move(request), detail::Sender::Answer::whole));
     KEELSON_CO_TRY(std::string body,
@@ -186,7 +190,9 @@ struct Client::State {
     // An object that went as JSON has a field that protobuf would not bring back.
     const bool accepts_protobuf = request.body.content_type != kJsonType &&
                                   uses_protobuf(client, resource, options.subresource);
-    return fetch_object(client, std::move(resource), std::move(request).by(client.options().name),
+    const ClientOptions& own = client.options();
+    const std::string& manager = own.field_manager.empty() ? own.name : own.field_manager;
+    return fetch_object(client, std::move(resource), std::move(request).by(manager),
                         accepts_protobuf);
   }
 
@@ -219,6 +225,7 @@ struct Client::State {
 
   OwnerThread owner;
   Semaphore turns;
+  std::shared_ptr<detail::RateLimiter> rate;
   detail::Sender sender;
   std::shared_ptr<detail::Discovery> discovery;
   std::shared_ptr<detail::ReadinessProbe> readiness = std::make_shared<detail::ReadinessProbe>();
@@ -248,10 +255,15 @@ Client Client::with(ClientOptions options) const {
     transport = std::make_shared<detail::ServiceAccountTransport>(*this, std::move(transport),
                                                                   options.service_account);
   }
-  options.protobuf |= state.sender.options().protobuf;
+  const ClientOptions& own = state.sender.options();
+  if (options.metrics_host.empty()) options.metrics_host = own.metrics_host;
+  options.protobuf |= own.protobuf;
+  const bool shares_rate =
+      options.name == own.name && options.qps == own.qps && options.burst == own.burst;
   Client other = *this;
   other.state_ = std::make_shared<State>(std::move(transport), std::move(options), state.discovery);
   other.state_->readiness = state.readiness;
+  if (shares_rate) other.state_->rate = state.rate;
   other.state_->encodings = state.encodings;
   return other;
 }

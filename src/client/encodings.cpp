@@ -1,5 +1,8 @@
 #include "src/client/encodings.h"
 
+#include <algorithm>
+#include <array>
+
 #include "keelson/api/protobuf.h"
 #include "keelson/value/json.h"
 
@@ -10,6 +13,28 @@ namespace {
 
 // The member that stands for what an answer lacks. No kind has one of this name.
 constexpr std::string_view kUnknownFieldsMember = "(unknown)";
+
+// The server keeps a ControllerRevision's data as the bytes that it was sent, and other controllers
+// compare those with what Go would write. Go escapes five characters more than JSON asks for.
+std::string json_body_of(const Object& object) {
+  std::string json = to_json(object.value());
+  if (object.kind() != "ControllerRevision") return json;
+  constexpr auto kEscapes = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"<", "\\u003c"},
+      {">", "\\u003e"},
+      {"&", "\\u0026"},
+      {"\xE2\x80\xA8", "\\u2028"},
+      {"\xE2\x80\xA9", "\\u2029"},
+  });
+  std::string escaped;
+  for (std::string_view rest = json; !rest.empty();) {
+    const auto* found = std::ranges::find_if(
+        kEscapes, [&](const auto& escape) { return rest.starts_with(escape.first); });
+    escaped += found != kEscapes.end() ? found->second : rest.substr(0, 1);
+    rest.remove_prefix(found != kEscapes.end() ? found->first.size() : 1);
+  }
+  return escaped;
+}
 
 }  // namespace
 
@@ -28,7 +53,7 @@ EncodedBody encode_object(const Object& object, bool allows_protobuf) {
   std::optional<std::string> bytes =
       allows_protobuf ? protobuf::encode(object.value()) : std::nullopt;
   // Only in JSON can the marker be told from a user's text that contains it.
-  if (!bytes || bytes->contains(kUnreadableText)) return {.bytes = to_json(object.value())};
+  if (!bytes || bytes->contains(kUnreadableText)) return {.bytes = json_body_of(object)};
   return {.content_type = protobuf::kContentType, .bytes = *std::move(bytes)};
 }
 

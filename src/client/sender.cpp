@@ -105,10 +105,23 @@ void Sender::count(std::string_view method, int code, Duration duration) {
         .duration = {"keelson_client_request_duration_seconds",
                      "Time until the API server answered, or began a list or a watch.",
                      {{"method", method}}}};
-    found = series_.emplace(std::pair(method, code), series).first;
+    found = series_.emplace(std::pair(method, code), std::vector{series}).first;
+    if (const std::string& host = options_.metrics_host; !host.empty()) {
+      found->second.push_back(
+          {.requests = {"rest_client_requests_total",
+                        "Requests to the API server.",
+                        {{"code", code == 0 ? "<error>" : code_label},
+                         {"host", host},
+                         {"method", method}}},
+           .duration = {"rest_client_request_duration_seconds",
+                        "Time until the API server answered, or began a list or a watch.",
+                        {{"host", host}, {"verb", method}}}});
+    }
   }
-  found->second.requests.add();
-  found->second.duration.observe(to_seconds(duration));
+  for (const Series& series : found->second) {
+    series.requests.add();
+    series.duration.observe(to_seconds(duration));
+  }
 }
 
 void Sender::log_warnings(const http::Headers& headers, Wording wording) {

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "keelson/base/metrics.h"
 #include "keelson/client/client.h"
@@ -43,7 +44,7 @@ class Sender {
 
   std::shared_ptr<http::Transport> transport_;
   ClientOptions options_;
-  std::map<std::pair<std::string_view, int>, Series> series_;
+  std::map<std::pair<std::string_view, int>, std::vector<Series>> series_;
   metrics::Counter retries_{"keelson_client_retries_total",
                             "Requests to the API server that were sent again."};
   std::set<std::size_t> logged_warnings_;

@@ -99,6 +99,13 @@ std::string Write::describe() const {
 }
 
 std::string LiveRead::describe() const {
+  if (expect == Expect::served) return "check that the served resources are unchanged";
+  if (expect == Expect::none && !object.name().empty())
+    return fmt::format("check that no {} {}", controller::name_of(object), what);
+  if (expect == Expect::none) {
+    return fmt::format("check that no {}{}{} {}", object.kind(), object.ns().empty() ? "" : " in ",
+                       object.ns(), what);
+  }
   std::string line = "check that " + controller::name_of(object);
   if (expect == Expect::present) return line + " exists";
   if (expect == Expect::unchanged) return line + " is unchanged";

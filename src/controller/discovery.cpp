@@ -25,11 +25,10 @@ Task<> DiscoveryFollower::follow(Client client) {
       resources_.publish(*std::move(found));
     }
     co_await sleep_for(kSoonestDiscovery);
-    if (!has_crd_changed_) co_await crd_changed_.wait_until(now() + pause);
+    if (!has_changed_) co_await changed_.wait_until(now() + pause);
     const Duration longest =
         resources_.latest()->entries.empty() ? kLatestFirstDiscovery : kLatestDiscovery;
-    pause =
-        std::exchange(has_crd_changed_, false) ? kSoonestDiscovery : std::min(pause * 3, longest);
+    pause = std::exchange(has_changed_, false) ? kSoonestDiscovery : std::min(pause * 3, longest);
   }
 }
 

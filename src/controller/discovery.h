@@ -12,17 +12,17 @@ class DiscoveryFollower {
   explicit DiscoveryFollower(Client client) { following_.spawn(follow(std::move(client))); }
 
   const Published<ApiResources>& resources() const { return resources_; }
-  void note_crd_change() {
-    has_crd_changed_ = true;
-    crd_changed_.notify();
+  void note_change() {
+    has_changed_ = true;
+    changed_.notify();
   }
 
  private:
   Task<> follow(Client client);
 
   Published<ApiResources> resources_;
-  bool has_crd_changed_ = false;
-  Signal crd_changed_;
+  bool has_changed_ = false;
+  Signal changed_;
   Scope following_;
 };
 

@@ -86,6 +86,11 @@ Task<Result<>> Executor::check(std::vector<LiveRead> reads) {
 }
 
 Task<> Executor::check_one(LiveRead read, Result<>* outcome) {
+  if (read.expect == LiveRead::Expect::served) {
+    const Result<> checked = co_await shared_->live.check_served(read);
+    if (*outcome) *outcome = checked;
+    co_return;
+  }
   Result<Resource> resource = read.resource;
   if (read.resource.plural.empty()) resource = co_await resource_of(read.object);
   const Result<> checked =

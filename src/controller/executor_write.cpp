@@ -268,11 +268,16 @@ void Executor::record(const Write& write, const Result<Object>& outcome) {
   const WriteEvents& events = *write.events;
   const std::string& reason = outcome ? events.success_reason : events.failure_reason;
   if (reason.empty() || (!outcome && is_from_stale_read(outcome.error()))) return;
+  std::string message = events.success_message;
+  if (!outcome) {
+    message = events.failure_prefix + outcome.error().message();
+  } else if (message.empty()) {
+    message = events.success_prefix + std::string(outcome->name());
+  }
   shared_->events.record(options_.identity->events,
                          {.about = *options_.subject,
                           .reason = reason,
-                          .message = outcome ? events.success_prefix + std::string(outcome->name())
-                                             : events.failure_prefix + outcome.error().message(),
+                          .message = std::move(message),
                           .is_warning = !outcome},
                          options_.quiet);
 }

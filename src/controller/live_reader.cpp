@@ -8,6 +8,8 @@ namespace keelson::controller {
 namespace {
 
 bool is_as_expected(const LiveRead& read, const std::vector<Object>& found) {
+  if (read.expect == LiveRead::Expect::none)
+    return read.matches ? std::ranges::none_of(found, read.matches) : found.empty();
   const std::string_view uid = read.object.uid();
   const auto same = std::ranges::find_if(
       found, [&](const Object& object) { return uid.empty() || object.uid() == uid; });
@@ -15,6 +17,10 @@ bool is_as_expected(const LiveRead& read, const std::vector<Object>& found) {
   if (same == found.end()) return false;
   if (read.expect == LiveRead::Expect::present) return !same->is_deleting();
   return same->resource_version() == read.object.resource_version();
+}
+
+Error contradicted(const LiveRead& read) {
+  return Error(read.describe() + ": the API server says otherwise", "Conflict", 409);
 }
 
 }  // namespace
@@ -29,14 +35,22 @@ Task<Result<std::optional<Object>>> LiveReader::get(Client client, Resource reso
 }
 
 Task<Result<>> LiveReader::check(Client client, Resource resource, LiveRead read) {
-  if (read.object.name().empty() && read.object.uid().empty()) {
+  if (read.expect != LiveRead::Expect::none && read.object.name().empty() &&
+      read.object.uid().empty()) {
     co_return Error("a live read needs a name or a uid", "Unsent");
   }
   const std::shared_ptr<const Answer> answer = co_await ask(
       std::move(client), {std::move(resource), read.object.key()}, Freshness::sent_later);
   if (!*answer) co_return answer->error().within(read.describe());
   if (is_as_expected(read, **answer)) co_return {};
-  co_return Error(read.describe() + ": the API server says otherwise", "Conflict", 409);
+  co_return contradicted(read);
+}
+
+Task<Result<>> LiveReader::check_served(LiveRead read) {
+  KEELSON_CO_TRY(const ApiResources served, co_await discover_resources(lister_));
+  if (served == *read.served) co_return {};
+  if (on_stale_discovery) on_stale_discovery();
+  co_return contradicted(read);
 }
 
 Task<std::shared_ptr<const LiveReader::Answer>> LiveReader::ask(Client client, Question question,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -28,6 +29,11 @@ class LiveReader {
                                           Freshness freshness);
   // Fails with the code 409 when the server's answer is not the one expected.
   Task<Result<>> check(Client client, Resource resource, LiveRead read);
+  // The same for Plan::require_served().
+  Task<Result<>> check_served(LiveRead read);
+
+  // Called when that finds discovery changed.
+  std::function<void()> on_stale_discovery;
 
  private:
   // An empty name asks for the metadata of the whole namespace.

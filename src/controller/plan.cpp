@@ -118,6 +118,22 @@ Plan& Plan::require_as_read(const Resource& resource, const Key& key,
   return read ? require_unchanged(*read) : require_absent(resource, key);
 }
 
+Plan& Plan::require_none(const Resource& resource, const Key& key, std::string what,
+                         Pure<bool(const Object&)> matches) {
+  live_reads_.push_back({.expect = LiveRead::Expect::none,
+                         .object = Object::make(resource, key.ns(), key.name()),
+                         .resource = resource,
+                         .what = std::move(what),
+                         .matches = std::move(matches)});
+  return *this;
+}
+
+Plan& Plan::require_served(std::shared_ptr<const ApiResources> served) {
+  live_reads_.push_back(
+      {.expect = LiveRead::Expect::served, .object = Object(Value()), .served = std::move(served)});
+  return *this;
+}
+
 Plan& Plan::in_parallel(const Plan& other) {
   ++groups_;
   for (Write write : other.writes_) {
@@ -198,6 +214,11 @@ Plan& Plan::on_refusal(OnRefusal choice) {
   return *this;
 }
 
+Plan& Plan::waiting_for(std::string what) {
+  waits_.push_back(std::move(what));
+  return *this;
+}
+
 Plan& Plan::remember(Value memory) {
   memory_ = std::move(memory);
   return *this;
@@ -230,6 +251,7 @@ Plan& Plan::add(Write write) {
 void Plan::add_all_but_writes(const Plan& other) {
   live_reads_.insert(live_reads_.end(), other.live_reads_.begin(), other.live_reads_.end());
   events_.insert(events_.end(), other.events_.begin(), other.events_.end());
+  waits_.insert(waits_.end(), other.waits_.begin(), other.waits_.end());
   for (const Value& condition : other.conditions_) set_by_type(conditions_, condition);
   for (const Value& condition : other.final_conditions_) set_by_type(final_conditions_, condition);
   keep_sooner(requeue_delay_, other.requeue_delay_);

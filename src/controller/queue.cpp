@@ -50,6 +50,7 @@ void Queue::line_up(Work& work, Priority priority) {
   const auto before = priority == Priority::first ? line.begin() : line.end();
   if (work.place == Work::Place::idle) {
     work.position = line.insert(before, &work);
+    if (metrics_) metrics_->added(work, waiting());
   } else if (work.place == Work::Place::background && is_urgent) {
     line.splice(before, background_, work.position);
   } else if (priority == Priority::first) {
@@ -99,11 +100,13 @@ Work* Queue::take() {
   clear_timer(*work);
   work->place = Work::Place::running;
   work->is_held = false;
+  if (metrics_) metrics_->taken(*work, waiting());
   return work;
 }
 
 void Queue::done(Work& work) {
   work.place = Work::Place::idle;
+  if (metrics_) metrics_->done(work);
   if (std::exchange(work.woken_while_running, false)) line_up(work, Priority::urgent);
   changed_.notify();
 }

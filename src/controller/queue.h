@@ -5,6 +5,7 @@
 
 #include "keelson/async/signal.h"
 
+#include "src/controller/queue_metrics.h"
 #include "src/controller/work.h"
 
 namespace keelson::controller {
@@ -16,6 +17,12 @@ class Queue {
   enum class Priority : std::uint8_t { background, urgent, first };
 
   explicit Queue(Duration batch_period) : batch_period_(batch_period) {}
+
+  // Starts to keep the metrics `workqueue_*`.
+  void measure_as(std::string_view name) { metrics_.emplace(name); }
+  void count_retry() const {
+    if (metrics_) metrics_->retried();
+  }
 
   // `source` is given only for a key of one of the controller's `more_resources`.
   Work& work_for(const Key& key, const Source* source = nullptr);
@@ -55,6 +62,7 @@ class Queue {
   std::multimap<Instant, Work*> timers_;
   std::size_t turns_ = 0;
   Signal changed_;
+  std::optional<QueueMetrics> metrics_;
 };
 
 }  // namespace keelson::controller

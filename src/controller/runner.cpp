@@ -40,7 +40,10 @@ Runner::Runner(SharedState* shared, Controller controller)
       seconds_("keelson_reconcile_seconds", "Time to decide on one key, without its writes.",
                {{"controller", name()}}),
       depth_("keelson_queue_depth", "Keys that wait for their turn.", {{"controller", name()}}),
-      failing_("keelson_failing_keys", "Keys whose last run failed.", {{"controller", name()}}) {}
+      failing_("keelson_failing_keys", "Keys whose last run failed.", {{"controller", name()}}) {
+  if (shared->options.workqueue_metrics)
+    queue_.measure_as(controller_.workqueue_name.empty() ? name() : controller_.workqueue_name);
+}
 
 Runner::~Runner() {
   dispatching_.cancel();
@@ -244,6 +247,11 @@ void Runner::conclude(Work& work, TrackedView::Outcome read, Result<Plan> plan,
                       std::unique_ptr<Executor> executor) {
   work.pinned = {};
   work.is_incomplete = read.is_incomplete;
+  if (shared_->options.divert && !read.is_incomplete && read.missing.empty()) {
+    const Source* source = source_of(work);
+    shared_->options.divert(name(), source != nullptr ? source->resource : Resource(), work.key,
+                            std::exchange(plan, Plan()));
+  }
   const bool is_decided = !read.is_incomplete && read.missing.empty() && plan;
   const bool has_writes = is_decided && (!plan->writes().empty() || !plan->conditions().empty());
   if (is_decided) shared_->events.replace_warnings(identity_->events, work, plan->events());
@@ -324,8 +332,8 @@ void Runner::succeed(Work& work, const Plan& plan) {
   const Source* source = source_of(work);
   const bool is_wanted_still =
       source != nullptr && (!source->is_loaded() || is_wanted(source->snapshot.get(work.key)));
-  if (plan.empty() && work.place == Work::Place::idle && !work.timer && !is_wanted_still &&
-      work.sources_awaited == 0 && work.expected.empty()) {
+  if (plan.empty() && plan.waits().empty() && work.place == Work::Place::idle && !work.timer &&
+      !is_wanted_still && work.sources_awaited == 0 && work.expected.empty()) {
     retire(work);
   }
 }
@@ -342,6 +350,7 @@ void Runner::retire(Work& work) {
 
 void Runner::fail(Work& work, const Error& error, const Executor* executor) {
   errors_.add();
+  queue_.count_retry();
   const std::optional<Failure> of_write = executor != nullptr ? executor->failure() : std::nullopt;
   work.last_failure = std::make_unique<const Failure>(of_write.value_or(Failure{.error = error}));
   Instant retry = now() + retry_delay(work.failures);

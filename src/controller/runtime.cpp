@@ -181,7 +181,12 @@ Published<ApiResources> Runtime::discovery() {
                                                            .fields = {"metadata.generation"}},
                                                .is_fallback = true}));
   static_cast<void>(state_->watches.commit(std::move(edit)));
-  listen(crds, [&follower](std::span<const Change> /*changes*/) { follower.note_crd_change(); });
+  // APIServices are heard of only where something else watches them.
+  for (const Resource& each :
+       {crds, Resource{"apiregistration.k8s.io", "v1", "apiservices", "APIService", false}}) {
+    listen(each, [&follower](std::span<const Change> /*changes*/) { follower.note_change(); });
+  }
+  state_->shared.live.on_stale_discovery = [&follower] { follower.note_change(); };
   return follower.resources();
 }
 

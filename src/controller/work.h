@@ -68,7 +68,8 @@ struct Work {
   const Source* source = nullptr;
   Queue* queue = nullptr;
 
-  // Only the queue changes these four.
+  // Only the queue changes these five.
+  Instant queued_at;
   Place place = Place::idle;
   bool woken_while_running = false;
   std::list<Work*>::iterator position;

@@ -12,6 +12,17 @@
 #include "src/manager/status.h"
 
 namespace keelson {
+namespace {
+
+// Such as "10.0.0.1:6443". A user name and a password are left out.
+std::string host_of(std::string_view url) {
+  if (const std::size_t scheme = url.find("://"); scheme != std::string_view::npos)
+    url.remove_prefix(scheme + 3);
+  url = url.substr(0, url.find('/'));
+  return std::string(url.substr(url.rfind('@') + 1));
+}
+
+}  // namespace
 
 struct Manager::State {
   State(ManagerOptions with_options, ClusterConfig with_config, Client with_client)
@@ -21,9 +32,11 @@ struct Manager::State {
         runtime(client, {.name = options.name,
                          .dry_run = options.dry_run,
                          .resync_period = options.resync_period,
-                         .may_write = [this] { return may_write(); }}) {}
+                         .may_write = [this] { return may_write(); },
+                         .workqueue_metrics = options.kubernetes_metrics,
+                         .divert = options.divert}) {}
 
-  bool may_write() const { return !election || election->is_leading(); }
+  bool may_write() const { return !is_out_of_time && (!election || election->is_leading()); }
 
   Task<Result<int>> live(const SetUp* set_up) {
     if (!options.status_addr.empty()) {
@@ -38,6 +51,9 @@ struct Manager::State {
 
     if (!co_await with_deadline(now() + options.shutdown_timeout, finish_work())) {
       log::warning("--shutdown-timeout has passed with work still in hand");
+      // The next leader must not meet this one's writes, so those in flight get a moment to end.
+      is_out_of_time = true;
+      if (election) co_await with_deadline(now() + 2s, runtime.stop());
     }
     spawned.cancel();
     if (election) co_await election->resign(client);
@@ -51,14 +67,21 @@ struct Manager::State {
       co_return;
     }
     is_set_up = true;
-    const metrics::Gauge leader("keelson_leader", "1 while this replica runs its controllers.");
+    constexpr std::string_view kLeading = "1 while this replica runs its controllers.";
+    std::vector<metrics::Gauge> gauges = {{"keelson_leader", kLeading}};
+    if (options.kubernetes_metrics && options.leader_elect) {
+      gauges.push_back({"leader_election_master_status",
+                        kLeading,
+                        {{"name", options.leader_elect_name.empty() ? options.name
+                                                                    : options.leader_elect_name}}});
+    }
     // A dry run that took the Lease would stop the replica that does the work.
     if (options.leader_elect && !options.dry_run) {
       co_await election.emplace(options, config).won();
       log::info("holding the lease");
       course.spawn(end_on_loss(&*election));
     }
-    leader.set(1);
+    for (const metrics::Gauge& gauge : gauges) gauge.set(1);
     is_leading = true;
     changed.notify();
     runtime.start();
@@ -118,6 +141,7 @@ struct Manager::State {
   std::deque<Task<>> last_tasks;
   bool is_set_up = false;
   bool is_leading = false;
+  bool is_out_of_time = false;
   std::optional<Result<>> outcome;
   Signal changed;
   std::unique_ptr<http::Server> status;
@@ -131,8 +155,10 @@ Result<int> Manager::run(const ManagerOptions& options, const SetUp& set_up) {
   std::signal(SIGPIPE, SIG_IGN);
   Loop loop;
   KEELSON_TRY(ClusterConfig config, ClusterConfig::load(options.kubeconfig, options.context));
-  KEELSON_TRY(Client client,
-              Client::make(config, {.name = options.name, .protobuf = options.protobuf}));
+  if (!options.server.empty()) config.connection.url = options.server;
+  ClientOptions own{.name = options.name, .protobuf = options.protobuf};
+  if (options.kubernetes_metrics) own.metrics_host = host_of(config.connection.url);
+  KEELSON_TRY(Client client, Client::make(config, std::move(own)));
   State state(options, std::move(config), std::move(client));
   return loop.run(state.live(&set_up));
 }
@@ -141,6 +167,7 @@ const ManagerOptions& Manager::options() const { return state_->options; }
 const ClusterConfig& Manager::config() const { return state_->config; }
 const Client& Manager::client() const { return state_->client; }
 bool Manager::may_write() const { return state_->may_write(); }
+std::vector<std::string> Manager::unready() const { return state_->unready(); }
 Runtime& Manager::runtime() { return state_->runtime; }
 
 void Manager::spawn(Task<Result<>> task) {

@@ -32,7 +32,10 @@ class ReplicaSets final : public Scenario {
 
   void wire(Process& process) override {
     if (std::exchange(has_started_, true)) model_.excuse_miscounts();
-    std::vector<Controller> controllers = controller_manager::make_controllers({}).value();
+    std::vector<Controller> controllers =
+        controller_manager::make_controllers(
+            {.controllers = {"replicaset", "endpoint", "endpointslice", "endpointslicemirroring"}})
+            .value();
     auto& reconcile = std::get<ObjectReconciler>(controllers.front().reconcile);
     reconcile = ObjectReconciler(reconcile_observed, Observed{reconcile, &model_});
     for (Controller& controller : controllers) process.add(std::move(controller));

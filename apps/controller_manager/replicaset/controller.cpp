@@ -98,8 +98,6 @@ Controller replica_set_controller() {
       .name = "replicaset",
       .resource = ReplicaSet::resource(),
       .reconcile = ObjectReconciler(reconcile_replica_set),
-      .concurrency = 5,
-      .quiet = true,
       // ReplicaSets are cached whole: the template is most of one, and an update sends it all.
       .caches = {{.query = {.resource = ReplicaSet::resource()}, .indexes = {controller_index()}},
                  workload_pod_cache()}};

@@ -60,6 +60,14 @@ struct ClientOptions {
   // Asked just before each attempt to send anything but a GET, and so again after waiting for a
   // turn or out a 429. If it says no, the request fails with the reason "Unsent".
   std::function<bool()> may_write;
+  // Requests a second, after a burst. Zero is no limit. Watches, lists and send() do not count.
+  double qps = 0;
+  std::size_t burst = 10;
+  // The field manager, where it is not `name`.
+  std::string field_manager;
+  // When set, it also keeps client-go's metrics `rest_client_*`, with this as their label "host".
+  // Clients that are made from this one inherit it.
+  std::string metrics_host;
   // Send and ask for built-in kinds in protobuf, which costs both ends less. A resource that turns
   // out to have a field that keelson does not know is read as JSON from then on. Clients that are
   // made from this one do the same.
@@ -90,7 +98,8 @@ class Client {
 
   // Another client to the same server, with a name, a limit of requests and a timeout of its own.
   // It shares the connection and what discovery has found. It acts as whoever this client does,
-  // unless `options` names a ServiceAccount; all such clients share a second connection.
+  // unless `options` names a ServiceAccount; all such clients share a second connection. With
+  // this client's name, `qps` and `burst`, the two stay within that rate together.
   Client with(ClientOptions options) const;
   const ClientOptions& options() const;
 

@@ -52,8 +52,8 @@ struct InputTrigger {
 //
 // Each object of `resource` is a key. A key runs again when something that it read changes, after
 // an error (with backoff) and at each resync, and never twice at once. A key whose object is
-// missing or not `wanted` is forgotten once its plan is empty, until its object or a trigger
-// brings it back.
+// missing or not `wanted` is forgotten once its plan is empty and waits for nothing, until its
+// object or a trigger brings it back.
 struct Controller {
   // For logs and metrics.
   std::string name;
@@ -83,6 +83,8 @@ struct Controller {
   // Gives it a client of its own, with that field manager, limit of requests and ServiceAccount.
   // The name is also the source of its Events. Caches always use the program's client.
   std::optional<ClientOptions> client;
+  // Its label "name" in the metrics `workqueue_*`, where that is not `name`.
+  std::string workqueue_name;
 };
 
 }  // namespace keelson

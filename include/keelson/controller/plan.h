@@ -95,6 +95,13 @@ class Plan {
   // Requires that what View::get() gave still holds: the object is unchanged, or absent.
   Plan& require_as_read(const Resource& resource, const Key& key,
                         const std::optional<Object>& read);
+  // Requires that no object with this key `matches`, or without that function, that there is none.
+  // With no name, the metadata of the whole namespace is searched, and with no namespace either,
+  // that of all. `what` ends the sentence "check that no Pod in shop ...".
+  Plan& require_none(const Resource& resource, const Key& key, std::string what,
+                     Pure<bool(const Object&)> matches = {});
+  // Requires that discovery still gives this, as read from Runtime::discovery().
+  Plan& require_served(std::shared_ptr<const ApiResources> served);
 
   // These two add all that another plan asks for. Its on_refusal() then holds for this whole plan.
   //
@@ -135,6 +142,9 @@ class Plan {
   Plan& remember(Value memory);
   // For writes that do not depend on one another.
   Plan& on_refusal(OnRefusal choice);
+  // Tells people what must happen before the reconciler goes on. `what` ends the sentence "It waits
+  // for ...", as "Pod web-0 to be ready" does. Nothing is written, and nothing is woken by it.
+  Plan& waiting_for(std::string what);
 
   const std::vector<Write>& writes() const { return writes_; }
   const std::vector<LiveRead>& live_reads() const { return live_reads_; }
@@ -149,7 +159,9 @@ class Plan {
   std::optional<Duration> final_requeue_delay() const { return final_requeue_delay_; }
   const std::optional<Value>& memory() const { return memory_; }
   OnRefusal on_refusal() const { return on_refusal_; }
-  // Whether it has no write, Event, condition or requeue. It may still ask to remember a value.
+  const std::vector<std::string>& waits() const { return waits_; }
+  // Whether it has no write, Event, condition or requeue. It may still ask to remember a value, or
+  // say what it waits for.
   bool empty() const;
 
  private:
@@ -166,6 +178,7 @@ class Plan {
   std::optional<Duration> requeue_delay_;
   std::optional<Duration> final_requeue_delay_;
   std::optional<Value> memory_;
+  std::vector<std::string> waits_;
   // Nothing when the last edit changed nothing, and so made no write.
   std::optional<std::size_t> last_write_;
   std::uint32_t groups_ = 0;

@@ -25,6 +25,12 @@ struct RuntimeOptions {
   std::function<Timestamp()> clock;
   // The most bytes kept for View::whole().
   std::size_t whole_object_bytes = 8U << 20U;
+  // Also keep client-go's metrics `workqueue_*`, which standard dashboards read.
+  bool workqueue_metrics = false;
+  // Is given each decision of a reconciler, which is then neither carried out nor tried again. The
+  // resource is the key's.
+  std::function<void(std::string_view controller, const Resource&, const Key&, const Result<Plan>&)>
+      divert;
 };
 
 // How Runtime::execute() carries out a plan. A plain value.

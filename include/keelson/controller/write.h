@@ -6,7 +6,9 @@
 #include <string>
 
 #include "keelson/api/object.h"
+#include "keelson/base/pure.h"
 #include "keelson/base/time.h"
+#include "keelson/client/api_resources.h"
 #include "keelson/client/client.h"
 
 // The steps that a Plan is made of. All are plain values.
@@ -44,6 +46,8 @@ struct WriteEvents {
   // The message is the prefix and the server's error.
   std::string failure_reason;
   std::string failure_prefix;
+  // When set, it is the whole message of a success.
+  std::string success_message;
 };
 
 struct Write {
@@ -78,13 +82,18 @@ struct Write {
 
 // A question to the API server, which no cache may answer.
 struct LiveRead {
-  enum class Expect : std::uint8_t { absent, present, unchanged };
+  enum class Expect : std::uint8_t { absent, present, unchanged, none, served };
 
   Expect expect;
   // Its apiVersion, kind, key, uid and resourceVersion, as far as they are known.
   Object object;
   // Empty when it is to be found from the object's kind.
   Resource resource;
+  // These two are the arguments of Plan::require_none().
+  std::string what;
+  Pure<bool(const Object&)> matches;
+  // The argument of Plan::require_served().
+  std::shared_ptr<const ApiResources> served;
 
   // One line for people.
   std::string describe() const;

@@ -42,6 +42,15 @@ struct ManagerOptions {
   // As ClientOptions::protobuf.
   bool protobuf = false;
 
+  // No flag is bound to these three.
+  // The API server's URL, in place of the kubeconfig's.
+  std::string server;
+  // Also keep the metrics `workqueue_*`, `rest_client_*` and `leader_election_*`, as Kubernetes'
+  // own components do.
+  bool kubernetes_metrics = false;
+  // See RuntimeOptions::divert.
+  decltype(RuntimeOptions::divert) divert;
+
   // Flags bound to these fields: those down to `shutdown_timeout`, or all of them.
   std::vector<Flag> process_flags();
   std::vector<Flag> flags();
@@ -74,6 +83,8 @@ class Manager {
   bool may_write() const;
   // Adds a readiness check. While it gives false, /readyz fails and lists its name.
   void add_readiness(std::string name, std::function<bool()> is_ready);
+  // What keeps /readyz from passing, for a program that serves it on another address too.
+  std::vector<std::string> unready() const;
   // Adds a task to run at shutdown, such as draining a server. These run in the order given, within
   // `shutdown_timeout`.
   void on_stop(Task<> task);

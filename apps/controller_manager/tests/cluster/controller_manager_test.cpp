@@ -47,15 +47,17 @@ class ControllerManager : public ::testing::Test {
 
   static testing::Process start(std::vector<std::string> command) {
     command.insert(command.end(), {"--kubeconfig=" + plane().kubeconfig(kManager),
-                                   "--use-service-account-credentials"});
+                                   "--use-service-account-credentials", "--leader-elect=false",
+                                   "--secure-port=0"});
     return required(testing::Process::start({.command = std::move(command)}));
   }
   static testing::Process start_keelson() {
-    return start({KEELSON_BINARY, "controller-manager", "--status-addr="});
+    return start({KEELSON_BINARY, "controller-manager",
+                  "--controllers=replicaset,endpoint,endpointslice,endpointslicemirroring"});
   }
   static testing::Process start_original() {
-    return start({required(testing::find_program("kube-controller-manager")),
-                  "--controllers=replicaset", "--leader-elect=false", "--secure-port=0"});
+    return start(
+        {required(testing::find_program("kube-controller-manager")), "--controllers=replicaset"});
   }
 
   // Plays the same history for the original and then for keelson, which must leave the same facts.
