@@ -247,7 +247,9 @@ void Executor::note_written(const Write& write, const Source* source, const Obje
       if (source->is_partial() && !lacks_unknown_fields(written))
         shared_->whole_objects.keep(*source, written);
     }
-    expect(*source, written, Expectation::Outcome::written);
+    const bool is_generated = write.object.name().empty();
+    expect(*source, written,
+           is_generated ? Expectation::Outcome::generated : Expectation::Outcome::written);
   } else if (after->uid() == before.uid() && !after->resource_version().empty()) {
     expect(*source, before.with({"metadata", "resourceVersion"}, version_of(*after)),
            Expectation::Outcome::written);

@@ -28,6 +28,7 @@ bool is_met(const Expectation& expected) {
   if (!source->cache || source->state == Cache::State::absent) return true;
   if (!source->cache->has_reached(object.resource_version())) return false;
   const Object* cached = source->snapshot.get(object.key());
+  if (outcome == Expectation::Outcome::generated) return true;
   if (outcome == Expectation::Outcome::written || cached == nullptr ||
       cached->uid() != object.uid()) {
     return true;
@@ -61,6 +62,11 @@ bool awaits_caches(Work& work) {
       continue;
     }
     if (now() < work.wrote_at + kCacheTimeout) return true;
+    // Until the cache has to list again, its watch is sure to show a new object, however late.
+    if (expected.outcome == Expectation::Outcome::generated &&
+        expected.lists == expected.source->lists) {
+      return true;
+    }
     work.is_in_doubt = true;
     if (expected.source->cache->broken_for() > 0s) return true;
   }

@@ -189,6 +189,8 @@ void Runner::run(Work& work) {
   shared_->dependencies.forget(work);
   work.expected.shrink_to_fit();
   work.has_lost_memory = false;
+  // A rollout looks like a fight with another writer, and a limit of requests bounds a real one.
+  if (controller_.client && controller_.client->qps > 0) work.streak = 0;
   const Source* source = source_of(work);
   if (work.source != nullptr && std::ranges::count(more_sources_, work.source) == 0) {
     set_failures(work, 0);

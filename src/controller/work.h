@@ -32,6 +32,8 @@ struct Expectation {
   enum class Outcome : std::uint8_t {
     // The cache has reached the object's version.
     written,
+    // The same for a create under a generated name, which must not be made twice.
+    generated,
     // The object is gone, or is being deleted.
     deleted,
     // That version of the object is no longer there.
