@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include "apps/controller_manager/daemonset/controller.h"
+#include "apps/controller_manager/deployment/controller.h"
 #include "apps/controller_manager/replicaset/controller.h"
+#include "apps/controller_manager/replicationcontroller/controller.h"
+#include "apps/controller_manager/statefulset/controller.h"
 #include "apps/endpoints/controller_names.h"
 
 namespace keelson::controller_manager {
@@ -46,16 +50,16 @@ constexpr auto kDescriptors = std::to_array<Descriptor>({
      from<replica_set_controller>},
     {{"replicationcontroller-controller", "replicationcontroller"}, "replication-controller",
      "replication-controller", "replicationmanager", "concurrent-rc-syncs", 5,
-     nullptr},
+     from<replication_controller>},
     {{"deployment-controller", "deployment"}, "deployment-controller",
      "deployment-controller", "deployment", "concurrent-deployment-syncs", 5,
-     nullptr},
+     from<deployment_controller>},
     {{"statefulset-controller", "statefulset"}, "statefulset-controller",
      "statefulset-controller", "statefulset", "concurrent-statefulset-syncs", 5,
-     nullptr},
+     from<stateful_set_controller>},
     {{"daemonset-controller", "daemonset"}, "daemon-set-controller",
      "daemonset-controller", "daemonset", "concurrent-daemonset-syncs", 2,
-     nullptr},
+     from<daemon_set_controller>},
     {{"job-controller", "job"}, "job-controller",
      "job-controller", "job", "concurrent-job-syncs", 5,
      nullptr},

@@ -3,6 +3,7 @@
 #include "keelson/types/apps_v1.h"
 
 #include "apps/controller_manager/workloads/pod_state.h"
+#include "apps/controller_manager/workloads/status.h"
 
 namespace keelson::controller_manager {
 namespace {
@@ -15,13 +16,11 @@ struct PodCounts {
   std::int64_t ready = 0;
   std::int64_t available = 0;
   std::int64_t terminating = 0;
-  std::optional<Timestamp> next_available;
 };
 
 PodCounts count_pods(types::apps_v1::ReplicaSetSpec spec, const std::vector<Object>& pods,
-                     Timestamp now) {
+                     Availability& availability) {
   const LabelSelector all_labels = LabelSelector::from_labels(spec.template_().metadata().labels());
-  const Duration min_ready = std::chrono::seconds(spec.min_ready_seconds());
   PodCounts counts;
   for (const Object& pod : pods) {
     if (has_finished(pod)) continue;
@@ -32,13 +31,7 @@ PodCounts count_pods(types::apps_v1::ReplicaSetSpec spec, const std::vector<Obje
     ++counts.active;
     if (all_labels.matches(pod.labels())) ++counts.fully_labeled;
     if (is_ready(pod)) ++counts.ready;
-    const auto from = available_from(pod, min_ready);
-    if (!from) continue;
-    if (*from <= now) {
-      ++counts.available;
-    } else {
-      counts.next_available = std::min(*from, counts.next_available.value_or(*from));
-    }
+    if (availability.includes(pod)) ++counts.available;
   }
   return counts;
 }
@@ -75,18 +68,13 @@ std::vector<Value> conditions_of(types::apps_v1::ReplicaSetStatus status, std::i
   return conditions;
 }
 
-// The API server leaves these out when they are 0, so writing a 0 would be a change at every run.
-Value with_count(const Value& status, std::string_view field, std::int64_t count) {
-  return count == 0 ? status.without(field) : status.with(field, count);
-}
-
 }  // namespace
 
 Plan plan_status(const Object& set, const std::vector<Object>& pods, std::int64_t missing,
                  const View& view) {
   const types::apps_v1::ReplicaSet typed(set);
-  const Timestamp now = view.time();
-  const PodCounts counts = count_pods(typed.spec(), pods, now);
+  Availability availability(typed.spec().min_ready_seconds(), view.time());
+  const PodCounts counts = count_pods(typed.spec(), pods, availability);
   const Value& before = typed.status().value();
 
   Value status = before.with("replicas", counts.active);
@@ -101,15 +89,13 @@ Plan plan_status(const Object& set, const std::vector<Object>& pods, std::int64_
     // Without a null, replace_status() would keep the old ones.
     status = status.with("conditions", nullptr);
   }
-  // The server drops this field unless its feature gate DeploymentReplicaSetTerminatingReplicas is
-  // on. So it is only offered along with another change, until the server has kept it.
-  if (status != before || typed.status().has_terminating_replicas()) {
-    status = status.with("terminatingReplicas", counts.terminating);
+  if (set.kind() == "ReplicaSet") {
+    status = with_terminating_replicas(status, before, counts.terminating);
   }
 
   Plan plan;
   plan.replace_status(set, status).remember(true);
-  if (counts.next_available) plan.requeue_after(*counts.next_available - now);
+  if (const auto delay = availability.next_change()) plan.requeue_after(*delay);
   return plan;
 }
 

@@ -3,7 +3,8 @@
 #include "keelson/base/text.h"
 
 #include "apps/controller_manager/replicaset/controller.h"
-#include "apps/controller_manager/tests/objects.h"
+#include "apps/controller_manager/replicationcontroller/controller.h"
+#include "apps/controller_manager/tests/workbench.h"
 
 namespace keelson::controller_manager::test {
 namespace {
@@ -26,9 +27,10 @@ Object owned(int number, std::string_view patch = "{}") {
   return pod(number, patch).controlled_by(stored_set());
 }
 
-// The cache's selector is lifted, as it may be beside other controllers.
+// The cache's selector is lifted, as it may be beside other controllers. By default the last run
+// has left the status out, so this one writes it.
 Plan plan_for(const Object& set, std::vector<Object> others,
-              std::optional<Failure> last_failure = {}, Value remembered = true) {
+              std::optional<Failure> last_failure = {}, Value remembered = false) {
   others.push_back(set);
   std::vector<CacheOptions> caches = replica_set_controller().caches;
   for (CacheOptions& cache : caches) cache.query.fields = {};
@@ -209,7 +211,7 @@ TEST(ReplicaSet, ReportsEachCountAndWaitsForMinReadySeconds) {
 TEST(ReplicaSet, HasReplicaFailureWhileItsWritesFail) {
   const Error refusal("no", "Forbidden", 403);
   const auto conditions = [](const Object& set, std::optional<Failure> failure,
-                             const Value& remembered = true) -> Value {
+                             const Value& remembered = false) -> Value {
     return status_of(plan_for(set, {owned(1)}, std::move(failure), remembered))["conditions"];
   };
   const Value failed = yaml(R"([{type: ReplicaFailure, status: "True", reason: FailedCreate,
@@ -230,6 +232,58 @@ TEST(ReplicaSet, HasReplicaFailureWhileItsWritesFail) {
   const Value foreign = yaml("{type: Other}");
   EXPECT_EQ(conditions(failing.with({"status", "conditions"}, failed.appended(foreign)), {}),
             Value::array({foreign}));
+}
+
+TEST(ReplicaSet, LeavesTheStatusToTheRunThatSeesItsNewPods) {
+  Workbench bench(replica_set_controller(), replica_set());
+  EXPECT_EQ(bench.run(), "create Pod web-1, create Pod web-2");
+  bench.edit("{spec: {replicas: 3}}");
+  EXPECT_EQ(bench.run(), "create Pod web-3, status");
+  EXPECT_EQ(bench.run(), "status");
+  EXPECT_EQ(bench.run(), "");
+}
+
+TEST(ReplicaSet, WaitsEverLongerToReplaceAPodThatIsRejected) {
+  Workbench bench(replica_set_controller(), replica_set("{spec: {replicas: 1}}"));
+  bench.settle();
+  int number = 1;
+  for (const Duration wait : {1s, 2s, 4s}) {
+    bench.edit("Pod", fmt::format("web-{}", number), "{status: {phase: Failed, reason: OutOfcpu}}");
+    EXPECT_EQ(bench.settle(), "");
+    EXPECT_EQ(bench.plan.requeue_delay(), wait);
+    bench.now += wait;
+    EXPECT_EQ(bench.settle(), fmt::format("create Pod web-{}", ++number));
+  }
+  // Neither a new replica nor the successor of an old Pod has to wait.
+  bench.edit("Pod", "web-4", "{status: {phase: Failed, reason: OutOfcpu}}");
+  bench.edit("{spec: {replicas: 2}}");
+  EXPECT_EQ(bench.settle(), "create Pod web-5");
+  bench.now += 1h;
+  bench.edit("Pod", "web-5", "{status: {phase: Failed, reason: Evicted}}");
+  EXPECT_EQ(bench.settle(), "create Pod web-6, create Pod web-7");
+}
+
+TEST(ReplicaSet, TriesAgainSoonIfTheQuotaThatRefusedItHasChanged) {
+  const Failure refusal{Error(R"(pods "web-x" is forbidden: exceeded quota: small, requested: )"
+                              "cpu=1,pods=1, used: cpu=2,pods=3, limited: cpu=2,pods=3",
+                              "Forbidden", 403),
+                        Verb::create};
+  const Object quota(yaml(R"({apiVersion: v1, kind: ResourceQuota,
+      metadata: {namespace: shop, name: small}, status: {hard: {cpu: "2", pods: "3"}}})"));
+  const Plan unchanged = plan_for(stored_set(), {quota}, refusal);
+  EXPECT_EQ(join(unchanged.waits(), "|"), "ResourceQuota small to have room");
+  EXPECT_FALSE(unchanged.final_requeue_delay());
+  const Object raised = patched(quota, R"({status: {hard: {pods: "9"}}})");
+  EXPECT_EQ(plan_for(stored_set(), {raised}, refusal).final_requeue_delay(), 1s);
+}
+
+TEST(ReplicationController, IsAReplicaSetWithAPlainSelector) {
+  Workbench bench(replication_controller(), replica_set(R"({apiVersion: v1,
+      kind: ReplicationController, spec: {selector: {matchLabels: null, app: web}}})"));
+  bench.put(pod(7));
+  EXPECT_EQ(bench.settle(), "read web, edit Pod p7, create Pod web-1");
+  EXPECT_EQ(bench.subject()["status"], yaml(R"({replicas: 2, fullyLabeledReplicas: 1,
+      readyReplicas: 1, availableReplicas: 1, observedGeneration: 1})"));
 }
 
 }  // namespace

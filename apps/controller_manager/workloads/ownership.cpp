@@ -60,13 +60,35 @@ std::vector<Object> find_controlled(const View& view, const Resource& resource, 
   return view.find(resource, kControllerIndex, controller_term(ns, uid));
 }
 
+Result<LabelSelector> usable_selector(const Value& selector, const Object& owner) {
+  KEELSON_TRY(LabelSelector parsed, LabelSelector::from_value(selector));
+  if (parsed.requirements().empty()) return fail("it is empty, and would take every Pod");
+  if (!parsed.matches(owner.at({"spec", "template", "metadata", "labels"}))) {
+    return fail("it does not match the template's labels, so no new Pod would count");
+  }
+  return parsed;
+}
+
+Plan refuse_workload(const Object& owner, std::string_view reason, std::string_view field,
+                     const Error& error) {
+  return Plan()
+      .warn(owner, reason,
+            fmt::format("no Pod is created or deleted until {} is mended: {}", field,
+                        error.message()))
+      .waiting_for(fmt::format("{} to be mended", field));
+}
+
 Claim claim_children(const View& view, const Object& owner, const Resource& resource,
-                     const LabelSelector& selector, bool (*may_change_hands)(const Object&)) {
+                     const LabelSelector& selector, bool (*may_change_hands)(const Object&),
+                     bool (*is_member)(const Object& owner, const Object& child)) {
+  const auto belongs = [&](const Object& child) {
+    return is_member == nullptr || is_member(owner, child);
+  };
   Claim claim;
   // Each of these carries the child's version, so of two rivals for an orphan only one wins.
   Plan edits;
   for (Object& child : find_controlled(view, resource, owner.ns(), owner.uid())) {
-    if (selector.matches(child.labels())) {
+    if (selector.matches(child.labels()) && belongs(child)) {
       claim.children.push_back(std::move(child));
     } else if (may_change_hands(child)) {
       edits.update(child, released(child, owner));
@@ -74,7 +96,8 @@ Claim claim_children(const View& view, const Object& owner, const Resource& reso
   }
   if (owner.is_deleting()) return claim;
   for (const Object& orphan : matching_orphans(view, resource, owner.ns(), selector)) {
-    if (may_change_hands(orphan)) edits.update(orphan, orphan.controlled_by(owner));
+    if (may_change_hands(orphan) && belongs(orphan))
+      edits.update(orphan, orphan.controlled_by(owner));
   }
   // `kubectl delete --cascade=orphan` makes orphans that a cache may show before it shows the
   // deletion. Adopting them back would have the garbage collector delete them.
