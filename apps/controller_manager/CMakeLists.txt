@@ -1,3 +1,3 @@
 keelson_module(controller_manager USES command endpoints manager types)
 keelson_tests(controller_manager USES controller_manager)
-keelson_tests(controller_manager_cluster FOLDER tests/cluster CLUSTER RUNS_KEELSON USES api testing)
+keelson_tests(controller_manager_cluster FOLDER tests/cluster CLUSTER RUNS_KEELSON USES cache testing types)

@@ -1,3 +1,4 @@
+#include "keelson/base/text.h"
 #include "keelson/types/apps_v1.h"
 
 #include "apps/controller_manager/controllers.h"
@@ -21,10 +22,12 @@ Result<Plan> reconcile_observed(const Object& set, View& view, const Observed& o
   return observed.reconcile(set, view);
 }
 
-// The ReplicaSet controller, on a cache of Pods that it shares as in `keelson controller-manager`.
+// The controller of ReplicaSets or of ReplicationControllers, on a cache of Pods that it shares as
+// in `keelson controller-manager`.
 class ReplicaSets final : public Scenario {
  public:
-  explicit ReplicaSets(Users* users) : users_(*users), dice_(users->dice), model_(&users->store) {
+  ReplicaSets(Users* users, const Resource& resource)
+      : users_(*users), dice_(users->dice), sets_(resource), model_(&users->store, resource) {
     users_.open_namespaces({"a"});
     put_set();
     for (int count = 0; count < 2; ++count) put_pod();
@@ -34,7 +37,8 @@ class ReplicaSets final : public Scenario {
     if (std::exchange(has_started_, true)) model_.excuse_miscounts();
     std::vector<Controller> controllers =
         controller_manager::make_controllers(
-            {.controllers = {"replicaset", "endpoint", "endpointslice", "endpointslicemirroring"}})
+            {.controllers = {to_lower(sets_.kind), "endpoint", "endpointslice",
+                             "endpointslicemirroring"}})
             .value();
     auto& reconcile = std::get<ObjectReconciler>(controllers.front().reconcile);
     reconcile = ObjectReconciler(reconcile_observed, Observed{reconcile, &model_});
@@ -49,7 +53,7 @@ class ReplicaSets final : public Scenario {
     if (roll < 83 || users_.store.all(resources::namespaces()).empty()) {
       return users_.edit_namespace();
     }
-    const auto object = users_.any(dice_.percent(70) ? resources::pods() : sets());
+    const auto object = users_.any(dice_.percent(70) ? resources::pods() : sets_);
     if (!object) return;
     if (dice_.percent(30)) users_.toggle_hold(*object);
     users_.remove(*object);
@@ -60,20 +64,20 @@ class ReplicaSets final : public Scenario {
   std::function<void()> back_up() override { return backup_of(&model_); }
 
  private:
-  static const Resource& sets() { return types::apps_v1::ReplicaSet::resource(); }
   std::string_view any_app() { return dice_.one_of({"web", "web", "db"}); }
 
   // Two of the three have the same selector.
   void put_set() {
     const std::string_view name = dice_.one_of({"web", "web", "web-rival", "db"});
     const Value labels = Value::map({{"app", name.substr(0, name.find('-'))}});
-    const Object blank = Object::make(sets(), "a", name);
+    const Object blank = Object::make(sets_, "a", name);
     if (dice_.percent(10)) users_.remove(blank);
-    users_.put(users_.store.get(sets(), blank.key())
+    users_.put(users_.store.get(sets_, blank.key())
                    .value_or(blank)
                    .with({"spec", "replicas"}, dice_.one_of({0, 1, 2, 2, 3, 5}))
                    .with({"spec", "minReadySeconds"}, dice_.one_of({0, 30}))
-                   .with({"spec", "selector", "matchLabels"}, labels)
+                   .with({"spec", "selector"},
+                         sets_.group.empty() ? labels : Value::map({{"matchLabels", labels}}))
                    .with({"spec", "template", "metadata", "labels"}, labels)
                    .with({"spec", "template", "spec", "nodeName"}, "n1"));
   }
@@ -102,6 +106,7 @@ class ReplicaSets final : public Scenario {
 
   Users& users_;
   Dice& dice_;
+  Resource sets_;
   ReplicaSetsModel model_;
   bool has_started_ = false;
 };
@@ -109,7 +114,11 @@ class ReplicaSets final : public Scenario {
 }  // namespace
 
 std::unique_ptr<Scenario> make_replica_sets(Users* users) {
-  return std::make_unique<ReplicaSets>(users);
+  return std::make_unique<ReplicaSets>(users, types::apps_v1::ReplicaSet::resource());
+}
+
+std::unique_ptr<Scenario> make_replication_controllers(Users* users) {
+  return std::make_unique<ReplicaSets>(users, types::core_v1::ReplicationController::resource());
 }
 
 }  // namespace keelson::simulation

@@ -18,7 +18,7 @@ std::string owner_of(const Object& pod) {
 }
 
 std::string_view app_of(const Object& set) {
-  return set.at({"spec", "selector", "matchLabels", "app"}).as_string();
+  return set.at({"spec", "template", "metadata", "labels", "app"}).as_string();
 }
 
 bool is_replica(const Object& pod) {
@@ -32,7 +32,7 @@ void ReplicaSetsModel::excuse_miscounts() { excused_until_ = now() + 3min; }
 Result<> ReplicaSetsModel::observe(const Commit& commit) {
   const Object& object = commit.latest();
   const bool is_programs = commit.actor == Actor::program;
-  if (object.kind() == "ReplicaSet") {
+  if (object.kind() == resource_.kind) {
     const std::int64_t wanted = object.at({"spec", "replicas"}).as_integer();
     const History first{.app = std::string(app_of(object)), .fewest_wanted = wanted};
     History& history = sets_.try_emplace(std::string(object.uid()), first).first->second;
@@ -101,7 +101,7 @@ Result<> ReplicaSetsModel::judge_edit(const Object& before, const Object& after)
 }
 
 Result<> ReplicaSetsModel::check_rest() const {
-  for (const auto& [key, set] : store_->all(types::apps_v1::ReplicaSet::resource())) {
+  for (const auto& [key, set] : store_->all(resource_)) {
     KEELSON_CHECK(check_set(set));
   }
   return {};

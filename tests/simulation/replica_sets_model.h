@@ -12,7 +12,8 @@ namespace keelson::simulation {
 // "app". A copy is a backup of it.
 class ReplicaSetsModel {
  public:
-  explicit ReplicaSetsModel(Store* store) : store_(store) {}
+  // `sets` is the resource of ReplicaSets, or of ReplicationControllers.
+  ReplicaSetsModel(Store* store, Resource sets) : store_(store), resource_(std::move(sets)) {}
 
   // The program cannot know whether a write that it has sent will be made, or has been. For as long
   // as that may last, it may create or delete a Pod too many.
@@ -39,6 +40,7 @@ class ReplicaSetsModel {
   Result<> check_set(const Object& set) const;
 
   Store* store_;
+  Resource resource_;
   std::map<std::string, History, std::less<>> sets_;
   Instant excused_until_;
 };

@@ -69,10 +69,14 @@ std::function<void()> backup_of(Model* model) {
   return [model, then = *model] { *model = then; };
 }
 
+std::unique_ptr<Scenario> make_daemon_sets(Users* users);
+std::unique_ptr<Scenario> make_deployments(Users* users);
 std::unique_ptr<Scenario> make_endpoints(Users* users);
 std::unique_ptr<Scenario> make_policies(Users* users);
 std::unique_ptr<Scenario> make_replica_sets(Users* users);
 std::unique_ptr<Scenario> make_replication(Users* users);
+std::unique_ptr<Scenario> make_replication_controllers(Users* users);
+std::unique_ptr<Scenario> make_stateful_sets(Users* users);
 // The tutorial's operator.
 std::unique_ptr<Scenario> make_sites(Users* users);
 

@@ -105,6 +105,19 @@ TEST_F(Plans, DoNotSlowAKeyForLaterChangesToWhatItCreated) {
   }
 }
 
+TEST_F(Plans, DoNotRepeatAGeneratedNameHoweverSlowTheWatch) {
+  start(resources::services(), ObjectReconciler(keep_pods, std::size_t{2}), pods_);
+  const Object lost = store_.all(resources::pods()).begin()->value;
+  ASSERT_TRUE(store_.remove(Actor::user, lost));
+  // The deletion is on its way already, so only the replacement is late.
+  server_->refuse = [this](const scripted::Received& call) {
+    if (call.request.method == "POST") server_->watch_lag = 2min;
+    return 0;
+  };
+  pass(3min);
+  EXPECT_EQ(count("POST", "/pods"), 3U);
+}
+
 TEST_F(Plans, DeleteByUidWhateverHasChanged) {
   const Object read = create(named(resources::pods(), "p"));
   set(resources::pods(), "p", {"status", "phase"}, "Running");

@@ -23,12 +23,16 @@ Result<Plan> always_fail(const Object& /*object*/, View& /*view*/) { return Erro
 // A controller keeps the ConfigMap "copy" equal to "wish", while a user edits one of the two.
 class Pace : public ::testing::Test {
  protected:
-  std::size_t writes_in_a_minute_of_editing(std::string name) {
+  std::size_t writes_in_a_minute_of_editing(std::string name,
+                                            std::optional<ClientOptions> client = {}) {
     log::configure(log::Level::error, log::Format::plain);
     users_.open_namespaces({"a"});
     for (const char* each : {"copy", "wish"}) edit(each);
     Process process(Client(network_), {.clock = wall_time});
-    process.add({.name = "copy", .resource = resources::config_maps(), .reconcile = copy_wish});
+    process.add({.name = "copy",
+                 .resource = resources::config_maps(),
+                 .reconcile = copy_wish,
+                 .client = std::move(client)});
     process.runtime.start();
     loop_.run(keep_editing(std::move(name)));
     return writes_;
@@ -79,6 +83,10 @@ TEST_F(Pace, AWriterThatIsUndoneSlowsToOnceASecond) {
   const std::size_t writes = writes_in_a_minute_of_editing("copy");
   EXPECT_GT(writes, 50U);
   EXPECT_LT(writes, 80U);
+}
+
+TEST_F(Pace, OneWithALimitOfRequestsIsBoundedByThatAlone) {
+  EXPECT_GT(writes_in_a_minute_of_editing("copy", ClientOptions{.qps = 20}), kEdits * 9 / 10);
 }
 
 TEST_F(Pace, OneThatFollowsAnotherObjectOfItsKindDoesNot) {

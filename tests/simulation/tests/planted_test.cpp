@@ -171,6 +171,23 @@ RunOptions miscounting(std::int64_t extra) {
           }};
 }
 
+// The controller trusts its caches: its plans lose their live reads.
+RunOptions without_live_reads(Scenario::Maker scenario) {
+  const auto run = [](const Object& workload, View& view, const ObjectReconciler& sound) {
+    Result<Plan> plan = sound(workload, view);
+    if (!plan || plan->live_reads().empty()) return plan;
+    Plan unchecked;
+    for (const Write& write : plan->writes()) {
+      if (write.verb == Write::Verb::remove) unchecked.remove(write.object);
+    }
+    return unchecked.empty() ? plan : Result<Plan>(unchecked);
+  };
+  return {.scenario = scenario, .tamper = [run](Controller& controller) {
+            controller.reconcile =
+                ObjectReconciler(run, std::get<ObjectReconciler>(controller.reconcile));
+          }};
+}
+
 struct Planted {
   std::string name;
   RunOptions options;
@@ -195,6 +212,8 @@ std::vector<Planted> planted_bugs() {
       {"OnePodTooMany", miscounting(1), kWrongState},
       {"OnePodTooFew", miscounting(-1), kTrespass},
       {"PodAdoptedUnguarded", tapped(make_replica_sets, {patch_unguarded}), kTrespass},
+      {"OrdinalDeletedByACache", without_live_reads(make_stateful_sets), kTrespass},
+      {"DaemonDeletedByACache", without_live_reads(make_daemon_sets), kTrespass},
       {"StampedEachMinute", altered(make_endpoints, stamp_endpoints), kRestless},
       {"NewNamespacesMissed",
        {.scenario = make_replication, .tamper = forget_triggers},

@@ -100,13 +100,16 @@ TEST_P(Simulation, ASeedReplaysExactly) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Simulation,
-                         ::testing::Values(Program{"endpoints", make_endpoints},
-                                           Program{"policy", make_policies},
-                                           Program{"replicaset", make_replica_sets},
-                                           Program{"replicate", make_replication},
-                                           Program{"operator", make_sites}),
-                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    Each, Simulation,
+    ::testing::Values(Program{"endpoints", make_endpoints}, Program{"policy", make_policies},
+                      Program{"replicaset", make_replica_sets},
+                      Program{"replicationcontroller", make_replication_controllers},
+                      Program{"deployment", make_deployments},
+                      Program{"statefulset", make_stateful_sets},
+                      Program{"daemonset", make_daemon_sets},
+                      Program{"replicate", make_replication}, Program{"operator", make_sites}),
+    ::testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace keelson::simulation

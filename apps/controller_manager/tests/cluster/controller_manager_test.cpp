@@ -11,20 +11,12 @@
 #include "keelson/testing/control_plane.h"
 #include "keelson/testing/wait.h"
 
-#include "apps/controller_manager/tests/objects.h"
+#include "apps/controller_manager/tests/cluster/cluster.h"
 
 namespace keelson::controller_manager::test {
 namespace {
 
 using testing::eventually;
-
-constexpr const char* kManager = "system:kube-controller-manager";
-
-template <class T>
-T required(Result<T> result) {
-  if (!result) fatal(result.error().message());
-  return *std::move(result);
-}
 
 // Without what differs from run to run: generated names, and the mark of a merged Event.
 std::string generalized(std::string_view message) {
@@ -40,13 +32,13 @@ class ControllerManager : public ::testing::Test {
   static void SetUpTestSuite() {
     shared_plane() = required(testing::ControlPlane::start(
         {.api_server_flags = {"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"},
-         .users = {{.name = kManager}},
+         .users = {{.name = kManagerUser}},
          .controllers = {"resourcequota"}}));
   }
   static void TearDownTestSuite() { shared_plane().reset(); }
 
   static testing::Process start(std::vector<std::string> command) {
-    command.insert(command.end(), {"--kubeconfig=" + plane().kubeconfig(kManager),
+    command.insert(command.end(), {"--kubeconfig=" + plane().kubeconfig(kManagerUser),
                                    "--use-service-account-credentials", "--leader-elect=false",
                                    "--secure-port=0"});
     return required(testing::Process::start({.command = std::move(command)}));
