@@ -1,11 +1,11 @@
 #include "keelson/api/quantity.h"
 #include "keelson/api/selector.h"
+#include "keelson/base/schedule.h"
 #include "keelson/base/text.h"
 #include "keelson/base/time.h"
 #include "keelson/expr/formats.h"
 #include "keelson/http/url.h"
 
-#include "apps/policy/engine/cel/schedule.h"
 #include "apps/policy/engine/image_reference.h"
 #include "tests/fuzz/targets.h"
 
@@ -48,7 +48,7 @@ Verdict moment(std::string_view input) {
 }
 
 Verdict cron_schedule(std::string_view input) {
-  const auto schedule = policy::Schedule::parse(input);
+  const auto schedule = Schedule::parse(input);
   if (!schedule) return false;
   const std::optional<Timestamp> due = schedule->next_after(Timestamp());
   if (due && (*due <= Timestamp() || schedule->next_after(*due - 1s) != due)) {

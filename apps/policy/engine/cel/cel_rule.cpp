@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "keelson/base/schedule.h"
+
 #include "apps/policy/engine/cel/cel_exception.h"
-#include "apps/policy/engine/cel/schedule.h"
 #include "apps/policy/engine/cel/validations.h"
 #include "apps/policy/engine/image_outcomes.h"
 

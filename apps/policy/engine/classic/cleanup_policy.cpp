@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "keelson/base/schedule.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
-#include "apps/policy/engine/cel/schedule.h"
 #include "apps/policy/engine/classic/guard.h"
 #include "apps/policy/engine/classic/match.h"
 #include "apps/policy/engine/classic/shapes.h"

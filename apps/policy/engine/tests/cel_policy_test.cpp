@@ -2,33 +2,12 @@
 
 #include "keelson/value/yaml.h"
 
-#include "apps/policy/engine/cel/schedule.h"
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/engine/kyverno_refusal.h"
 #include "apps/policy/engine/policy.h"
 
 namespace keelson::policy {
 namespace {
-
-TEST(Schedule, FindsTheNextTime) {
-  // A Friday.
-  const Timestamp now = parse_timestamp("2025-01-31T10:15:00Z").value();
-  const std::vector<std::pair<std::string, std::string>> cases = {
-      {"* * * * *", "2025-01-31T10:16:00Z"},      {"*/20 * * * *", "2025-01-31T10:20:00Z"},
-      {"5/4 9-17 * * *", "2025-01-31T10:17:00Z"}, {"15 10 * * *", "2025-02-01T10:15:00Z"},
-      {"0 0 30,31 * ?", "2025-03-30T00:00:00Z"},  {"0  0 * * MON-thu", "2025-02-03T00:00:00Z"},
-      {"0 0 20 * 0", "2025-02-02T00:00:00Z"},     {"0 0 29 feb *", "2028-02-29T00:00:00Z"},
-      {"@yearly", "2026-01-01T00:00:00Z"},        {"0 0 30 2 *", "never"},
-  };
-  for (const auto& [text, wanted] : cases) {
-    const std::optional<Timestamp> next = Schedule::parse(text).value().next_after(now);
-    EXPECT_EQ(next ? format_timestamp(*next) : "never", wanted) << text;
-  }
-  for (const std::string_view bad : {"", "* * * *", "* * * * * *", "60 * * * *", "*/0 * * * *",
-                                     "5-1 * * * *", "1, * * * *", "* * 0 * *", "@every 1h"}) {
-    EXPECT_FALSE(Schedule::parse(bad)) << bad;
-  }
-}
 
 TEST(CelPolicy, IsRefusedByTheFieldAtFault) {
   struct Fault {

@@ -5,10 +5,10 @@
 #include "keelson/async/signal.h"
 #include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
+#include "keelson/base/schedule.h"
 #include "keelson/base/text.h"
 #include "keelson/client/streams.h"
 
-#include "apps/policy/engine/cel/schedule.h"
 #include "apps/policy/engine/classic/cleanup_policy.h"
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/background/reconcile_context.h"

@@ -1,10 +1,8 @@
-#include <cctz/time_zone.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 
 #include "keelson/base/text.h"
+#include "keelson/base/time_zone.h"
 
 #include "src/expr/cel/library.h"
 
@@ -26,16 +24,6 @@ Result<Datum> to_duration(const Call& call) {
   return Datum::duration(*duration);
 }
 
-// Names are checked before cctz sees them: it would open any file's path as a zone, and it caches
-// every name that it is asked for without limit.
-bool is_installed_zone(const std::string& name) {
-  const auto plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("/_+-").contains(c);
-  };
-  return std::ranges::all_of(name, plain) && !name.starts_with('/') && !name.contains("//") &&
-         access(("/usr/share/zoneinfo/" + name).c_str(), R_OK) == 0;
-}
-
 // For a name such as "Europe/Paris", or an offset such as "-02:30".
 Result<std::int32_t> zone_offset(const Call& call, std::int64_t seconds) {
   const std::string name(call.text(1));
@@ -49,10 +37,9 @@ Result<std::int32_t> zone_offset(const Call& call, std::int64_t seconds) {
     }
   }
   KEELSON_CHECK(Evaluator::charge(*call.activation, 100));
-  cctz::time_zone zone;
-  if (!is_installed_zone(name) || !cctz::load_time_zone(name, &zone))
-    return fail("unknown time zone {}", quote(name));
-  return zone.lookup(cctz::time_point<cctz::seconds>(cctz::seconds(seconds))).offset;
+  KEELSON_TRY(const TimeZone zone, TimeZone::load(name));
+  const std::chrono::sys_seconds time{std::chrono::seconds(seconds)};
+  return static_cast<std::int32_t>(zone.offset_at(time).count());
 }
 
 Result<Datum> timestamp_part(const Call& call) {
