@@ -3,11 +3,18 @@
 #include <algorithm>
 #include <array>
 
+#include "apps/controller_manager/cronjob/controller.h"
 #include "apps/controller_manager/daemonset/controller.h"
 #include "apps/controller_manager/deployment/controller.h"
+#include "apps/controller_manager/disruption/controller.h"
+#include "apps/controller_manager/job/controller.h"
+#include "apps/controller_manager/pod_gc/controller.h"
 #include "apps/controller_manager/replicaset/controller.h"
 #include "apps/controller_manager/replicationcontroller/controller.h"
+#include "apps/controller_manager/root_ca/controller.h"
+#include "apps/controller_manager/service_account/controller.h"
 #include "apps/controller_manager/statefulset/controller.h"
+#include "apps/controller_manager/ttl_after_finished/controller.h"
 #include "apps/endpoints/controller_names.h"
 
 namespace keelson::controller_manager {
@@ -62,25 +69,25 @@ constexpr auto kDescriptors = std::to_array<Descriptor>({
      from<daemon_set_controller>},
     {{"job-controller", "job"}, "job-controller",
      "job-controller", "job", "concurrent-job-syncs", 5,
-     nullptr},
+     from<job_controller>},
     {{"cronjob-controller", "cronjob"}, "cronjob-controller",
      "cronjob-controller", "cronjob", "concurrent-cron-job-syncs", 5,
-     nullptr},
+     from<cron_job_controller>},
     {{"ttl-after-finished-controller", "ttl-after-finished"}, "ttl-after-finished-controller",
      "ttlafterfinished-controller", "ttl_jobs_to_delete", "concurrent-ttl-after-finished-syncs", 5,
-     nullptr},
+     from<ttl_after_finished_controller>},
     {{"disruption-controller", "disruption"}, "disruption-controller",
      "controllermanager", "disruption", "", 0,
-     nullptr},
+     from<disruption_controllers>},
     {{"pod-garbage-collector-controller", "podgc"}, "pod-garbage-collector",
      "pod-garbage-collector", "orphaned_pods_nodes", "", 0,
-     nullptr},
+     from<pod_gc_controllers, &Settings::terminated_pod_gc_threshold>},
     {{"serviceaccount-controller", "serviceaccount"}, "service-account-controller",
      "service-account-controller", "serviceaccount", "", 0,
-     nullptr},
+     from<service_account_controller>},
     {{"root-ca-certificate-publisher-controller", "root-ca-cert-publisher"},
      "root-ca-cert-publisher", "root-ca-cert-publisher", "root_ca_cert_publisher", "", 0,
-     nullptr},
+     from<root_ca_controller, &Settings::root_ca>},
     {endpoints::kEndpointsController, "endpoint-controller",
      "endpoint-controller", "endpoint", "", 0,
      of_endpoints<endpoints::kEndpointsController>},

@@ -91,7 +91,7 @@ void note_writes(Work& work, const Executor& executor, Duration batch_period) {
     work.streak = 0;
   if (!executor.changed().empty()) {
     count_writing_run(work);
-    work.not_before = std::max(work.not_before, now() + batch_period);
+    work.batched_until = now() + batch_period;
   }
   // This gives the cache time to show a write whose reply was lost.
   if (executor.has_lost_a_reply()) {

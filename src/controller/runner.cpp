@@ -1,6 +1,7 @@
 #include "src/controller/runner.h"
 
 #include <algorithm>
+#include <array>
 
 #include "keelson/base/backoff.h"
 #include "keelson/base/log.h"
@@ -23,6 +24,19 @@ metrics::Counter runs_of(const Controller& controller, std::string_view result) 
   return {"keelson_reconciles_total",
           "Runs of a reconciler, with their writes.",
           {{"controller", controller.name}, {"result", result}}};
+}
+
+// A controller that names metadata.generation among its fields acts on a new spec at once.
+bool skips_batch_period(const Controller& controller, const Resource& resource,
+                        const Change& change) {
+  if (controller.batch_period <= 0s || !change.after) return false;
+  const Value& generation = change.after->metadata()["generation"];
+  if (change.before && change.before->metadata()["generation"] == generation) return false;
+  constexpr std::array<std::string_view, 2> kPath{"metadata", "generation"};
+  return std::ranges::any_of(controller.caches, [&](const CacheOptions& cache) {
+    return cache.query.resource == resource && cache.fields.covers(kPath) &&
+           !cache.fields.covers(std::span(kPath).first(1));
+  });
 }
 
 }  // namespace
@@ -92,7 +106,14 @@ void Runner::changed(const Source& source, const Change& change, const Audience&
     const bool is_key = queue_.find(key, named) != nullptr ||
                         (change.before && is_wanted(&*change.before)) ||
                         (change.after && is_wanted(&*change.after));
-    if (is_key) queue_.wake(queue_.work_for(key, named), priority);
+    if (is_key) {
+      Work& work = queue_.work_for(key, named);
+      queue_.wake(work, priority);
+      if (!is_first_list && skips_batch_period(controller_, source.resource, change)) {
+        work.has_new_generation = true;
+        queue_.wake_at(work, now());
+      }
+    }
   }
   // A projection function declares no fields, so triggers see every change that it lets through.
   if (is_affected || source.cache->options().projection)
@@ -177,9 +198,11 @@ bool Runner::is_wanted(const Object* object) const {
 
 // Puts the key back if it is too early for it to run, and gives whether it did.
 bool Runner::hold(Work& work) {
-  if (!awaits_caches(work) && now() >= work.not_before) return false;
+  const Instant earliest =
+      work.has_new_generation ? work.not_before : std::max(work.not_before, work.batched_until);
+  if (!awaits_caches(work) && now() >= earliest) return false;
   // The watch event of its write usually wakes it sooner than this timer.
-  queue_.wake_at(work, work.expected.empty() ? work.not_before : now() + 1s);
+  queue_.wake_at(work, work.expected.empty() ? earliest : now() + 1s);
   work.is_held = true;
   queue_.done(work);
   return true;
@@ -187,6 +210,7 @@ bool Runner::hold(Work& work) {
 
 void Runner::run(Work& work) {
   shared_->dependencies.forget(work);
+  work.has_new_generation = false;
   work.expected.shrink_to_fit();
   work.has_lost_memory = false;
   // A rollout looks like a fight with another writer, and a limit of requests bounds a real one.
@@ -329,7 +353,10 @@ void Runner::succeed(Work& work, const Plan& plan) {
     if (!event.is_warning && !shared_->options.dry_run)
       shared_->events.record(identity_->events, event);
   }
-  if (const auto delay = plan.requeue_delay()) queue_.wake_at(work, time_after(*delay));
+  if (const auto delay = plan.requeue_delay()) {
+    queue_.wake_at(work, time_after(*delay));
+    work.batched_until = std::min(work.batched_until, time_after(*delay));
+  }
   queue_.done(work);
   const Source* source = source_of(work);
   const bool is_wanted_still =

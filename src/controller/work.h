@@ -98,6 +98,9 @@ struct Work {
   std::vector<ObjectId> woken_by;
   // It does not run before this time, nor before the caches have met `expected`.
   Instant not_before;
+  // Nor, unless it has a new generation, before a batch period has passed since it last wrote.
+  Instant batched_until;
+  bool has_new_generation = false;
   Instant wrote_at;
   std::vector<Expectation> expected;
 

@@ -1,5 +1,6 @@
 #include "tests/simulation/fake_server.h"
 
+#include "keelson/api/strategic_merge.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 #include "keelson/value/patch.h"
@@ -77,12 +78,17 @@ Result<Value> discovery(const Route& route) {
 Result<Object> patch(Store& store, const Resource& resource, const Route& route,
                      std::string_view type, const Value& body) {
   if (type == "application/apply-patch+yaml") return store.apply(Actor::program, Object(body));
-  if (type != "application/merge-patch+json") {
+  const bool is_strategic = type == "application/strategic-merge-patch+json";
+  if (type != "application/merge-patch+json" && !is_strategic) {
     return Error("the fake API server lacks this kind of patch", "UnsupportedMediaType", 415);
   }
   KEELSON_TRY(const Object current, store.get(resource, Key(route.ns, route.name)));
-  return store.update(Actor::program, Object(apply_merge_patch(current.value(), body)),
-                      route.of_status);
+  KEELSON_TRY(const Value patched,
+              is_strategic
+                  ? apply_strategic_merge_patch(current.value(), body,
+                                                Schema::of(route.api_version, resource.kind))
+                  : Result<Value>(apply_merge_patch(current.value(), body)));
+  return store.update(Actor::program, Object(patched), route.of_status);
 }
 
 Result<Object> act_on_object(Store& store, const Resource& resource, const Route& route,

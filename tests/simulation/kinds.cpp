@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "keelson/types/apps_v1.h"
+#include "keelson/types/batch_v1.h"
+#include "keelson/types/policy_v1.h"
 
 #include "apps/endpoints/names.h"
 #include "apps/policy/serve/state/kinds.h"
@@ -76,6 +78,14 @@ std::span<const Kind> served_kinds() {
       {.resource = types::apps_v1::ControllerRevision::resource()},
       {.resource = types::core_v1::PersistentVolumeClaim::resource(), .has_status = true},
       {.resource = types::core_v1::ResourceQuota::resource(), .has_status = true},
+      {.resource = types::batch_v1::Job::resource(), .has_status = true, .has_generation = true},
+      {.resource = types::batch_v1::CronJob::resource(),
+       .has_status = true,
+       .has_generation = true},
+      {.resource = types::policy_v1::PodDisruptionBudget::resource(),
+       .has_status = true,
+       .has_generation = true},
+      {.resource = resources::service_accounts()},
       {.resource = endpoints::endpoints_resource()},
       {.resource = endpoints::slices_resource()},
       {.resource = resources::custom_resource_definitions()},

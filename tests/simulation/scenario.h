@@ -72,6 +72,10 @@ std::function<void()> backup_of(Model* model) {
 std::unique_ptr<Scenario> make_daemon_sets(Users* users);
 std::unique_ptr<Scenario> make_deployments(Users* users);
 std::unique_ptr<Scenario> make_endpoints(Users* users);
+// Pod garbage collection, disruption budgets, service accounts and the root CA.
+std::unique_ptr<Scenario> make_housekeeping(Users* users);
+// Jobs, CronJobs and the time to live of finished Jobs.
+std::unique_ptr<Scenario> make_jobs(Users* users);
 std::unique_ptr<Scenario> make_policies(Users* users);
 std::unique_ptr<Scenario> make_replica_sets(Users* users);
 std::unique_ptr<Scenario> make_replication(Users* users);

@@ -296,6 +296,29 @@ TEST_F(Controllers, HaveAFieldManagerAndALimitOfTheirOwn) {
   EXPECT_EQ(server_->requests("PATCH", "/services/").at(0).parameter("fieldManager"), "keelson");
 }
 
+TEST_F(Controllers, WaitForTheirBatchPeriodButNotWithANewGeneration) {
+  start({.name = "test",
+         .resource = resources::pods(),
+         .reconcile = ObjectReconciler([](const Object& pod, View&) -> Result<Plan> {
+           return Plan().update_status(
+               pod, pod.labels().with("generation", pod.metadata()["generation"]));
+         }),
+         .batch_period = 1min,
+         .caches = {{.query = {.resource = resources::pods()},
+                     .fields = {"metadata.generation", "metadata.labels", "status"}}}});
+  const auto status_after = [&](Duration time) {
+    pass(time);
+    return stored(resources::pods(), "p")["status"];
+  };
+  create(named(resources::pods(), "p"));
+  EXPECT_EQ(status_after(1s), yaml("{generation: 1}"));
+  set(resources::pods(), "p", {"spec", "nodeName"}, "n");
+  EXPECT_EQ(status_after(1s), yaml("{generation: 2}"));
+  set(resources::pods(), "p", {"metadata", "labels", "a"}, "b");
+  EXPECT_EQ(status_after(50s), yaml("{generation: 2}"));
+  EXPECT_EQ(status_after(20s), yaml("{generation: 2, a: b}"));
+}
+
 TEST_F(Controllers, WriteNothingWhileAWatchIsBrokenAndCatchUpAfter) {
   start(pod_reader("test", {}));
   server_->refuse = [](const scripted::Received& /*call*/) { return 500; };

@@ -76,6 +76,18 @@ RunOptions altered(Scenario::Maker scenario, Alter alter) {
           }};
 }
 
+// A Pod then loses its finalizer before the Job's status lists it.
+Plan untrack_first(const Plan& plan, const Key& /*key*/, View& /*view*/) {
+  Plan removals;
+  for (const Write& write : plan.writes()) {
+    if (write.patch_type && write.precondition == Precondition::uid) {
+      removals.patch(write.object, write.patch,
+                     {.type = *write.patch_type, .precondition = write.precondition});
+    }
+  }
+  return removals.finally(plan);
+}
+
 std::string replaced(std::string text, std::string_view from, std::string_view to) {
   for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + 1)) {
     text.replace(at, from.size(), to);
@@ -214,6 +226,9 @@ std::vector<Planted> planted_bugs() {
       {"PodAdoptedUnguarded", tapped(make_replica_sets, {patch_unguarded}), kTrespass},
       {"OrdinalDeletedByACache", without_live_reads(make_stateful_sets), kTrespass},
       {"DaemonDeletedByACache", without_live_reads(make_daemon_sets), kTrespass},
+      {"JobPodUntrackedFirst", altered(make_jobs, untrack_first), kWrongState},
+      {"JobDeletedUnguarded", tapped(make_jobs, {delete_unguarded}), kTrespass},
+      {"PodCollectedUnguarded", tapped(make_housekeeping, {patch_unguarded}), kTrespass},
       {"StampedEachMinute", altered(make_endpoints, stamp_endpoints), kRestless},
       {"NewNamespacesMissed",
        {.scenario = make_replication, .tamper = forget_triggers},

@@ -107,7 +107,8 @@ INSTANTIATE_TEST_SUITE_P(
                       Program{"replicationcontroller", make_replication_controllers},
                       Program{"deployment", make_deployments},
                       Program{"statefulset", make_stateful_sets},
-                      Program{"daemonset", make_daemon_sets},
+                      Program{"daemonset", make_daemon_sets}, Program{"job", make_jobs},
+                      Program{"housekeeping", make_housekeeping},
                       Program{"replicate", make_replication}, Program{"operator", make_sites}),
     ::testing::PrintToStringParamName());
 
