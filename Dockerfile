@@ -15,5 +15,10 @@ USER 65532:65532
 FROM runtime AS replicator
 ENTRYPOINT ["/replicator"]
 
+# For kubeadm's static Pod, whose files only root can read: --target kube-controller-manager.
+FROM runtime AS kube-controller-manager
+USER 0:0
+ENTRYPOINT ["/usr/local/bin/kube-controller-manager"]
+
 FROM runtime AS keelson
 ENTRYPOINT ["/usr/bin/keelson"]

@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import json
 import uuid
+from collections.abc import Callable
 from contextlib import closing
 
 from harness.api import Api, Json, for_all
@@ -95,13 +96,25 @@ def _make_unique(pod: Json, i: int, nodes: int) -> None:
             setting["value"] = _digest(app, name, setting["name"])[:24]
 
 
-def stock_pods(plane: ControlPlane, count: int) -> None:
-    """Returns once the API server's cache has them all."""
+def _give_to(replica_set: Json, pod: Json) -> None:
+    owner = {field: replica_set["metadata"][field] for field in ("name", "uid")}
+    pod["metadata"]["ownerReferences"][0] |= owner | {"controller": True}
+    pod["metadata"]["labels"] = replica_set["spec"]["template"]["metadata"]["labels"]
+
+
+def stock_pods(plane: ControlPlane, count: int, make_owners: Callable[[], list[Json]] = list) -> None:
+    """Returns once the API server's cache has them all.
+
+    `make_owners` runs once the namespaces exist, and may give a ReplicaSet for each app.
+    """
     for_all(plane.api.create_namespace, {namespace_of(i) for i in range(count)})
+    owners = make_owners()
     pod = _model(plane.api)
     with closing(http.client.HTTPConnection("127.0.0.1", plane.etcd_port, timeout=60)) as etcd:
         for i in range(count):
             _make_unique(pod, i, node_count(count))
+            if owners:
+                _give_to(owners[i // PODS_AN_APP], pod)
             key = f"/registry/pods/{namespace_of(i)}/{name_of(i)}"
             put = {"key": key, "value": json.dumps(pod, separators=(",", ":"))}
             body = {name: base64.b64encode(text.encode()).decode() for name, text in put.items()}

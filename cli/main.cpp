@@ -67,5 +67,6 @@ int main(int argc, char** argv) {
   }
   // The name of kubernetes-replicator's binary, which its manifests may run.
   if (name == "replicator") arguments.insert(arguments.begin(), "replicate");
+  if (name == "kube-controller-manager") arguments.insert(arguments.begin(), "controller-manager");
   return keelson::run_command(program, arguments);
 }

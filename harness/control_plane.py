@@ -63,12 +63,14 @@ class ControlPlane:
         file.write_text(json.dumps(config, indent=2))
         return file
 
-    def start_controllers(self, *controllers: str, flags: Sequence[str] = ()) -> Process:
-        """Runs kube-controller-manager with these, such as "namespace"."""
+    def start_controllers(
+        self, *controllers: str, flags: Sequence[str] = (), program: Command = ()
+    ) -> Process:
+        """Runs kube-controller-manager, or `program`, with these, such as "namespace"."""
         port = free_port()
         process = self.start(
             [
-                find_program("kube-controller-manager"),
+                *(program or [find_program("kube-controller-manager")]),
                 f"--kubeconfig={self.kubeconfig}",
                 f"--controllers={','.join(controllers)}",
                 "--leader-elect=false",

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from harness.control_plane import control_plane
 from harness.process import RunError, exit_on_signals
-from tour.stops import endpoints, policy_serve, proxy, replicate
+from tour.stops import controller_manager, endpoints, policy_serve, proxy, replicate
 from tour.tour import Tour, show
 
 STOPS = [
+    controller_manager.visit,
     replicate.visit,
     policy_serve.visit,
     endpoints.visit,
@@ -38,7 +39,6 @@ def main() -> None:
     exit_on_signals()
     print("Starting a throwaway etcd and kube-apiserver on loopback.", flush=True)
     with control_plane() as plane:
-        plane.start_controllers("namespace", "garbagecollector")
         tour = Tour(plane, keelson.absolute())
         for visit in STOPS:
             visit(tour)

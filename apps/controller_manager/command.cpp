@@ -1,73 +1,158 @@
 #include "apps/controller_manager/command.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <memory>
 
-#include "keelson/base/file.h"
-#include "keelson/manager/manager.h"
+#include "keelson/async/scope.h"
+#include "keelson/base/log.h"
+#include "keelson/base/metrics.h"
+#include "keelson/base/text.h"
 
 #include "apps/controller_manager/controllers.h"
+#include "apps/controller_manager/explain.h"
+#include "apps/controller_manager/missing.h"
+#include "apps/controller_manager/options.h"
+#include "apps/controller_manager/served/follower.h"
 
 namespace keelson::controller_manager {
 namespace {
 
-struct Options {
-  ManagerOptions manager{.name = "keelson-controller-manager", .status_addr = "", .protobuf = true};
-  Settings settings;
-  std::string root_ca_file;
-  std::int64_t qps = 20;
-  std::int64_t secure_port = 0;
+// With --once, a server that does not answer is an error and not something to wait out.
+constexpr Duration kFirstDiscoveryTimeout = 30s;
+
+// They are added together, and after discovery, so that each resource's one watch starts with all
+// that they need of it.
+Task<Result<>> add_controllers(Manager* manager, const Settings* settings) {
+  const auto add_all = [manager, settings]() -> Result<> {
+    KEELSON_TRY(std::vector<Controller> controllers, make_controllers(*settings));
+    return manager->runtime().set_controllers("controller-manager", std::move(controllers));
+  };
+  if (!follows_discovery(*settings)) co_return add_all();
+  KindsFollower follower(&manager->runtime(), settings->kinds, add_all);
+  const Result<> added =
+      co_await (manager->options().once ? with_timeout(kFirstDiscoveryTimeout, follower.take_next())
+                                        : follower.take_next());
+  if (!added) co_return added.error().within("cannot start the controllers");
+  manager->spawn(KindsFollower::follow(std::move(follower)));
+  co_return {};
+}
+
+// Whoever holds kube-controller-manager's Lease keeps that program from running the controllers
+// that keelson lacks. So this is told wherever an operator looks.
+Task<Result<>> report_missing(Manager* manager, std::vector<std::string> missing) {
+  const ManagerOptions& options = manager->options();
+  const std::string message = fmt::format(
+      "keelson does not have these controllers, so they are NOT RUNNING here: {}. Run them in a "
+      "kube-controller-manager with another --leader-elect-resource-name, and turn them off here "
+      "with --controllers=*,-NAME",
+      join(missing, ","));
+  log::warning(message);
+  for (const std::string& name : missing) {
+    metrics::Gauge("keelson_missing_controller", "1 for each that was asked for and is lacking.",
+                   {{"controller", name}})
+        .set(1);
+  }
+  manager->add_readiness("missing-controllers", [] { return false; });
+  co_await manager->leading();
+  // The API server keeps an Event for an hour.
+  for (; !options.dry_run; co_await sleep_for(50min)) {
+    manager->runtime().record(
+        {.about = Object::make(resources::leases(), options.leader_elect_namespace,
+                               options.leader_elect_name),
+         .reason = "ControllersMissing",
+         .message = message});
+  }
+  co_return {};
+}
+
+Task<Result<>> set_up(Manager* manager, const Options* options) {
+  KEELSON_CO_CHECK(serve_secure_port(manager, options->secure_port));
+  std::vector<std::string> missing =
+      missing_controllers(options->settings.controllers, options->others);
+  if (!missing.empty()) manager->spawn(report_missing(manager, std::move(missing)));
+  co_return co_await add_controllers(manager, &options->settings);
+}
+
+Result<int> run(const Options& given) {
+  KEELSON_TRY(const Options options, given.completed());
+  return Manager::run(options.manager, [&](Manager* manager) { return set_up(manager, &options); });
+}
+
+struct Question {
+  std::string kind;
+  std::string name;
+  std::string ns;
+  std::optional<Explanation> answer;
 };
 
-// They are added together, so that each resource's one watch starts with all that they need.
-Task<Result<>> add_all(Runtime* runtime, std::vector<Controller> controllers) {
-  co_return runtime->set_controllers("controller-manager", std::move(controllers));
+// It lists by name, since the manager's own user may not get most objects.
+Task<Result<>> set_up_explaining(Manager* manager, const Settings* settings, Question* question) {
+  const Client& client = manager->client();
+  KEELSON_CO_TRY(const Resource resource, co_await client.find_resource(question->kind));
+  std::string ns = question->ns.empty() ? manager->config().default_namespace : question->ns;
+  if (!resource.namespaced) ns.clear();
+  const Query query{.resource = resource,
+                    .ns = ns,
+                    .fields = FieldSelector({{.field = "metadata.name", .value = question->name}}),
+                    .metadata_only = true};
+  KEELSON_CO_TRY(const std::vector<Object> found, co_await client.list(query));
+  const Key key(ns, question->name);
+  if (found.empty()) co_return fail("there is no {} {}", resource.kind, quote(key.text()));
+  question->answer.emplace(resource, key);
+  co_return co_await add_controllers(manager, settings);
 }
 
-Result<std::string> root_ca_of(const Options& options) {
-  if (!options.root_ca_file.empty()) return read_file(options.root_ca_file);
-  KEELSON_TRY(const ClusterConfig config,
-              ClusterConfig::load(options.manager.kubeconfig, options.manager.context));
-  if (!config.authorities_file.empty()) return read_file(config.authorities_file);
-  return config.connection.tls.authorities;
-}
+Result<int> explain(const Options& given, const std::string& ns,
+                    const std::vector<std::string>& arguments) {
+  const std::vector<std::string_view> parts =
+      arguments.size() == 1 ? split(arguments[0], '/') : std::vector<std::string_view>();
+  if (parts.size() != 2 || parts[0].empty() || parts[1].empty())
+    return fail("name one object as KIND/NAME, such as deployment/web");
+  Question question{.kind = std::string(parts[0]), .name = std::string(parts[1]), .ns = ns};
 
-Result<int> run(Options options) {
-  if (options.secure_port != 0) return fail("--secure-port is not supported");
-  options.settings.kube_api_qps = static_cast<double>(options.qps);
-  KEELSON_TRY(options.settings.root_ca, root_ca_of(options));
-  KEELSON_TRY(const auto controllers, make_controllers(options.settings));
-  return Manager::run(options.manager,
-                      [&](Manager* manager) { return add_all(&manager->runtime(), controllers); });
+  KEELSON_TRY(Options options, given.completed());
+  ManagerOptions& manager = options.manager;
+  manager.dry_run = manager.once = true;
+  if (manager.log_level == "info") manager.log_level = "warn";
+  manager.divert = [&](const auto&... decision) { question.answer->hear(decision...); };
+  Result<int> code = Manager::run(manager, [&](Manager* running) {
+    return set_up_explaining(running, &options.settings, &question);
+  });
+  // After a failure, silence would pass for an answer.
+  if (question.answer && (code || !question.answer->empty()))
+    std::fputs(question.answer->text().c_str(), stdout);
+  return code;
 }
 
 }  // namespace
 
 Command command() {
   const auto options = std::make_shared<Options>();
-  Settings& settings = options->settings;
-  std::vector<Flag> flags = {
-      {.name = "controllers",
-       .target = &settings.controllers,
-       .help = "Which controllers to run: * is all (the default), -NAME turns one off",
-       .split_at_commas = true},
-      {"use-service-account-credentials", &settings.use_service_account_credentials,
-       "Let each controller write as its own ServiceAccount in kube-system, under its stock role"},
-      {"kube-api-qps", &options->qps, "Requests a second, for each controller"},
-      {"kube-api-burst", &settings.kube_api_burst, "Requests in a burst, for each controller"},
-      {"root-ca-file", &options->root_ca_file, "What kube-root-ca.crt holds in each namespace"},
-      {"terminated-pod-gc-threshold", &settings.terminated_pod_gc_threshold,
-       "How many finished Pods are kept; 0 for all"},
-      {"secure-port", &options->secure_port, "Must be 0"}};
-  std::ranges::move(worker_flags(settings), std::back_inserter(flags));
-  std::ranges::move(settings.endpoints.tuning_flags(), std::back_inserter(flags));
-  std::ranges::move(options->manager.flags(), std::back_inserter(flags));
+  const auto ns = std::make_shared<std::string>();
+  Command explaining{
+      .name = "explain",
+      .summary = "Say what the controllers would do next for one object, or what they wait for",
+      .examples = "  keelson controller-manager explain -n shop deployment/web\n",
+      .arguments = "KIND/NAME",
+      .flags = {{.name = "namespace",
+                 .target = ns.get(),
+                 .help = "The object's namespace; else the context's",
+                 .short_name = 'n'}},
+      .run = [options, ns](const std::vector<std::string>& arguments) {
+        return explain(*options, *ns, arguments);
+      }};
   return {
       .name = "controller-manager",
-      .summary = "Run kube-controller-manager's controllers for workloads",
-      .examples = "  keelson controller-manager --dry-run --once\n",
-      .flags = std::move(flags),
-      .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); }};
+      .summary = "Run kube-controller-manager's controllers for workloads, garbage and namespaces",
+      .examples =
+          "  keelson controller-manager --kubeconfig=controller-manager.conf --dry-run --once\n"
+          "  keelson controller-manager --kubeconfig=controller-manager.conf "
+          "--use-service-account-credentials\n"
+          "  keelson controller-manager explain -n shop deployment/web\n",
+      .flags = options->flags(),
+      .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); },
+      .subcommands = {std::move(explaining)}};
 }
 
 }  // namespace keelson::controller_manager

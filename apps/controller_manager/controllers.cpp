@@ -7,7 +7,10 @@
 #include "apps/controller_manager/daemonset/controller.h"
 #include "apps/controller_manager/deployment/controller.h"
 #include "apps/controller_manager/disruption/controller.h"
+#include "apps/controller_manager/garbage_collector/controller.h"
 #include "apps/controller_manager/job/controller.h"
+#include "apps/controller_manager/missing.h"
+#include "apps/controller_manager/namespace/controller.h"
 #include "apps/controller_manager/pod_gc/controller.h"
 #include "apps/controller_manager/replicaset/controller.h"
 #include "apps/controller_manager/replicationcontroller/controller.h"
@@ -34,6 +37,9 @@ struct Descriptor {
   std::string_view workers_flag;
   std::int64_t workers = 0;
   Made (*make)(const Settings&) = nullptr;
+  // What it gets of --kube-api-qps and --kube-api-burst, where that is more.
+  int times_qps = 1;
+  int times_burst = 1;
 };
 
 // Calls `Make` with those fields of the settings. It gives one Controller, or a vector of them.
@@ -49,6 +55,9 @@ Made of_endpoints(const Settings& settings) {
   chosen.edit_verb = endpoints::EditVerb::update;
   return chosen.make_controllers();
 }
+
+constexpr endpoints::ControllerName kCollector{"garbage-collector-controller", "garbagecollector"};
+constexpr endpoints::ControllerName kNamespaces{"namespace-controller", "namespace"};
 
 // clang-format off
 constexpr auto kDescriptors = std::to_array<Descriptor>({
@@ -97,6 +106,12 @@ constexpr auto kDescriptors = std::to_array<Descriptor>({
     {endpoints::kMirrorController, "endpointslicemirroring-controller",
      "endpoint-slice-mirroring-controller", "endpoint_slice_mirroring", "", 0,
      of_endpoints<endpoints::kMirrorController>},
+    {kCollector, "generic-garbage-collector",
+     "garbage-collector-controller", "garbage_collector_attempt_to_delete", "concurrent-gc-syncs", 20,
+     from<garbage_collector, &Settings::kinds>, 2},
+    {kNamespaces, "namespace-controller",
+     "namespace-controller", "namespace", "concurrent-namespace-syncs", 10,
+     from<namespace_controller, &Settings::kinds>, 20, 100},
 });
 // clang-format on
 
@@ -112,26 +127,31 @@ Result<Controller> configured(Controller controller, const Descriptor& descripto
   }
   controller.quiet = true;
   // Tools such as Argo CD are told to ignore the fields of this manager.
-  controller.client = ClientOptions{.name = std::string(descriptor.event_source),
-                                    .qps = settings.kube_api_qps,
-                                    .burst = static_cast<std::size_t>(settings.kube_api_burst),
-                                    .field_manager = "kube-controller-manager"};
+  controller.client = ClientOptions{
+      .name = std::string(descriptor.event_source),
+      .qps = settings.kube_api_qps * descriptor.times_qps,
+      .burst = static_cast<std::size_t>(settings.kube_api_burst) * descriptor.times_burst,
+      .field_manager = "kube-controller-manager"};
   if (settings.use_service_account_credentials)
     controller.client->service_account = Key("kube-system", descriptor.service_account);
   return controller;
 }
 
+bool is_on(const endpoints::ControllerName& name, const Settings& settings) {
+  return endpoints::is_enabled(settings.controllers, name) &&
+         (settings.enable_garbage_collector || name.name != kCollector.name);
+}
+
 }  // namespace
 
 Result<std::vector<Controller>> make_controllers(const Settings& settings) {
-  std::array<endpoints::ControllerName, kDescriptors.size()> names;
-  std::ranges::transform(kDescriptors, names.begin(), &Descriptor::name);
-  KEELSON_TRY(const auto enabled, endpoints::enabled_controllers(settings.controllers, names));
+  std::vector<endpoints::ControllerName> names = lacking_controllers();
+  std::ranges::transform(kDescriptors, std::inserter(names, names.begin()), &Descriptor::name);
+  KEELSON_CHECK(endpoints::enabled_controllers(settings.controllers, names));
 
   std::vector<Controller> controllers;
   for (const Descriptor& descriptor : kDescriptors) {
-    if (descriptor.make == nullptr || std::ranges::count(enabled, descriptor.name.name) == 0)
-      continue;
+    if (descriptor.make == nullptr || !is_on(descriptor.name, settings)) continue;
     KEELSON_TRY(std::vector<Controller> made, descriptor.make(settings));
     made.front().workqueue_name = descriptor.workqueue;
     for (Controller& each : made) {
@@ -139,7 +159,12 @@ Result<std::vector<Controller>> make_controllers(const Settings& settings) {
       controllers.push_back(std::move(controller));
     }
   }
+  if (controllers.empty()) return fail("--controllers turns on none that keelson has");
   return controllers;
+}
+
+bool follows_discovery(const Settings& settings) {
+  return is_on(kCollector, settings) || is_on(kNamespaces, settings);
 }
 
 std::vector<Flag> worker_flags(Settings& settings) {

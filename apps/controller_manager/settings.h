@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/controller_manager/served/kinds.h"
 #include "apps/endpoints/settings.h"
 
 namespace keelson::controller_manager {
@@ -25,9 +26,10 @@ struct Settings {
   // Zero or less keeps every finished Pod.
   std::int64_t terminated_pod_gc_threshold = 12'500;
   bool enable_garbage_collector = true;
-  Duration namespace_sync_period = 5min;
   // Its own `controllers` and `edit_verb` are not read.
   endpoints::Settings endpoints;
+  // No flag sets this: a KindsFollower does.
+  Published<ServedKinds> kinds{ServedKinds()};
 };
 
 }  // namespace keelson::controller_manager

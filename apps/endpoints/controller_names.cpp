@@ -12,14 +12,15 @@ bool mentions(std::string_view word, const ControllerName& controller) {
   return word == controller.name || word == controller.short_name;
 }
 
-bool is_enabled(const std::vector<std::string>& words, const ControllerName& controller) {
+}  // namespace
+
+bool is_enabled(const std::vector<std::string>& words, const ControllerName& controller,
+                bool is_on_by_default) {
   for (const std::string& word : words) {
     if (mentions(word, controller)) return !word.starts_with('-');
   }
-  return words.empty() || std::ranges::count(words, "*") != 0;
+  return is_on_by_default && (words.empty() || std::ranges::count(words, "*") != 0);
 }
-
-}  // namespace
 
 Result<std::vector<std::string>> enabled_controllers(const std::vector<std::string>& words,
                                                      std::span<const ControllerName> known) {

@@ -20,6 +20,10 @@ inline constexpr ControllerName kSliceController{"endpointslice-controller", "en
 inline constexpr ControllerName kMirrorController{"endpointslice-mirroring-controller",
                                                   "endpointslicemirroring"};
 
+// Whether the flag's words turn it on. "*" stands for it only if it is on by default.
+bool is_enabled(const std::vector<std::string>& words, const ControllerName& controller,
+                bool is_on_by_default = true);
+
 // The full names of those of `known` that the flag's words turn on. A controller's first mention
 // decides, and "*" or no word at all stands for those that have none. It fails on an unknown name,
 // and when none is turned on.

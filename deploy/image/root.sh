@@ -5,11 +5,12 @@ umask 022
 
 keelson=$1
 root=$2
-mkdir -p "$root"/{usr/bin,etc/ssl/certs,usr/lib/ssl,usr/share,var/lib/dpkg/status.d}
+mkdir -p "$root"/{usr/bin,usr/local/bin,etc/ssl/certs,usr/lib/ssl,usr/share,var/lib/dpkg/status.d}
 install -s "$keelson" "$root/usr/bin/keelson"
 ln -s usr/bin/keelson "$root/replicator"
 ln -s keelson "$root/usr/bin/kyverno"
 ln -s keelson "$root/usr/bin/kubectl-kyverno"
+ln -s ../../bin/keelson "$root/usr/local/bin/kube-controller-manager"
 
 # Keeps a package's licence, and its version where image scanners look for it.
 record() {

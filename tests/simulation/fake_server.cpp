@@ -1,5 +1,8 @@
 #include "tests/simulation/fake_server.h"
 
+#include <algorithm>
+#include <array>
+
 #include "keelson/api/strategic_merge.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
@@ -21,7 +24,8 @@ struct Route {
     };
     if (take() == "apis" && !rest.empty()) api_version.append(take()).append("/");
     api_version += take();
-    if (rest.size() > 2 && rest[0] == "namespaces" && rest[2] != "status") {
+    if (rest.size() > 2 && rest[0] == "namespaces" && rest[2] != "status" &&
+        rest[2] != "finalize") {
       take();
       ns = take();
     }
@@ -40,15 +44,27 @@ struct Route {
 Error no_such_route() { return Error("the server could not find the resource", "NotFound", 404); }
 
 // With a group for each kind, which comes to the same.
-Value aggregated_discovery(bool of_core) {
+Value aggregated_discovery(bool of_core, bool is_for_collector, bool has_failing_group) {
   std::vector<Value> groups;
+  if (has_failing_group && !of_core) {
+    const Value version = Value::map({{"freshness", "Stale"}, {"version", "v1"}});
+    groups.push_back(Value::map({{"metadata", Value::map({{"name", "failing.example.com"}})},
+                                 {"versions", Value::array({version})}}));
+  }
+  const Value verbs = is_for_collector
+                          ? Value::array({"delete", "deletecollection", "list", "watch"})
+                          : Value::array({"watch"});
   for (const Kind& kind : served_kinds()) {
     const Resource& resource = kind.resource;
     if (resource.group.empty() != of_core) continue;
+    if (is_for_collector && resource != resources::events() &&
+        std::ranges::count(Store::collected_kinds(), resource) == 0) {
+      continue;
+    }
     const Value entry = Value::map({{"resource", resource.plural},
                                     {"responseKind", Value::map({{"kind", resource.kind}})},
                                     {"scope", resource.namespaced ? "Namespaced" : "Cluster"},
-                                    {"verbs", Value::array({"watch"})}});
+                                    {"verbs", verbs}});
     const Value version =
         Value::map({{"resources", Value::array({entry})}, {"version", resource.version}});
     groups.push_back(Value::map({{"metadata", Value::map({{"name", resource.group}})},
@@ -56,6 +72,18 @@ Value aggregated_discovery(bool of_core) {
   }
   return Value::map(
       {{"items", Value::array(std::move(groups))}, {"kind", "APIGroupDiscoveryList"}});
+}
+
+// There are only eight, and every seed asks for them many times.
+const std::string& discovery_document(const Store& store, bool of_core) {
+  static const auto kDocuments = [] {
+    std::array<std::string, 8> all;
+    for (std::size_t at = 0; at < all.size(); ++at)
+      all[at] = to_json(aggregated_discovery(at % 2 == 1, at / 2 % 2 == 1, at / 4 == 1));
+    return all;
+  }();
+  return kDocuments[(of_core ? 1 : 0) + (store.leaves_chores_to_program ? 2 : 0) +
+                    (store.has_failing_group ? 4 : 0)];
 }
 
 Result<Value> discovery(const Route& route) {
@@ -101,10 +129,19 @@ Result<Object> act_on_object(Store& store, const Resource& resource, const Route
     return patch(store, resource, route, request.headers.get("content-type"), body);
   }
   const Value& guards = body["preconditions"];
-  KEELSON_CHECK(
-      store.remove(Actor::program, Object::make(resource, route.ns, route.name),
-                   {.uid = std::string(guards["uid"].as_string()),
-                    .resource_version = std::string(guards["resourceVersion"].as_string())}));
+  const DeleteOptions options{
+      .uid = std::string(guards["uid"].as_string()),
+      .resource_version = std::string(guards["resourceVersion"].as_string()),
+      .propagation = std::string(body["propagationPolicy"].as_string())};
+  if (!route.name.empty()) {
+    KEELSON_CHECK(
+        store.remove(Actor::program, Object::make(resource, route.ns, route.name), options));
+  } else {
+    const Objects objects = store.all(resource);
+    for (const auto& [key, object] : objects) {
+      if (key.ns() == route.ns) KEELSON_CHECK(store.remove(Actor::program, object, options));
+    }
+  }
   return Object(Value::map({{"kind", "Status"}, {"status", "Success"}}));
 }
 
@@ -113,9 +150,7 @@ Result<http::Response> answer(Store& store, const http::Request& request,
   KEELSON_TRY(const http::Target target, http::Target::parse(request.target));
   const Route route(target.path);
   if (request.headers.get("accept").contains("APIGroupDiscoveryList")) {
-    static const std::array kDocuments{to_json(aggregated_discovery(false)),
-                                       to_json(aggregated_discovery(true))};
-    return http::Response{.body = kDocuments[target.path == "/api" ? 1 : 0]};
+    return http::Response{.body = discovery_document(store, target.path == "/api")};
   }
   if (route.plural.empty()) {
     KEELSON_TRY(const Value document, discovery(route));

@@ -72,6 +72,8 @@ std::function<void()> backup_of(Model* model) {
 std::unique_ptr<Scenario> make_daemon_sets(Users* users);
 std::unique_ptr<Scenario> make_deployments(Users* users);
 std::unique_ptr<Scenario> make_endpoints(Users* users);
+// The garbage collector and the namespace controller.
+std::unique_ptr<Scenario> make_garbage(Users* users);
 // Pod garbage collection, disruption budgets, service accounts and the root CA.
 std::unique_ptr<Scenario> make_housekeeping(Users* users);
 // Jobs, CronJobs and the time to live of finished Jobs.

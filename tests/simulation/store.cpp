@@ -5,6 +5,7 @@
 #include "keelson/value/patch.h"
 
 #include "apps/endpoints/names.h"
+#include "examples/operator/site.h"
 
 namespace keelson::simulation {
 namespace {
@@ -59,8 +60,17 @@ Value without_dropped(Value live, const Value& before, const Value& after) {
   return live;
 }
 
-bool is_held(const Object& object) {
-  return object.metadata().contains("finalizers") || object.kind() == "Namespace";
+// With the garbage collector's finalizer for that policy, and without its other one.
+Object with_propagation(const Object& object, std::string_view policy) {
+  const auto present = object.metadata()["finalizers"].items();
+  if (policy.empty() || (policy == "Background" && present.empty())) return object;
+  std::vector<Value> finalizers(present.begin(), present.end());
+  for (const auto& [name, finalizer] :
+       {std::pair("Orphan", "orphan"), std::pair("Foreground", "foregroundDeletion")}) {
+    std::erase(finalizers, Value(finalizer));
+    if (policy == name) finalizers.emplace_back(finalizer);
+  }
+  return normalized(object.with({"metadata", "finalizers"}, Value::array(std::move(finalizers))));
 }
 
 }  // namespace
@@ -175,11 +185,14 @@ Result<> Store::remove(Actor actor, const Object& object, const DeleteOptions& o
        options.resource_version != current.resource_version())) {
     return conflict(current.key());
   }
-  if (!is_held(current)) {
+  const Object next = with_propagation(current, options.propagation);
+  if (!is_held(next)) {
     erase(actor, table, current.key());
   } else if (!current.is_deleting()) {
     commit(actor, table,
-           current.with({"metadata", "deletionTimestamp"}, format_timestamp(wall_time())));
+           next.with({"metadata", "deletionTimestamp"}, format_timestamp(wall_time())));
+  } else if (next != current) {
+    commit(actor, table, next);
   }
   return {};
 }
@@ -232,6 +245,18 @@ void Store::restore(const Backup& backup) {
   chores_.notify();
 }
 
+std::span<const Resource> Store::collected_kinds() {
+  static const std::array kKinds{resources::namespaces(), resources::config_maps(),
+                                 resources::nodes(), resources::pods(), kSites};
+  return kKinds;
+}
+
+bool Store::is_held(const Object& object) const {
+  return object.metadata().contains("finalizers") ||
+         (object.kind() == "Namespace" &&
+          (!leaves_chores_to_program || object.at({"spec", "finalizers"}).size() > 0));
+}
+
 bool Store::is_garbage(const Object& object) const {
   const auto owners = object.metadata()["ownerReferences"].items();
   return !owners.empty() && std::ranges::none_of(owners, [&](const Value& owner) {
@@ -261,7 +286,7 @@ bool Store::do_one_chore() {
 }
 
 Task<> Store::keep_house(std::function<Duration()> pause) {
-  while (true) {
+  while (!leaves_chores_to_program) {
     while (!may_have_chores_) co_await chores_.wait();
     co_await sleep_for(pause());
     may_have_chores_ = do_one_chore();

@@ -84,11 +84,19 @@ class Store {
   // Empties and ends terminating namespaces, and collects garbage, with a pause before each step.
   Task<> keep_house(std::function<Duration()> pause);
 
+  // The program does that. Discovery then says that these few kinds and Events can be deleted, and
+  // a namespace is held by its spec.finalizers.
+  bool leaves_chores_to_program = false;
+  static std::span<const Resource> collected_kinds();
+  // Discovery has a group whose server is down.
+  bool has_failing_group = false;
+
  private:
   Table& table_of(const Object& object);
   Result<> check_namespace(const Object& object);
   Object commit(Actor actor, Table& table, const Object& object);
   void erase(Actor actor, Table& table, const Key& key);
+  bool is_held(const Object& object) const;
   bool is_garbage(const Object& object) const;
   bool do_one_chore();
 

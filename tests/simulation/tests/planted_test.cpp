@@ -200,6 +200,16 @@ RunOptions without_live_reads(Scenario::Maker scenario) {
           }};
 }
 
+// The garbage collector believes its caches, for its deletes or for its edits.
+template <Write::Verb Verb>
+Plan believe_caches(const Plan& plan, const Key& /*key*/, View& /*view*/) {
+  if (plan.writes().size() != 1 || plan.writes()[0].verb != Verb) return plan;
+  const Write& write = plan.writes()[0];
+  return Verb == Write::Verb::remove
+             ? Plan().remove(write.object, {.propagation = write.propagation})
+             : Plan().patch(write.object, write.patch, {});
+}
+
 struct Planted {
   std::string name;
   RunOptions options;
@@ -229,6 +239,10 @@ std::vector<Planted> planted_bugs() {
       {"JobPodUntrackedFirst", altered(make_jobs, untrack_first), kWrongState},
       {"JobDeletedUnguarded", tapped(make_jobs, {delete_unguarded}), kTrespass},
       {"PodCollectedUnguarded", tapped(make_housekeeping, {patch_unguarded}), kTrespass},
+      {"CollectedByACache", altered(make_garbage, believe_caches<Write::Verb::remove>), kTrespass},
+      {"OwnerEndedByACache", altered(make_garbage, believe_caches<Write::Verb::update>), kTrespass},
+      {"GarbageDeletedUnguarded", tapped(make_garbage, {delete_unguarded}), kTrespass},
+      {"GarbageLeft", altered(make_garbage, never_remove), kWrongState},
       {"StampedEachMinute", altered(make_endpoints, stamp_endpoints), kRestless},
       {"NewNamespacesMissed",
        {.scenario = make_replication, .tamper = forget_triggers},

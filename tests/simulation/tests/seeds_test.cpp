@@ -108,7 +108,7 @@ INSTANTIATE_TEST_SUITE_P(
                       Program{"deployment", make_deployments},
                       Program{"statefulset", make_stateful_sets},
                       Program{"daemonset", make_daemon_sets}, Program{"job", make_jobs},
-                      Program{"housekeeping", make_housekeeping},
+                      Program{"housekeeping", make_housekeeping}, Program{"garbage", make_garbage},
                       Program{"replicate", make_replication}, Program{"operator", make_sites}),
     ::testing::PrintToStringParamName());
 

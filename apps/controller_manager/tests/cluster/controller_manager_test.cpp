@@ -4,11 +4,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <regex>
 #include <set>
 
 #include "keelson/base/text.h"
 #include "keelson/testing/control_plane.h"
+#include "keelson/testing/http.h"
 #include "keelson/testing/wait.h"
 
 #include "apps/controller_manager/tests/cluster/cluster.h"
@@ -276,6 +278,141 @@ std::vector<Value> play_ownership(ControllerManager& test) {
 
 TEST_F(ControllerManager, AdoptsReleasesAndScalesDownAsTheOriginalDoes) {
   compare("owners", play_ownership);
+}
+
+TEST_F(ControllerManager, CollectsThroughAChangingAndBrokenDiscovery) {
+  open_namespace("discovery");
+  testing::Process keelson =
+      start({KEELSON_BINARY, "controller-manager", "--controllers=garbagecollector,namespace"});
+  const auto explains = [&](std::string object, std::string_view text) {
+    const testing::Outcome outcome = required(testing::run(
+        {.command = {KEELSON_BINARY, "controller-manager", "explain", "-n", "discovery",
+                     std::move(object), "--kubeconfig=" + plane().kubeconfig(kManager)}}));
+    EXPECT_TRUE(outcome.output.contains(text)) << outcome.output << outcome.errors;
+  };
+  const auto create_dependent = [&](std::string_view name, const Value& owner) {
+    create("configmaps",
+           Object::make(resources::config_maps(), "", name).controlled_by(Object(owner)));
+  };
+  const std::string services = "/apis/apiregistration.k8s.io/v1/apiservices";
+  const std::string crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+  // The Service does not exist, so nothing is dialled.
+  ASSERT_TRUE(plane()
+                  .request("POST", services, yaml(R"({metadata: {name: v1.down.example.com},
+      spec: {group: down.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1,
+             service: {namespace: default, name: down}}})"))
+                  .ok());
+  ASSERT_TRUE(eventually([&] { return keelson.errors().contains("down.example.com/v1"); }));
+
+  const Value widget = yaml("{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}");
+  create_dependent("early", widget.with({"metadata", "uid"}, "none"));
+  explains("configmap/early", R"(waits for "example.com/v1" to serve)");
+  ASSERT_TRUE(plane()
+                  .request("POST", crds, yaml(R"({metadata: {name: widgets.example.com},
+      spec: {group: example.com, scope: Namespaced, names: {plural: widgets, kind: Widget},
+             versions: [{name: v1, served: true, storage: true,
+                         schema: {openAPIV3Schema: {type: object}}}]}})"))
+                  .ok());
+  EXPECT_TRUE(eventually([&] { return get("configmaps/early").is_null(); }));
+
+  const std::string widgets = "/apis/example.com/v1/namespaces/discovery/widgets";
+  for (const char* name : {"orphaning", "ending"}) {
+    create_dependent(
+        name, plane().request("POST", widgets, widget.with({"metadata", "name"}, name)).body);
+  }
+  ASSERT_TRUE(plane().request("DELETE", widgets + "/orphaning?propagationPolicy=Orphan").ok());
+  EXPECT_TRUE(eventually([&] { return plane().get(widgets + "/orphaning").is_null(); }));
+  ASSERT_TRUE(plane().request("DELETE", crds + "/widgets.example.com").ok());
+  EXPECT_TRUE(eventually([&] { return get("configmaps/ending").is_null(); }));
+  EXPECT_EQ(get("configmaps/orphaning")["metadata"]["name"], "orphaning");
+
+  const std::string ns = "/api/v1/namespaces/discovery";
+  ASSERT_TRUE(plane().request("DELETE", ns).ok());
+  EXPECT_TRUE(eventually([&] {
+    return plane().get(ns)["status"]["conditions"][0]["reason"] == "DiscoveryFailed";
+  })) << keelson.last_errors();
+  EXPECT_EQ(get("configmaps")["items"].size(), 0U);
+  explains("namespace/discovery", "waits for discovery of down.example.com/v1");
+  ASSERT_TRUE(plane().request("DELETE", services + "/v1.down.example.com").ok());
+  EXPECT_TRUE(eventually([&] { return plane().get(ns).is_null(); })) << keelson.last_errors();
+  EXPECT_FALSE(keelson.errors().contains("forbidden")) << keelson.errors();
+}
+
+// It comes last, as it runs every controller.
+TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
+  const std::string folder = plane().folder().path();
+  const std::string program = folder + "/kube-controller-manager";
+  std::filesystem::create_symlink(std::filesystem::absolute(KEELSON_BINARY), program);
+  const std::string kubeconfig = plane().kubeconfig(kManager);
+  const std::string ca = plane().authority_file();
+  const std::uint16_t port = testing::free_port();
+  testing::Process keelson = required(testing::Process::start(
+      {.command = {
+           program, "--kubeconfig=" + kubeconfig, "--authentication-kubeconfig=" + kubeconfig,
+           "--authorization-kubeconfig=" + kubeconfig, "--bind-address=127.0.0.1",
+           "--client-ca-file=" + ca, "--requestheader-client-ca-file=" + ca, "--root-ca-file=" + ca,
+           "--cluster-name=kubernetes", "--leader-elect=true", "--cluster-signing-cert-file=" + ca,
+           "--cluster-signing-key-file=ca.key", "--service-account-private-key-file=sa.key",
+           "--use-service-account-credentials=true", "--controllers=*,bootstrapsigner,tokencleaner",
+           "--cert-dir=" + folder, fmt::format("--secure-port={}", port)}}));
+  const auto holder = [&] {
+    return plane()
+        .get(
+            "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/"
+            "kube-controller-manager")
+        .at({"spec", "holderIdentity"});
+  };
+  ASSERT_TRUE(eventually([&] { return !holder().as_string().empty(); })) << keelson.last_errors();
+  EXPECT_TRUE(keelson.errors().contains("NOT RUNNING here: bootstrap-signer-controller,"));
+  EXPECT_TRUE(eventually([&] {
+    return plane()
+               .get("/api/v1/namespaces/kube-system/events?fieldSelector=reason=ControllersMissing")
+                   ["items"]
+               .size() == 1;
+  }));
+
+  testing::HttpConnection connection(
+      {.port = port, .authority_file = folder + "/kube-controller-manager.crt"});
+  const auto fetch = [&](std::string target, std::string_view user = {}) {
+    testing::HttpRequest request{.target = std::move(target)};
+    if (!user.empty()) request.headers = {"Authorization: Bearer " + plane().token(user)};
+    return required(connection.send(request));
+  };
+  EXPECT_EQ(fetch("/healthz").body, "ok");
+  EXPECT_TRUE(fetch("/readyz").body.contains("missing-controllers"));
+  EXPECT_EQ(fetch("/metrics").status, 403);
+  EXPECT_EQ(fetch("/metrics", kManager).status, 403);
+  open_namespace("kubeadm");
+  create("replicasets", replica_set());
+  status_with("{replicas: 2}");
+  const std::string metrics = fetch("/metrics", "admin").body;
+  for (const auto& [name, label] :
+       {std::pair("workqueue_adds_total", R"(name="replicaset")"),
+        std::pair("rest_client_requests_total", R"(code="201",host="127.0.0.1:)"),
+        std::pair("leader_election_master_status", R"(name="kube-controller-manager")"),
+        std::pair("keelson_missing_controller", "resourcequota-controller")}) {
+    EXPECT_GE(testing::metric_sum(metrics, name, {label}), 1) << name;
+  }
+
+  EXPECT_EQ(required(keelson.stop()).exit_code, 0);
+  EXPECT_EQ(holder().as_string(), "");
+}
+
+TEST(ControllerManagerHelp, HasEveryFlagOfTheOriginal) {
+  const auto help_of = [](std::vector<std::string> command) {
+    command.emplace_back("--help");
+    return required(testing::run({.command = std::move(command)})).output;
+  };
+  const std::string ours = help_of({KEELSON_BINARY, "controller-manager"});
+  const std::string theirs = help_of({required(testing::find_program("kube-controller-manager"))});
+  std::size_t flags = 0;
+  for (const std::string_view line : split(theirs, '\n')) {
+    if (!line.starts_with("      --") || line.starts_with("      --version")) continue;
+    const std::string flag(split(trim(line), ' ').front());
+    EXPECT_TRUE(ours.contains(flag + " ") || ours.contains(flag + "\n")) << flag;
+    ++flags;
+  }
+  EXPECT_GT(flags, 140U);
 }
 
 }  // namespace

@@ -1,0 +1,167 @@
+#include "apps/controller_manager/other_flags.h"
+
+#include <algorithm>
+#include <array>
+
+#include "keelson/base/text.h"
+
+namespace keelson::controller_manager {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// The names are separated by spaces.
+struct FlagGroup {
+  std::string_view help;
+  std::string_view booleans;
+  std::string_view others;
+  bool is_refused = false;
+};
+
+constexpr auto kFlagGroups = std::to_array<FlagGroup>({
+    {.help = "No effect: keelson lacks its controller",
+     .booleans = "allocate-node-cidrs configure-cloud-routes disable-attach-detach-reconcile-sync "
+                 "disable-force-detach-on-timeout enable-dynamic-provisioning "
+                 "enable-hostpath-provisioner",
+     .others =
+         "attach-detach-reconcile-sync-period cidr-allocator-type cloud-config cluster-cidr "
+         "cluster-name cluster-signing-cert-file cluster-signing-duration cluster-signing-key-file "
+         "cluster-signing-kube-apiserver-client-cert-file "
+         "cluster-signing-kube-apiserver-client-key-file cluster-signing-kubelet-client-cert-file "
+         "cluster-signing-kubelet-client-key-file cluster-signing-kubelet-serving-cert-file "
+         "cluster-signing-kubelet-serving-key-file cluster-signing-legacy-unknown-cert-file "
+         "cluster-signing-legacy-unknown-key-file concurrent-ephemeralvolume-syncs "
+         "concurrent-horizontal-pod-autoscaler-syncs concurrent-resource-quota-syncs "
+         "concurrent-service-syncs concurrent-serviceaccount-token-syncs "
+         "concurrent-validating-admission-policy-status-syncs external-cloud-volume-plugin "
+         "flex-volume-plugin-dir horizontal-pod-autoscaler-cpu-initialization-period "
+         "horizontal-pod-autoscaler-downscale-stabilization "
+         "horizontal-pod-autoscaler-initial-readiness-delay horizontal-pod-autoscaler-sync-period "
+         "horizontal-pod-autoscaler-tolerance large-cluster-size-threshold "
+         "legacy-service-account-token-clean-up-period node-cidr-mask-size "
+         "node-cidr-mask-size-ipv4 node-cidr-mask-size-ipv6 node-eviction-rate "
+         "node-monitor-grace-period node-monitor-period node-startup-grace-period "
+         "pv-recycler-increment-timeout-nfs pv-recycler-minimum-timeout-hostpath "
+         "pv-recycler-minimum-timeout-nfs pv-recycler-pod-template-filepath-hostpath "
+         "pv-recycler-pod-template-filepath-nfs pv-recycler-timeout-increment-hostpath "
+         "pvclaimbinder-sync-period resource-quota-sync-period route-reconciliation-period "
+         "secondary-node-eviction-rate service-account-private-key-file service-cluster-ip-range "
+         "unhealthy-zone-threshold"},
+    {.help = "No effect: keelson has nothing of the kind to tune",
+     .booleans = "authentication-tolerate-lookup-failure contention-profiling "
+                 "permit-address-sharing profiling",
+     .others = "controller-start-interval http2-max-streams-per-connection "
+               "log-flush-frequency log-json-info-buffer-size log-text-info-buffer-size "
+               "min-resync-period namespace-sync-period show-hidden-metrics-for-version vmodule"},
+    {.help = "No effect: the secure port trusts no front proxy",
+     .others = "requestheader-allowed-names requestheader-client-ca-file "
+               "requestheader-extra-headers-prefix requestheader-group-headers "
+               "requestheader-uid-headers requestheader-username-headers"},
+    {.help = "Only values that agree with what keelson does are accepted",
+     .others = "cloud-provider emulated-version feature-gates leader-elect-resource-lock "
+               "tls-cipher-suites tls-min-version"},
+    {.help = "Not supported",
+     .booleans = "disable-http2-serving enable-leader-migration log-json-split-stream "
+                 "log-text-split-stream permit-port-sharing",
+     .others = "allow-metric-labels allow-metric-labels-manifest disabled-metrics "
+               "leader-migration-config tls-sni-cert-key",
+     .is_refused = true},
+});
+
+// The flag, and the values that it may have.
+constexpr auto kAcceptedValues = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"cloud-provider", "external"},
+    {"emulated-version", "1.34 kube=1.34"},
+    {"leader-elect-resource-lock", "leases"},
+    {"tls-min-version", "VersionTLS10 VersionTLS11 VersionTLS12"},
+});
+
+// The gates that would change what keelson's controllers or its process do, each with the value
+// that they behave as. The others are for other components.
+constexpr auto kFixedGates = std::to_array<std::pair<std::string_view, bool>>({
+    {"AllAlpha", false},
+    {"AllBeta", true},
+    {"ComponentFlagz", false},
+    {"ComponentStatusz", false},
+    {"CoordinatedLeaderElection", false},
+    {"JobManagedBy", true},
+    {"PodDeletionCost", true},
+    {"PodObservedGenerationTracking", true},
+    {"PreferSameTrafficDistribution", true},
+    {"StatefulSetSemanticRevisionComparison", true},
+});
+
+std::vector<std::string_view> names_in(std::string_view text) {
+  return text.empty() ? std::vector<std::string_view>() : split(text, ' ');
+}
+
+Result<> check_gate(std::string_view word) {
+  if (word.starts_with("kube:")) word.remove_prefix(5);
+  const std::vector<std::string_view> parts = split(word, '=');
+  const std::optional<bool> is_on =
+      parts.size() == 2 ? parse_boolean(trim(parts[1])) : std::nullopt;
+  if (!is_on) return fail("--feature-gates: {} is not NAME=true or NAME=false", quote(word));
+  if (std::ranges::count(kFixedGates, std::pair(trim(parts[0]), !*is_on)) == 0) return {};
+  return fail("--feature-gates: {} is not supported", quote(word));
+}
+
+// The server cannot be told its suites, so the list must allow all that it has for TLS 1.2.
+Result<> check_cipher_suites(const Words& allowed) {
+  for (const std::string_view key : {"RSA", "ECDSA"}) {
+    for (const std::string_view cipher : {"AES_128_GCM", "AES_256_GCM", "CHACHA20_POLY1305"}) {
+      const std::string suite = fmt::format("TLS_ECDHE_{}_WITH_{}", key, cipher);
+      if (std::ranges::none_of(allowed, [&](const auto& one) { return one.starts_with(suite); }))
+        return fail("--tls-cipher-suites: leaving out {} is not supported", suite);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<Flag> OtherFlags::flags() {
+  std::vector<Flag> all;
+  for (const FlagGroup& group : kFlagGroups) {
+    const std::string help(group.help);
+    for (const std::string_view name : names_in(group.booleans))
+      all.push_back({std::string(name), &booleans_[std::string(name)], help});
+    for (const std::string_view name : names_in(group.others)) {
+      all.push_back({.name = std::string(name),
+                     .target = &lists_[std::string(name)],
+                     .help = help,
+                     .split_at_commas = true});
+    }
+  }
+  return all;
+}
+
+bool OtherFlags::is_set(std::string_view name) const {
+  const auto boolean = booleans_.find(name);
+  const auto list = lists_.find(name);
+  return (boolean != booleans_.end() && boolean->second) ||
+         (list != lists_.end() && !list->second.empty());
+}
+
+Result<> OtherFlags::check() const {
+  const auto words_of = [&](std::string_view name) {
+    return is_set(name) ? lists_.find(name)->second : Words();
+  };
+  for (const FlagGroup& group : kFlagGroups) {
+    for (const std::string_view names : {group.booleans, group.others}) {
+      for (const std::string_view name : names_in(names)) {
+        if (group.is_refused && is_set(name)) return fail("--{} is not supported", name);
+      }
+    }
+  }
+  for (const auto& [name, accepted] : kAcceptedValues) {
+    for (const std::string& word : words_of(name)) {
+      if (std::ranges::count(names_in(accepted), word) == 0)
+        return fail("--{}: {} is not supported; keelson takes: {}", name, quote(word), accepted);
+    }
+  }
+  for (const std::string& word : words_of("feature-gates")) KEELSON_CHECK(check_gate(word));
+  if (is_set("tls-cipher-suites")) return check_cipher_suites(words_of("tls-cipher-suites"));
+  return {};
+}
+
+}  // namespace keelson::controller_manager
