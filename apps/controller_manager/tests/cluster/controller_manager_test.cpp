@@ -287,7 +287,7 @@ TEST_F(ControllerManager, CollectsThroughAChangingAndBrokenDiscovery) {
   const auto explains = [&](std::string object, std::string_view text) {
     const testing::Outcome outcome = required(testing::run(
         {.command = {KEELSON_BINARY, "controller-manager", "explain", "-n", "discovery",
-                     std::move(object), "--kubeconfig=" + plane().kubeconfig(kManager)}}));
+                     std::move(object), "--kubeconfig=" + plane().kubeconfig(kManagerUser)}}));
     EXPECT_TRUE(outcome.output.contains(text)) << outcome.output << outcome.errors;
   };
   const auto create_dependent = [&](std::string_view name, const Value& owner) {
@@ -343,7 +343,7 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
   const std::string folder = plane().folder().path();
   const std::string program = folder + "/kube-controller-manager";
   std::filesystem::create_symlink(std::filesystem::absolute(KEELSON_BINARY), program);
-  const std::string kubeconfig = plane().kubeconfig(kManager);
+  const std::string kubeconfig = plane().kubeconfig(kManagerUser);
   const std::string ca = plane().authority_file();
   const std::uint16_t port = testing::free_port();
   testing::Process keelson = required(testing::Process::start(
@@ -381,7 +381,7 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
   EXPECT_EQ(fetch("/healthz").body, "ok");
   EXPECT_TRUE(fetch("/readyz").body.contains("missing-controllers"));
   EXPECT_EQ(fetch("/metrics").status, 403);
-  EXPECT_EQ(fetch("/metrics", kManager).status, 403);
+  EXPECT_EQ(fetch("/metrics", kManagerUser).status, 403);
   open_namespace("kubeadm");
   create("replicasets", replica_set());
   status_with("{replicas: 2}");
