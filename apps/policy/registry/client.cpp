@@ -55,6 +55,13 @@ Result<sigstore::Digest> checked_digest(const Fetched& fetched, std::string_view
   return digest;
 }
 
+// Registries without the API refuse it in several ways, or answer with their home page.
+bool lacks_referrers_api(const Result<Fetched>& fetched) {
+  if (fetched) return !trim(fetched->body).starts_with('{');
+  const int code = fetched.error().code();
+  return code == 400 || (code >= 404 && code <= 406) || code == 501;
+}
+
 Task<> note_answer(Task<Result<bool>> asking, std::optional<Result<bool>>* answer, Signal* done) {
   *answer = co_await asking;
   done->notify();
@@ -148,8 +155,9 @@ Task<Result<Manifest>> RegistryClient::manifest(Repository repository, std::stri
   const std::string target = fmt::format("/v2/{}/manifests/{}", repository.path(), reference);
   KEELSON_CO_TRY(const Fetched fetched, co_await get(repository, "GET", target, kMaxManifestBytes));
   const Result<sigstore::Digest> digest = checked_digest(fetched, reference);
-  Result<Manifest> manifest = digest ? Manifest::parse(fetched.body, *digest) : digest.error();
-  if (!manifest) co_return manifest.error().within("the manifest " + reference);
+  if (!digest) co_return digest.error().within("the manifest " + reference);
+  Result<Manifest> manifest = Manifest::parse(fetched.body, *digest);
+  if (!manifest) co_return bad_content(manifest.error().within("the manifest " + reference));
   co_return manifest;
 }
 
@@ -175,12 +183,18 @@ Task<Result<sigstore::Digest>> RegistryClient::resolve(Repository repository, st
 Task<Result<std::string>> RegistryClient::blob(Repository repository, Descriptor descriptor) {
   const std::string name = descriptor.digest.text();
   if (descriptor.size > kMaxBlobBytes) {
-    co_return fail("layer size {} exceeds {} for digest {}", descriptor.size, kMaxBlobBytes, name);
+    co_return bad_content(
+        fail("layer size {} exceeds {} for digest {}", descriptor.size, kMaxBlobBytes, name));
   }
   const std::string target = fmt::format("/v2/{}/blobs/{}", repository.path(), name);
-  KEELSON_CO_TRY(Fetched fetched, co_await get(repository, "GET", target, descriptor.size));
-  KEELSON_CO_CHECK(check_hash(fetched.body, descriptor.digest));
-  co_return std::move(fetched.body);
+  Result<Fetched> fetched = co_await get(repository, "GET", target, descriptor.size);
+  if (!fetched) {
+    // Registries do not compare a layer with the size that its manifest states.
+    const Error& error = fetched.error();
+    co_return error.reason() == "TooLarge" ? bad_content(error) : error;
+  }
+  KEELSON_CO_CHECK(check_hash(fetched->body, descriptor.digest));
+  co_return std::move(fetched->body);
 }
 
 Task<Result<std::vector<Descriptor>>> RegistryClient::referrers(Repository repository,
@@ -188,11 +202,11 @@ Task<Result<std::vector<Descriptor>>> RegistryClient::referrers(Repository repos
   std::vector<Descriptor> listed;
   std::string target = fmt::format("/v2/{}/referrers/{}", repository.path(), subject.text());
   for (std::size_t page = 0; !target.empty(); ++page) {
-    if (page == kMaxReferrerPages) co_return fail("the referrers have more than {} pages", page);
+    if (page == kMaxReferrerPages) {
+      co_return bad_content(fail("the referrers have more than {} pages", page));
+    }
     const Result<Fetched> fetched = co_await get(repository, "GET", target, kMaxManifestBytes);
-    // Registries without the API refuse it in several ways.
-    const int code = fetched ? 0 : fetched.error().code();
-    const bool lacks_api = page == 0 && (code == 400 || (code >= 404 && code <= 406));
+    const bool lacks_api = page == 0 && lacks_referrers_api(fetched);
     if (!fetched && !lacks_api) co_return fetched.error();
     Result<Manifest> index = Manifest();
     if (lacks_api) {
@@ -200,11 +214,12 @@ Task<Result<std::vector<Descriptor>>> RegistryClient::referrers(Repository repos
       if (!index && index.error().code() == 404) break;
     } else {
       index = Manifest::parse(fetched->body, {});
+      if (!index) index = bad_content(index.error());
     }
     if (!index) co_return index.error().within("the referrers");
     if (index->is_index()) std::ranges::move(index->children, std::back_inserter(listed));
     if (listed.size() > kMaxListedReferrers) {
-      co_return fail("more than {} referrers are listed", kMaxListedReferrers);
+      co_return bad_content(fail("more than {} referrers are listed", kMaxListedReferrers));
     }
     const std::string link = lacks_api ? "" : next_link(fetched->headers);
     if (link.empty()) break;

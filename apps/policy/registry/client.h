@@ -99,9 +99,16 @@ class RegistryClient {
   SingleFlight<std::string, Result<sigstore::Digest>> resolving_;
 };
 
-// 401, 403 or 404: the registry has answered, and the answer is no.
+// The reason of an error in what was pushed, such as a malformed manifest or too many signatures.
+// Whoever may push an image may push that beside it, so no failurePolicy must forgive it.
+inline constexpr std::string_view kBadContent = "BadContent";
+
+inline Error bad_content(const Error& cause) { return Error(cause.message(), kBadContent); }
+
+// The registry has answered, and the answer is no, or is of no use.
 inline bool is_refusal(const Error& error) {
-  return error.code() == 401 || error.code() == 403 || error.code() == 404;
+  return error.code() == 401 || error.code() == 403 || error.code() == 404 ||
+         error.reason() == kBadContent;
 }
 
 // "sha256-D", to which cosign adds ".sig" or ".att".

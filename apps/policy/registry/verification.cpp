@@ -149,11 +149,16 @@ class Verification {
                             (wants_statements() ? ".att" : ".sig");
     const std::string name = "tag " + tag;
     const Result<Manifest> manifest = co_await input_.client->manifest(*input_.repository, tag);
-    if (!manifest && manifest.error().code() == 404) co_return tally->note(name, "there is none");
+    if (!manifest && manifest.error().code() == 404) {
+      co_return tally->note(name,
+                            attestor_.format == Attestor::Format::cosign
+                                ? "there is none; cosign 3's bundles need type: SigstoreBundle"
+                                : "there is none");
+    }
     if (!manifest) co_return tally->add_trouble(name, manifest.error());
     if (manifest->children.size() > kMaxSignatureLayers) {
-      co_return tally->add_trouble(name,
-                                   fail("{} has more than {} layers", tag, kMaxSignatureLayers));
+      co_return tally->add_trouble(
+          name, bad_content(fail("{} has more than {} layers", tag, kMaxSignatureLayers)));
     }
     std::vector<Candidate> candidates;
     for (const Descriptor& layer : manifest->children) {
@@ -179,8 +184,9 @@ class Verification {
       const auto certain = std::ranges::count(*listed, kNotaryType, &Descriptor::artifact_type);
       opened_referrers_ += listed->size();
       if (opened_referrers_ > kMaxOpenedReferrers) {
-        listed = fail("failed to fetch referrers: too many referrers found, max limit is {}",
-                      kMaxOpenedReferrers);
+        listed =
+            bad_content(fail("failed to fetch referrers: too many referrers found, max limit is {}",
+                             kMaxOpenedReferrers));
       } else if (std::cmp_greater(certain, kMaxNotarySignatures)) {
         tally->note(name, fmt::format("only the first {} are checked", kMaxNotarySignatures));
         listed->resize(kMaxNotarySignatures);
@@ -244,7 +250,7 @@ class Verification {
       const Result<Value> predicate =
           co_await input_.pool->run(&parse_predicate, *std::move(bytes));
       if (!predicate || manifest->children.size() > 1) {
-        co_return tally->add_trouble(name, fail("{} is not one layer of JSON", name));
+        co_return tally->add_trouble(name, bad_content(fail("{} is not one layer of JSON", name)));
       }
       signers.front().statement =
           Value::map({{"predicateType", query_.type}, {"predicate", *predicate}});
@@ -283,15 +289,24 @@ class Verification {
 
   Task<> check_candidate(const Candidate* candidate, Tally* tally) {
     std::vector<Descriptor> layers = {candidate->descriptor};
+    Value label = candidate->descriptor.annotations["predicateType"];
     if (!candidate->referrer_type.empty()) {
       std::optional<Manifest> manifest =
           co_await open_referrer(candidate->descriptor, candidate->referrer_type, tally);
       if (!manifest) co_return;
       layers = std::move(manifest->children);
+      label = manifest->document.at({"annotations", "dev.sigstore.bundle.predicateType"});
       // Only cosign's older form has several signatures in one manifest.
       if (candidate->form != SignedForm::signature) layers.resize(1);
     }
     for (const Descriptor& layer : layers) {
+      // A large SBOM must not fail a policy that asks for provenance. The label is not signed, but
+      // whoever can change it can also delete the attestation.
+      if (layer.size > kMaxBlobBytes && wants_statements() && !label.as_string().empty() &&
+          label.as_string() != query_.type) {
+        co_return tally->note(candidate->name, "passed over: it is too large, and is labelled " +
+                                                   quote(label.as_string()));
+      }
       Result<std::string> bytes = co_await fetch_layer(layer);
       if (!bytes) co_return tally->add_trouble(candidate->name, bytes.error());
       co_await check_content(candidate->name,
@@ -306,7 +321,8 @@ class Verification {
   Task<Result<std::string>> fetch_layer(Descriptor layer) {
     if (layer.size <= kMaxBlobBytes) fetched_bytes_ += layer.size;
     if (fetched_bytes_ > kMaxVerifiedBytes) {
-      co_return fail("the signatures are larger than {} MiB in all", kMaxVerifiedBytes >> 20U);
+      co_return bad_content(
+          fail("the signatures are larger than {} MiB in all", kMaxVerifiedBytes >> 20U));
     }
     co_return co_await input_.client->blob(*input_.repository, std::move(layer));
   }
@@ -333,7 +349,8 @@ class Verification {
 
   Task<Result<std::string>> ask_log(std::string question) {
     if (++log_lookups_ > kMaxLogLookups) {
-      co_return fail("more than {} signatures have no log entry attached", kMaxLogLookups);
+      co_return bad_content(
+          fail("more than {} signatures have no log entry attached", kMaxLogLookups));
     }
     const std::string_view base = attestor_.rekor_url.empty() ? kPublicRekor : attestor_.rekor_url;
     KEELSON_CO_TRY(const http::Url url, url_below(base, sigstore::kLogQueryPath));

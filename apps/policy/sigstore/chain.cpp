@@ -53,7 +53,7 @@ Result<> check_issuer(const Certificate& issuer, std::span<const Certificate> be
 
 class PathSearch {
  public:
-  PathSearch(std::span<const Authority> authorities, Usage usage, Timestamp time)
+  PathSearch(std::span<const Authority> authorities, Usage usage, std::optional<Timestamp> time)
       : authorities_(authorities), usage_(usage), time_(time) {}
 
   // Ends the path with a trusted chain.
@@ -66,7 +66,7 @@ class PathSearch {
         whole.certificates.insert(whole.certificates.end(), is_trusted ? at + 1 : at,
                                   authority.chain.end());
         Result<> checked = whole.check_constraints(usage_);
-        if (checked) checked = whole.check_time(time_);
+        if (checked && time_) checked = whole.check_time(*time_);
         if (checked) return whole;
         if (!fault_) fault_ = checked.error();
       }
@@ -98,7 +98,7 @@ class PathSearch {
 
   std::span<const Authority> authorities_;
   Usage usage_;
-  Timestamp time_;
+  std::optional<Timestamp> time_;
   int steps_ = 0;
   std::optional<Error> fault_;
 };
@@ -142,7 +142,7 @@ Timestamp CertificatePath::end() const {
 
 Result<CertificatePath> find_path(const Certificate& leaf, std::span<const std::string> untrusted,
                                   std::span<const Authority> authorities, Usage usage,
-                                  Timestamp time) {
+                                  std::optional<Timestamp> time) {
   if (untrusted.size() > kMaxChainLength) {
     return fail("the chain has more than {} certificates", kMaxChainLength);
   }

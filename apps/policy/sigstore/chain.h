@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -37,8 +38,9 @@ struct CertificatePath {
 };
 
 // A path that passes both checks. `untrusted` holds the DER of certificates that may be used in it.
+// Without a time, no dates are checked.
 Result<CertificatePath> find_path(const Certificate& leaf, std::span<const std::string> untrusted,
                                   std::span<const Authority> authorities, Usage usage,
-                                  Timestamp time);
+                                  std::optional<Timestamp> time);
 
 }  // namespace keelson::policy::sigstore

@@ -81,7 +81,10 @@ Result<Verified> judge_layer(const Verifier::Rules& rules, const SignedLayer& op
                 annotated_certificates(layer, kChainAnnotation, kMaxChainLength));
   }
   if (!rules.ignore_tlog) {
-    KEELSON_TRY(evidence.log_entries, layer_log_entries(layer));
+    Result<std::vector<LogEntry>> entries = layer_log_entries(layer);
+    // Where Rekor is out of reach, a stranger's signature must be a failure and not an error.
+    if (!entries) KEELSON_CHECK(rules.check_signer(opened.signer, evidence));
+    KEELSON_TRY(evidence.log_entries, std::move(entries));
   }
   if (const auto json = layer.annotations[kTimestampAnnotation].as_string(); !json.empty()) {
     KEELSON_TRY(const Value stamp, parse_object(json, "the timestamp", kMaxSignedBytes));

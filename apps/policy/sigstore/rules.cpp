@@ -144,6 +144,14 @@ std::optional<Hash> Verifier::Rules::signed_with(const Signer& signer, const Con
   return std::nullopt;
 }
 
+Result<> Verifier::Rules::check_signer(const Signer& signer, const Evidence& evidence) const {
+  if (!signer.certificate) return {};
+  KEELSON_CHECK(find_path(*signer.certificate, evidence.intermediates,
+                          trust.certificate_authorities, Usage::code_signing, std::nullopt));
+  Verified unused;
+  return check_identities(identities, *signer.certificate, unused);
+}
+
 Result<Verified> Verifier::Rules::judge(const Signature& signature, const Evidence& evidence,
                                         Verified verified, Timestamp now) const {
   std::vector<VerifiedEntry> entries;

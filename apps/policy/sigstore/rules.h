@@ -27,6 +27,8 @@ struct Verifier::Rules {
   // The hash under which the signer made `signature`, or nothing if it did not.
   std::optional<Hash> signed_with(const Signer& signer, const Content& message,
                                   std::string_view signature) const;
+  // What can be told of the signer's certificate without the time: its authority and its identity.
+  Result<> check_signer(const Signer& signer, const Evidence& evidence) const;
   // Checks the log, the time, the certificate and the identity, and adds them to `verified`.
   Result<Verified> judge(const Signature& signature, const Evidence& evidence, Verified verified,
                          Timestamp now) const;

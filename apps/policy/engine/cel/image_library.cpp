@@ -101,6 +101,7 @@ Result<cel::Datum> ImageScope::count_signers(std::string_view image, std::string
   const ImageQuery common{.image = std::string(image), .credentials = declared_.credentials};
   if (const Result<std::string> digest = lookup_.digest(common); !digest) {
     if (digest.error().reason() == kNotLoaded) ask_for_the_others(common);
+    was_refused_ |= digest.error().reason() == kNotVerified;
     return digest.error().within("failed to get imagedata");
   }
   std::int64_t count = 0;

@@ -40,6 +40,8 @@ class ImageScope {
 
   // For each image that was checked, whether any attestor held.
   const Value& checked() const { return checked_; }
+  // Whether a registry would not resolve a tag, because it is missing or the login is refused.
+  bool was_refused() const { return was_refused_; }
 
  private:
   Result<bool> is_signed(ImageQuery query, const CelAttestor& attestor,
@@ -51,6 +53,7 @@ class ImageScope {
   Value images_;
   ImageLookup lookup_;
   Value checked_;
+  bool was_refused_ = false;
   // By image, and then by the name of the attestation.
   Value payloads_;
 };

@@ -94,17 +94,22 @@ class ImageValidatingRule : public CelRule {
     for (const Member& group : groups.members()) {
       std::ranges::copy(group.value.items(), std::back_inserter(all));
     }
-    if (is_configured(*this, "verifyDigest")) {
-      KEELSON_TRY(const std::string unpinned, first_unpinned(all, evaluation));
-      if (!unpinned.empty()) {
-        evaluation.report(Status::fail, fmt::format("image {} does not have a digest", unpinned))
-            .enforced = traits().may_enforce;
-        return {};
-      }
+    const Result<std::string> unpinned =
+        is_configured(*this, "verifyDigest") ? first_unpinned(all, evaluation) : std::string();
+    if (unpinned && !unpinned->empty()) {
+      evaluation.report(Status::fail, fmt::format("image {} does not have a digest", *unpinned))
+          .enforced = traits().may_enforce;
+      return {};
     }
     const ImageScope images(scope, parts_.declared, groups);
     std::optional<Validations::Violation> violation = parts_.validations.check(scope);
-    if (violation && violation->is_error) return Error(std::move(violation->message));
+    // One image whose registry is down does not excuse another that fails.
+    if (!unpinned && (!violation || violation->is_error)) return unpinned.error();
+    // A tag that is missing now may be pushed once the Pod is in.
+    if (violation && violation->is_error &&
+        !(images.was_refused() && may_forgive_errors(evaluation))) {
+      return Error(std::move(violation->message));
+    }
     const Value properties =
         violation ? violation->properties : parts_.validations.annotations(scope);
     RuleResult& result = violation ? evaluation.report(Status::fail, std::move(violation->message))

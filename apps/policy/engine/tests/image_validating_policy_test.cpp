@@ -52,6 +52,21 @@ TEST_F(ImageValidatingPolicy, PinsAndThenCountsSigners) {
       "");
 }
 
+TEST_F(ImageValidatingPolicy, LeavesOnlyWhatNobodyCanTellToTheFailurePolicy) {
+  const Value lenient = image_policy(kAllSigned, "failurePolicy: Ignore");
+  const auto beside_one_that_is_down = [&](const std::string& image) {
+    return review({lenient}, pod_with_images({"down.io/app:v1", image}), {RuleType::validate});
+  };
+  EXPECT_EQ(beside_one_that_is_down("r.io/app@<c>"), "fail: no");
+  EXPECT_TRUE(beside_one_that_is_down("r.io/app@<a>").starts_with("error: "));
+
+  const std::string by_tag = "validationConfigurations: {mutateDigest: false, verifyDigest: false}";
+  EXPECT_TRUE(judge(kAllSigned, "r.io/app:later", by_tag).starts_with("error: "));
+  const std::string missing =
+      judge(kAllSigned, "r.io/app:later", by_tag + ", failurePolicy: Ignore");
+  EXPECT_TRUE(missing.starts_with("fail: ") && missing.contains("tag not found")) << missing;
+}
+
 TEST_F(ImageValidatingPolicy, LetsNoImageEscapeByBeingPinned) {
   EXPECT_EQ(judge(kAllSigned, "r.io/app:bare", "matchImageReferences: [{glob: '*:bare'}]"),
             "fail: no");

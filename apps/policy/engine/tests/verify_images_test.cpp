@@ -85,7 +85,8 @@ TEST_F(VerifyImages, PassesEveryFieldOn) {
                                        scripted_yaml("[{name: own}, {name: ../other}]"));
   review({enforcing_policy(R"(verifyImages: [{image: '*', type: SigstoreBundle, useCache: false,
       repository: outer, annotations: {a: b}, imageRegistryCredentials: {secrets: [s]},
-      attestors: [{entries: [{repository: inner, keyless: {subjectRegExp: s, issuerRegExp: i,
+      attestors: [{entries: [{repository: inner, signatureAlgorithm: sha256, keyless: {
+        subjectRegExp: s, issuerRegExp: i,
         roots: r, additionalExtensions: {e: f}, rekor: {url: u, pubkey: k, ignoreTlog: true},
         ctlog: {ignoreSCT: true, pubkey: c, tsaCertChain: t}}}]}]}])")},
          request);

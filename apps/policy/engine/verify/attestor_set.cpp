@@ -94,9 +94,11 @@ Result<> check_substituted(std::string_view name, const Value& written, const Va
 
 // Kyverno's CRD fills in "sha256" in both places, so it says nothing.
 std::string hash_of_entry(const Value& entry) {
-  const std::string_view own = entry["keys"]["signatureAlgorithm"].as_string();
-  return std::string(own.empty() || own == "sha256" ? entry["signatureAlgorithm"].as_string()
-                                                    : own);
+  for (const Value* holder : {&entry["keys"], &entry}) {
+    const std::string_view hash = (*holder)["signatureAlgorithm"].as_string();
+    if (!hash.empty() && hash != "sha256") return std::string(hash);
+  }
+  return {};
 }
 
 Result<Attestor> attestor_of(const Value& entry, const Value& body, Attestor attestor) {

@@ -106,6 +106,7 @@ TEST_F(Faults, EndlessAnswersAndRedirectsEnd) {
   EXPECT_HAS(outcome(signed_query(Attestor::Format::bundle)), "more than 20 pages");
 }
 
+// Whoever may push can cause each of these, so they are failures, which no failurePolicy forgives.
 TEST_F(Faults, TooManyOrTooLargeSignaturesAreNotFetched) {
   const Value layer = sign();
   const std::string tag = tag_for(digest()) + ".sig";
@@ -114,13 +115,34 @@ TEST_F(Faults, TooManyOrTooLargeSignaturesAreNotFetched) {
         Value::map({{"layers", Value::array(std::vector(count, layer.with("size", size)))}}), tag);
   };
   publish(1, kMaxBlobBytes + 1);
-  EXPECT_HAS(outcome(signed_query()), "error: layer size 10485761 exceeds");
+  EXPECT_HAS(outcome(signed_query()), "fail: layer size 10485761 exceeds");
   publish(kMaxSignatureLayers + 1, 1);
-  EXPECT_HAS(outcome(signed_query()), "more than 500 layers");
+  EXPECT_EQ(outcome(signed_query()), "fail: " + tag + " has more than 500 layers");
   registry_.referrers[digest().text()].assign(kMaxOpenedReferrers + 1,
                                               image_.with("artifactType", MockRegistry::kBundle));
-  EXPECT_HAS(outcome(signed_query(Attestor::Format::bundle)), "too many referrers");
+  EXPECT_HAS(outcome(signed_query(Attestor::Format::bundle)),
+             "fail: failed to fetch referrers: too many");
   EXPECT_EQ(registry_.count("/blobs/"), 0);
+
+  publish(1, 1);
+  EXPECT_HAS(outcome(signed_query()), "fail: GET ");
+  registry_.manifests[tag] = registry_.manifests["v1"] = R"({"layers": [{"digest": "md5:0"}]})";
+  EXPECT_HAS(outcome(signed_query()), "fail: the manifest sha256-");
+  EXPECT_HAS(outcome(by_tag()), "fail: the manifest v1");
+}
+
+TEST_F(Faults, AStrangersCertificateFailsThoughRekorIsDown) {
+  const sigstore::TestSigstore stranger(wall_clock());
+  ImageQuery query = signed_query();
+  query.attestor = {.identities = {{.subject = "me@example.com"}},
+                    .rekor_url = fmt::format("http://127.0.0.1:{}", testing::free_port()),
+                    .trusted_root = sigstore().trusted_root_json()};
+  registry_.attach(image_, stranger.sign(digest(), {.subject = "me@example.com", .log = false}));
+  EXPECT_HAS(outcome(query), "fail: no matching signatures: ");
+  registry_.attach(image_, sigstore().sign(digest(), {.log = false}));
+  EXPECT_HAS(outcome(query), "fail: subject mismatch");
+  registry_.attach(image_, sigstore().sign(digest(), {.subject = "me@example.com", .log = false}));
+  EXPECT_HAS(outcome(query), "error: Rekor: ");
 }
 
 TEST_F(Faults, ARegistrysWordsReachNoMessageUnlessTheyArePlain) {

@@ -115,6 +115,35 @@ TEST_F(Verifying, EachFormatReadsItsOwnPlaceWithOrWithoutTheReferrersApi) {
   }
 }
 
+TEST_F(Verifying, ARegistryMayLackTheReferrersApiInSeveralWays) {
+  options_.caches = false;
+  put_bundle(sigstore::kCosignSignPredicate, Value::map(), with_key());
+  for (const int status : {200, 400, 405, 501}) {
+    registry_.intercept = [&](const Seen& seen) -> Reply {
+      if (!seen.target.contains("/referrers/")) return std::nullopt;
+      return http::Response{.status = status, .body = std::string("<html>")};
+    };
+    EXPECT_EQ(outcome(signed_query(Attestor::Format::bundle)), "pass") << status;
+  }
+}
+
+TEST_F(Verifying, AnAttestationThatIsTooLargeFailsOnlyItsOwnType) {
+  options_.caches = false;
+  const ImageQuery query = attested_query(Attestor::Format::cosign);
+  const Value good =
+      registry_.attach(image_, sigstore().attest(digest(), kScan, scan(1), with_key()), ".att");
+  const auto add_large = [&](std::string_view type) {
+    const Value large =
+        good.with("size", kMaxBlobBytes + 1).with({"annotations", "predicateType"}, type);
+    registry_.put_manifest(Value::map({{"layers", Value::array({large, good})}}),
+                           tag_for(digest()) + ".att");
+  };
+  add_large("https://spdx.dev/Document");
+  EXPECT_EQ(predicates(query), std::vector{scan(1)});
+  add_large(kScan);
+  EXPECT_HAS(outcome(query), "fail: layer size");
+}
+
 TEST_F(Verifying, ReferrersAreReadPageByPage) {
   put_bundle(sigstore::kCosignSignPredicate, Value::map(), with_key());
   registry_.intercept = [&](const Seen& seen) -> Reply {

@@ -101,7 +101,7 @@ TEST_F(SignedByCosign, ExplainTellsOfEachSignatureAndTestRunsSuites) {
   const std::string output = keelson({"apply", verifying(attestors()), "-r", pods(), "--explain"});
   EXPECT_TRUE(output.contains("signature 1 of 1 in the tag .sig: verified: signed with the key"))
       << output;
-  EXPECT_TRUE(output.contains(".sig: there is none")) << output;
+  EXPECT_TRUE(output.contains(".sig: there is none; cosign 3's bundles need")) << output;
 
   shared()->folder().write(
       "kyverno-test.yaml",
