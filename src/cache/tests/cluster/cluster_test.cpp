@@ -138,6 +138,9 @@ class OnCluster : public ::testing::Test {
     relay.cut();
     add_secret("after-cut");
     ASSERT_TRUE(catches_up(mirror));
+    // This shows that the watch has opened. One that has not is tried again without a list.
+    add_secret("live-again");
+    ASSERT_TRUE(catches_up(mirror));
     relay.stall();
     ASSERT_TRUE(plane->request("DELETE", secrets() + "/s0").ok());
     ASSERT_TRUE(catches_up(mirror));
