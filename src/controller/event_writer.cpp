@@ -63,7 +63,7 @@ EventWriter::EventWriter(Client client, std::string source, std::function<Timest
       dropped_("keelson_events_dropped_total", "Events that were not written.") {}
 
 void EventWriter::record(const Event& event) {
-  if (waiting_.size() >= kMaxWaitingEvents || !within_rate(event.about)) {
+  if (waiting_.size() >= kMaxWaitingEvents || !within_rate(event)) {
     dropped_.add();
     return;
   }
@@ -73,9 +73,11 @@ void EventWriter::record(const Event& event) {
   if (writing_.size() == 0) writing_.spawn(write_all());
 }
 
-bool EventWriter::within_rate(const Object& about) {
+// Warnings have a limit of their own, or the Events for a Job's Pods would hide why it has failed.
+bool EventWriter::within_rate(const Event& event) {
   if (rested_at_.size() >= kMaxRemembered) rested_at_.clear();
-  Instant& rested = rested_at_[std::hash<std::string>{}(name_of(about).append(about.uid()))];
+  Instant& rested = rested_at_[std::hash<std::string>{}(
+      fmt::format("{} {} {}", name_of(event.about), event.about.uid(), event.is_warning))];
   const Instant next = std::max(rested, now()) + kRefillPeriod;
   if (next > now() + kBurstPerObject * kRefillPeriod) return false;
   rested = next;

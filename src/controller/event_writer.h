@@ -30,7 +30,7 @@ class EventWriter {
     Instant last;
   };
 
-  bool within_rate(const Object& about);
+  bool within_rate(const Event& event);
   Task<> write_all();
   Task<Result<>> write(Event event);
 

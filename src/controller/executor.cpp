@@ -99,11 +99,11 @@ Task<> Executor::check_one(LiveRead read, Result<>* outcome) {
   if (*outcome) *outcome = checked;
 }
 
-// The writes of a group are made in batches of 1, 2, 4 and so on. If the server refuses them all,
-// as under a full quota, that then costs few requests.
+// The writes of a group are made in batches of 1, 2, 4 and so on. If the server refuses every
+// create, as under a full quota, that then costs few requests.
 Task<> Executor::perform_all(std::span<const Write> writes, Plan::OnRefusal on_refusal,
                              Failures* failures) {
-  for (std::size_t batch = 1; !writes.empty() && !failures->fatal;) {
+  for (std::size_t batch = 1; !writes.empty();) {
     const std::uint32_t group = writes.front().group;
     std::size_t count = 1;
     while (count < std::min(batch, writes.size()) && writes[count].group == group) ++count;
@@ -116,7 +116,9 @@ Task<> Executor::perform_all(std::span<const Write> writes, Plan::OnRefusal on_r
       co_await scope.join();
     }
     writes = writes.subspan(count);
-    batch = group != 0 && !writes.empty() && writes.front().group == group ? batch * 2 : 1;
+    const bool is_in_group = group != 0 && !writes.empty() && writes.front().group == group;
+    if (failures->fatal && (failures->ends_group || !is_in_group)) break;
+    batch = is_in_group ? batch * 2 : 1;
   }
 }
 
@@ -125,11 +127,15 @@ Task<> Executor::perform_noting(const Write* write, Plan::OnRefusal on_refusal,
   const Result<> written = co_await perform(*write);
   if (written) co_return;
   record(*write, written.error());
-  if (on_refusal != Plan::OnRefusal::stop && Plan::is_refusal(written.error())) {
+  const bool is_refused = Plan::is_refusal(written.error());
+  if (on_refusal != Plan::OnRefusal::stop && is_refused) {
     failures->refusals.emplace_back(write, written.error());
-  } else if (!failures->fatal) {
-    failures->fatal.emplace(write, written.error());
+    co_return;
   }
+  if (!failures->fatal) failures->fatal.emplace(write, written.error());
+  // One object that a webhook protects would otherwise hold up all that follow it, at every run.
+  failures->ends_group |=
+      !is_refused || write->verb == Write::Verb::create || write->verb == Write::Verb::apply;
 }
 
 // Conditions are set on the whole list, so that other programs' conditions and the times of the

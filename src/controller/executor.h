@@ -53,6 +53,8 @@ class Executor {
   struct Failures {
     // The first failure that stops the plan.
     std::optional<std::pair<const Write*, Error>> fatal;
+    // Whether the rest of the failed write's group is given up too.
+    bool ends_group = false;
     std::vector<std::pair<const Write*, Error>> refusals;
   };
 

@@ -353,7 +353,9 @@ void Runner::succeed(Work& work, const Plan& plan) {
     if (!event.is_warning && !shared_->options.dry_run)
       shared_->events.record(identity_->events, event);
   }
-  if (const auto delay = plan.requeue_delay()) {
+  if (std::optional<Duration> delay = plan.requeue_delay()) {
+    // A plan that asks to go on at once from its writes would make a dry run spin.
+    if (!was_carried_out) delay = std::max<Duration>(*delay, 1s);
     queue_.wake_at(work, time_after(*delay));
     work.batched_until = std::min(work.batched_until, time_after(*delay));
   }

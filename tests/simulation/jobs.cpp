@@ -62,7 +62,8 @@ class Jobs final : public Scenario {
                                                : CronJob::resource());
     if (!object) return;
     if (dice_.percent(30)) users_.toggle_hold(*object);
-    users_.remove(*object);
+    static_cast<void>(users_.store.remove(
+        Actor::user, *object, {.propagation = dice_.one_of({"Background", "Foreground"})}));
   }
 
   Result<> observe(const Commit& commit) override {

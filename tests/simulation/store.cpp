@@ -264,6 +264,21 @@ bool Store::is_garbage(const Object& object) const {
   });
 }
 
+// Deletes one dependent of an owner that waits for them, or lets the owner go when none is left.
+bool Store::advance_foreground_deletion(const Object& owner) {
+  if (std::ranges::count(owner.metadata()["finalizers"].items(), Value("foregroundDeletion")) == 0)
+    return false;
+  bool is_blocked = false;
+  for (const Table& table : tables_) {
+    for (const auto& [key, object] : table.objects) {
+      if (!object.is_controlled_by(owner)) continue;
+      if (!object.is_deleting()) return remove(Actor::cluster, object).has_value();
+      is_blocked = true;
+    }
+  }
+  return !is_blocked && update(Actor::cluster, with_propagation(owner, "Background")).has_value();
+}
+
 bool Store::do_one_chore() {
   Table& namespaces = tables_.front();
   std::map<std::string_view, bool> is_occupied;
@@ -277,6 +292,7 @@ bool Store::do_one_chore() {
       if ((terminating != is_occupied.end() || is_garbage(object)) && !object.is_deleting()) {
         return remove(Actor::cluster, object).has_value();
       }
+      if (object.is_deleting() && advance_foreground_deletion(object)) return true;
     }
   }
   const auto empty = std::ranges::find_if(is_occupied, [](const auto& ns) { return !ns.second; });

@@ -98,6 +98,7 @@ class Store {
   void erase(Actor actor, Table& table, const Key& key);
   bool is_held(const Object& object) const;
   bool is_garbage(const Object& object) const;
+  bool advance_foreground_deletion(const Object& owner);
   bool do_one_chore();
 
   std::function<void(const Commit&)> observer_;

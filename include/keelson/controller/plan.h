@@ -105,8 +105,8 @@ class Plan {
 
   // These two add all that another plan asks for. Its on_refusal() then holds for this whole plan.
   //
-  // Its writes are made in parallel with a slow start: 1, then 2, then 4 at once. No batch follows
-  // one in which a write failed, so writes that a quota refuses cost few requests.
+  // Its writes are made in parallel with a slow start: 1, 2, then 4 at once. No batch follows one
+  // with a failure, as under a full quota, unless that was a refusal to change an existing object.
   Plan& in_parallel(const Plan& other);
   // Its writes are made, and its conditions set, after the others and whatever became of those. The
   // run still fails, and the next learns why from View::last_failure(). Its requeue_after() holds

@@ -34,6 +34,16 @@ TEST_F(EventLimits, AnObjectGetsABurstAndThenOneInFiveMinutes) {
   EXPECT_EQ(written_of(1000, 1), 1U);
 }
 
+TEST_F(EventLimits, NormalEventsDoNotUseUpTheWarnings) {
+  server_->replies.assign(30, {});
+  for (int i = 0; i < 30; ++i) {
+    events_.record({.about = Object::make(resources::pods(), "a", "0"), .is_warning = false});
+  }
+  loop_.run(events_.flush());
+  EXPECT_EQ(server_->received.size(), 25U);
+  EXPECT_EQ(written_of(30, 1), 25U);
+}
+
 TEST_F(EventLimits, AThousandMayWait) {
   EXPECT_EQ(written_of(1000, 1000), 1000U);
   EXPECT_EQ(written_of(20'000, 20'000), 1000U);

@@ -310,7 +310,6 @@ TEST_F(Controllers, WaitForTheirBatchPeriodButNotWithANewGeneration) {
     pass(time);
     return stored(resources::pods(), "p")["status"];
   };
-  create(named(resources::pods(), "p"));
   EXPECT_EQ(status_after(1s), yaml("{generation: 1}"));
   set(resources::pods(), "p", {"spec", "nodeName"}, "n");
   EXPECT_EQ(status_after(1s), yaml("{generation: 2}"));

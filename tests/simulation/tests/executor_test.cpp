@@ -68,6 +68,25 @@ TEST_F(Plans, StartNoBatchAfterARefusal) {
   EXPECT_EQ(batches(), (std::vector{1, 2, 4}));
 }
 
+TEST_F(Plans, FinishAGroupInWhichOneObjectIsProtectedAndThenStop) {
+  Plan removals;
+  for (int i = 0; i < 5; ++i) removals.remove(create(named(resources::pods(), std::to_string(i))));
+  server_->refuse = [](const scripted::Received& call) {
+    return call.request.target.contains("/pods/0") ? 403 : 0;
+  };
+  const Plan plan = Plan().in_parallel(removals).create(named(resources::pods(), "later"));
+  EXPECT_EQ(execute(plan).error().code(), 403);
+  EXPECT_EQ(store_.all(resources::pods()).size(), 1U);
+}
+
+TEST_F(Plans, DoNotSpinInADryRun) {
+  connect({.dry_run = true});
+  start(resources::services(), [](const Object& owner, View& /*view*/) -> Result<Plan> {
+    return Plan().remove(owner).requeue_after(0s);
+  });
+  EXPECT_LE(runs_after("test", [] {}), 2);
+}
+
 TEST_F(Plans, ReportAFailureInTheirFinalWrites) {
   set_pod_quota(3);
   start(resources::services(), ObjectReconciler(keep_pods, std::size_t{5}), pods_);
@@ -125,6 +144,8 @@ TEST_F(Plans, DeleteByUidWhateverHasChanged) {
   const Plan by_uid = Plan().remove(
       read, {.precondition = Precondition::uid, .propagation = "Orphan", .grace_period = 5s});
   ASSERT_TRUE(execute(by_uid));
+  EXPECT_EQ(stored(resources::pods(), "p")["metadata"]["finalizers"], yaml("[orphan]"));
+  set(resources::pods(), "p", {"metadata", "finalizers"}, Value());
   EXPECT_TRUE(stored(resources::pods(), "p").is_null());
   const Value sent = parse_json(server_->requests("DELETE", "/pods/p").back().request.body).value();
   EXPECT_EQ(sent["propagationPolicy"], "Orphan");
