@@ -66,6 +66,24 @@ bool is_cron_wildcard(std::string_view range) {
          (parts.size() == 1 || parse_integer(parts[1]) == 1);
 }
 
+// The API server takes any of Unicode's spaces between fields, such as the no-break space of a
+// schedule copied from a web page. It also reads "*-5" as "*".
+std::string plain_cron_fields(std::string_view given) {
+  constexpr std::string_view kSpaces =
+      "\t \n \v \f \r \u0085 \u00a0 \u1680 \u2000 \u2001 \u2002 \u2003 \u2004 \u2005 \u2006 "
+      "\u2007 \u2008 \u2009 \u200a \u2028 \u2029 \u202f \u205f \u3000";
+  std::string text(given);
+  for (const std::string_view space : split(kSpaces, ' ')) {
+    for (std::size_t at = 0; (at = text.find(space, at)) != std::string::npos;)
+      text.replace(at, space.size(), " ");
+  }
+  for (std::size_t at = 1; at < text.size(); ++at) {
+    if (text[at] == '-' && (text[at - 1] == '*' || text[at - 1] == '?'))
+      text.erase(at, text.find_first_of(" ,/", at) - at);
+  }
+  return text;
+}
+
 constexpr auto kLastSecond = std::chrono::floor<std::chrono::seconds>(Timestamp::max());
 
 }  // namespace
@@ -84,9 +102,7 @@ Result<Schedule> Schedule::parse_for_cron_job(std::string_view text, TimeZone zo
     schedule.period_ = std::max(std::chrono::floor<std::chrono::seconds>(period), 1s);
     return schedule;
   }
-  std::string spaced(text);
-  std::ranges::replace_if(spaced, [](char c) { return c >= '\t' && c <= '\r'; }, ' ');
-  KEELSON_TRY(schedule, parse_fields(spaced, true));
+  KEELSON_TRY(schedule, parse_fields(plain_cron_fields(text), true));
   schedule.zone_ = std::move(zone);
   return schedule;
 }

@@ -133,9 +133,11 @@ std::optional<Timestamp> last_started(const Object& cron_job, const Value& memor
 }  // namespace
 
 Result<Plan> reconcile_cron_job(const Object& cron_job, View& view, const TimeZone& default_zone) {
-  const CronHistory history =
-      CronHistory::of(cron_job, last_started(cron_job, view.remembered()), view);
+  const std::optional<Timestamp> started = last_started(cron_job, view.remembered());
+  const CronHistory history = CronHistory::of(cron_job, started, view);
   Plan plan = history.doubts;
+  // From here on the status knows, and whoever sets its time back wants another run.
+  if (started <= time_in(CronJob(cron_job).status().last_schedule_time())) plan.remember(nullptr);
   Plan timer;
   if (CronJob(cron_job).spec().suspend()) {
     plan.waiting_for("spec.suspend to be false");

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
+
+#include "keelson/base/text.h"
 
 #include "apps/controller_manager/job/conditions.h"
 #include "apps/controller_manager/workloads/ownership.h"
@@ -14,10 +17,19 @@ namespace {
 using types::batch_v1::CronJob;
 using types::batch_v1::Job;
 
-// Nothing for a Job that the schedule did not start, as by `kubectl create job --from`.
+// Nothing for a Job that the schedule did not start, as by `kubectl create job --from`. Without
+// the annotation the name must do, unless its number is too small to be one of this CronJob's.
 std::optional<Timestamp> scheduled_time_of(const Object& job, const Object& cron_job) {
-  const auto time = time_in(job.annotation(kScheduledTimestamp).value_or(""));
-  return time && job.name() == scheduled_job_name(cron_job, *time) ? time : std::nullopt;
+  auto time = time_in(job.annotation(kScheduledTimestamp).value_or(""));
+  if (!time) {
+    const auto minute = parse_integer(job.name().substr(job.name().rfind('-') + 1));
+    if (!minute || !std::in_range<std::int32_t>(*minute)) return std::nullopt;
+    time = seconds_after(Timestamp(), *minute * 60);
+    const CronJob typed(cron_job);
+    if (time < time_in(typed.status().last_schedule_time(typed.metadata().creation_timestamp())))
+      return std::nullopt;
+  }
+  return job.name() == scheduled_job_name(cron_job, *time) ? time : std::nullopt;
 }
 
 Value reference_to_job(const Object& job) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "keelson/api/paths.h"
+#include "keelson/api/schema.h"
 #include "keelson/base/text.h"
 #include "keelson/types/apps_v1.h"
 #include "keelson/types/autoscaling_v1.h"
@@ -51,29 +52,68 @@ Task<Result<Value>> get_json(Client client, Result<std::string> path) {
   co_return co_await client.call({.method = "GET", .target = *std::move(path)});
 }
 
+// Null when there is none.
+Task<Result<Value>> list_by_name(Client client, Resource resource, Key key) {
+  const Query query{
+      .resource = resource,
+      .ns = resource.namespaced ? std::string(key.ns()) : "",
+      .fields = FieldSelector({{.field = "metadata.name", .value = std::string(key.name())}})};
+  KEELSON_CO_TRY(const std::vector<Object> found, co_await client.list(query));
+  co_return found.empty() ? Value() : found.front().value();
+}
+
+// What the scale subresource would say, from the owner itself. It is null if the owner is gone.
+Task<Result<Value>> scale_from_lists(Client client, Resource resource, Key key) {
+  std::string path = ".spec.replicas";
+  if (find_builtin_kind(resource.api_version(), resource.kind) == nullptr) {
+    KEELSON_CO_TRY(const Value definition,
+                   co_await list_by_name(client, resources::custom_resource_definitions(),
+                                         Key("", resource.qualified_name())));
+    path.clear();
+    for (const Value& version : definition["spec"]["versions"].items()) {
+      if (version["name"] == resource.version)
+        path = version.at({"subresources", "scale", "specReplicasPath"}).as_string();
+    }
+    if (path.empty()) co_return Error("no definition says where its replicas are");
+  }
+  KEELSON_CO_TRY(const Value owner, co_await list_by_name(client, resource, key));
+  if (owner.is_null()) co_return Value();
+  Value replicas = owner;
+  for (const std::string_view field : split(std::string_view(path).substr(1), '.'))
+    replicas = Value(replicas[field]);
+  if (replicas.is_null()) co_return Error("it has no replicas");
+  co_return Value().with("metadata", owner["metadata"]).with({"spec", "replicas"}, replicas);
+}
+
+// Null if the owner is gone.
+Task<Result<Value>> scale_of(Client client, Resource resource, Key key) {
+  const Result<Value> answer =
+      co_await get_json(client, api_path(resource, key.ns(), key.name(), "scale"));
+  if (answer || (answer.error().code() != 403 && answer.error().code() != 404)) co_return answer;
+  // A missing object and a missing subresource get the same answer.
+  KEELSON_CO_TRY(const Value served,
+                 co_await get_json(client, group_version_path(resource.group, resource.version)));
+  const Value wanted = resource.plural + "/scale";
+  if (std::ranges::none_of(served["resources"].items(),
+                           [&](const Value& each) { return each["name"] == wanted; })) {
+    co_return Error(resource.qualified_name() + " does not implement the scale subresource",
+                    "NotFound", 404);
+  }
+  if (answer.error().code() == 404) co_return Value();
+  // A dry run has only the manager's own user, who may list everything but may get no scale.
+  const Result<Value> listed = co_await scale_from_lists(client, resource, key);
+  co_return listed ? listed : answer;
+}
+
 Task<Result<std::int64_t>> scale_of_controller(Object pod, Client client) {
   const types::meta_v1::OwnerReference owner = controller_of(pod).value();
   KEELSON_CO_TRY(
       const Resource resource,
       co_await client.find_kind(std::string(owner.api_version()), std::string(owner.kind())));
-  const Result<Value> answer =
-      co_await get_json(client, api_path(resource, pod.ns(), owner.name(), "scale"));
-  if (answer) {
-    const types::autoscaling_v1::Scale scale(*answer);
-    if (scale.metadata().uid() == owner.uid()) co_return scale.spec().replicas();
-  } else if (answer.error().code() != 404) {
-    co_return answer.error();
-  } else {
-    // A missing object and a missing subresource get the same answer.
-    KEELSON_CO_TRY(const Value served,
-                   co_await get_json(client, group_version_path(resource.group, resource.version)));
-    const Value wanted = resource.plural + "/scale";
-    if (std::ranges::none_of(served["resources"].items(),
-                             [&](const Value& each) { return each["name"] == wanted; })) {
-      co_return Error(resource.qualified_name() + " does not implement the scale subresource",
-                      "NotFound", 404);
-    }
-  }
+  KEELSON_CO_TRY(const Value answer,
+                 co_await scale_of(client, resource, Key(pod.ns(), owner.name())));
+  const types::autoscaling_v1::Scale scale(answer);
+  if (scale.metadata().uid() == owner.uid()) co_return scale.spec().replicas();
   co_return Error("found no controllers for pod " + quote(pod.name()), "NotFound", 404);
 }
 

@@ -27,7 +27,7 @@ class JobRun {
       : job_(std::move(job)),
         progress_(std::move(progress)),
         view_(*view),
-        memory_(JobMemory::recall(job_, view->remembered())),
+        memory_(JobMemory::recall(job_, *view)),
         accounting_(account_for_pods(job_, progress_, memory_)),
         status_(accounting_.status) {
     memory_.observe(progress_, now_);
@@ -50,7 +50,8 @@ class JobRun {
     if (progress_.start_time && !status_.contains("startTime"))
       status_ = status_.with("startTime", format_timestamp(*progress_.start_time));
     count_running(0, to_delete);
-    set_condition(ending.is_success ? "SuccessCriteriaMet" : "FailureTarget", ending);
+    const std::string_view target = ending.is_success ? "SuccessCriteriaMet" : "FailureTarget";
+    set_condition(target, ending);
 
     Plan plan;
     if (accounting_.is_closed && progress_.active.empty() && progress_.terminating == 0) {
@@ -60,11 +61,16 @@ class JobRun {
       // Only this run's own writes are in the way, so the next need not wait for the batch period.
       if (progress_.active.empty() && progress_.terminating == 0) plan.requeue_after(0s);
     }
-    return std::move(plan.in_parallel(accounting_.checks)
-                         .replace_status(job_, status_)
-                         .in_parallel(finalizer_removals())
-                         .in_parallel(deletions(to_delete))
-                         .remember(memory_.to_value(job_)));
+    plan.in_parallel(accounting_.checks)
+        .replace_status(job_, status_)
+        .in_parallel(finalizer_removals());
+    // A finalizer that cannot be removed must not keep the Pods running.
+    if (is_wary_ && job_condition(job_, target)) {
+      plan.finally(deletions(to_delete));
+    } else {
+      plan.in_parallel(deletions(to_delete));
+    }
+    return std::move(plan.remember(memory_.to_value(job_)));
   }
 
   Result<Plan> go_on() {
@@ -78,21 +84,29 @@ class JobRun {
     Plan creations;
     for (const Object& pod : scaling.to_create)
       creations.create(pod).with_events(pod_creation_events());
-    plan.in_parallel(finalizer_edits(scaling.to_delete))
-        .in_parallel(deletions(scaling.to_delete))
-        .in_parallel(creations);
+    // A Pod that the Job itself deletes is no failure, so it loses its finalizer first, unless it
+    // has just ended. Those that have lost it already do not wait for the others.
+    std::vector<Object> tracked;
+    std::vector<Object> untracked;
+    Plan untracking;
+    for (const Object& pod : scaling.to_delete) {
+      (is_tracked(pod) ? tracked : untracked).push_back(pod);
+      if (is_tracked(pod)) stop_tracking(untracking, pod, Precondition::version);
+    }
+    plan.in_parallel(untracking).in_parallel(deletions(tracked)).in_parallel(creations);
 
-    Plan report;
     count_running(std::ssize(scaling.to_create), scaling.to_delete);
-    report_start(report);
-    report.replace_status(job_, status_);
+    Plan report = status_report();
     const Plan removals = finalizer_removals();
     if (is_wary_) {
       plan.finally(report.in_parallel(removals));
     } else {
       plan.in_parallel(report).in_parallel(removals);
     }
-    return std::move(plan.finally(waits(scaling)).remember(memory_.to_value(job_)));
+    return std::move(plan.finally(deletions(untracked))
+                         .finally(lost_finalizers(untracked))
+                         .finally(waits(scaling))
+                         .remember(memory_.to_value(job_)));
   }
 
  private:
@@ -116,16 +130,19 @@ class JobRun {
   }
 
   // The API server lets startTime move only in the write that ends a suspension.
-  void report_start(Plan& report) {
+  Plan status_report() {
     const bool was_suspended = job_condition(job_, "Suspended").has_value();
     const bool toggles = spec().suspend() != was_suspended && !job_.is_deleting();
     if (progress_.start_time && (toggles || !status_.contains("startTime")))
       status_ = status_.with("startTime", format_timestamp(*progress_.start_time));
-    if (!toggles) return;
+    if (!toggles) return Plan().replace_status(job_, status_);
     const std::string message = was_suspended ? "Job resumed" : "Job suspended";
     status_ = with_job_condition(status_, "Suspended", !was_suspended,
                                  was_suspended ? "JobResumed" : "JobSuspended", message, now_);
-    report.note(job_, was_suspended ? "Resumed" : "Suspended", message);
+    return Plan()
+        .replace_status(job_, status_)
+        .with_events({.success_reason = was_suspended ? "Resumed" : "Suspended",
+                      .success_message = message});
   }
 
   void finish(const JobEnding& ending, Plan& plan) {
@@ -150,15 +167,12 @@ class JobRun {
     return plan;
   }
 
-  // A Pod that the Job itself deletes is no failure, so it loses its finalizer first, unless it has
-  // just ended. If the deletion then never came and the Pod is wanted again, it is tracked again.
-  Plan finalizer_edits(const std::vector<Object>& to_delete) const {
+  // A Pod that has lost its finalizer for a deletion that never came, and is wanted again, gets it
+  // back.
+  Plan lost_finalizers(const std::vector<Object>& to_delete) const {
     Plan plan;
     Uids unwanted;
-    for (const Object& pod : to_delete) {
-      unwanted.emplace(pod.uid());
-      if (is_tracked(pod)) stop_tracking(plan, pod, Precondition::version);
-    }
+    for (const Object& pod : to_delete) unwanted.emplace(pod.uid());
     if (job_.is_deleting() || spec().suspend()) return plan;
     for (const Object& pod : progress_.active) {
       if (is_tracked(pod) || unwanted.contains(pod.uid())) continue;
@@ -224,8 +238,11 @@ Result<Plan> run_job(const Object& job, const View& view) {
       mode != "NonIndexed" && mode != "Indexed")
     return Plan().warn(job, "UnknownCompletionMode", "nothing is done in the mode " + quote(mode));
   std::vector<Object> pods;
-  if (job.is_deleting()) {
-    // Those that no longer match must lose their finalizer too.
+  const bool selects_all =
+      spec.selector().match_labels().size() == 0 && spec.selector().match_expressions().empty();
+  if (job.is_deleting() || selects_all) {
+    // Those that no longer match must lose their finalizer too. An empty selector, which the API
+    // server allows a Job, would adopt every Pod that has no controller.
     pods = find_controlled(view, resources::pods(), job.ns(), job.uid());
   } else {
     const Result<LabelSelector> selector = usable_selector(spec.selector().value(), job);
@@ -255,12 +272,19 @@ bool may_need_work(const Object& job) { return !final_condition(job) || is_manag
 Result<Plan> reconcile_job(const Key& key, View& view) {
   const std::optional<Object> job = view.get(Job::resource(), key);
   Plan leftovers = release_leftover_pods(key, job, view);
-  if (!leftovers.writes().empty() || !job || final_condition(*job)) return leftovers;
+  if (!job || final_condition(*job)) return leftovers;
   if (is_managed_elsewhere(*job)) {
-    return Plan().waiting_for(
-        fmt::format("the controller {} of spec.managedBy", quote(Job(*job).spec().managed_by())));
+    return std::move(leftovers.waiting_for(
+        fmt::format("the controller {} of spec.managedBy", quote(Job(*job).spec().managed_by()))));
   }
-  return run_job(*job, view);
+  // The Pods of an earlier Job of this name go first, since they may fill a quota. If they cannot
+  // be released, this Job gets every other run.
+  const std::optional<Failure> failure = view.last_failure();
+  const bool may_be_stuck = failure && failure->verb == Write::Verb::update;
+  if (!leftovers.writes().empty() && !may_be_stuck) return leftovers;
+  KEELSON_TRY(Plan plan, run_job(*job, view));
+  if (plan.writes().empty()) plan.in_parallel(leftovers);
+  return plan;
 }
 
 Controller job_controller() {

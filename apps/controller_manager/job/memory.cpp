@@ -6,10 +6,11 @@
 
 namespace keelson::controller_manager {
 
-JobMemory JobMemory::recall(const Object& job, const Value& remembered) {
+JobMemory JobMemory::recall(const Object& job, const View& view) {
+  const Value remembered = view.remembered();
   if (remembered["uid"].as_string() != job.uid())
     return {.is_inherited = types::batch_v1::Job(job).status().value().size() > 0};
-  JobMemory memory{.is_blank = false,
+  JobMemory memory{.has_gaps = view.last_failure().has_value(),
                    .is_inherited = remembered["inherited"].as_bool(),
                    .failures = remembered["failures"].as_integer(),
                    .last_failure = Timestamp(Duration(remembered["lastFailure"].as_integer()))};
@@ -32,9 +33,10 @@ void JobMemory::observe(const JobProgress& progress, Timestamp now) {
   for (const JobPod& pod : progress.pods) {
     const bool has_ended = pod.outcome != JobPod::Outcome::none;
     if (pod.is_tracked && (has_ended || pod.is_listed)) still_tracked.emplace(pod.object.uid());
-    // After a restart, the Pods that are left tell of the failures so far.
-    const bool is_news =
-        pod.is_tracked ? !ended.contains(pod.object.uid()) : is_blank && !pod.object.is_deleting();
+    // The Pods that are left tell of the failures that were missed.
+    const bool is_news = pod.is_tracked ? !ended.contains(pod.object.uid())
+                                        : has_gaps && !pod.object.is_deleting() &&
+                                              finish_time(pod.object) > last_failure;
     if (has_ended && is_news && pod.counts)
       outcomes.emplace_back(finish_time(pod.object), pod.outcome == JobPod::Outcome::succeeded);
   }

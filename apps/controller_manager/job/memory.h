@@ -6,14 +6,15 @@ namespace keelson::controller_manager {
 
 // What one run of a Job tells the next. A plain value.
 struct JobMemory {
-  // What `remembered` says of this Job, if it is about this one.
-  static JobMemory recall(const Object& job, const Value& remembered);
+  // What the view remembers, if that is about this Job.
+  static JobMemory recall(const Object& job, const View& view);
   Value to_value(const Object& job) const;
 
   // Takes note of the Pods that have ended since the last run.
   void observe(const JobProgress& progress, Timestamp now);
 
-  bool is_blank = true;
+  // Pods may have lost their finalizer unobserved: before a restart, or in a run that then failed.
+  bool has_gaps = true;
   // Another process has worked on the Job, and the caches may not yet show all that it wrote.
   bool is_inherited = false;
   // The Pods that the last run saw tracked, although they had ended or were listed in the status.

@@ -60,6 +60,20 @@ TEST(CronJob, StartsOneJobWhenItIsDueAndThenReportsIt) {
   EXPECT_EQ(summary_of(cron_plan("01:00:01", {hourly()}, *due.memory())), "status c");
 }
 
+TEST(CronJob, RunsAgainWhenItsLastScheduleTimeIsSetBack) {
+  const Value started = *cron_plan("01:00:00", {hourly()}).memory();
+  const Plan recorded = cron_plan("01:00:01", {running_at_one(), run_of("01:00:00")}, started);
+  EXPECT_EQ(summary_of(cron_plan("01:05:00", {hourly()}, recorded.memory().value_or(started))),
+            "read c, create c-28972860");
+}
+
+TEST(CronJob, KnowsARunByItsNameAlone) {
+  const Object bare = run_of("01:00:00").without({"metadata", "annotations"});
+  EXPECT_EQ(status_written(cron_plan("01:00:01", {hourly(), bare})), running_at_one()["status"]);
+  const Plan manual = cron_plan("00:30:00", {hourly(), bare.with({"metadata", "name"}, "c-1")});
+  EXPECT_EQ(summary_of(manual) + event_reasons(manual), "UnexpectedJob");
+}
+
 TEST(CronJob, MakesUpOnlyTheLatestMissedRunWithinItsDeadline) {
   EXPECT_EQ(summary_of(cron_plan("03:20:00", {hourly()})), "read c, create c-28972980");
   const Object strict = hourly("{spec: {startingDeadlineSeconds: 600}}");

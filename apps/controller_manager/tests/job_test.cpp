@@ -183,7 +183,7 @@ TEST_F(JobTest, IsSuspendedWithoutFailuresAndResumesWithAWholeDeadline) {
   settle();
   edit("work", "{spec: {suspend: true}}");
   EXPECT_EQ(run(), "read work, edit p0, delete p0, status work");
-  EXPECT_EQ(event_reasons(plan_), "Suspended");
+  EXPECT_EQ(plan_.writes().back().events->success_reason, "Suspended");
   exit_with("p0", 137);
   now_ += 1h;
   settle();
@@ -360,6 +360,50 @@ TEST_F(JobTest, ReleasesThePodsThatNoJobWillCount) {
   settle();
   edit("work", endpoints::test::kDeleting);
   EXPECT_EQ(run(), "edit p0");
+}
+
+TEST_F(JobTest, RunsWithAnEmptySelectorAndAdoptsNothing) {
+  start("{completions: 1, selector: {matchLabels: null}}");
+  objects_.push_back(endpoints::test::pod(7));
+  EXPECT_EQ(run(), "create work-, status work");
+  EXPECT_EQ(run(), "");
+}
+
+TEST_F(JobTest, IsNotHeldUpByAFinalizerThatCannotBeRemoved) {
+  const Failure denied{Error("a webhook denied the request", "", 400), Write::Verb::update};
+  start("{completions: 2, parallelism: 2}");
+  settle();
+  edit("work", "{spec: {suspend: true}}");
+  run(1);
+  Plan plan = decide(denied);
+  EXPECT_TRUE(summary_of(plan).ends_with("edit p1, delete p1, status work, delete p0"));
+  EXPECT_TRUE(plan.writes().back().is_final);
+
+  start("{completions: 1}");
+  settle();
+  edit("work", "{spec: {activeDeadlineSeconds: 0}}");
+  EXPECT_FALSE(decide(denied).writes().back().is_final);
+  run(1);
+  plan = decide(denied);
+  EXPECT_TRUE(summary_of(plan).ends_with("edit p0, delete p0"));
+  EXPECT_TRUE(plan.writes().back().is_final);
+
+  // The Pod is now that of an earlier Job with the same name.
+  edit("work", "{metadata: {uid: work-2}, spec: {activeDeadlineSeconds: null}, status: null}");
+  EXPECT_EQ(summary_of(decide(denied)), "create work-, status work");
+  EXPECT_EQ(summary_of(decide()), "read work, edit p0");
+}
+
+TEST_F(JobTest, StillBacksOffWhenTheRunThatCountedAFailureHasFailed) {
+  start("{completions: 1}");
+  settle();
+  const Value before = memory_;
+  exit_with("p0", 1);
+  run();
+  memory_ = before;
+  const Plan plan = decide(Failure{Error("the reply was lost"), Write::Verb::update});
+  EXPECT_EQ(summary_of(plan), "status work");
+  EXPECT_EQ(plan.requeue_delay(), 10s);
 }
 
 TEST_F(JobTest, WarnsOfWhatItCannotFollow) {

@@ -61,6 +61,7 @@ TEST(Schedule, TakesAllThatACronJobMayHave) {
             "01-01T15:00:00Z 01-02T15:00:00Z 01-03T15:00:00Z");
   EXPECT_EQ(runs("0 0 */1 * sun"), "01-05T00:00:00Z 01-12T00:00:00Z 01-19T00:00:00Z");
   EXPECT_EQ(runs("0 0 */2 * sat"), "01-03T00:00:00Z 01-04T00:00:00Z 01-05T00:00:00Z");
+  EXPECT_EQ(runs("0\u00a0*-5/8\u2009* * ?-1\n"), "01-01T08:00:00Z 01-01T16:00:00Z 01-02T00:00:00Z");
   EXPECT_EQ(runs(", * * * *"), "");
   EXPECT_EQ(runs("@every 2400000h"), "");
   EXPECT_EQ(runs("TZ=Nowhere"), R"(unknown time zone "Nowhere")");

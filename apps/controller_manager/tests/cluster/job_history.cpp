@@ -34,6 +34,36 @@ std::string_view completion_index(const Object& pod) {
   return pod.annotation("batch.kubernetes.io/job-completion-index").value_or("");
 }
 
+std::set<std::string_view> uncounted_pods(const Object& job) {
+  const auto lists = Job(job).status().uncounted_terminated_pods();
+  std::set<std::string_view> uids(lists.failed().begin(), lists.failed().end());
+  uids.insert(lists.succeeded().begin(), lists.succeeded().end());
+  return uids;
+}
+
+// A Pod enters a list while it has its finalizer, and leaves it for a counter once it has none. So
+// it is counted once, whichever program made the earlier writes.
+std::string miscount(const Object& before, const Object& after, const Objects& objects) {
+  std::set<std::string> tracked;
+  for (const Object& pod : objects.controlled_by(after, "Pod")) {
+    if (pod.metadata().contains("finalizers")) tracked.emplace(pod.uid());
+  }
+  std::set<std::string_view> left = uncounted_pods(before);
+  for (const std::string_view uid : uncounted_pods(after)) {
+    if (left.erase(uid) == 0 && !tracked.contains(std::string(uid)))
+      return "an untracked Pod is listed";
+  }
+  for (const std::string_view uid : left) {
+    if (tracked.contains(std::string(uid))) return "a tracked Pod is counted";
+  }
+  const auto counted = [](const Object& job) {
+    const auto status = Job(job).status();
+    return status.failed() +
+           (Job(job).spec().completion_mode() == "Indexed" ? 0 : status.succeeded());
+  };
+  return counted(after) - counted(before) == std::ssize(left) ? "" : "a Pod is not counted once";
+}
+
 // Both programs wait a second before they act on a Pod, so each history says what it still expects.
 class BatchHistory : public History {
  public:
@@ -152,18 +182,8 @@ class Jobs final : public BatchHistory {
 
   std::string violation(const Change& change, const Objects& after) const override {
     const Object& object = change.latest();
-    if (object.kind() == "Job") {
-      const auto status = Job(object).status();
-      const auto uncounted = status.uncounted_terminated_pods();
-      Counts& counts = counts_[std::string(object.name())];
-      for (const auto list : {uncounted.succeeded(), uncounted.failed()}) {
-        for (const std::string_view uid : list) counts.emplace(uid);
-      }
-      const std::int64_t counted =
-          status.failed() + std::ssize(uncounted.failed()) + std::ssize(uncounted.succeeded()) +
-          (Job(object).spec().completion_mode() == "Indexed" ? 0 : status.succeeded());
-      return counted == std::ssize(counts) ? "" : "a Pod is not counted exactly once";
-    }
+    if (object.kind() == "Job" && change.before && change.after)
+      return miscount(*change.before, *change.after, after);
     const auto job = object.kind() == "Pod" ? after.controller_of(object) : std::nullopt;
     if (!job || change.before) return {};
     const std::vector<Object> pods = after.controlled_by(*job, "Pod");
@@ -172,7 +192,6 @@ class Jobs final : public BatchHistory {
   }
 
  private:
-  using Counts = std::set<std::string>;
   struct Script {
     std::string_view name;
     std::string_view spec;
@@ -182,6 +201,7 @@ class Jobs final : public BatchHistory {
       {"once", "{ttlSecondsAfterFinished: 0}", "10"},
       {"none", "{completions: 0}", ""},
       {"foreign", "{managedBy: example.com/other}", ""},
+      {"manual", "{manualSelector: true, selector: {}}", "0"},
       {"queue", "{parallelism: 2}", "101"},
       {"limit", "{completions: 3, parallelism: 2, backoffLimit: 1}", "x11"},
       {"deadline", "{completions: 3, parallelism: 2}", "0d"},
@@ -230,8 +250,6 @@ class Jobs final : public BatchHistory {
   }
 
   std::string restarted_;
-  // The UIDs that each Job has listed so far, as violation() goes through the changes.
-  mutable std::map<std::string, Counts> counts_;
 };
 
 // Nothing waits for the clock: a new schedule names a later day of the last two weeks, and that run
@@ -279,8 +297,12 @@ class CronJobs final : public BatchHistory {
           fmt::format("{} {} {}", job.name(), to_json(job.annotations()), to_json(job.labels())));
     }
     add_events(facts);
-    // kube-controller-manager says this of Jobs that it has itself deleted, if its cache is behind.
-    std::erase_if(facts, [](const std::string& fact) { return fact.contains("MissingJob"); });
+    // kube-controller-manager reports Jobs that it has itself deleted as missing, if its cache is
+    // behind. It does not report the end of a Job that is at once beyond the history limit.
+    std::erase_if(facts, [](const std::string& fact) {
+      return fact.contains("MissingJob") || fact.contains("condition: Failed") ||
+             fact.contains("Saw completed job: allow");
+    });
     return facts;
   }
 
@@ -307,13 +329,14 @@ class CronJobs final : public BatchHistory {
     return format_timestamp(today_ + std::chrono::days(number - 14) + 30min);
   }
 
-  // kube-controller-manager acts on a missed run only at the next change after the schedule's.
+  // kube-controller-manager acts on a missed run only at the next change after the schedule's. That
+  // must be the last change: if its write of the status conflicts, it never records the run.
   void schedule(const Object& cron_job, int round) {
     last_due_ = day(round);
     const std::string text =
         fmt::format("0 6 {} {} *", last_due_.substr(8, 2), last_due_.substr(5, 2));
-    cluster().patch(cron_job, yaml("{spec: {suspend: false}}").with({"spec", "schedule"}, text));
-    cluster().patch(cron_job, Value().with({"metadata", "annotations", "due"}, last_due_));
+    cluster().patch(cron_job, yaml("{spec: {suspend: true}}").with({"spec", "schedule"}, text));
+    cluster().patch(cron_job, yaml("{spec: {suspend: false}}"));
   }
 
   Timestamp today_ = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
