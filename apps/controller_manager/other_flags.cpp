@@ -84,11 +84,21 @@ constexpr auto kFixedGates = std::to_array<std::pair<std::string_view, bool>>({
     {"ComponentFlagz", false},
     {"ComponentStatusz", false},
     {"CoordinatedLeaderElection", false},
+    {"CronJobsScheduledAnnotation", true},
+    {"JobBackoffLimitPerIndex", true},
     {"JobManagedBy", true},
+    {"JobPodReplacementPolicy", true},
+    {"JobSuccessPolicy", true},
+    {"LogarithmicScaleDown", true},
+    {"OrderedNamespaceDeletion", true},
     {"PodDeletionCost", true},
+    {"PodIndexLabel", true},
     {"PodObservedGenerationTracking", true},
     {"PreferSameTrafficDistribution", true},
+    {"ServiceTrafficDistribution", true},
+    {"StatefulSetAutoDeletePVC", true},
     {"StatefulSetSemanticRevisionComparison", true},
+    {"TopologyAwareHints", true},
 });
 
 std::vector<std::string_view> names_in(std::string_view text) {

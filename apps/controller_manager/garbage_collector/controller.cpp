@@ -1,6 +1,6 @@
 #include "apps/controller_manager/garbage_collector/controller.h"
 
-#include <algorithm>
+#include <set>
 
 #include "apps/controller_manager/garbage_collector/graph.h"
 #include "apps/controller_manager/garbage_collector/plans.h"
@@ -53,10 +53,28 @@ std::vector<Key> keys_after(const Change& change, View& view, const Watched& wat
   return keys;
 }
 
-std::vector<Key> keys_of_lost_owners(const ServedKinds* /*before*/, const ServedKinds& kinds,
-                                     View& view) {
+// When a kind goes, or is read in another version, its watch ends and tells of no more deletions.
+// So its objects' dependents become keys, which then follow the kind themselves.
+std::vector<Key> keys_after_discovery(const ServedKinds* before, const ServedKinds& kinds,
+                                      View& view) {
+  if (before == nullptr) return {};
+  std::set<const ServedKind*> ended;
+  for (const auto& [name, owner] : before->owners) {
+    const auto& [api_version, was] = owner;
+    const ServedKind* kind = kinds.find(api_version, name);
+    if (kind == nullptr || kind->resource != was.resource) ended.insert(&was);
+  }
+  if (ended.empty()) return {};
   std::vector<Key> keys;
-  for (const auto& [uid, owner] : kinds.lost_owners) add_dependents(keys, uid, view, kinds);
+  for (const ServedKind& kind : kinds.deletable) {
+    if (!kind.is_cached || !is_readable(view, kind.resource)) continue;
+    for (const Object& object : view.list(kind.resource)) {
+      for (const OwnerReference owner : owners_of(object)) {
+        if (ended.contains(before->find(owner.api_version(), owner.kind())))
+          keys.push_back(garbage_key(kind.resource, object.key()));
+      }
+    }
+  }
   return keys;
 }
 
@@ -70,7 +88,7 @@ Key garbage_key(const Resource& resource, const Key& key) {
 Controller garbage_collector(const Published<ServedKinds>& kinds) {
   Controller controller{.name = std::string(kGarbageCollector),
                         .reconcile = KeyReconciler(garbage::reconcile_garbage, kinds),
-                        .input_triggers = {InputTrigger(kinds, garbage::keys_of_lost_owners)}};
+                        .input_triggers = {InputTrigger(kinds, garbage::keys_after_discovery)}};
   const std::shared_ptr<const ServedKinds> latest = kinds.latest();
   for (const ServedKind& kind : latest->deletable) {
     if (!kind.is_cached) continue;

@@ -25,10 +25,6 @@ std::vector<std::string> owner_terms(const Object& object) {
 
 std::vector<std::string> uid_terms(const Object& object) { return {term_of(object.uid())}; }
 
-bool is_readable(const View& view, const Resource& resource) {
-  return view.state(resource).value_or(Cache::State::loading) != Cache::State::loading;
-}
-
 }  // namespace
 
 bool has_finalizer(const Object& object, std::string_view finalizer) {
@@ -42,6 +38,10 @@ bool awaits_dependents(const Object& object) {
 
 bool orphans_dependents(const Object& object) {
   return object.is_deleting() && has_finalizer(object, kOrphanFinalizer);
+}
+
+bool is_readable(const View& view, const Resource& resource) {
+  return view.state(resource).value_or(Cache::State::loading) != Cache::State::loading;
 }
 
 CacheOptions graph_cache(const Resource& resource) {
@@ -58,7 +58,8 @@ Owner find_owner(const View& view, const ServedKinds& kinds, const Object& depen
   if (owner.kind == nullptr) {
     const auto lost = kinds.lost_owners.find(reference.uid());
     if (lost != kinds.lost_owners.end() && lost->second.kind == reference.kind() &&
-        lost->second.api_version == reference.api_version()) {
+        lost->second.api_version == reference.api_version() &&
+        !(lost->second.namespaced && dependent.ns().empty())) {
       owner.state = Owner::State::absent;
       owner.lost_crd = lost->second.crd;
     }

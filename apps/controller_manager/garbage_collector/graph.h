@@ -27,6 +27,9 @@ bool awaits_dependents(const Object& object);
 // Whether it is being deleted, and its dependents are to stay.
 bool orphans_dependents(const Object& object);
 
+// Whether its cache has loaded, and is not broken. Asking does not void a plan.
+bool is_readable(const View& view, const Resource& resource);
+
 // A metadata cache with the indexes that the functions below need.
 CacheOptions graph_cache(const Resource& resource);
 

@@ -217,9 +217,7 @@ Plan plan_foreground(const Object& owner, const View& view, const ServedKinds& k
   const std::optional<Error> error = failed_check(view);
   const bool has_broken_kind = error && error->code() == 500;
   for (const ServedKind* kind : kinds_under(owner, kinds)) {
-    if (kind->is_failing ||
-        (has_broken_kind && view.state(kind->resource) == Cache::State::loading))
-      continue;
+    if (kind->is_failing || (has_broken_kind && !is_readable(view, kind->resource))) continue;
     plan.require_none(kind->resource, Key(owner.ns(), ""), "blocks it", {blocks_owner, uid});
   }
   return std::move(plan.remove_finalizer(owner, kForegroundFinalizer));

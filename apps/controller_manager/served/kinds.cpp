@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "keelson/base/text.h"
+
 namespace keelson::controller_manager {
 
 ServedKinds ServedKinds::from(std::shared_ptr<const ApiResources> discovered) {
@@ -21,7 +23,10 @@ ServedKinds ServedKinds::from(std::shared_ptr<const ApiResources> discovered) {
                    .is_failing = std::ranges::count(kinds.discovered->failed_group_versions,
                                                     resource.api_version()) > 0});
     if (is_first && is_deletable) kinds.deletable.push_back(at->second);
-    kinds.owners.emplace(resource.kind, std::pair(resource.api_version(), at->second));
+    if (!entry.supports("get") && !entry.supports("list")) continue;
+    // kube-controller-manager knows a kind in lower case too.
+    for (const std::string& name : {resource.kind, to_lower(resource.kind)})
+      kinds.owners.emplace(name, std::pair(resource.api_version(), at->second));
   }
   return kinds;
 }

@@ -40,6 +40,7 @@ struct ServedKinds {
     std::string api_version;
     std::string kind;
     std::string crd;
+    bool namespaced = true;
   };
   std::map<std::string, LostOwner, std::less<>> lost_owners;
 };

@@ -316,15 +316,38 @@ TEST_F(ControllerManager, CollectsThroughAChangingAndBrokenDiscovery) {
   EXPECT_TRUE(eventually([&] { return get("configmaps/early").is_null(); }));
 
   const std::string widgets = "/apis/example.com/v1/namespaces/discovery/widgets";
-  for (const char* name : {"orphaning", "ending"}) {
-    create_dependent(
-        name, plane().request("POST", widgets, widget.with({"metadata", "name"}, name)).body);
-  }
+  const auto create_widget = [&](std::string_view name, const Value& finalizers = {}) {
+    const Value metadata = Value::map({{"name", name}, {"finalizers", finalizers}});
+    const Value made = plane().request("POST", widgets, widget.with("metadata", metadata)).body;
+    create_dependent(name, made);
+    return made;
+  };
+  create_widget("held", Value::array({"example.com/hold"}));
+  create_dependent("prompt", create_widget("ending"));
+  create_widget("orphaning");
   ASSERT_TRUE(plane().request("DELETE", widgets + "/orphaning?propagationPolicy=Orphan").ok());
   EXPECT_TRUE(eventually([&] { return plane().get(widgets + "/orphaning").is_null(); }));
-  ASSERT_TRUE(plane().request("DELETE", crds + "/widgets.example.com").ok());
+
+  // An owner of an unknown kind puts off the collection of "ending" until the CRD has gone.
+  const auto owned_by = [](std::vector<Value> owners) {
+    return Value().with({"metadata", "ownerReferences"}, Value::array(std::move(owners)));
+  };
+  const Value ending = get("configmaps/ending")["metadata"]["ownerReferences"][0];
+  send("PATCH", "configmaps/ending",
+       owned_by({ending, yaml("{apiVersion: v1, kind: Unknown, name: a, uid: a}")}));
+  const std::string roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles";
+  const Value role = owned_by({ending}).with({"metadata", "name"}, "of-a-widget");
+  ASSERT_TRUE(plane().request("POST", roles, role).ok());
+  const std::string crd = crds + "/widgets.example.com";
+  ASSERT_TRUE(plane().request("DELETE", crd).ok());
+  EXPECT_TRUE(eventually([&] { return get("configmaps/prompt").is_null(); }));
+  // The Widget "held" stays in etcd, and would return with its CRD.
+  ASSERT_TRUE(plane().request("PATCH", crd, yaml("{metadata: {finalizers: null}}")).ok());
+  send("PATCH", "configmaps/ending", owned_by({ending}));
   EXPECT_TRUE(eventually([&] { return get("configmaps/ending").is_null(); }));
+  explains("configmap/held", "to serve the kind of its owner");
   EXPECT_EQ(get("configmaps/orphaning")["metadata"]["name"], "orphaning");
+  EXPECT_FALSE(plane().get(roles + "/of-a-widget").is_null());
 
   const std::string ns = "/api/v1/namespaces/discovery";
   ASSERT_TRUE(plane().request("DELETE", ns).ok());

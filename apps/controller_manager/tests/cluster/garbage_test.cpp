@@ -120,6 +120,7 @@ class Trees final : public Deletions {
     const std::array keepers = {make("keeper-0", {}), make("keeper-1", {})};
     elsewhere_ = make(ns(), {}, false, "default");
     make("of-the-missing", {keepers[0].with("name", "missing").with("uid", "missing")});
+    make("of-the-lower-case", {keepers[0].with("kind", "configmap")});
     make("of-the-unknown", {keepers[0].with("kind", "Unknown").with("uid", "unknown")});
     const Value ring = make("ring-b", {make("ring-a", {})});
     cluster().patch(Object::make(resources::config_maps(), ns(), "ring-a"),
