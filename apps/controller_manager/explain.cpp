@@ -10,6 +10,11 @@ namespace {
 std::vector<std::string> lines_of(const Result<Plan>& plan) {
   if (!plan) return {"fails: " + plan.error().message()};
   std::vector<std::string> lines;
+  if (const auto& reads = plan->live_reads(); !reads.empty() && !plan->writes().empty()) {
+    const std::string more =
+        reads.size() > 1 ? fmt::format(", and {} more such things", reads.size() - 1) : "";
+    lines.push_back(fmt::format("would first {}{}", reads.front().describe(), more));
+  }
   for (const Write& write : plan->writes()) lines.push_back("would " + write.describe());
   for (const std::string& wait : plan->waits()) lines.push_back("waits for " + wait);
   for (const Event& event : plan->events()) {

@@ -20,7 +20,8 @@ struct FlagGroup {
 
 constexpr auto kFlagGroups = std::to_array<FlagGroup>({
     {.help = "No effect: keelson lacks its controller",
-     .booleans = "allocate-node-cidrs configure-cloud-routes disable-attach-detach-reconcile-sync "
+     .booleans = "allocate-node-cidrs allow-untagged-cloud configure-cloud-routes "
+                 "disable-attach-detach-reconcile-sync "
                  "disable-force-detach-on-timeout enable-dynamic-provisioning "
                  "enable-hostpath-provisioner",
      .others =
@@ -52,7 +53,8 @@ constexpr auto kFlagGroups = std::to_array<FlagGroup>({
                  "permit-address-sharing profiling",
      .others = "controller-start-interval http2-max-streams-per-connection "
                "log-flush-frequency log-json-info-buffer-size log-text-info-buffer-size "
-               "min-resync-period namespace-sync-period show-hidden-metrics-for-version vmodule"},
+               "min-resync-period namespace-sync-period node-sync-period "
+               "show-hidden-metrics-for-version vmodule"},
     {.help = "No effect: the secure port trusts no front proxy",
      .others = "requestheader-allowed-names requestheader-client-ca-file "
                "requestheader-extra-headers-prefix requestheader-group-headers "

@@ -39,11 +39,28 @@ Task<Result<>> LiveReader::check(Client client, Resource resource, LiveRead read
       read.object.uid().empty()) {
     co_return Error("a live read needs a name or a uid", "Unsent");
   }
-  const std::shared_ptr<const Answer> answer = co_await ask(
-      std::move(client), {std::move(resource), read.object.key()}, Freshness::sent_later);
-  if (!*answer) co_return answer->error().within(read.describe());
-  if (is_as_expected(read, **answer)) co_return {};
-  co_return contradicted(read);
+  const std::shared_ptr<const Answer> answer =
+      co_await ask(std::move(client), {resource, read.object.key()}, Freshness::sent_later);
+  if (*answer) co_return is_as_expected(read, **answer) ? Result<>() : contradicted(read);
+  const bool may_be_conversion =
+      answer->error().code() == 500 && read.object.name().empty() && !resource.group.empty();
+  if (may_be_conversion && co_await holds_in_another_version(resource, read)) co_return {};
+  co_return answer->error().within(read.describe());
+}
+
+// While a CRD's conversion webhook is down, its objects can still be listed in the version in which
+// they are stored. Their metadata is the same in each.
+Task<bool> LiveReader::holds_in_another_version(Resource resource, LiveRead read) {
+  const Result<ApiResources> served = co_await discover_resources(lister_);
+  if (!served) co_return false;
+  for (const ApiResource& entry : served->entries) {
+    const Resource& other = entry.resource;
+    if (other == resource || other.qualified_name() != resource.qualified_name()) continue;
+    const std::shared_ptr<const Answer> answer =
+        co_await ask(lister_, {other, read.object.key()}, Freshness::sent_later);
+    if (*answer) co_return is_as_expected(read, **answer);
+  }
+  co_return false;
 }
 
 Task<Result<>> LiveReader::check_served(LiveRead read) {

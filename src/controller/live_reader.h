@@ -49,6 +49,7 @@ class LiveReader {
   };
 
   Task<std::shared_ptr<const Answer>> ask(Client client, Question question, Freshness freshness);
+  Task<bool> holds_in_another_version(Resource resource, LiveRead read);
   Task<> send_all(Client client, Question question);
   Task<Answer> send(Client client, Question question);
 

@@ -131,6 +131,7 @@ Plan plan_termination(const Object& ns, const View& view, const ServedKinds& kin
   }
 
   const std::vector<std::string>& undiscovered = kinds.discovered->failed_group_versions;
+  if (!undiscovered.empty()) plan.waiting_for("discovery of " + join(undiscovered, ", "));
   const auto report = [&] {
     plan.replace_status(
         ns, terminating_status(ns, {undiscovered, attempts.failure, contents.remaining}, time));
@@ -157,7 +158,6 @@ Plan plan_termination(const Object& ns, const View& view, const ServedKinds& kin
   report();
   for (const auto& [resource, objects] : contents.remaining)
     plan.waiting_for(fmt::format("{} {} to go", objects.size(), resource->qualified_name()));
-  if (!undiscovered.empty()) plan.waiting_for("discovery of " + join(undiscovered, ", "));
   if (!contents.remaining.empty() || !undiscovered.empty()) return plan;
 
   const Object done = finalized(ns);

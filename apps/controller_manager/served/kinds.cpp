@@ -11,9 +11,11 @@ ServedKinds ServedKinds::from(std::shared_ptr<const ApiResources> discovered) {
   std::map<std::string, ServedKind> preferred;
   for (const ApiResource& entry : kinds.discovered->entries) {
     const Resource& resource = entry.resource;
-    const bool is_deletable = entry.supports("list") && entry.supports("delete");
     const bool is_event = resource.plural == "events" &&
                           (resource.group.empty() || resource.group == "events.k8s.io");
+    // The two groups serve the same Events, so those of the core group stand for both.
+    const bool is_deletable =
+        entry.supports("list") && entry.supports("delete") && (!is_event || resource.group.empty());
     const bool is_worth_caching =
         !entry.supports("deletecollection") || (entry.supports("watch") && !is_event);
     const auto [at, is_first] = preferred.try_emplace(

@@ -35,7 +35,8 @@ TEST(Flags, ThatWouldChangeBehaviourAreRefusedByName) {
   }
   EXPECT_EQ(outcome_of({"--controllers=job", "--enable-leader-migration=false", "--profiling=false",
                         "--cloud-provider=external", "--feature-gates=JobManagedBy=true", "-v=2",
-                        "--node-monitor-grace-period", "40s", "--tls-min-version=VersionTLS12"}),
+                        "--node-monitor-grace-period", "40s", "--allow-untagged-cloud",
+                        "--node-sync-period=0s", "--tls-min-version=VersionTLS12"}),
             "");
 }
 
@@ -58,12 +59,14 @@ TEST(Explanation, HasTheObjectsOwnDecisionsAndOthersWritesToIt) {
   const Object other = Object::make(resources::pods(), "shop", "db");
   Explanation explanation(resources::pods(), pod.key());
   explanation.hear("own", resources::pods(), pod.key(), Plan().remove(pod));
-  explanation.hear("own", resources::pods(), pod.key(),
-                   Plan().remove(other).remove(other).waiting_for("a\x1b[2J Node"));
+  explanation.hear(
+      "own", resources::pods(), pod.key(),
+      Plan().require_present(pod).remove(other).remove(other).waiting_for("a\x1b[2J Node"));
   explanation.hear("parent", resources::services(), pod.key(), Plan().remove(other).remove(pod));
   explanation.hear("stranger", resources::pods(), other.key(), Plan().waiting_for("nothing"));
   EXPECT_EQ(explanation.text(),
-            "own:\n  2 times: would delete Pod shop/db\n  waits for a [2J Node\n"
+            "own:\n  would first check that Pod shop/web exists\n"
+            "  2 times: would delete Pod shop/db\n  waits for a [2J Node\n"
             "parent, for shop/web:\n  would delete Pod shop/web\n");
 }
 

@@ -134,7 +134,8 @@ class Trees final : public Deletions {
         return all_owners;
       };
       const Value root = make(fmt::format("root-{}", tree), {});
-      make(fmt::format("shared-{}", tree), {root, keepers[below(2)]});
+      // With one owner that orphans it and another that goes, whichever is seen first would decide.
+      make(fmt::format("shared-{}", tree), {root, keepers[tree % 3 == 2 ? 1 : below(2)]});
       for (int branch = 0; branch < 2; ++branch) {
         const Value middle = make(fmt::format("middle-{}-{}", tree, branch), owners(root));
         const bool is_held = blocks && below(2) == 0;
@@ -175,8 +176,11 @@ class Termination final : public Deletions {
     Facts facts = facts_of_contents();
     if (const auto found = own_namespace()) {
       facts.insert(to_json((*found)["spec"]) + to_json((*found)["status"].without("conditions")));
-      for (const Value& condition : found->at({"status", "conditions"}).items())
-        facts.insert(to_json(condition.without("lastTransitionTime")));
+      for (const Value& condition : found->at({"status", "conditions"}).items()) {
+        // While the original waits for Pods, it says that nothing remains.
+        if (!HoldsPod || !condition["type"].as_string().ends_with("Remaining"))
+          facts.insert(to_json(condition.without("lastTransitionTime")));
+      }
     }
     return facts;
   }
@@ -184,8 +188,11 @@ class Termination final : public Deletions {
   std::string awaited() const override {
     const auto found = own_namespace();
     if (round_ >= 2 && found) return "the end of the namespace";
-    return round_ == 1 && !(found && (*found)["status"].contains("conditions")) ? "its conditions"
-                                                                                : "";
+    const std::string_view sign = HoldsPod && cluster().program() == Program::keelson
+                                      ? "pods. has 1 resource instances"
+                                      : "NamespaceContentRemaining";
+    return round_ == 1 && !(found && to_json((*found)["status"]).contains(sign)) ? "its conditions"
+                                                                                 : "";
   }
 
   std::string violation(const Change& change, const Objects& after) const override {
