@@ -47,6 +47,12 @@ class DaemonSets final : public WorkloadHistory {
     return Object::make(resources::nodes(), "", fmt::format("{}-n{}", ns(), number));
   }
 
+  bool has_tainted_node() const {
+    return std::ranges::any_of(cluster().objects().all("Node"), [&](const Object& each) {
+      return each.label("pool") == ns() && each["spec"].contains("taints");
+    });
+  }
+
   void begin() override {
     // The API server gives a new Node the taint not-ready.
     for (int number = 0; number < kDaemonNodes; ++number) {
@@ -54,7 +60,7 @@ class DaemonSets final : public WorkloadHistory {
       patch(node(number), "{spec: {taints: null}}");
     }
     const std::string by_label = fmt::format("nodeSelector: {{pool: {}}}", ns());
-    create("rolling", "{revisionHistoryLimit: 1, template: {spec: {" + by_label + "}}}");
+    create_elaborate("rolling", "{revisionHistoryLimit: 1, template: {spec: {" + by_label + "}}}");
     create("manual", "{updateStrategy: {type: OnDelete}, template: {spec: {" + by_label + R"(,
         hostNetwork: true, tolerations: [{key: special, operator: Exists, effect: NoExecute},
         {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute,
@@ -68,11 +74,7 @@ class DaemonSets final : public WorkloadHistory {
   void edit(const Object& set) override {
     if (round() % 4 == 0) return;
     if (round() % 4 != 3) {
-      const bool may_break =
-          round() % 4 == 1 &&
-          std::ranges::none_of(cluster().objects().all("Node"), [&](const Object& each) {
-            return each.label("pool") == ns() && each["spec"].contains("taints");
-          });
+      const bool may_break = round() % 4 == 1 && !has_tainted_node();
       // A mended template is a new one, so that every Pod is replaced.
       const std::string image =
           may_break ? one_of({"v1", "broken", "broken"}) : fmt::format("v{}", round() + 1);
@@ -100,7 +102,10 @@ class DaemonSets final : public WorkloadHistory {
   }
 
   void add_facts(const Object& set, Facts& facts) const override {
-    facts.insert(fmt::format("{} {}", set.name(), to_json(set["status"])));
+    // kube-controller-manager counts a new NoSchedule taint only when something else wakes it.
+    if (round() % 4 != 0 || !has_tainted_node()) {
+      facts.insert(fmt::format("{} {}", set.name(), to_json(set["status"])));
+    }
     add_revisions(set, facts);
     const std::vector<Object> pods = cluster().objects().controlled_by(set, "Pod");
     facts.insert(fmt::format("{} has {} Pods", set.name(), pods.size()));

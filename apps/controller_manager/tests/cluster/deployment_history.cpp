@@ -75,7 +75,7 @@ class Deployments final : public WorkloadHistory {
  private:
   void begin() override {
     create("usual", "{replicas: 4}");
-    create("careful", R"({replicas: 2, revisionHistoryLimit: 1,
+    create_elaborate("careful", R"({replicas: 2, revisionHistoryLimit: 1,
                           strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}})");
     create("frugal",
            R"({replicas: 3, strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 30%}}})");

@@ -55,7 +55,7 @@ class StatefulSets final : public WorkloadHistory {
     create("parallel", "{replicas: 3, podManagementPolicy: Parallel, ordinals: {start: 5}, " +
                            claims +
                            ", persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}");
-    create("unpartitioned", "{replicas: 2, updateStrategy: {type: RollingUpdate}}");
+    create_elaborate("unpartitioned", "{replicas: 2, updateStrategy: {type: RollingUpdate}}");
     create("manual", "{replicas: 2, updateStrategy: {type: OnDelete}}");
   }
 
@@ -63,7 +63,14 @@ class StatefulSets final : public WorkloadHistory {
     const std::vector<Object> pods = cluster().objects().controlled_by(set, "Pod");
     const bool has_partition = set["spec"]["updateStrategy"].contains("rollingUpdate");
     const int roll = below(10);
-    if (roll < 4) {
+    if (roll == 0 && set["spec"].contains("ordinals")) {
+      patch(set, fmt::format("{{spec: {{ordinals: {{start: {}}}}}}}", 4 + below(3)));
+    } else if (roll == 1 && set["spec"].contains("ordinals")) {
+      const std::string_view field = one_of({"whenScaled", "whenDeleted"});
+      const bool deletes = set["spec"]["persistentVolumeClaimRetentionPolicy"][field] == "Delete";
+      patch(set, fmt::format("{{spec: {{persistentVolumeClaimRetentionPolicy: {{{}: {}}}}}}}",
+                             field, deletes ? "Retain" : "Delete"));
+    } else if (roll < 4) {
       set_image(set, one_of({"v1", "v2", "v3", has_partition ? "broken" : "v4"}));
     } else if (roll < 6 || pods.empty()) {
       patch(set, fmt::format("{{spec: {{replicas: {}}}}}", below(5)));

@@ -15,6 +15,27 @@ Value containers_with(std::string_view image) {
                                    {"args", Value::array({"<a> && \xE2\x80\xA8 \xC3\xA9"})}})});
 }
 
+// A program that read or wrote any of these differently from Go would make a revision of its own.
+constexpr std::string_view kElaborateTemplate = R"({
+  metadata: {annotations: {text: "\b\f\x01\x7f\u2029/\U0001F600", empty: ""}},
+  spec: {
+    terminationGracePeriodSeconds: 3, automountServiceAccountToken: false, nodeName: "",
+    securityContext: {runAsUser: 0, supplementalGroups: [0, 2147483647], seLinuxOptions: {}},
+    topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway,
+                                 labelSelector: {}}],
+    initContainers: [{
+      name: sidecar, image: sidecar, restartPolicy: Always, ports: [{name: web, containerPort: 80}],
+      resources: {limits: {cpu: 0.5, memory: 1024Mi}, requests: {memory: 1e6}},
+      env: [{name: EMPTY, value: ""}, {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}},
+            {name: CPU, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}],
+      readinessProbe: {httpGet: {port: web}}, livenessProbe: {tcpSocket: {port: 80}},
+      startupProbe: {grpc: {port: 81}}, lifecycle: {preStop: {sleep: {seconds: 0}}}}],
+    volumes: [
+      {name: scratch, emptyDir: {}}, {name: settings, configMap: {name: settings, optional: false}},
+      {name: nothing, projected: {}}, {name: host, hostPath: {path: /tmp}},
+      {name: own, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce],
+          storageClassName: "", resources: {requests: {storage: 1G}}}}}}]}})";
+
 class ReplicationControllers final : public WorkloadHistory {
  public:
   explicit ReplicationControllers(Stage stage)
@@ -72,13 +93,19 @@ std::string WorkloadHistory::awaited() const {
   return {};
 }
 
-void WorkloadHistory::create(std::string_view name, std::string_view spec) {
+void WorkloadHistory::create(std::string_view name, std::string_view spec,
+                             std::string_view pod_template) {
   const Object plain = Object::make(resource_, ns(), name)
                            .with_annotation("kubernetes.io/change-cause", "created")
+                           .with({"spec", "template"}, yaml(pod_template))
                            .with({"spec", "selector", "matchLabels", "app"}, name)
                            .with({"spec", "template", "metadata", "labels", "app"}, name)
                            .with({"spec", "template", "spec", "containers"}, containers_with("v1"));
   EXPECT_TRUE(cluster().create(patched(plain, fmt::format("{{spec: {}}}", spec))));
+}
+
+void WorkloadHistory::create_elaborate(std::string_view name, std::string_view spec) {
+  create(name, spec, kElaborateTemplate);
 }
 
 void WorkloadHistory::set_image(const Object& workload, std::string_view image) {

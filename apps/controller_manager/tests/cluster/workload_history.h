@@ -25,7 +25,9 @@ class WorkloadHistory : public History {
 
   int round() const { return round_; }
   // With the image "v1", and `spec` in YAML on top.
-  void create(std::string_view name, std::string_view spec);
+  void create(std::string_view name, std::string_view spec, std::string_view pod_template = "{}");
+  // The same, with a template that has most kinds of field.
+  void create_elaborate(std::string_view name, std::string_view spec);
   void patch(const Object& object, std::string_view text) { cluster().patch(object, yaml(text)); }
   void set_image(const Object& workload, std::string_view image);
   // Deletes it as a user would.
