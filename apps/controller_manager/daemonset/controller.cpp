@@ -1,6 +1,7 @@
 #include "apps/controller_manager/daemonset/controller.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "keelson/base/text.h"
@@ -51,25 +52,24 @@ class DaemonSetRun {
   DaemonSetRun(const Object& set, const Placement& placement, const TemplateLabels& labels,
                DaemonStrategy strategy, const View& view)
       : set_(set),
+        view_(view),
         placement_(placement),
         labels_(labels),
         strategy_(strategy),
         availability_(DaemonSet(set).spec().min_ready_seconds(), view.time()),
         backoff_(view, set, kLongestNodeBackoff) {}
 
-  Plan decide(const std::vector<DaemonNode>& nodes, std::int64_t collision_count) {
+  Plan decide(const std::vector<DaemonNode>& nodes) {
     for (const DaemonNode& node : nodes) keep(node);
     // An update counts Pods, so it waits until each Node has the right number of them.
-    if (strategy_.is_rolling && creations_.writes().empty() && deletions_.writes().empty()) {
+    if (strategy_.is_rolling && to_get_pods_.empty() && deletions_.writes().empty()) {
       if (strategy_.surge > 0) {
         update_with_surge(nodes);
       } else {
         update_in_place(nodes);
       }
     }
-    Value status = daemon_set_status(set_, nodes, labels_, availability_);
-    if (collision_count > 0) status = status.with("collisionCount", collision_count);
-    report_.replace_status(set_, status);
+    report_.replace_status(set_, daemon_set_status(set_, nodes, labels_, availability_));
     if (const auto delay = availability_.next_change()) report_.requeue_after(*delay);
 
     // The cache may not yet show an undo, or a new toleration.
@@ -77,9 +77,11 @@ class DaemonSetRun {
     // Deletions come first, as they may be what makes room in a quota.
     Plan plan;
     plan.in_parallel(deletions_)
-        .in_parallel(creations_)
+        .in_parallel(creations())
         .finally(report_)
         .remember(backoff_.memory());
+    // A Pod that may not be deleted must not keep new Nodes from getting theirs.
+    if (was_refused(Write::Verb::remove)) plan.on_refusal(Plan::OnRefusal::go_on);
     return plan;
   }
 
@@ -102,10 +104,24 @@ class DaemonSetRun {
 
   bool is_available(const Object* pod) { return pod != nullptr && availability_.includes(*pod); }
 
-  void create(const DaemonNode& node) {
-    if (creations_.writes().size() >= kMostDaemonsInOneRun) return;
-    creations_.create(labels_.put_on(placement_.pod_for(node.name)))
-        .with_events(pod_creation_events());
+  bool was_refused(Write::Verb verb) const {
+    const std::optional<Failure> failure = view_.last_failure();
+    return failure && failure->verb == verb && Plan::is_refusal(failure->error);
+  }
+
+  void create(const DaemonNode& node) { to_get_pods_.push_back(node.name); }
+
+  Plan creations() {
+    // The first refusal ends a run, so the retries start at other Nodes in case it was for one.
+    if (!to_get_pods_.empty() && was_refused(Write::Verb::create)) {
+      const std::int64_t first = view_.time().time_since_epoch() / 1ms % std::ssize(to_get_pods_);
+      std::ranges::rotate(to_get_pods_, to_get_pods_.begin() + first);
+    }
+    Plan plan;
+    for (const std::string_view node : to_get_pods_ | std::views::take(kMostDaemonsInOneRun)) {
+      plan.create(labels_.put_on(placement_.pod_for(node))).with_events(pod_creation_events());
+    }
+    return plan;
   }
 
   bool has_room_to_remove() const { return deletions_.writes().size() < kMostDaemonsInOneRun; }
@@ -245,12 +261,14 @@ class DaemonSetRun {
   }
 
   const Object& set_;
+  const View& view_;
   const Placement& placement_;
   const TemplateLabels& labels_;
   DaemonStrategy strategy_;
   Availability availability_;
   FailedPodBackoff backoff_;
-  Plan creations_;
+  // The names of Nodes.
+  std::vector<std::string_view> to_get_pods_;
   Plan deletions_;
   // The status, and all that is no write.
   Plan report_;
@@ -291,8 +309,7 @@ Result<Plan> reconcile_daemon_set(const Object& set, View& view) {
     return refuse_workload(set, "InvalidStrategy", "spec.updateStrategy", strategy.error());
   }
   const TemplateLabels labels(set, history);
-  Plan plan =
-      DaemonSetRun(set, *placement, labels, *strategy, view).decide(nodes, history.collision_count);
+  Plan plan = DaemonSetRun(set, *placement, labels, *strategy, view).decide(nodes);
   plan.finally(wait_for_quota(view, set.ns()))
       .finally(history.renumbering)
       .finally(trim_daemon_history(set, claim.children, history));

@@ -123,7 +123,9 @@ class DeploymentRun {
       plan.in_parallel(status_.plan());
     }
 
-    if (step == Step::pause || (step == Step::rollout && status_.is_complete())) {
+    // Recreate knows the terminating Pods only through their ReplicaSet, which must outlast them.
+    const bool has_ended = step == Step::rollout && status_.is_complete() && waits_.waits().empty();
+    if (step == Step::pause || has_ended) {
       trim_history(rollout_, deployment_, plan);
     } else if (!is_scaling && waits_.waits().empty() && rollout_.latest) {
       const ScaledSet& set = *rollout_.latest;

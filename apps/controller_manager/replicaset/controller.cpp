@@ -20,6 +20,10 @@ using types::apps_v1::ReplicaSet;
 // The most Pods that one run creates or deletes, so that a change of mind takes effect soon.
 constexpr std::int64_t kMostInOneRun = 500;
 
+// The fields of what a run remembers.
+constexpr std::string_view kDeletedPods = "deleted";
+constexpr std::string_view kOwesStatus = "owesStatus";
+
 Plan creations(const Object& set, const std::vector<Object>& pods, std::int64_t missing,
                Timestamp now) {
   Plan plan;
@@ -49,11 +53,36 @@ std::vector<Object> sibling_pods(const Object& set, const Resource& resource, co
   return pods;
 }
 
-Plan deletions(const Object& set, const std::vector<Object>& ordered, std::int64_t count) {
+// The order changes as Pods age. So those that an earlier run has deleted stay first until the
+// watch shows it, or a slow watch would have others deleted as well.
+std::vector<Object> surplus_of(std::vector<Object> ordered, std::int64_t count, const View& view) {
+  const Value deleted = view.remembered()[kDeletedPods];
+  std::ranges::stable_partition(ordered,
+                                [&](const Object& pod) { return deleted.contains(pod.uid()); });
+  ordered.erase(ordered.begin() + std::min(count, kMostInOneRun), ordered.end());
+  return ordered;
+}
+
+// The UIDs of `surplus`, and of the Pods that earlier runs have deleted but that still seem active.
+Value memory_of_deleted(const std::vector<Object>& surplus, const std::vector<Object>& active,
+                        const View& view) {
+  const Value before = view.remembered()[kDeletedPods];
+  std::vector<Member> deleted;
+  for (const Object& pod : active) {
+    if (before.contains(pod.uid())) deleted.push_back({pod.uid(), true});
+  }
+  for (const Object& pod : surplus) {
+    if (!before.contains(pod.uid())) deleted.push_back({pod.uid(), true});
+  }
+  return deleted.empty() ? Value::map()
+                         : Value::map({{kDeletedPods, Value::map(std::move(deleted))}});
+}
+
+Plan deletions(const Object& set, const std::vector<Object>& pods) {
   Plan plan;
   // The cache may not yet show that the set has been scaled up again.
   plan.require_unchanged(set);
-  for (const Object& pod : std::span(ordered).first(std::min(count, kMostInOneRun))) {
+  for (const Object& pod : pods) {
     plan.remove(pod, {.precondition = Precondition::uid}).with_events(pod_deletion_events());
   }
   return plan;
@@ -62,7 +91,7 @@ Plan deletions(const Object& set, const std::vector<Object>& ordered, std::int64
 // A run that creates or deletes Pods is followed at once by one that counts them, so its own status
 // would cost a write here and one on the Deployment for nothing. No two runs in a row leave it out.
 bool may_leave_status_out(const Object& set, const View& view) {
-  return view.remembered() != Value(false) && !view.last_failure() &&
+  return !view.remembered().contains(kOwesStatus) && !view.last_failure() &&
          ReplicaSet(set).status().conditions().empty();
 }
 
@@ -82,14 +111,17 @@ Result<Plan> reconcile_replicas(const Object& set, const Resource& resource, con
 
   Plan plan;
   if (missing > 0) plan.in_parallel(creations(set, claim.children, missing, view.time()));
+  std::vector<Object> surplus;
   if (missing < 0) {
     const std::vector<Object> siblings = sibling_pods(set, resource, view);
-    plan.in_parallel(deletions(set, in_deletion_order(active, siblings, view.time()), -missing));
+    surplus = surplus_of(in_deletion_order(active, siblings, view.time()), -missing, view);
+    plan.in_parallel(deletions(set, surplus));
   }
+  const Value memory = memory_of_deleted(surplus, active, view);
   if (!plan.writes().empty() && may_leave_status_out(set, view)) {
-    return std::move(plan.remember(false));
+    return std::move(plan.remember(memory.with(kOwesStatus, true)));
   }
-  plan.finally(plan_status(set, claim.children, missing, view));
+  plan.remember(memory).finally(plan_status(set, claim.children, missing, view));
   return std::move(plan.finally(wait_for_quota(view, set.ns())));
 }
 

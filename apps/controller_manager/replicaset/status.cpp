@@ -94,7 +94,7 @@ Plan plan_status(const Object& set, const std::vector<Object>& pods, std::int64_
   }
 
   Plan plan;
-  plan.replace_status(set, status).remember(true);
+  plan.replace_status(set, status);
   if (const auto delay = availability.next_change()) plan.requeue_after(*delay);
   return plan;
 }

@@ -41,7 +41,7 @@ Value stateful_set_status(const Object& set, const std::vector<Object>& pods,
                      .value()
                      .with("replicas", pods.size())
                      .with("availableReplicas", available)
-                     .with("collisionCount", history.collision_count)
+                     .with("collisionCount", typed.status().collision_count())
                      .with("currentRevision", current)
                      .with("updateRevision", history.update.name());
   status = with_count(status, "observedGeneration", typed.metadata().generation());

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "keelson/base/text.h"
 
 #include "apps/controller_manager/daemonset/controller.h"
@@ -104,6 +106,23 @@ TEST(DaemonSet, KnowsAPodByItsHashOrItsGeneration) {
   bench.edit("Pod", "web-1", R"({metadata: {labels: {controller-revision-hash: other,
                                                      pod-template-generation: "4"}}})");
   EXPECT_EQ(bench.run(), "");
+}
+
+TEST(DaemonSet, LetsNoRefusalForOneNodeHoldUpTheOthers) {
+  Workbench bench = running_daemons();
+  for (const char* name : {"web-1", "web-2", "web-3"}) bench.erase("Pod", name);
+  bench.last_failure = {Error("no", "Forbidden", 403), Write::Verb::create};
+  std::set<std::string> first_tried;
+  for (int retry = 0; retry < 3; ++retry, bench.now += 1ms) {
+    bench.run();
+    first_tried.emplace(target_node_of(bench.plan.writes().at(0).object));
+    EXPECT_EQ(bench.plan.on_refusal(), Plan::OnRefusal::stop);
+  }
+  EXPECT_EQ(first_tried.size(), 3U);
+
+  bench.last_failure->verb = Write::Verb::remove;
+  bench.run();
+  EXPECT_EQ(bench.plan.on_refusal(), Plan::OnRefusal::go_on);
 }
 
 TEST(DaemonSet, KeepsTheOldestOfTwoAndBacksOffForEachNode) {

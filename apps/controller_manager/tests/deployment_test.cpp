@@ -127,6 +127,18 @@ TEST(Deployment, RecreatesOnlyOnceTerminatingPodsAreGone) {
   EXPECT_EQ(bench.roll(), "0 2");
 }
 
+TEST(Deployment, KeepsAReplicaSetWhoseTerminatingPodsRecreateAwaits) {
+  DeploymentBench bench(
+      "{replicas: 0, revisionHistoryLimit: 0, strategy: {type: Recreate, rollingUpdate: null}}");
+  bench.roll();
+  bench.put(endpoints::test::pod(1, endpoints::test::kDeleting)
+                .controlled_by(bench.all("ReplicaSet").at(0)));
+  bench.set_image("v2");
+  EXPECT_EQ(bench.settle(), "");
+  bench.erase("Pod", "p1");
+  EXPECT_EQ(bench.settle(), "read web, create ReplicaSet v2, delete ReplicaSet v1");
+}
+
 TEST(Deployment, MissesItsDeadlineUnlessItIsPaused) {
   DeploymentBench bench;
   bench.set_image("broken");

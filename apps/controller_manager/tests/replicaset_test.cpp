@@ -27,10 +27,12 @@ Object owned(int number, std::string_view patch = "{}") {
   return pod(number, patch).controlled_by(stored_set());
 }
 
+Value owed_status() { return Value::map({{"owesStatus", true}}); }
+
 // The cache's selector is lifted, as it may be beside other controllers. By default the last run
 // has left the status out, so this one writes it.
 Plan plan_for(const Object& set, std::vector<Object> others,
-              std::optional<Failure> last_failure = {}, Value remembered = false) {
+              std::optional<Failure> last_failure = {}, Value remembered = owed_status()) {
   others.push_back(set);
   std::vector<CacheOptions> caches = replica_set_controller().caches;
   for (CacheOptions& cache : caches) cache.query.fields = {};
@@ -184,6 +186,21 @@ TEST(ReplicaSet, DeletesInOrderAndByUid) {
   EXPECT_EQ(plan.writes()[0].precondition, Precondition::uid);
 }
 
+TEST(ReplicaSet, DeletesNoOtherPodWhileTheWatchHidesADelete) {
+  const auto pods_with_unready = [](int unready) {
+    std::vector<Object> pods;
+    for (const int number : {1, 2, 3})
+      pods.push_back(owned(number, number == unready ? kUnready : "{}"));
+    return pods;
+  };
+  const Plan first = plan_for(stored_set(), pods_with_unready(2));
+  EXPECT_TRUE(steps_of(first).ends_with("unchanged, delete Pod shop/p2"));
+  EXPECT_EQ(steps_of(plan_for(stored_set(), pods_with_unready(3), {}, *first.memory())),
+            steps_of(first));
+  const Plan shown = plan_for(stored_set(), {owned(1), owned(3)}, {}, *first.memory());
+  EXPECT_EQ(*shown.memory(), Value::map());
+}
+
 TEST(ReplicaSet, ReportsEachCountAndWaitsForMinReadySeconds) {
   const std::vector<Object> pods = {owned(1, "{metadata: {labels: {tier: front}}}"),
                                     owned(2, kUnready), owned(3, R"({status: {conditions: [
@@ -211,7 +228,7 @@ TEST(ReplicaSet, ReportsEachCountAndWaitsForMinReadySeconds) {
 TEST(ReplicaSet, HasReplicaFailureWhileItsWritesFail) {
   const Error refusal("no", "Forbidden", 403);
   const auto conditions = [](const Object& set, std::optional<Failure> failure,
-                             const Value& remembered = false) -> Value {
+                             const Value& remembered = owed_status()) -> Value {
     return status_of(plan_for(set, {owned(1)}, std::move(failure), remembered))["conditions"];
   };
   const Value failed = yaml(R"([{type: ReplicaFailure, status: "True", reason: FailedCreate,
@@ -263,18 +280,41 @@ TEST(ReplicaSet, WaitsEverLongerToReplaceAPodThatIsRejected) {
   EXPECT_EQ(bench.settle(), "create Pod web-6, create Pod web-7");
 }
 
+TEST(ReplicaSet, TakesAWaveOfEvictionsForNoTightLoop) {
+  // Twenty Pods were made a second apart, and all have been evicted by a minute later.
+  const auto created_after = [](std::string_view conditions) {
+    std::vector<Object> pods;
+    for (int second = 10; second < 30; ++second) {
+      pods.push_back(owned(second, fmt::format(R"({{
+          metadata: {{creationTimestamp: "2025-02-01T00:00:{}Z"}},
+          status: {{phase: Failed, reason: Evicted, conditions: {}}}}})",
+                                               second + 20, conditions)));
+    }
+    const Plan plan = plan_for(stored_set("{spec: {replicas: 20}}"), pods);
+    return std::ranges::count(plan.writes(), Verb::create, &Write::verb);
+  };
+  EXPECT_EQ(created_after(R"([{type: Ready, status: "False",
+                               lastTransitionTime: "2025-02-01T00:01:00Z"}])"),
+            20);
+  // If none was ever ready, the last five wait for 16 s from their creation.
+  EXPECT_EQ(created_after("null"), 15);
+}
+
 TEST(ReplicaSet, TriesAgainSoonIfTheQuotaThatRefusedItHasChanged) {
   const Failure refusal{Error(R"(pods "web-x" is forbidden: exceeded quota: small, requested: )"
                               "cpu=1,pods=1, used: cpu=2,pods=3, limited: cpu=2,pods=3",
                               "Forbidden", 403),
                         Verb::create};
   const Object quota(yaml(R"({apiVersion: v1, kind: ResourceQuota,
-      metadata: {namespace: shop, name: small}, status: {hard: {cpu: "2", pods: "3"}}})"));
+      metadata: {namespace: shop, name: small},
+      status: {hard: {cpu: "2", pods: "3"}, used: {cpu: 2000m, pods: "3"}}})"));
   const Plan unchanged = plan_for(stored_set(), {quota}, refusal);
   EXPECT_EQ(join(unchanged.waits(), "|"), "ResourceQuota small to have room");
   EXPECT_FALSE(unchanged.final_requeue_delay());
-  const Object raised = patched(quota, R"({status: {hard: {pods: "9"}}})");
-  EXPECT_EQ(plan_for(stored_set(), {raised}, refusal).final_requeue_delay(), 1s);
+  for (const char* change :
+       {R"({status: {hard: {pods: "9"}}})", R"({status: {used: {cpu: "1"}}})"}) {
+    EXPECT_EQ(plan_for(stored_set(), {patched(quota, change)}, refusal).final_requeue_delay(), 1s);
+  }
 }
 
 TEST(ReplicationController, IsAReplicaSetWithAPlainSelector) {

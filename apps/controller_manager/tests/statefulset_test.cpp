@@ -96,6 +96,13 @@ TEST(StatefulSet, KnowsARevisionFromAnOlderServer) {
   EXPECT_EQ(bench.run(), "");
 }
 
+TEST(StatefulSet, CountsARevisionNameThatIsTaken) {
+  Workbench bench = running_set("{replicas: 0}");
+  bench.put(bench.all("ControllerRevision").at(0).with({"data", "spec", "template"}, Value::map()));
+  EXPECT_EQ(bench.settle(), "create ControllerRevision v1");
+  EXPECT_EQ(bench.subject()["status"]["collisionCount"], 1);
+}
+
 TEST(StatefulSet, NeverForcesAPodAndBacksOffFromARejectedOne) {
   Workbench bench = running_set();
   constexpr std::string_view kRejected = "{status: {phase: Failed, reason: OutOfcpu}}";

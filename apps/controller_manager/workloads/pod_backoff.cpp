@@ -5,6 +5,7 @@
 #include "keelson/types/core_v1.h"
 
 #include "apps/controller_manager/workloads/pod_state.h"
+#include "apps/controller_manager/workloads/times.h"
 
 namespace keelson::controller_manager {
 namespace {
@@ -13,26 +14,40 @@ constexpr Duration kFirstWait = 1s;
 constexpr Duration kLongestReplacementWait = 5min;
 // A replacement that is rejected was made no later than this after its wait.
 constexpr Duration kSameStreak = 1min;
+// A Pod that fails later than this after its creation is in no tight loop.
+constexpr Duration kShortestLife = 10s;
+
+// When it was created, if its kubelet failed it soon after that.
+std::optional<Timestamp> birth_of_rejected(const Object& object) {
+  if (!was_failed_by_kubelet(object)) return std::nullopt;
+  const types::core_v1::Pod pod(object);
+  const std::optional<Timestamp> birth = time_in(pod.metadata().creation_timestamp());
+  for (const auto condition : pod.status().conditions()) {
+    if (!birth || condition.type() != "Ready") continue;
+    if (time_in(condition.last_transition_time()) > *birth + kShortestLife) return std::nullopt;
+  }
+  return birth;
+}
 
 }  // namespace
 
 std::vector<Timestamp> replacements_held_until(const std::vector<Object>& pods, Timestamp now) {
   std::vector<Timestamp> births;
   for (const Object& pod : pods) {
-    if (!was_failed_by_kubelet(pod)) continue;
-    const auto created = parse_timestamp(types::core_v1::Pod(pod).metadata().creation_timestamp());
-    if (created) births.push_back(*created);
+    if (const auto birth = birth_of_rejected(pod)) births.push_back(*birth);
   }
   std::ranges::sort(births);
   std::vector<Timestamp> held;
   Duration wait = kFirstWait;
-  for (std::size_t at = 0; at < births.size(); ++at) {
-    // Pods that were made in the same second are one attempt.
-    if (at > 0 && births[at] > births[at - 1]) {
-      const bool goes_on = births[at] - births[at - 1] <= wait + kSameStreak;
+  Timestamp attempt = births.empty() ? now : births.front();
+  for (const Timestamp birth : births) {
+    // A Pod that was made before the wait was over replaced none, so it is a part of that attempt.
+    if (birth >= attempt + wait) {
+      const bool goes_on = birth <= attempt + wait + kSameStreak;
       wait = goes_on ? std::min(2 * wait, kLongestReplacementWait) : kFirstWait;
+      attempt = birth;
     }
-    if (births[at] + wait > now) held.push_back(births[at] + wait);
+    if (birth + wait > now) held.push_back(birth + wait);
   }
   std::ranges::sort(held);
   return held;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "keelson/api/quantity.h"
 #include "keelson/base/text.h"
 #include "keelson/types/core_v1.h"
 
@@ -18,14 +19,20 @@ std::string_view part_after(std::string_view message, std::string_view start) {
   return message.substr(0, message.find(", "));
 }
 
-// Whether the quota still has these limits, as in "limits.cpu=2,pods=3".
-bool has_limits(const Object& quota, std::string_view limits) {
-  return std::ranges::all_of(split(limits, ','), [&](std::string_view limit) {
-    const std::size_t equals = limit.find('=');
+// Whether `amounts` still has all those of a list such as "limits.cpu=2,pods=3".
+bool still_has(const Value& amounts, std::string_view list) {
+  return std::ranges::all_of(split(list, ','), [&](std::string_view item) {
+    const std::size_t equals = item.find('=');
     return equals == std::string_view::npos ||
-           ResourceQuota(quota).status().hard()[limit.substr(0, equals)] ==
-               limit.substr(equals + 1);
+           Quantity::try_parse(amounts[item.substr(0, equals)].as_string()) ==
+               Quantity::try_parse(item.substr(equals + 1));
   });
+}
+
+// Whether the quota has the limits and the usage that a refusal has named.
+bool is_as_refused(ResourceQuota quota, std::string_view message) {
+  return still_has(quota.status().hard(), part_after(message, ", limited: ")) &&
+         still_has(quota.status().used(), part_after(message, ", used: "));
 }
 
 }  // namespace
@@ -48,7 +55,7 @@ Plan wait_for_quota(const View& view, std::string_view ns) {
   if (name.empty()) return {};
   const auto quota = std::ranges::find(quotas, name, &Object::name);
   Plan plan;
-  if (quota != quotas.end() && has_limits(*quota, part_after(message, "limited: "))) {
+  if (quota != quotas.end() && is_as_refused(ResourceQuota(*quota), message)) {
     plan.waiting_for(fmt::format("ResourceQuota {} to have room", name));
   } else {
     // The API server judges by a cache of its own, which may learn of the change after this one.

@@ -9,6 +9,7 @@
 
 #include "apps/controller_manager/workloads/ownership.h"
 #include "apps/controller_manager/workloads/pod_template.h"
+#include "apps/controller_manager/workloads/quota.h"
 
 namespace keelson::controller_manager {
 namespace {
@@ -77,7 +78,7 @@ RevisionHistory revision_history(const View& view, const Object& owner,
                       ControllerRevision(revision).metadata().creation_timestamp());
   });
   const Value& pod_template = owner.at({"spec", "template"});
-  std::int64_t collisions = owner.at({"status", "collisionCount"}).as_integer();
+  const std::int64_t known_collisions = owner.at({"status", "collisionCount"}).as_integer();
   const std::int64_t highest = all.empty() ? 0 : number_of(all.back());
 
   const auto found = std::ranges::find_if(
@@ -88,19 +89,22 @@ RevisionHistory revision_history(const View& view, const Object& owner,
     if (found.base() != all.end())
       renumbering.update(update, update.with({"revision"}, highest + 1));
     all.erase(std::prev(found.base()));
-    return {update, std::move(all), collisions, std::move(claim.changes), std::move(renumbering)};
+    return {update, std::move(all), std::move(claim.changes), std::move(renumbering)};
   }
 
-  for (;; ++collisions) {
+  for (std::int64_t collisions = known_collisions;; ++collisions) {
     const Object made = new_revision(owner, hash_label, collisions).with({"revision"}, highest + 1);
     const std::optional<Object> namesake = view.get(resource, made.key());
     if (namesake && !holds(*namesake, pod_template)) continue;
     // An equal one that is not the owner's is left from an earlier owner of this name. Its name
     // serves until it is collected, and then this makes it again.
     if (!namesake && claim.changes.writes().empty() && !owner.is_deleting()) {
-      claim.changes.create(made);
+      claim.changes.create(made).finally(wait_for_quota(view, owner.ns()));
+      if (collisions > known_collisions) {
+        claim.changes.replace_status(owner, owner["status"].with("collisionCount", collisions));
+      }
     }
-    return {made, std::move(all), collisions, std::move(claim.changes), {}};
+    return {made, std::move(all), std::move(claim.changes), {}};
   }
 }
 

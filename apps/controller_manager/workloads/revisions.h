@@ -25,9 +25,8 @@ struct RevisionHistory {
   Object update;
   // The owner's others, the oldest first.
   std::vector<Object> others;
-  std::int64_t collision_count = 0;
-  // Adopts or releases revisions, or creates `update`. While this has writes, carry them out, and
-  // leave the Pods to the next run.
+  // Adopts or releases revisions, or creates `update` and counts the names that were taken. While
+  // this has writes, carry them out, and leave the Pods to the next run.
   Plan changes;
   // Gives `update` the highest number, after an undo. Nothing else needs to wait for that.
   Plan renumbering;
