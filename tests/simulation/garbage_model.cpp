@@ -55,6 +55,7 @@ bool GarbageModel::is_in_terminating_namespace(const Object& object) const {
 Result<> GarbageModel::observe(const Commit& commit) {
   const Object& object = commit.latest();
   const bool is_namespace = object.kind() == "Namespace";
+  if (is_deleting_with(object, "foregroundDeletion")) have_waited_.emplace(object.uid());
   if (commit.actor != Actor::program) {
     if (is_namespace && commit.before && !commit.before->is_deleting() &&
         store_->has_failing_group) {
@@ -73,10 +74,15 @@ Result<> GarbageModel::observe(const Commit& commit) {
 
 Result<> GarbageModel::judge_delete(const Object& object) const {
   const auto references = references_of(object);
-  if (!references.empty() &&
-      std::ranges::none_of(references, [&](const Value& each) { return keeps(each, object); })) {
-    return {};
-  }
+  // An owner does not wait for a dependent that does not block it. So that one's delete may arrive
+  // when the owner is held only by another finalizer.
+  const auto has_let_go = [&](const Value& reference) {
+    if (!keeps(reference, object)) return true;
+    const Object* owner = owner_of(reference, object);
+    return owner != nullptr && owner->is_deleting() && have_waited_.contains(owner->uid()) &&
+           !reference["blockOwnerDeletion"].as_bool();
+  };
+  if (!references.empty() && std::ranges::all_of(references, has_let_go)) return {};
   if (!is_in_terminating_namespace(object))
     return finding(kTrespass, object, "was deleted, and is no garbage");
   for (const auto& [key, pod] : store_->all(resources::pods())) {

@@ -32,6 +32,8 @@ class GarbageModel {
   Store* store_;
   // The UIDs of the namespaces for which discovery has failed ever since their deletion.
   std::set<std::string, std::less<>> undiscovered_;
+  // The UIDs of owners that have been deleted in the foreground.
+  std::set<std::string, std::less<>> have_waited_;
 };
 
 }  // namespace keelson::simulation
