@@ -105,8 +105,9 @@ CronHistory CronHistory::of(const Object& cron_job, std::optional<Timestamp> las
     if (listed.contains(job.uid())) continue;
     if (is_new && note_if_finished(job, cron_job, history.notes)) continue;
     if (final_condition(job) || job.is_deleting()) continue;
-    // The time of the latest run may have been recorded before the cache showed its Job.
-    if (is_new || (scheduled && scheduled == recorded)) {
+    // A run's time may be recorded before the cache shows its Job, and a create that timed out may
+    // take effect after the next run's.
+    if (scheduled && (scheduled <= view.time() || scheduled == recorded)) {
       started.push_back(job);
     } else {
       history.doubts.warn(

@@ -67,6 +67,13 @@ TEST(CronJob, RunsAgainWhenItsLastScheduleTimeIsSetBack) {
             "read c, create c-28972860");
 }
 
+TEST(CronJob, ListsARunThatAppearsAfterALaterOne) {
+  const Object ran_at_two = hourly(R"({status: {lastScheduleTime: "2025-02-01T02:00:00Z"}})");
+  const Value status = status_written(cron_plan("02:00:30", {ran_at_two, run_of("01:00:00")}));
+  EXPECT_EQ(status["active"][0]["uid"], "01:00:00");
+  EXPECT_EQ(status["lastScheduleTime"], "2025-02-01T02:00:00Z");
+}
+
 TEST(CronJob, KnowsARunByItsNameAlone) {
   const Object bare = run_of("01:00:00").without({"metadata", "annotations"});
   EXPECT_EQ(status_written(cron_plan("01:00:01", {hourly(), bare})), running_at_one()["status"]);
