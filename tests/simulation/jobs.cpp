@@ -51,6 +51,7 @@ class Jobs final : public Scenario {
   }
 
   void edit() override {
+    if (extend_time_to_live()) return;
     const std::size_t roll = dice_.below(100);
     if (roll < 20) return put_job();
     if (roll < 25) return put_cron_job();
@@ -96,7 +97,7 @@ class Jobs final : public Scenario {
     if (dice_.percent(30)) spec = spec.with("podFailurePolicy", kPolicy);
     if (dice_.percent(20)) spec = spec.with("podReplacementPolicy", "Failed");
     if (dice_.percent(10)) spec = spec.with("activeDeadlineSeconds", 60);
-    if (dice_.percent(25)) spec = spec.with("ttlSecondsAfterFinished", dice_.one_of({0, 60}));
+    if (dice_.percent(50)) spec = spec.with("ttlSecondsAfterFinished", dice_.one_of({0, 0, 60}));
     if (dice_.percent(60)) return spec;
     if (dice_.percent(50)) spec = spec.with("backoffLimitPerIndex", dice_.one_of({0, 1}));
     if (dice_.percent(20)) {
@@ -120,6 +121,18 @@ class Jobs final : public Scenario {
     } else {
       users_.put(job->with({"spec", "parallelism"}, dice_.one_of({0, 1, 2, 3})));
     }
+  }
+
+  // A Job that is about to be deleted is kept at the last moment.
+  bool extend_time_to_live() {
+    for (const auto& [key, job] : users_.store.all(Job::resource())) {
+      const bool is_over = job_is(job, "Complete") || job_is(job, "Failed");
+      if (!is_over || job.is_deleting() || Job(job).spec().ttl_seconds_after_finished(1) != 0)
+        continue;
+      users_.put(job.with({"spec", "ttlSecondsAfterFinished"}, 90));
+      return true;
+    }
+    return false;
   }
 
   void toggle_suspend(const Object& object) {
