@@ -101,10 +101,9 @@ class TestRun {
   }
 
   Result<> run_test(const Document& test) {
-    KEELSON_TRY(Suite suite, Suite::load(test));
+    KEELSON_TRY(Suite suite, Suite::load(test, flags_.kyverno_compat));
     suite.cluster.registries = registries_;
     suite.offline.explain = flags_.explain;
-    suite.offline.kyverno_compat = flags_.kyverno_compat;
     KEELSON_TRY(SuiteOutcome outcome, run_suite(suite, options_));
     if (!flags_.fail_only)
       say(fmt::format("Loading test {} ( {} ) ...\n", suite.name, test.file->name));

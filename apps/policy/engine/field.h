@@ -18,6 +18,7 @@ class Field {
       : value_(std::move(value)), path_(std::move(path)) {}
 
   const Value& value() const { return value_; }
+  const std::string& path() const { return path_; }
   explicit operator bool() const { return !value_.is_null(); }
   std::string text() const { return std::string(value_.as_string()); }
   // The items of a list of strings.

@@ -42,7 +42,8 @@ bool resembles_policy(const Value& document) {
 }
 
 Result<std::shared_ptr<const Policy>> compile_for(const Value& document,
-                                                  std::span<const Value> bindings) {
+                                                  std::span<const Value> bindings,
+                                                  bool kyverno_compat) {
   if (document["kind"].as_string().ends_with("AdmissionPolicy")) {
     return compile_admission_policy(document, bindings);
   }
@@ -51,9 +52,9 @@ Result<std::shared_ptr<const Policy>> compile_for(const Value& document,
       document["kind"].as_string().ends_with("DeletingPolicy") &&
       document.at({"spec", "matchConstraints", "resourceRules"}).size() == 0;
   if (deletes_payloads && document["apiVersion"].as_string().starts_with("policies.kyverno.io/")) {
-    return compile_cel_policy(document);
+    return compile_cel_policy(document, kyverno_compat);
   }
-  return compile_policy(document);
+  return compile_policy(document, kyverno_compat);
 }
 
 PolicyResult try_policy(const OfflineEvaluation& offline, const Policy& policy, RuleType type,
@@ -133,7 +134,7 @@ Result<> OfflineEvaluation::add_policies(std::span<const Document> documents) {
       }
       continue;
     }
-    if (auto policy = compile_for(document.value, bindings)) {
+    if (auto policy = compile_for(document.value, bindings, kyverno_compat)) {
       for (const Error& warning : (*policy)->warnings) {
         warnings.push_back(document.locate(warning).message());
       }

@@ -43,6 +43,7 @@ struct OfflineEvaluation {
   // By group and kind.
   std::map<std::pair<std::string, std::string>, Resource> known_kinds;
   bool explain = false;
+  // Set it before adding policies.
   bool kyverno_compat = false;
 };
 

@@ -179,7 +179,7 @@ std::string Suite::path(std::string_view relative) const {
   return (std::filesystem::path(test.file->name).parent_path() / relative).lexically_normal();
 }
 
-Result<Suite> Suite::load(const Document& written) {
+Result<Suite> Suite::load(const Document& written, bool kyverno_compat) {
   const Document test{respelled(written.value, "test", kSuiteShapes), written.file, written.line};
   const Field root(without_kind_flags(test.value));
   if (const auto checked = check_shape(root, "test", kSuiteShapes); !checked) {
@@ -191,6 +191,7 @@ Result<Suite> Suite::load(const Document& written) {
   Suite suite{.test = test, .name = (root["name"] ? root : root["metadata"])["name"].text()};
   const std::string_view file = test.value["context"].as_string();
   KEELSON_TRY(const ContextFile context, load_context(file.empty() ? "" : suite.path(file)));
+  suite.offline.kyverno_compat = kyverno_compat;
   KEELSON_CHECK(load_offline_evaluation(suite));
   KEELSON_CHECK(add_resources(suite, test.value["resources"], suite.resources));
   drop_duplicates(suite);

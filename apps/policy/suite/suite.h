@@ -12,7 +12,7 @@ namespace keelson::policy {
 
 // One test of a kyverno-test.yaml, with all that it names.
 struct Suite {
-  static Result<Suite> load(const Document& written);
+  static Result<Suite> load(const Document& written, bool kyverno_compat = false);
 
   // Of a file that the test names.
   std::string path(std::string_view relative) const;

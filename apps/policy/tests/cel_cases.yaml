@@ -379,3 +379,57 @@ documents:
     name: p
     spec: {validations: [{expression: "[1, 2].includes(2) && ![1].includes(2) && object.kind.includes('Pod') && !object.kind.includes('P')"}]}
 want: [p pass]
+---
+name: autogen-stops-at-a-namespace-selector
+instead: {apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}, spec: {template: {spec: {hostname: h}}}}
+documents:
+  - kind: ValidatingPolicy
+    name: p
+    spec:
+      matchConstraints:
+        resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+        namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}
+      validations: [{expression: "object.spec.hostname != 'h'"}]
+want: []
+---
+name: autogen-keeps-a-namespace-selector-with-kyverno-compat
+compat: true
+instead: {apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: shop}, spec: {template: {spec: {hostname: h}}}}
+documents:
+  - kind: ValidatingPolicy
+    name: here
+    spec:
+      matchConstraints:
+        resourceRules: &pods [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+        namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop}}
+      validations: &checks [{expression: "object.spec.hostname != 'h'"}]
+  - kind: ValidatingPolicy
+    name: elsewhere
+    spec:
+      matchConstraints: {resourceRules: *pods, namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: other}}}
+      validations: *checks
+want: [here fail]
+---
+name: targets-need-mutate-existing-with-kyverno-compat
+compat: true
+objects: [{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: default}}]
+documents:
+  - kind: MutatingPolicy
+    name: asks
+    spec:
+      evaluation: {mutateExisting: {enabled: true}}
+      targetMatchConstraints: &secrets {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets]}]}
+      mutations: &patch [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/type', value: 'x'}]"}}]
+  - {kind: MutatingPolicy, name: does-not, spec: {targetMatchConstraints: *secrets, mutations: *patch}}
+want: [asks pass]
+---
+name: a-stored-namespace-is-in-itself
+instead: {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+documents:
+  - kind: ValidatingPolicy
+    name: creation
+    spec:
+      matchConstraints: &namespaces {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [namespaces]}]}
+      validations: [{expression: "namespaceObject == null"}]
+  - {kind: DeletingPolicy, name: sweep, spec: {schedule: "@daily", matchConstraints: *namespaces, conditions: [{name: a, expression: "namespaceObject.metadata.name == 'shop'"}]}}
+want: [creation pass, sweep pass]

@@ -17,14 +17,15 @@ struct ControllerFamily {
   std::vector<std::pair<std::string_view, std::string_view>> groups_and_plurals;
 };
 
+bool has_requirements(const Value& selector) {
+  return selector["matchLabels"].size() + selector["matchExpressions"].size() > 0;
+}
+
 // Autogen applies only to a policy that matches Pods and nothing else.
 bool is_only_about_pods(const Value& constraints) {
-  const auto selects = [&](std::string_view key) {
-    return constraints[key]["matchLabels"].size() + constraints[key]["matchExpressions"].size() > 0;
-  };
   const Value& rules = constraints["resourceRules"];
   const Value& rule = rules[std::size_t{0}];
-  return !selects("namespaceSelector") && !selects("objectSelector") &&
+  return !has_requirements(constraints["objectSelector"]) &&
          constraints["excludeResourceRules"].size() == 0 && rules.size() == 1 &&
          rule["resourceNames"].size() == 0 && rule["apiGroups"] == Value::array({""}) &&
          rule["apiVersions"] == Value::array({"v1"}) && rule["resources"] == Value::array({"pods"});
@@ -91,7 +92,7 @@ Result<> add_validating_rules(Policy& policy, const Field& spec) {
   return add_rule(policy, compile_image_validating_rule(spec, RuleType::verify_images));
 }
 
-Result<> add_autogen_rules(Policy& policy, const Value& spec, RuleType type) {
+Result<> add_autogen_rules(Policy& policy, const Value& spec, RuleType type, bool kyverno_compat) {
   if (policy.takes_payloads || !is_only_about_pods(spec["matchConstraints"])) return {};
   const std::array<ControllerFamily, 2> families = {{
       {"spec.template",
@@ -105,6 +106,13 @@ Result<> add_autogen_rules(Policy& policy, const Value& spec, RuleType type) {
   for (const ControllerFamily& family : families) {
     const std::vector<Value> rules = controller_rules(spec, family);
     if (rules.empty()) continue;
+    // Extending such a policy on an upgrade of keelson would roll out or refuse Deployments.
+    if (!kyverno_compat && has_requirements(spec.at({"matchConstraints", "namespaceSelector"}))) {
+      policy.warnings.emplace_back(
+          "spec.matchConstraints.namespaceSelector: turns autogen off, unless --kyverno-compat is "
+          "set");
+      break;
+    }
     const Value widened = spec.with({"matchConstraints", "resourceRules"}, Value::array(rules));
     if (type == RuleType::mutate) {
       const Field shifted(mutating_spec_for(widened, family.path), "spec");
@@ -117,20 +125,27 @@ Result<> add_autogen_rules(Policy& policy, const Value& spec, RuleType type) {
   return {};
 }
 
-Result<> add_mutating_rules(Policy& policy, const Field& spec) {
+Result<> add_mutating_rules(Policy& policy, const Field& spec, bool kyverno_compat) {
   const Value& targets = spec.value()["targetMatchConstraints"];
   const bool has_targets =
       targets["resourceRules"].size() > 0 || !targets["expression"].as_string().empty();
-  if (has_targets || spec.value().at({"evaluation", "mutateExisting", "enabled"}).as_bool()) {
+  const bool mutates_existing =
+      spec.value().at({"evaluation", "mutateExisting", "enabled"}).as_bool();
+  if (has_targets && !mutates_existing) {
+    policy.warnings.push_back(spec["targetMatchConstraints"].fault(
+        "has no effect in Kyverno, or with --kyverno-compat, unless "
+        "evaluation.mutateExisting.enabled is true"));
+  }
+  if (has_targets || mutates_existing) {
     KEELSON_CHECK(add_rule(policy, compile_mutating_existing_rule(spec)));
   }
   if (has_targets) return {};
   KEELSON_CHECK(add_rule(policy, compile_mutating_rule(spec, {})));
-  return add_autogen_rules(policy, spec.value(), RuleType::mutate);
+  return add_autogen_rules(policy, spec.value(), RuleType::mutate, kyverno_compat);
 }
 
-Result<> add_rules(Policy& policy, std::string_view kind, const Field& spec) {
-  if (kind == "MutatingPolicy") return add_mutating_rules(policy, spec);
+Result<> add_rules(Policy& policy, std::string_view kind, const Field& spec, bool kyverno_compat) {
+  if (kind == "MutatingPolicy") return add_mutating_rules(policy, spec, kyverno_compat);
   if (kind == "GeneratingPolicy") return add_rule(policy, compile_generating_rule(spec));
   if (kind == "DeletingPolicy") {
     policy.admission = policy.background = false;
@@ -139,7 +154,7 @@ Result<> add_rules(Policy& policy, std::string_view kind, const Field& spec) {
   }
   policy.emits_warnings = has_action(spec.value(), "Warn");
   KEELSON_CHECK(add_validating_rules(policy, spec));
-  return add_autogen_rules(policy, spec.value(), RuleType::validate);
+  return add_autogen_rules(policy, spec.value(), RuleType::validate, kyverno_compat);
 }
 
 // A resource rule that lacks one of its lists matches nothing. Kyverno accepts it all the same.
@@ -172,7 +187,8 @@ void read_cel_settings(Policy& policy, const Value& spec) {
 
 }  // namespace
 
-Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document) {
+Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document,
+                                                         bool kyverno_compat) {
   constexpr std::string_view kNamespaced = "Namespaced";
   const Field root(document);
   std::string_view kind = document["kind"].as_string();
@@ -185,7 +201,7 @@ Result<std::shared_ptr<const Policy>> compile_cel_policy(const Value& document) 
   KEELSON_CHECK(check_shape(root, kind, cel_shapes()));
   KEELSON_TRY(std::shared_ptr<Policy> policy, policy_of(document, namespaced));
   read_cel_settings(*policy, document["spec"]);
-  KEELSON_CHECK(add_rules(*policy, kind, root["spec"]));
+  KEELSON_CHECK(add_rules(*policy, kind, root["spec"], kyverno_compat));
   if (!policy->takes_payloads) {
     KEELSON_CHECK(
         check_resource_rules(*policy, root["spec"]["matchConstraints"], kind == "DeletingPolicy"));

@@ -5,6 +5,7 @@
 #include "keelson/base/schedule.h"
 
 #include "apps/policy/engine/cel/cel_exception.h"
+#include "apps/policy/engine/cel/cel_policy.h"
 #include "apps/policy/engine/cel/validations.h"
 #include "apps/policy/engine/image_outcomes.h"
 
@@ -62,8 +63,7 @@ Result<CelRule::Frame> CelRule::Frame::compile(CelCompiler& compiler, const Fiel
   const Value& evaluation = spec.value()["evaluation"];
   if (constraints["resourceRules"].value().size() == 0 && !deletes &&
       evaluation["mode"].as_string() != "JSON") {
-    return constraints.fault(
-        "Required value: a matchConstraints with at least one resource rule is required");
+    return constraints.fault(kNeedsResourceRule);
   }
   Frame frame;
   KEELSON_TRY(frame.match, ResourceMatch::compile(constraints, deletes ? ignored : count));
@@ -119,7 +119,11 @@ CompiledCelRule compile_validating_rule(const Field& spec) {
 }
 
 CompiledCelRule compile_deleting_rule(const Field& spec) {
-  KEELSON_CHECK(spec["schedule"].blame(Schedule::parse(spec["schedule"].text())));
+  if (const auto schedule = Schedule::parse(spec["schedule"].text()); !schedule) {
+    return spec["schedule"].fault(
+        "schedule spec in the deletingPolicy is not in proper cron format: " +
+        schedule.error().message());
+  }
   CelCompiler compiler(Dialect::kyverno, RuleType::remove);
   KEELSON_TRY(auto frame, CelRule::Frame::compile(compiler, spec, RuleType::remove));
   return std::make_unique<const DeletingRule>(std::move(frame));

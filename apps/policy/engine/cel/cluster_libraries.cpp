@@ -46,7 +46,7 @@ Result<ResourceCall> ResourceCall::read(const cel::Call& call, std::size_t names
     }
   }
   if (const std::size_t slash = texts[1].find('/');
-      slash != std::string::npos && call.name.ends_with("ost")) {
+      slash != std::string::npos && !call.name.ends_with("ist")) {
     parts.subresource = texts[1].substr(slash + 1);
     texts[1].resize(slash);
   }
@@ -65,6 +65,11 @@ Result<Datum> get_resource(const cel::Call& call) {
   KEELSON_CHECK(require_cluster(call));
   KEELSON_TRY(const ResourceCall asked, ResourceCall::read(call, 1));
   if (asked.name.empty()) return fail("{} needs a name", call.name);
+  if (!asked.subresource.empty()) {
+    KEELSON_TRY(std::string url, api_path(asked.resource, asked.ns, asked.name, asked.subresource));
+    KEELSON_TRY(Value answer, cluster_of(call).call({.url = std::move(url)}));
+    return answer;
+  }
   KEELSON_TRY(Value object, cluster_of(call).get(asked.resource.api_version(), asked.resource.kind,
                                                  asked.ns, asked.name));
   return object;

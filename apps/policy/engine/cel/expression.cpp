@@ -236,6 +236,12 @@ Result<cel::Datum> CelScope::variable(std::size_t index) {
 
 Result<cel::Datum> CelScope::namespace_object() {
   const Request& request = evaluation_.request();
+  // In Kyverno's kinds a Namespace is in itself once it is stored, as it is for a background rule.
+  if (request.resource.kind == "Namespace" && dialect_ == Dialect::kyverno) {
+    const RuleType type = evaluation_.rule().type();
+    const bool is_review = type == RuleType::validate || type == RuleType::mutate;
+    return is_review ? request.old_object : request.subject();
+  }
   if (request.ns.empty() || request.resource.kind == "Namespace") return Value();
   const Result<Value>& found = evaluation_.namespace_object();
   if (!found) return found.error();

@@ -2,6 +2,7 @@
 #include "apps/policy/engine/cel/discovery.h"
 #include "apps/policy/engine/cel/mutations.h"
 #include "apps/policy/engine/cel/validations.h"
+#include "apps/policy/engine/configuration.h"
 #include "apps/policy/engine/report.h"
 
 namespace keelson::policy {
@@ -40,8 +41,11 @@ class MutatingExistingRule : public CelRule {
 
  private:
   Result<> apply(CelScope& scope) const override {
+    const Environment& environment = scope.evaluation().environment();
+    if (environment.kyverno_compat && !traits().covers_existing) return {};
     KEELSON_TRY(const std::vector<Value> targets, find_targets(scope));
     for (const Value& target : targets) {
+      if (is_filtered(environment.configuration, target)) continue;
       const Result<Value> patched = mutate(scope, target);
       if (patched && *patched == target) continue;
       RuleResult& result =
@@ -52,6 +56,15 @@ class MutatingExistingRule : public CelRule {
       result.target_subresource = subresource_for(target);
     }
     return {};
+  }
+
+  // The ConfigMap's filters protect a target too, such as one in kube-system.
+  bool is_filtered(const Configuration* configuration, const Value& target) const {
+    if (configuration == nullptr) return false;
+    const Value& metadata = target["metadata"];
+    return configuration->filtered(creation_of(target).resource, subresource_for(target),
+                                   metadata["namespace"].as_string(),
+                                   metadata["name"].as_string()) == Filtered::all_rules;
   }
 
   // The first resource rule that names the target's resource says which subresource is written.

@@ -28,6 +28,11 @@ std::optional<Validations::Violation> Validations::check(CelScope& scope) const 
     const cel::Program& test = validations_[i].test;
     const Result<bool> holds = scope.test(test);
     if (holds && *holds) continue;
+    if (!holds && scope.evaluation().environment().kyverno_compat &&
+        scope.evaluation().policy().kind.ends_with("ValidatingPolicy") &&
+        !scope.evaluation().rule().traits().validates_images) {
+      return Violation{true, "error: " + holds.error().message()};
+    }
     if (!holds) {
       return Violation{true, fmt::format("expression '{}' resulted in error: {}", test.text(),
                                          holds.error().message())};

@@ -104,9 +104,11 @@ Result<CleanupRule::Parts> compile_cleanup_parts(Policy& policy, const Field& sp
     break;
   }
   for (const Field& entry : spec["context"].items()) {
-    if (!entry["configMap"]) continue;
+    if (!entry["configMap"] && !entry["imageRegistry"]) continue;
     policy.warnings.push_back(
-        entry.fault("ConfigMap is not allowed in CleanUp Policy", kKyvernoRefuses));
+        entry.fault(fmt::format("{} is not allowed in CleanUp Policy",
+                                entry["configMap"] ? "ConfigMap" : "ImageRegistry"),
+                    kKyvernoRefuses));
   }
   KEELSON_TRY(parts.context, compile_each<ContextEntry>(spec["context"], ContextEntry::compile));
   const Field conditions = spec["conditions"];

@@ -34,7 +34,7 @@ bool is_exception(const Value& document) {
          group_of(document).ends_with("kyverno.io");
 }
 
-Result<std::shared_ptr<const Policy>> compile_policy(const Value& document) {
+Result<std::shared_ptr<const Policy>> compile_policy(const Value& document, bool kyverno_compat) {
   const std::string_view kind = document["kind"].as_string();
   if (group_of(document) == "kyverno.io" && (kind == "ClusterPolicy" || kind == "Policy")) {
     return compile_classic_policy(document);
@@ -43,9 +43,9 @@ Result<std::shared_ptr<const Policy>> compile_policy(const Value& document) {
     return compile_cleanup_policy(document);
   }
   if (group_of(document) == "policies.kyverno.io") {
-    KEELSON_TRY(auto policy, compile_cel_policy(document));
+    KEELSON_TRY(auto policy, compile_cel_policy(document, kyverno_compat));
     if (policy->takes_payloads && policy->has(RuleType::remove)) {
-      return Field(document)["spec"]["matchConstraints"].fault("needs at least one resource rule");
+      return Field(document)["spec"]["matchConstraints"].fault(kNeedsResourceRule);
     }
     return policy;
   }

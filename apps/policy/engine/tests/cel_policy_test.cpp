@@ -27,9 +27,11 @@ TEST(CelPolicy, IsRefusedByTheFieldAtFault) {
       {"ValidatingPolicy", "validation: []", "spec.validation: unknown field"},
       {"MutatingPolicy", "mutations: [{patchType: JSONPatch}]",
        "spec.mutations[0].jsonPatch: is required"},
-      {"DeletingPolicy", "schedule: daily", "spec.schedule: \"daily\" is not a cron schedule"},
+      {"DeletingPolicy", "schedule: daily",
+       "spec.schedule: schedule spec in the deletingPolicy is not in proper cron format: "
+       "\"daily\""},
       {"DeletingPolicy", "schedule: '@daily', matchConstraints: {}",
-       "spec.matchConstraints: needs at least one resource rule"},
+       "spec.matchConstraints: Required value: a matchConstraints with at least one resource rule"},
       {"DeletingPolicy",
        "schedule: '@daily', matchConstraints: {resourceRules: [{resources: [pods]}], "
        "excludeResourceRules: [{resourceNames: [keep]}]}",

@@ -103,6 +103,8 @@ Task<Result<AdmissionVerdict>> AdmissionHandler::answer(AdmissionRequest admissi
                             .watched = config_maps_.answers(),
                             .globals = links_.globals.latest()},
                 .is_for_conversions = admission.path.ends_with(kConvertedPath)};
+  review.is_own = admission.value.at({"userInfo", "username"}).as_string() == username_ &&
+                  admission.value.at({"options", "fieldManager"}).as_string() == kProgramName;
   if (const std::shared_ptr<Bindings> bindings = bindings_) {
     review.request.requester = co_await bindings->with_roles(review.request.requester);
   }
@@ -220,10 +222,7 @@ void AdmissionHandler::tell(const Review& review, const PolicyResult& outcome, b
 }
 
 void AdmissionHandler::follow_up(const Review& review, const Decision& decision) {
-  const Request& request = review.request;
-  const bool is_own = request.requester.user_info["username"].as_string() == username_ &&
-                      request.admission.at({"options", "fieldManager"}).as_string() == kProgramName;
-  for (FollowUpWork& work : follow_ups_of(review, decision.results, is_own)) {
+  for (FollowUpWork& work : follow_ups_of(review, decision.results)) {
     const std::size_t weight = work.weight();
     if (!links_.output.send(std::move(work), weight)) count_dropped_follow_up();
   }

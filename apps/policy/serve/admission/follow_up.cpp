@@ -244,11 +244,12 @@ Task<> carry_out(Client client, Runtime* runtime, Semaphore* turns, FollowUpWork
 }  // namespace
 
 std::vector<FollowUpWork> follow_ups_of(const Review& review,
-                                        const std::vector<PolicyResult>& results, bool is_own) {
+                                        const std::vector<PolicyResult>& results) {
   const Request& request = review.request;
   std::vector<FollowUpWork> follow_ups;
   // A patch of keelson's that the API server drops would otherwise be made again without end.
-  if (is_unchanged(review) && (is_own || request.object != request.old_object)) return follow_ups;
+  if (is_unchanged(review) && (review.is_own || request.object != request.old_object))
+    return follow_ups;
   const auto add = [&](FollowUpWork work) {
     work.review = review;
     work.review.lookups = {.globals = review.lookups.globals};
@@ -259,7 +260,7 @@ std::vector<FollowUpWork> follow_ups_of(const Review& review,
     if (policy == nullptr || !policy->admission) continue;
     if (!policy->ns.empty() && policy->ns != request.ns) continue;
     for (const auto& rule : policy->rules) {
-      if (acts_later(*rule) && !(is_own && rule->traits().skips_background_requests) &&
+      if (acts_later(*rule) && !(review.is_own && rule->traits().skips_background_requests) &&
           !is_among(review.filtered, *policy, *rule, request.resource, request.subresource) &&
           awaits_review(*policy, *rule, review) && review.concerns(*rule)) {
         add({.policy = policy, .rule = rule.get()});

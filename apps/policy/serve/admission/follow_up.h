@@ -28,9 +28,9 @@ struct FollowUpWork {
   std::vector<PolicyResult> results;
 };
 
-// Of an allowed request. `is_own` says that keelson made it.
+// Of an allowed request.
 std::vector<FollowUpWork> follow_ups_of(const Review& review,
-                                        const std::vector<PolicyResult>& results, bool is_own);
+                                        const std::vector<PolicyResult>& results);
 
 void count_dropped_follow_up();
 

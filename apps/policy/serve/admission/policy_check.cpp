@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "keelson/api/paths.h"
 #include "keelson/base/text.h"
+#include "keelson/http/url.h"
 
+#include "apps/policy/engine/cel/field_check.h"
 #include "apps/policy/engine/classic/cleanup_policy.h"
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/engine/image_outcomes.h"
@@ -11,6 +14,7 @@
 #include "apps/policy/serve/admission/background_check.h"
 #include "apps/policy/serve/state/global_entries.h"
 #include "apps/policy/serve/state/policy_set.h"
+#include "apps/policy/serve/status/outside_lookups.h"
 #include "apps/policy/serve/validation/kyverno_validation.h"
 
 namespace keelson::policy::serve {
@@ -26,6 +30,47 @@ void warn_of_unknown_kinds(const Rule& rule, const ApiResources& api,
     warnings.push_back(fmt::format("the cluster has no {} yet, so nothing matches it",
                                    quote(interest.kind == "*" ? interest.plural : interest.kind)));
   }
+}
+
+// A schema that cannot be read gives no warnings.
+void warn_of_unknown_fields(const Policy& policy, LookupCluster& cluster,
+                            std::vector<std::string>& warnings) {
+  // The schemas of one group may have megabytes.
+  constexpr std::size_t kMaxCheckedKinds = 10;
+  std::size_t checked = 0;
+  for (const Field& written : Field(policy.source)["spec"]["rules"].items()) {
+    const Field cel = written["validate"]["cel"];
+    const auto rule = std::ranges::find(policy.rules, written["name"].text(), &Rule::name);
+    if (!cel || rule == policy.rules.end()) continue;
+    for (const Interest& interest : (*rule)->traits().interests) {
+      const std::vector<Resource> served = watchable(cluster.api(), interest);
+      if (served.size() != 1 || !interest.subresource.empty()) continue;
+      const Result<std::string> path = group_version_path(served[0].group, served[0].version);
+      if (!path || ++checked > kMaxCheckedKinds) continue;
+      const Value openapi = cluster.call({.url = "/openapi/v3" + *path}).value_or(Value());
+      std::ranges::move(check_fields(cel, served[0], openapi), std::back_inserter(warnings));
+    }
+  }
+}
+
+Result<> check_outside_lookups(const Value& document, const Settings& settings,
+                               std::vector<std::string>& warnings) {
+  const OutsideLookups lookups = OutsideLookups::of(document);
+  if (!lookups.problem.empty()) {
+    if (settings.kyverno_compat && !lookups.origins.empty() &&
+        document["kind"].as_string().starts_with("Namespaced")) {
+      return fail("spec: Forbidden: http.* is not allowed in namespaced policies");
+    }
+    warnings.push_back(lookups.problem + ", so this one will not be ready");
+    return {};
+  }
+  for (const std::string& origin : lookups.origins) {
+    const Result<http::Url> url = http::Url::parse(origin);
+    if (url ? may_call(settings, *url) : !settings.service_hosts.empty()) continue;
+    warnings.push_back(fmt::format("a call to {} will fail: it is not among --allow-service-hosts",
+                                   url ? quote(url->host) : "a service"));
+  }
+  return {};
 }
 
 // Kyverno refuses a cleanup policy for a kind that it cannot list and delete.
@@ -66,8 +111,9 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
     KEELSON_CHECK(compile_exception(document));
     return {};
   }
+  KEELSON_CHECK(check_outside_lookups(document, settings, warnings));
   if (!is_policy(document)) return check_global_entry(document);
-  KEELSON_TRY(const auto policy, compile_policy(document));
+  KEELSON_TRY(const auto policy, compile_policy(document, settings.kyverno_compat));
   for (const Error& warning : policy->warnings) {
     if (warning.reason() != kKyvernoRefuses) {
       warnings.push_back(warning.message());
@@ -87,6 +133,7 @@ Result<> check_document(const AdmissionRequest& request, const Settings& setting
     warnings.push_back("Kyverno would refuse this: " + checked.error().message());
     return {};
   }
+  if (settings.kyverno_compat) warn_of_unknown_fields(*policy, cluster, warnings);
   const auto before = compile_policy(request.old_object()).value_or(nullptr);
   for (const auto& rule : policy->rules) {
     if (!is_secondary_pass(*policy, *rule)) warn_of_unknown_kinds(*rule, cluster.api(), warnings);

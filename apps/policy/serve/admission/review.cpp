@@ -99,7 +99,9 @@ AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult
   for (const PolicyResult& outcome : results) {
     const Policy& policy = *outcome.policy;
     for (const RuleResult& result : outcome.rules) {
-      const bool mutated = review.route.mutating && result.status == Status::pass;
+      const bool tells_pass =
+          result.status == Status::pass &&
+          (review.route.mutating || (review.settings->kyverno_compat && !policy.is_cel_kind()));
       const bool is_refused = refuses(review, policy, result);
       is_mutation_refused |= is_refused && result.rule->type() == RuleType::mutate;
       if (is_refused && policy.is_cel_kind()) {
@@ -109,7 +111,7 @@ AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult
         failures = failures.with({policy.name, result.rule->name()}, result.message);
       } else if (result.status == Status::warn || skips_image(result) ||
                  (is_fault(result) && result.enforced) ||
-                 (policy.emits_warnings && (is_fault(result) || mutated))) {
+                 (policy.emits_warnings && (is_fault(result) || tells_pass))) {
         verdict.warnings.push_back(line_about(policy, result));
       }
     }
@@ -121,6 +123,23 @@ AdmissionVerdict verdict_on(const Review& review, const std::vector<PolicyResult
   return verdict;
 }
 
+// Kyverno's MutatingPolicies leave what its background rules write alone, unless they ask for it.
+bool skips_own_write(const Review& review, const Policy& policy, RuleType type) {
+  return review.is_own && review.settings->kyverno_compat && type == RuleType::mutate &&
+         policy.is_cel_kind() && policy.rules.front()->traits().skips_background_requests;
+}
+
+// Kyverno denies for any error of a ValidatingPolicy. There, `failurePolicy: Ignore` covers only
+// the match conditions, and a webhook that is too slow.
+bool denies_every_error(const Review& review, const Policy& policy, const Rule& rule) {
+  const auto is_late = [](const auto& answer) {
+    return !answer.second && answer.second.error().reason() == too_late().reason();
+  };
+  return review.settings->kyverno_compat && policy.is_cel_kind() &&
+         rule.type() == RuleType::validate && !is_about_images(rule) &&
+         std::ranges::none_of(review.lookups.looked_up, is_late);
+}
+
 // Runs the rules of one type, each on the object that those before it left in `request`.
 void run_policies(const Review& review, RuleType type, const Environment& environment,
                   Request& request, Decision& decision) {
@@ -129,6 +148,7 @@ void run_policies(const Review& review, RuleType type, const Environment& enviro
     if (policy == nullptr || !policy->admission || !policy->has(type)) continue;
     if (is_handed_over(entry.object) || (!policy->ns.empty() && policy->ns != request.ns)) continue;
     if (!review.route.serves(*policy, type, *review.settings)) continue;
+    if (skips_own_write(review, *policy, type)) continue;
     decision.is_cut_short = now() >= review.deadline;
     if (decision.is_cut_short) break;
     PolicyResult result = evaluate(*policy, type, request, environment);
@@ -182,7 +202,9 @@ bool Review::concerns(const Rule& rule) const {
 
 bool refuses(const Review& review, const Policy& policy, const RuleResult& result) {
   if (!is_fault(result)) return false;
-  const bool forgives = policy.ignores_errors || review.settings->fail_open;
+  const bool forgives =
+      review.settings->fail_open ||
+      (policy.ignores_errors && !denies_every_error(review, policy, *result.rule));
   if (result.rule->type() == RuleType::mutate) return !forgives;
   return result.enforced && (result.status == Status::fail || !forgives);
 }

@@ -32,6 +32,8 @@ struct Review {
   Instant deadline = Instant::max();
   // It came to one of the webhooks that api_versions.h describes.
   bool is_for_conversions = false;
+  // keelson itself made the request.
+  bool is_own = false;
 
   // False for a rule that leaves this request to the review of another API version.
   bool concerns(const Rule& rule) const;

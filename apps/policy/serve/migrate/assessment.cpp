@@ -9,6 +9,7 @@
 #include "apps/policy/engine/compile/compile.h"
 #include "apps/policy/serve/state/global_entries.h"
 #include "apps/policy/serve/state/policy_set.h"
+#include "apps/policy/serve/status/outside_lookups.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -17,40 +18,47 @@ std::string title_of(const Object& object) {
   return fmt::format("{} {}", object.kind(), object.key().text());
 }
 
-// The URLs of `apiCall.service`, and those in CEL expressions that use the http library.
-void collect_urls(const Value& source, std::vector<std::string_view>& urls) {
-  if (const Value& url = source.at({"service", "url"}); url.is_string())
-    urls.push_back(url.as_string());
-  for (const Value& item : source.items()) collect_urls(item, urls);
-  for (const Member& member : source.members()) collect_urls(member.value, urls);
-  const std::string_view text = source.as_string();
-  if (!text.contains("http.")) return;
-  for (const char* scheme : {"http://", "https://"}) {
-    for (std::size_t at = text.find(scheme); at != std::string_view::npos;
-         at = text.find(scheme, at + 1)) {
-      const bool is_literal = at > 0 && (text[at - 1] == '"' || text[at - 1] == '\'');
-      if (is_literal) urls.push_back(text.substr(at, text.find(text[at - 1], at) - at));
+// A tenant's policy must not choose which hosts keelson may call.
+void assess_outside_lookups(const Object& document, std::set<std::string>& hosts,
+                            Assessment& assessment) {
+  const std::string title = title_of(document);
+  const OutsideLookups lookups = OutsideLookups::of(document.value());
+  if (!lookups.problem.empty()) {
+    assessment.stops.push_back(fmt::format("{} would not work: {}", title, lookups.problem));
+    return;
+  }
+  for (const std::string& origin : lookups.origins) {
+    const Result<http::Url> url = http::Url::parse(origin);
+    if (url && !origin.contains(',')) {
+      hosts.insert(fmt::format("{}:{}", url->host, url->port));
+      assessment.differences.push_back(
+          fmt::format("{} calls {}, to which keelson sends no token", title, url->host));
+    } else {
+      assessment.stops.push_back(title +
+                                 " calls a host that its text does not tell: write the "
+                                 "host into the URL, or add it to --allow-service-hosts yourself");
     }
   }
 }
 
-// A tenant's policy must not choose which hosts keelson may call.
-void assess_service_calls(const Object& document, std::set<std::string>& hosts,
-                          Assessment& assessment) {
-  std::vector<std::string_view> urls;
-  collect_urls(document["spec"], urls);
-  for (const std::string_view written : urls) {
-    const std::string_view origin = written.substr(0, written.find('/', written.find("//") + 2));
-    const Result<http::Url> url = http::Url::parse(origin);
-    if (url && !origin.contains("{{") && !origin.contains(',') && document.ns().empty()) {
-      hosts.insert(fmt::format("{}:{}", url->host, url->port));
-      assessment.differences.push_back(fmt::format("{} calls {}, to which keelson sends no token",
-                                                   title_of(document), url->host));
-    } else {
-      assessment.stops.push_back(
-          fmt::format("{} calls {}: add its host to --allow-service-hosts if you trust it",
-                      title_of(document), quote(origin)));
-    }
+// What a policy's mutations do otherwise while both programs run, or afterwards.
+void assess_mutations(const Policy& policy, const std::string& title, Assessment& assessment) {
+  const bool appends = std::ranges::any_of(policy.rules, [](const auto& rule) {
+    const Value& source = rule->traits().source;
+    return rule->type() == RuleType::mutate &&
+           mentions(Value::array({source["mutate"], source["mutations"]}), {"/-"});
+  });
+  if (appends) {
+    assessment.differences.push_back(
+        title + " appends to a list, and would do so twice while both programs review requests");
+  }
+  const Value& spec = policy.source["spec"];
+  if (spec.at({"evaluation", "mutateExisting", "enabled"}).as_bool() &&
+      spec.at({"targetMatchConstraints", "resourceRules"}).size() > 0 &&
+      !spec["targetMatchConstraints"].contains("expression")) {
+    assessment.differences.push_back(title +
+                                     " would change its targets only while some trigger "
+                                     "matches, where Kyverno's scans need none");
   }
 }
 
@@ -71,7 +79,7 @@ void assess_document(const Object& document, const Installation& installation,
           fmt::format("{} would exempt nothing: {}", title, compiled.error().message()));
     return;
   }
-  const PolicySet::Entry entry = compile_entry(document);
+  const PolicySet::Entry entry = compile_entry(document, true);
   if (!entry.policy) {
     assessment.stops.push_back(fmt::format("{} would not run: {}", title, entry.problem));
     return;
@@ -83,12 +91,7 @@ void assess_document(const Object& document, const Installation& installation,
     assessment.stops.push_back(
         fmt::format("{} is in keelson's own namespace, where nothing is reviewed", title));
   }
-  const bool appends = std::ranges::any_of(entry.policy->rules, [](const auto& rule) {
-    return rule->type() == RuleType::mutate && mentions(rule->traits().source["mutate"], {"/-"});
-  });
-  if (appends)
-    assessment.differences.push_back(
-        title + " appends to a list, and would do so twice while both programs review requests");
+  assess_mutations(*entry.policy, title, assessment);
   const Settings settings{.ns = installation.ns, .kyverno_compat = true};
   assessment.policies.push_back({title, needs_of(*entry.policy, installation.api, settings)});
 }
@@ -118,7 +121,7 @@ Assessment assess(const Installation& installation, const std::set<std::string>&
   std::set<std::string> hosts;
   for (const Object& document : installation.documents) {
     assess_document(document, installation, assessment);
-    assess_service_calls(document, hosts, assessment);
+    assess_outside_lookups(document, hosts, assessment);
   }
   assess_settings(installation, serve_flags, assessment);
   for (const std::string& host : hosts) {

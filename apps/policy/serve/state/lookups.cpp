@@ -31,13 +31,6 @@ const Result<Value>* find_answer(const Answers* answers, std::string_view name) 
   return found != answers->end() ? &found->second : nullptr;
 }
 
-bool is_allowed(const Settings& settings, const http::Url& url) {
-  return std::ranges::any_of(settings.service_hosts, [&](const std::string& allowed) {
-    return equal_ignoring_case(allowed, url.host) ||
-           equal_ignoring_case(allowed, fmt::format("{}:{}", url.host, url.port));
-  });
-}
-
 http::Request request_for(const ApiCall& call, std::string target) {
   http::Request request{.method = call.method, .target = std::move(target)};
   if (call.method == "POST") {
@@ -53,7 +46,7 @@ http::Request request_for(const ApiCall& call, std::string target) {
 // It sends none of keelson's credentials, and follows no redirect.
 Task<Result<Value>> call_service(const Settings* settings, ApiCall call) {
   KEELSON_CO_TRY(const http::Url url, http::Url::parse(call.url));
-  if (!is_allowed(*settings, url)) {
+  if (!may_call(*settings, url)) {
     co_return fail("the host {} is not among --allow-service-hosts", quote(url.host));
   }
   const std::string host = url.host.contains(':') ? "[" + url.host + "]" : url.host;
@@ -92,6 +85,13 @@ Task<> add_answer(LookupOptions options, ApiCall call, Semaphore* turns, Result<
 }
 
 }  // namespace
+
+bool may_call(const Settings& settings, const http::Url& url) {
+  return std::ranges::any_of(settings.service_hosts, [&](const std::string& allowed) {
+    return equal_ignoring_case(allowed, url.host) ||
+           equal_ignoring_case(allowed, fmt::format("{}:{}", url.host, url.port));
+  });
+}
 
 Error not_loaded() { return Error("it has yet to be looked up", kNotLoaded); }
 

@@ -8,6 +8,7 @@
 #include "keelson/cache/snapshot.h"
 #include "keelson/client/api_resources.h"
 #include "keelson/client/client.h"
+#include "keelson/http/url.h"
 
 #include "apps/policy/engine/cluster.h"
 #include "apps/policy/serve/state/settings.h"
@@ -79,6 +80,9 @@ Error not_loaded();
 Error too_late();
 
 class SharedLookups;
+
+// Whether --allow-service-hosts has the host of a service.
+bool may_call(const Settings& settings, const http::Url& url);
 
 // One call to the API server, to a registry, or to a service that the settings allow.
 Task<Result<Value>> perform(Client client, const Settings* settings, ApiCall call);

@@ -189,7 +189,8 @@ void PolicyCache::add_policies(PolicySet& policy_set, const Snapshot& policies) 
     const auto known = compiled.find(object.uid());
     const bool is_current =
         known != compiled.end() && has_same_content(known->second->object, object);
-    policy_set.entries.push_back(is_current ? *known->second : compile_entry(object));
+    policy_set.entries.push_back(is_current ? *known->second
+                                            : compile_entry(object, settings_.kyverno_compat));
     Object& kept = policy_set.entries.back().object;
     if (const bool claims = has_admission_policy(object.value()); claims != is_handed_over(kept)) {
       kept = kept.with_attachment(Handover{claims});

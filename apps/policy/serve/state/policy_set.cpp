@@ -34,8 +34,8 @@ bool PolicySet::filters_out(const Policy& policy, const Rule& rule, const Resour
                   rule, resource, subresource);
 }
 
-PolicySet::Entry compile_entry(const Object& policy) {
-  const auto compiled = compile_policy(policy.value());
+PolicySet::Entry compile_entry(const Object& policy, bool kyverno_compat) {
+  const auto compiled = compile_policy(policy.value(), kyverno_compat);
   if (compiled) return {.object = policy, .policy = *compiled};
   return {.object = policy, .problem = compiled.error().message()};
 }

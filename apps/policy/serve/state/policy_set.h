@@ -67,7 +67,7 @@ struct PolicySet {
 bool mentions(const Value& source, std::initializer_list<std::string_view> texts,
               std::initializer_list<std::string_view> keys = {});
 
-PolicySet::Entry compile_entry(const Object& policy);
+PolicySet::Entry compile_entry(const Object& policy, bool kyverno_compat = false);
 // Whether the two would compile to the same.
 bool has_same_content(const Object& left, const Object& right);
 

@@ -10,6 +10,7 @@ std::string PolicyHealth::admission_problem() const {
 
 std::string PolicyHealth::problem() const {
   if (std::string problem = admission_problem(); !problem.empty()) return problem;
+  if (!lookup_problem.empty()) return lookup_problem;
   const std::string for_rules = describe_needs(lacking, Need::Purpose::rules);
   const std::string for_reports = describe_needs(lacking, Need::Purpose::reports);
   if (for_rules.empty() && for_reports.empty()) return {};
@@ -24,7 +25,7 @@ std::string PolicyHealth::problem() const {
 }
 
 bool PolicyHealth::has_broken_rules() const {
-  return !admission_problem().empty() ||
+  return !admission_problem().empty() || !lookup_problem.empty() ||
          std::ranges::count(lacking, Need::Purpose::rules, &Need::purpose) > 0;
 }
 

@@ -24,6 +24,8 @@ struct PolicyHealth {
   PolicySet::Entry entry;
   // Why the webhooks that it needs could not be registered.
   std::string webhook_problem;
+  // OutsideLookups::problem.
+  std::string lookup_problem;
   // What its rules were seen to need, beyond what its text tells.
   std::vector<Need> observed;
   std::vector<Need> lacking;

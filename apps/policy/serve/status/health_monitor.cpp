@@ -8,6 +8,7 @@
 
 #include "apps/policy/serve/state/kyverno_metrics.h"
 #include "apps/policy/serve/state/policy_cache.h"
+#include "apps/policy/serve/status/outside_lookups.h"
 #include "apps/policy/serve/status/statuses.h"
 
 namespace keelson::policy::serve {
@@ -169,6 +170,7 @@ Task<> HealthMonitor::judge(std::shared_ptr<const Registration> registration, Ag
       std::ranges::copy(seen.mapped(), std::back_inserter(health.observed));
     }
     if (entry.policy) {
+      health.lookup_problem = OutsideLookups::of(entry.policy->source).problem;
       std::vector<Need> needs = needs_of(*entry.policy, *policy_set.api, *settings_);
       for (const Need& need : health.observed) {
         if (std::ranges::count(needs, need) == 0) needs.push_back(need);

@@ -224,14 +224,17 @@ class NeedFinder {
     static const expr::Regex kCall =
         expr::Regex::compile(
             R"(\bresource\s*\.\s*([gG]et|[lL]ist|[pP]ost)\(\s*['"](?:([\w.-]+)/)?\w+['"]\s*,)"
-            R"(\s*['"]([\w-]+)['"]\s*,(?:\s*['"]([\w-]*)['"]\s*(?:,\s*['"]([\w.:-]+)['"]\s*)?[,)])?)")
+            R"(\s*['"]([\w-]+)(/\w+)?['"]\s*,)"
+            R"((?:\s*['"]([\w-]*)['"]\s*(?:,\s*['"]([\w.:-]+)['"]\s*)?[,)])?)")
             .value();
     for (const auto& call : kCall.find(expression).value_or(std::vector<expr::Regex::Match>())) {
       const Resource* resource = find_plural(call[2], call[3]);
       if (resource == nullptr) continue;
       const std::string verb = replace_all(to_lower(call[1]), "post", "create");
-      add({verb}, *resource, call[4], verb == "get" ? call[5] : "");
-      if (watches_lookups_ && verb != "create") add_watch(*resource, call[4]);
+      Resource asked = *resource;
+      asked.plural += call[4];
+      add({verb}, asked, call[5], verb == "get" ? call[6] : "");
+      if (watches_lookups_ && verb != "create" && call[4].empty()) add_watch(asked, call[5]);
     }
   }
 
@@ -254,8 +257,8 @@ class NeedFinder {
       if (steps.size() == 4 && steps[0] == "k8s:")
         add({"get"}, resources::secrets(), steps[2], steps[3]);
     }
-    if (part["expression"].as_string().contains("resource")) {
-      add_cel_lookups(part["expression"].as_string());
+    for (const std::string_view field : {"expression", "messageExpression", "valueExpression"}) {
+      if (part[field].as_string().contains("resource")) add_cel_lookups(part[field].as_string());
     }
     for (const Value& item : part.items()) add_lookups(item);
     for (const Member& member : part.members()) {

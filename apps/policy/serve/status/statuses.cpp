@@ -96,7 +96,7 @@ Value condition_status(const Object& policy, const PolicyHealth& health, Timesta
   conditions = with_condition(conditions, rights_condition(policy, health), time);
   const Value status = with_default(before, "message", "")
                            .with("conditions", conditions)
-                           .with("ready", unreached.empty() && health.lacking.empty());
+                           .with("ready", !health.has_broken_rules() && health.lacking.empty());
   // While the policy works, the message is about the generation of Kubernetes' own policies.
   const std::string problem = health.problem();
   const bool has_recovered = status["ready"].as_bool() && !before["ready"].as_bool(true);

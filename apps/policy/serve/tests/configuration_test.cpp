@@ -13,6 +13,7 @@
 #include "apps/policy/serve/admission/webhook_settings.h"
 #include "apps/policy/serve/background/background_rules.h"
 #include "apps/policy/serve/background/result_events.h"
+#include "apps/policy/serve/background/targets.h"
 
 namespace keelson::policy::serve {
 namespace {
@@ -51,11 +52,24 @@ class Configured : public ::testing::Test {
     ASSERT_EQ(policy_set_.entries.back().problem, "");
   }
 
+  // One of the CEL kinds, for the creation of Pods.
+  void add_cel_policy(std::string_view kind, std::string_view spec) {
+    const std::string text = fmt::format(
+        "{{apiVersion: policies.kyverno.io/v1, kind: {}, metadata: {{name: p}}, spec: {{{}, "
+        "matchConstraints: {{resourceRules: [{{apiGroups: [''], apiVersions: [v1], resources: "
+        "[pods], operations: [CREATE]}}]}}}}}}",
+        kind, spec);
+    policy_set_.entries.push_back(compile_entry(Object(parse_yaml(text).value())));
+    ASSERT_EQ(policy_set_.entries.back().problem, "");
+  }
+
   Decision review(const Value& object, const WebhookRoute& route = {}, Requester requester = {}) {
     Review review{.policy_set = std::make_shared<const PolicySet>(policy_set_),
                   .settings = std::make_shared<const Settings>(settings_),
                   .route = route,
-                  .request = creation_of(object)};
+                  .request = creation_of(object),
+                  .lookups = lookups_,
+                  .is_own = is_own_};
     review.request.requester = std::move(requester);
     review.filtered = filter_request(review.request, route, *policy_set_.configuration);
     return decide(review);
@@ -94,6 +108,8 @@ class Configured : public ::testing::Test {
 
   PolicySet policy_set_;
   Settings settings_{.ns = "keelson"};
+  LookupResults lookups_;
+  bool is_own_ = false;
 };
 
 TEST_F(Configured, WithoutAConfigMapTheChartsFiltersHoldOnlyForImplicitRules) {
@@ -273,6 +289,56 @@ TEST_F(Configured, AFailedMutationIsRefusedInKyvernosWordsWithTheFlag) {
   settings_.kyverno_compat = true;
   EXPECT_TRUE(refusal().starts_with("mutation policy p error: failed to apply policy p rules [r: "))
       << refusal();
+}
+
+TEST_F(Configured, AValidatingPolicysErrorDeniesWithTheFlagUnlessALookupWasLate) {
+  add_cel_policy("ValidatingPolicy",
+                 "failurePolicy: Ignore, validations: [{expression: object.team == 'a'}]");
+  const auto verdict = [&] { return review(object_of("v1", "Pod"), {.fail_open = true}).verdict; };
+  EXPECT_TRUE(verdict().allowed);
+  settings_.kyverno_compat = true;
+  EXPECT_EQ(verdict().message, "Policy p error: error: no such key: team");
+  lookups_.looked_up.emplace("/slow", too_late());
+  EXPECT_TRUE(verdict().allowed);
+}
+
+TEST_F(Configured, EmitWarningTellsOfAPassWithTheFlag) {
+  add_policy("p", "Pod", "validate: {failureAction: Enforce, pattern: {kind: Pod}}",
+             "emitWarning: true,");
+  const auto warnings = [&] { return join(review(object_of("v1", "Pod")).verdict.warnings, ""); };
+  EXPECT_EQ(warnings(), "");
+  settings_.kyverno_compat = true;
+  EXPECT_EQ(warnings(), "policy p.r: validation rule 'r' passed.");
+}
+
+TEST_F(Configured, AMutatingPolicyLeavesKeelsonsWritesAloneWithTheFlag) {
+  add_cel_policy("MutatingPolicy", "mutations: []");
+  const auto judges = [&] { return judges_of(object_of("v1", "Pod"), {.mutating = true}); };
+  is_own_ = true;
+  EXPECT_EQ(judges(), "p");
+  settings_.kyverno_compat = true;
+  EXPECT_EQ(judges(), "");
+  add_cel_policy("MutatingPolicy", "mutations: [], evaluation: {skipBackgroundRequests: false}");
+  EXPECT_EQ(judges(), "p");
+}
+
+TEST_F(Configured, AMutatingPolicyLeavesAFilteredTargetAlone) {
+  add_cel_policy("MutatingPolicy", R"y(evaluation: {mutateExisting: {enabled: true}},
+    targetMatchConstraints: {expression: "{'apiVersion': dyn('v1'), 'kind': dyn('Secret'),
+      'metadata': dyn({'name': 's', 'namespace': 'vendor'})}"},
+    mutations: [{patchType: JSONPatch,
+                 jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/type', value: 'x'}]"}}])y");
+  const auto patches = [&] {
+    const Policy& policy = *policy_set_.entries.front().policy;
+    LookupCluster cluster(*policy_set_.api, lookups_);
+    return run_rule(policy, *policy.rules.front(), creation_of(object_of("v1", "Pod")), policy_set_,
+                    settings_, cluster)
+        .value()
+        .size();
+  };
+  EXPECT_EQ(patches(), 1U);
+  configure("{resourceFilters: '[*/*,vendor,*]'}");
+  EXPECT_EQ(patches(), 0U);
 }
 
 TEST_F(Configured, ACelPolicysConditionsGoToAWebhookOfItsOwnUnderTheFlag) {

@@ -7,6 +7,7 @@
 #include "keelson/value/yaml.h"
 
 #include "apps/policy/serve/admission/policy_check.h"
+#include "apps/policy/serve/migrate/assessment.h"
 #include "apps/policy/serve/validation/kyverno_validation.h"
 
 namespace keelson::policy::serve {
@@ -58,6 +59,85 @@ TEST(KyvernoValidation, RefusesOnlyWithTheFlag) {
   const AdmissionVerdict strict = check_policy(request, {.kyverno_compat = true}, cluster);
   EXPECT_FALSE(strict.allowed);
   EXPECT_EQ(strict.message, cause);
+}
+
+// The refusal, or else the warnings.
+std::string told_of(std::string_view yaml, const Settings& settings,
+                    const LookupResults& lookups = {}) {
+  ApiResources api = pods_and_namespaces();
+  api.entries.front().verbs = {"watch"};
+  LookupCluster cluster(api, lookups);
+  const Value policy = policy_for(parse_yaml(yaml).value());
+  const AdmissionVerdict verdict =
+      check_policy({.value = Value::map({{"object", policy}})}, settings, cluster);
+  return verdict.allowed ? join(verdict.warnings, "\n") : "refused: " + verdict.message;
+}
+
+TEST(KyvernoValidation, RefusesACleanupPolicyThatReadsARegistry) {
+  EXPECT_EQ(told_of(R"(document: {apiVersion: kyverno.io/v2, kind: ClusterCleanupPolicy, spec: {
+    schedule: '@daily', match: {any: [{resources: {kinds: [Pod]}}]},
+    context: [{name: a, imageRegistry: {reference: b}}]}})",
+                    {.kyverno_compat = true}),
+            "refused: spec.context[0]: ImageRegistry is not allowed in CleanUp Policy");
+}
+
+TEST(KyvernoValidation, WarnsOfFieldsThatTheKindLacks) {
+  LookupResults lookups;
+  lookups.looked_up.emplace("/openapi/v3/api/v1", parse_yaml(R"(components: {schemas: {
+    io.Pod: {type: object, x-kubernetes-group-version-kind: [{group: '', version: v1, kind: Pod}],
+      properties: {spec: {allOf: [{$ref: '#/components/schemas/io.Spec'}]}}},
+    io.Spec: {type: object, properties: {overhead: {oneOf: []},
+      nested: {type: array, items: {$ref: '#/components/schemas/io.Spec'}}}}}})"));
+  EXPECT_EQ(told_of(R"y(rule: {validate: {deny: null, cel: {
+    variables: [{name: all, expression: object.spec.nested}],
+    expressions: [{expression: "variables.all.all(s, s.overhead.cpu == '1')"},
+                  {expression: object.priority > 1}]}}})y",
+                    {.kyverno_compat = true}, lookups),
+            "spec.rules[0].validate.cel.expressions[1].expression:/v1, Kind=Pod: ERROR: "
+            "<input>:1:7: undefined field 'priority'; | object.priority > 1; | ......^;");
+}
+
+TEST(KyvernoValidation, TellsOfALookupThatWillFail) {
+  const std::string_view calls =
+      "rule: {context: [{name: a, apiCall: {service: {url: 'https://a.example/{{b}}'}}}]}";
+  EXPECT_TRUE(told_of(calls, {}).ends_with(
+      R"(a call to "a.example" will fail: it is not among --allow-service-hosts)"));
+  EXPECT_FALSE(told_of(calls, {.service_hosts = {"a.example"}}).contains("will fail"));
+  const auto tenants = [](std::string_view expression) {
+    return told_of(fmt::format(R"(document: {{apiVersion: policies.kyverno.io/v1,
+      kind: NamespacedValidatingPolicy, metadata: {{namespace: a}}, spec: {{
+      autogen: {{podControllers: {{controllers: []}}}},
+      matchConstraints: {{resourceRules: [{{apiGroups: [''], apiVersions: [v1], resources: [pods],
+        operations: [CREATE]}}]}}, validations: [{{expression: "{} == 1"}}]}}}})",
+                               expression),
+                   {.kyverno_compat = true});
+  };
+  EXPECT_EQ(tenants("object.http.size()"), "");
+  EXPECT_EQ(tenants("http.get(object.url)"),
+            "refused: spec: Forbidden: http.* is not allowed in namespaced policies");
+  EXPECT_EQ(tenants("globalContext.get('a')"),
+            "a namespaced policy cannot read the global context, so this one will not be ready");
+}
+
+TEST(Assessment, NamesWhatAPolicyCouldNotReachAndWhatWouldBeDoneTwice) {
+  const auto assessed = [](std::string_view yaml) {
+    return assess({.ns = "kyverno", .documents = {Object(policy_for(parse_yaml(yaml).value()))}},
+                  {});
+  };
+  EXPECT_EQ(join(assessed(R"({document: {kind: Policy, metadata: {namespace: a}},
+                 rule: {context: [{name: a, globalReference: {name: b}}]}})")
+                     .stops,
+                 ""),
+            "Policy a/p would not work: a namespaced policy cannot read the global context");
+  const Assessment mutating = assessed(R"y(document: {apiVersion: policies.kyverno.io/v1,
+    kind: MutatingPolicy, spec: {matchConstraints: {resourceRules: [{resources: [pods]}]},
+    variables: [{name: a, expression: "http.get('https://a.example/' + object.kind)"},
+                {name: b, expression: "http.get('https://b.' + object.kind)"}],
+    mutations: [{patchType: JSONPatch, jsonPatch: {
+      expression: "[JSONPatch{op: 'add', path: '/spec/tolerations/-', value: 1}]"}}]}})y");
+  EXPECT_EQ(mutating.values["extraArgs"], Value::array({"--allow-service-hosts=a.example:443"}));
+  EXPECT_TRUE(join(mutating.stops, "").contains("calls a host that its text does not tell"));
+  EXPECT_TRUE(join(mutating.differences, "").contains("appends to a list"));
 }
 
 }  // namespace

@@ -230,6 +230,23 @@ TEST_F(Serve, TheAuthorizerAsksTheApiServerWithinThePolicysReach) {
   EXPECT_SOON(answer("inside", "default").contains("can check access only to resources there"));
 }
 
+TEST_F(Serve, CelFieldsAreCheckedAgainstTheServersSchemaWithTheFlag) {
+  stop();
+  start({"--kyverno-compat"});
+  const std::string told =
+      warnings_on(R"cel({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: typed},
+      spec: {background: false, rules: [{name: r,
+        match: {resources: {kinds: [Deployment], namespaces: [typed]}}, validate: {cel: {expressions: [
+          {expression: "object.spec.template.spec.containers.all(c, quantity(c.resources.limits.cpu).isInteger())"},
+          {expression: object.replicas > 1}]}}}]}})cel");
+  EXPECT_TRUE(
+      told.contains("[1].expression:apps/v1, Kind=Deployment: ERROR: <input>:1:7: undefined"))
+      << told;
+  EXPECT_FALSE(told.contains("expressions[0]")) << told;
+  remove("clusterpolicies/typed");
+  stop();
+}
+
 TEST_F(Serve, CelPoliciesReadServicesGlobalEntriesAndPosts) {
   stop();
   start({fmt::format("--allow-service-hosts=127.0.0.1:{}", cluster().port())});

@@ -59,6 +59,33 @@ TEST_F(Serve, ARightThatOnlyRunningShowsIsMissedToo) {
   EXPECT_SOON(to_json(get("policyreports")).contains("the API server refused a write"));
 }
 
+TEST_F(Serve, CelReadsASubresourceOnceItMay) {
+  create_namespace("below");
+  create(R"yaml({apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy,
+    metadata: {name: below}, spec: {
+      matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE],
+                                          resources: [configmaps], resourceNames: [below]}]},
+      validations: [{expression: 'false', messageExpression:
+        "string(resource.Get('v1', 'namespaces/status', '', 'below').status.phase)"}]}})yaml");
+  const std::string policy = "validatingpolicies/below";
+  EXPECT_SOON(ready_message(get(policy)).ends_with(R"(get namespaces/status named "below")"));
+  create(role_for("below", R"({apiGroups: [""], resources: [namespaces/status], verbs: [get]})"));
+  create(binding_for("below"));
+  const char* map = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: below, name: below}}";
+  EXPECT_SOON(message_of(try_create(map, "?dryRun=All")).ends_with("Active"));
+  remove(policy);
+}
+
+TEST_F(Serve, ANamespacedPolicyThatReadsTheGlobalContextIsNotReady) {
+  create_namespace("nosy");
+  create(R"({apiVersion: kyverno.io/v1, kind: Policy, metadata: {namespace: nosy, name: nosy},
+    spec: {rules: [{name: r, match: {resources: {kinds: [ConfigMap]}}, validate: {deny: {}},
+      context: [{name: all, globalReference: {name: maps}}]}]}})");
+  const std::string policy = "policies/nosy/nosy";
+  EXPECT_SOON(ready_message(get(policy)).ends_with("cannot read the global context"));
+  remove(policy);
+}
+
 TEST_F(Serve, ADryRunNamesThePoliciesThatWouldNotBeInForce) {
   create(R"({apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: blind},
     spec: {background: false, rules: [{name: r, validate: {deny: {}},
