@@ -86,7 +86,9 @@ std::string Tally::failure(const ImageQuery& query) const {
                          query.type, tail);
     }
     return fmt::format("failed to verify {}: {}", query.image,
-                       reasons.empty() ? "no signature is associated with it"
+                       reasons.empty() ? fmt::format("no signature is associated with {}, make "
+                                                     "sure the artifact was signed successfully",
+                                                     quote(query.image))
                                        : "signature verification failed" + tail);
   }
   if (!distinct_messages(rejections, kAnnotationMismatch).empty()) {

@@ -96,6 +96,7 @@ TEST_F(VerifyImages, PassesEveryFieldOn) {
       .credentials = {.secrets = {"s"}, .pod_secrets = {"shop/own"}},
       .uses_cache = false,
       .attestor = {.format = Attestor::Format::bundle,
+                   .hash = "sha256",
                    .identities = {{.subject_regexp = "s", .issuer_regexp = "i"}},
                    .roots = "r",
                    .extensions = {{"e", "f"}},
@@ -240,8 +241,17 @@ TEST_F(VerifyImages, RefusesByNameWhatItCannotDo) {
 TEST_F(VerifyImages, ContextEntriesGiveWhatTheRegistryTells) {
   const Value policy = enforcing_policy(R"(validate: {message: '{{ data }}', deny: {}}, context: [{
       name: data, imageRegistry: {reference: '{{ request.object.spec.containers[0].image }}',
-      jmesPath: '[configData.os, manifestList.schemaVersion]'}}])");
-  EXPECT_EQ(review({policy}, pod_with_images({"r.io/app:good"})), R"(fail: ["linux",2])");
+      jmesPath: '[configData.os, manifestList.schemaVersion, identifier]'}}])");
+  tags["r.io/app:good@" + scripted_digest('a')] = "a";
+  EXPECT_EQ(review({policy}, pod_with_images({"r.io/app:good@<a>"})),
+            R"(fail: ["linux",2,"good@<a>"])");
+}
+
+TEST_F(VerifyImages, NamesANotaryEntryAsKyvernoDoes) {
+  EXPECT_EQ(
+      first_pass("type: Notary, attestors: [{entries: [{certificates: {cert: c}}]}]",
+                 "r.io/app:bare"),
+      "fail: failed to verify image r.io/app:bare: .attestors[0].entries[0]: no signatures found");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "apps/policy/engine/variables/context_entry.h"
 
 #include "apps/policy/engine/image_lookup.h"
+#include "apps/policy/engine/image_reference.h"
 #include "apps/policy/engine/variables/url_text.h"
 #include "apps/policy/engine/variables/variables.h"
 
@@ -144,11 +145,16 @@ Result<Value> ContextEntry::load_image(Variables& variables) const {
   const std::string resolved =
       fmt::format("{}/{}@{}", data["registry"].as_string(), data["repository"].as_string(),
                   data["digest"].as_string());
+  // Also unlike CEL's, it keeps a tag that stands before a digest.
+  const ImageReference parts = parse_image_reference(image).value_or(ImageReference());
+  const Value identifier = parts.tag.empty() || parts.digest.empty()
+                               ? data["identifier"]
+                               : Value(fmt::format("{}@{}", parts.tag, parts.digest));
   return path_.search(Value::map({{"image", data["image"]},
                                   {"resolvedImage", resolved},
                                   {"registry", data["registry"]},
                                   {"repository", data["repository"]},
-                                  {"identifier", data["identifier"]},
+                                  {"identifier", identifier},
                                   {"manifestList", data["imageIndex"]},
                                   {"manifest", data["manifest"]},
                                   {"configData", data["config"]}}),

@@ -92,13 +92,11 @@ Result<> check_substituted(std::string_view name, const Value& written, const Va
   return fail("{}: {} gives no text", name, written.as_string());
 }
 
-// Kyverno's CRD fills in "sha256" in both places, so it says nothing.
+// Kyverno's CRD fills in "sha256" in both places, so any other hash goes before it.
 std::string hash_of_entry(const Value& entry) {
-  for (const Value* holder : {&entry["keys"], &entry}) {
-    const std::string_view hash = (*holder)["signatureAlgorithm"].as_string();
-    if (!hash.empty() && hash != "sha256") return std::string(hash);
-  }
-  return {};
+  const std::string_view own = entry["keys"]["signatureAlgorithm"].as_string();
+  const std::string_view outer = entry["signatureAlgorithm"].as_string();
+  return std::string(own.empty() || (own == "sha256" && !outer.empty()) ? outer : own);
 }
 
 Result<Attestor> attestor_of(const Value& entry, const Value& body, Attestor attestor) {
@@ -141,7 +139,9 @@ Result<> try_entry(const Value& entry, std::string path, Attestor common,
   const std::string_view kind = *std::ranges::find_if(kEntryKinds, [&](std::string_view each) {
     return each == "attestor" || entry[each].is_map();
   });
-  path.append(".").append(kind);
+  // Kyverno's messages do not name the kind of a Notary entry.
+  if (kind == "attestor" || common.format != Attestor::Format::notary)
+    path.append(".").append(kind);
   if (kind == "attestor") {
     const Tally nested = tally_attestors(entry[kind], path, common, check);
     return nested.holds() ? Result<>() : nested.error();
