@@ -1,12 +1,16 @@
 #include "keelson/base/metrics.h"
 
+#include <fmt/core.h>
 #include <prometheus/counter.h>
 #include <prometheus/family.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
+#include <unistd.h>
 
+#include <ctime>
+#include <fstream>
 #include <mutex>
 #include <unordered_map>
 
@@ -57,6 +61,19 @@ const prometheus::Histogram::BucketBoundaries& buckets() {
   return *instance;
 }
 
+// Dashboards read these of every component.
+std::string process_metrics() {
+  std::size_t pages = 0;
+  std::size_t resident = 0;
+  std::ifstream("/proc/self/statm") >> pages >> resident;
+  return fmt::format(
+      "# HELP process_cpu_seconds_total User and system CPU time.\n"
+      "# TYPE process_cpu_seconds_total counter\nprocess_cpu_seconds_total {}\n"
+      "# HELP process_resident_memory_bytes Resident memory.\n"
+      "# TYPE process_resident_memory_bytes gauge\nprocess_resident_memory_bytes {}\n",
+      static_cast<double>(std::clock()) / CLOCKS_PER_SEC, resident * ::getpagesize());
+}
+
 }  // namespace
 
 Counter::Counter(std::string_view name, std::string_view help, Labels labels)
@@ -83,7 +100,8 @@ void Histogram::observe(double seconds) const {
 }
 
 std::string render() {
-  return prometheus::TextSerializer().Serialize(all_series().registry.Collect());
+  return prometheus::TextSerializer().Serialize(all_series().registry.Collect()) +
+         process_metrics();
 }
 
 }  // namespace keelson::metrics

@@ -30,6 +30,15 @@ TEST(Metrics, SeriesBeyondTheLimitShareOne) {
   EXPECT_TRUE(text.contains(R"(test_many_total{i="7"} 2)"));
 }
 
+TEST(Metrics, TellWhatTheProcessCosts) {
+  const std::string text = metrics::render();
+  const auto value_of = [&](const std::string& name) {
+    return std::stod(text.substr(text.find("\n" + name) + name.size() + 2));
+  };
+  EXPECT_GT(value_of("process_cpu_seconds_total"), 0);
+  EXPECT_GT(value_of("process_resident_memory_bytes"), 1e6);
+}
+
 TEST(Metrics, HandlesOfOneSeriesAddUp) {
   metrics::Counter("test_total", "Counts.", {{"kind", "a\"b"}}).add();
   metrics::Counter("test_total", "Counts.", {{"kind", "a\"b"}}).add(2);
