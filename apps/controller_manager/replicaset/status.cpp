@@ -95,6 +95,9 @@ Plan plan_status(const Object& set, const std::vector<Object>& pods, std::int64_
 
   Plan plan;
   plan.replace_status(set, status);
+  if (counts.available < counts.active)
+    plan.waiting_for(
+        fmt::format("{} of its Pods to be available", counts.active - counts.available));
   if (const auto delay = availability.next_change()) plan.requeue_after(*delay);
   return plan;
 }
