@@ -60,8 +60,7 @@ constexpr auto kFlagGroups = std::to_array<FlagGroup>({
                "requestheader-extra-headers-prefix requestheader-group-headers "
                "requestheader-uid-headers requestheader-username-headers"},
     {.help = "Only values that agree with what keelson does are accepted",
-     .others = "cloud-provider emulated-version feature-gates leader-elect-resource-lock "
-               "tls-cipher-suites tls-min-version"},
+     .others = "cloud-provider emulated-version feature-gates leader-elect-resource-lock"},
     {.help = "Not supported",
      .booleans = "disable-http2-serving enable-leader-migration log-json-split-stream "
                  "log-text-split-stream permit-port-sharing",
@@ -75,7 +74,6 @@ constexpr auto kAcceptedValues = std::to_array<std::pair<std::string_view, std::
     {"cloud-provider", "external"},
     {"emulated-version", "1.34 kube=1.34"},
     {"leader-elect-resource-lock", "leases"},
-    {"tls-min-version", "VersionTLS10 VersionTLS11 VersionTLS12"},
 });
 
 // The gates that would change what keelson's controllers or its process do, each with the value
@@ -115,18 +113,6 @@ Result<> check_gate(std::string_view word) {
   if (!is_on) return fail("--feature-gates: {} is not NAME=true or NAME=false", quote(word));
   if (std::ranges::count(kFixedGates, std::pair(trim(parts[0]), !*is_on)) == 0) return {};
   return fail("--feature-gates: {} is not supported", quote(word));
-}
-
-// The server cannot be told its suites, so the list must allow all that it has for TLS 1.2.
-Result<> check_cipher_suites(const Words& allowed) {
-  for (const std::string_view key : {"RSA", "ECDSA"}) {
-    for (const std::string_view cipher : {"AES_128_GCM", "AES_256_GCM", "CHACHA20_POLY1305"}) {
-      const std::string suite = fmt::format("TLS_ECDHE_{}_WITH_{}", key, cipher);
-      if (std::ranges::none_of(allowed, [&](const auto& one) { return one.starts_with(suite); }))
-        return fail("--tls-cipher-suites: leaving out {} is not supported", suite);
-    }
-  }
-  return {};
 }
 
 }  // namespace
@@ -172,7 +158,6 @@ Result<> OtherFlags::check() const {
     }
   }
   for (const std::string& word : words_of("feature-gates")) KEELSON_CHECK(check_gate(word));
-  if (is_set("tls-cipher-suites")) return check_cipher_suites(words_of("tls-cipher-suites"));
   return {};
 }
 

@@ -69,6 +69,25 @@ Result<> prepare_certificate_files(SecurePortOptions& options, const ServingCert
   return write_file(options.certificate_file, made.certificate + made.authorities);
 }
 
+Result<http::ServerTls> tls_from_flags(const SecurePortOptions& options,
+                                       const ServingCertificate& made) {
+  http::ServerTls tls{.certificate = made.certificate, .key = made.key};
+  const std::string& version = options.min_version;
+  if (version == "VersionTLS13") {
+    tls.cipher_suites.emplace();
+  } else if (!version.empty() && version != "VersionTLS12" && version != "VersionTLS11" &&
+             version != "VersionTLS10") {
+    return fail("--tls-min-version: {} is not VersionTLS10 to VersionTLS13", quote(version));
+  } else if (!options.cipher_suites.empty()) {
+    tls.cipher_suites = options.cipher_suites;
+  }
+  for (const std::string& suite : options.cipher_suites) {
+    if (!suite.starts_with("TLS_"))
+      return fail("--tls-cipher-suites: {} is not known", quote(suite));
+  }
+  return tls;
+}
+
 // `tls` with what the files hold now.
 Result<http::ServerTls> with_files(http::ServerTls tls, const SecurePortOptions& options) {
   if (!options.certificate_file.empty()) {
@@ -137,6 +156,11 @@ std::vector<Flag> SecurePortOptions::flags() {
           {"tls-cert-file", &certificate_file,
            "The serving certificate; else one is made at the start"},
           {"tls-private-key-file", &key_file, "Its key"},
+          {.name = "tls-cipher-suites",
+           .target = &cipher_suites,
+           .help = "Which of ECDHE with AES-GCM or ChaCha20 to serve in TLS 1.2; else all",
+           .split_at_commas = true},
+          {"tls-min-version", &min_version, "VersionTLS13, or an older one for TLS 1.2 too"},
           {"cert-dir", &certificate_folder, "Where a certificate that is made is kept"},
           {"client-ca-file", &client_authorities_file,
            "Accept the client certificates that these authorities signed; else the API server's"},
@@ -164,8 +188,8 @@ Result<> serve_secure_port(Manager* manager, const SecurePortOptions& options) {
   KEELSON_TRY(const ServingCertificate made,
               make_certificate({"localhost", "127.0.0.1"}, 24h * 365));
   KEELSON_CHECK(prepare_certificate_files(port->options, made));
-  KEELSON_TRY(port->tls,
-              with_files({.certificate = made.certificate, .key = made.key}, port->options));
+  KEELSON_TRY(http::ServerTls tls, tls_from_flags(options, made));
+  KEELSON_TRY(port->tls, with_files(std::move(tls), port->options));
   KEELSON_TRY(port->reviewer, reviewing_client(*manager, options));
   if (port->reviewer) {
     KEELSON_TRY(port->chain,

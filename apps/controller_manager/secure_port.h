@@ -20,6 +20,8 @@ struct SecurePortOptions {
   std::string certificate_folder;
   std::string certificate_file;
   std::string key_file;
+  std::vector<std::string> cipher_suites;
+  std::string min_version = "VersionTLS12";
   std::string client_authorities_file;
   std::string authentication_kubeconfig;
   std::string authorization_kubeconfig;

@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <ctime>
 #include <span>
 
@@ -146,6 +147,26 @@ bool expect_name(SSL* session, std::string name) {
          SSL_set_tlsext_host_name(session, name.data()) == 1;
 }
 
+void keep_suites(SSL_CTX* context, const std::vector<std::string>& allowed) {
+  std::string kept;
+  const auto* suites = SSL_CTX_get_ciphers(context);
+  for (int at = 0; at < sk_SSL_CIPHER_num(suites); ++at) {
+    const SSL_CIPHER* suite = sk_SSL_CIPHER_value(suites, at);
+    const std::string name = SSL_CIPHER_standard_name(suite);
+    // Go also knows the suites of ChaCha20 without their hash.
+    const auto is_named = [&](const std::string& one) {
+      return one == name || one + "_SHA256" == name;
+    };
+    if (name.contains("_WITH_") && std::ranges::any_of(allowed, is_named))
+      kept.append(SSL_CIPHER_get_name(suite)).append(":");
+  }
+  if (kept.empty()) {
+    SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+  } else {
+    SSL_CTX_set_cipher_list(context, kept.c_str());
+  }
+}
+
 }  // namespace
 
 void FreeTls::operator()(SSL* session) const { SSL_free(session); }
@@ -188,6 +209,7 @@ Result<TlsContext> TlsContext::for_server(const ServerTls& tls) {
   KEELSON_CHECK(identify(context, tls.certificate, tls.key));
   SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
   SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
+  if (tls.cipher_suites) keep_suites(context, *tls.cipher_suites);
   if (tls.client_authorities.empty()) return made;
   KEELSON_CHECK(trust(context, tls.client_authorities));
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);

@@ -28,7 +28,6 @@ TEST(Flags, ThatWouldChangeBehaviourAreRefusedByName) {
   for (const char* flag :
        {"--enable-leader-migration", "--cloud-provider=aws", "--emulated-version=1.33",
         "--feature-gates=ImageVolume=true,kube:JobManagedBy=false", "--feature-gates=ImageVolume",
-        "--tls-min-version=VersionTLS13", "--tls-cipher-suites=TLS_AES_128_GCM_SHA256",
         "--leader-elect-resource-lock=endpoints", "--disabled-metrics=workqueue_depth",
         "--feature-gates=OrderedNamespaceDeletion=false"}) {
     EXPECT_TRUE(outcome_of({flag}).starts_with(split(flag, '=').front())) << flag;

@@ -48,6 +48,9 @@ struct ServerTls {
   // When set, clients are asked for a certificate. A client whose certificate these authorities did
   // not sign is treated as having none.
   std::string client_authorities;
+  // When set, TLS 1.2 has only those of its suites that are named here, as IANA names them. With
+  // none left, only TLS 1.3 is served.
+  std::optional<std::vector<std::string>> cipher_suites;
 
   friend bool operator==(const ServerTls&, const ServerTls&) = default;
 };

@@ -428,6 +428,8 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
            "--cluster-name=kubernetes", "--leader-elect=true", "--cluster-signing-cert-file=" + ca,
            "--cluster-signing-key-file=ca.key", "--service-account-private-key-file=sa.key",
            "--use-service-account-credentials=true", "--controllers=*,bootstrapsigner,tokencleaner",
+           "--tls-cipher-suites=TLS_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_CHACHA20_"
+           "POLY1305",
            "--cert-dir=" + folder, fmt::format("--secure-port={}", port)}}));
   const auto holder = [&] {
     return plane()
@@ -453,6 +455,12 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
     return required(connection.send(request));
   };
   EXPECT_EQ(fetch("/healthz").body, "ok");
+  const std::string handshake =
+      required(
+          testing::run({.command = {required(testing::find_program("openssl")), "s_client",
+                                    "-tls1_2", "-connect", fmt::format("127.0.0.1:{}", port)}}))
+          .output;
+  EXPECT_TRUE(handshake.contains("Cipher is ECDHE-ECDSA-CHACHA20-POLY1305")) << handshake;
   EXPECT_TRUE(fetch("/readyz").body.contains("missing-controllers"));
   EXPECT_EQ(fetch("/metrics").status, 403);
   EXPECT_EQ(fetch("/metrics", kManagerUser).status, 403);
