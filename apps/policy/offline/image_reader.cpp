@@ -1,7 +1,7 @@
-#include "keelson/base/result.h"
 #include "apps/policy/offline/image_reader.h"
 
 #include "keelson/async/loop.h"
+#include "keelson/base/result.h"
 
 #include "apps/policy/engine/cluster.h"
 #include "apps/policy/registry/images.h"
