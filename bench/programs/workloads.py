@@ -15,6 +15,7 @@ from harness.objects import THEN
 from harness.process import Process
 
 DEPLOYMENTS = "/apis/apps/v1/deployments"
+NODES = 40
 WRITES = ("POST", "PUT", "PATCH", "APPLY", "DELETE")
 
 
@@ -43,18 +44,40 @@ def report_readiness(api: Api, pod: str, is_ready: bool) -> None:
     api.patch(f"{pod}/status", {"status": {"phase": "Running", "conditions": [ready]}})
 
 
+def run_pod(api: Api, path: str, pod: Json) -> None:
+    """Binds it, and reports it as a kubelet does: first as starting, and then as ready."""
+    about, spec = pod["metadata"], pod["spec"]["containers"][0]
+    target = {"name": f"node-{int(about['uid'][:4], 16) % NODES}"}
+    api.create(f"{path}/binding", {"metadata": {"name": about["name"]}, "target": target})
+    starting: Json = {"waiting": {"reason": "ContainerCreating"}}
+    for is_ready, state in ((False, starting), (True, {"running": {"startedAt": THEN}})):
+        conditions = [
+            {"type": kind, "status": str(is_ready), "lastTransitionTime": THEN}
+            for kind in ("PodReadyToStartContainers", "Initialized", "ContainersReady", "Ready")
+        ]
+        running = {"name": spec["name"], "image": spec["image"], "ready": is_ready, "state": state}
+        status = {"conditions": conditions, "containerStatuses": [running], "startTime": THEN}
+        phase = "Running" if is_ready else "Pending"
+        api.patch(f"{path}/status", {"status": status | {"phase": phase}})
+
+
 @contextmanager
-def kubelet(api: Api) -> Iterator[None]:
-    """Makes each new Pod ready. Pods are never scheduled, so a deleted one is gone at once."""
+def kubelet(api: Api) -> Iterator[set[str]]:
+    """Stands in for the scheduler and the kubelets. It gives the Pods whose deletion it ended."""
+    ended: set[str] = set()
+    for_all(lambda i: api.create("/api/v1/nodes", {"metadata": {"name": f"node-{i}"}}), range(NODES))
     with ThreadPoolExecutor(4) as pool:
 
-        def start(event: str, pod: Json) -> None:
+        def act(event: str, pod: Json) -> None:
+            path = "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
             if event == "ADDED":
-                path = "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
-                pool.submit(report_readiness, api, path, True)
+                pool.submit(run_pod, api, path, pod)
+            elif event == "MODIFIED" and "deletionTimestamp" in pod["metadata"] and path not in ended:
+                ended.add(path)
+                pool.submit(api.delete, f"{path}?gracePeriodSeconds=0")
 
-        with api.watch("/api/v1/pods", start):
-            yield
+        with api.watch("/api/v1/pods", act):
+            yield ended
 
 
 @contextmanager
@@ -73,13 +96,14 @@ def ready_replicas(api: Api) -> Iterator[dict[str, tuple[int, int]]]:
 
 
 def count_writes(api: Api) -> int:
-    """Of every kind, but for the kubelet's and the API server's own Lease."""
+    """Of every kind, but for bindings, Pods' statuses and the API server's own Lease."""
     return sum(
         int(float(line.rpartition(" ")[2]))
         for line in api.request("GET", "/metrics").decode().splitlines()
         if line.startswith("apiserver_request_total{")
         and any(f'verb="{verb}"' in line for verb in WRITES)
         and ',resource="leases"' not in line
+        and 'subresource="binding"' not in line
         and not (',resource="pods"' in line and 'subresource="status"' in line)
     )
 
@@ -99,7 +123,7 @@ def roll_out(plane: ControlPlane, process: Process, apps: int) -> Cost:
     process.settle()
     rolled = range(0, apps, 5)
     change = {"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}}
-    with kubelet(api), ready_replicas(api) as seen:
+    with kubelet(api) as ended, ready_replicas(api) as seen:
 
         def await_all(some: range, generation: int) -> None:
             def is_ready(app: int) -> bool:
@@ -122,7 +146,7 @@ def roll_out(plane: ControlPlane, process: Process, apps: int) -> Cost:
             peak_mib=process.peak_mib(),
             seconds=seconds,
             server_cpu_seconds=plane.api_server.cpu_seconds() - server_cpu,
-            writes=count_writes(api) - writes - apps - len(rolled),
+            writes=count_writes(api) - writes - apps - len(rolled) - len(ended),
         )
 
 
