@@ -169,11 +169,12 @@ struct Client::State {
     co_return std::move(body);
   }
 
-  static Task<Result<Object>> fetch_object(Client client, Resource resource,
-                                           Result<http::Request> wanted, bool accepts_protobuf) {
+  static Task<Result<Object>> fetch_object(
+      Client client, Resource resource, Result<http::Request> wanted, bool accepts_protobuf,
+      WriteOptions::Answer needed = WriteOptions::Answer::whole) {
     KEELSON_CO_TRY(const std::string body,
                    co_await fetch(client, std::move(wanted), accepts_protobuf));
-    KEELSON_CO_TRY(Object object, detail::decode_answer(body));
+    KEELSON_CO_TRY(Object object, detail::decode_answer(body, needed));
     if (lacks_unknown_fields(object)) of(client).encodings->use_json_for(resource);
     co_return std::move(object);
   }
@@ -193,7 +194,7 @@ struct Client::State {
     const ClientOptions& own = client.options();
     const std::string& manager = own.field_manager.empty() ? own.name : own.field_manager;
     return fetch_object(client, std::move(resource), std::move(request).by(manager),
-                        accepts_protobuf);
+                        accepts_protobuf, options.answer);
   }
 
   static Task<Result<http::Response>> stream(Client client, http::Request request) {

@@ -64,13 +64,16 @@ Result<Value> parse_answer(std::string_view body) {
   return value;
 }
 
-Result<Object> decode_answer(std::string_view body) {
+Result<Object> decode_answer(std::string_view body, WriteOptions::Answer needed) {
   if (!protobuf::is_encoded(body)) {
     KEELSON_TRY(Value value, parse_answer(body));
     if (!value.is_map()) return Error("the server's answer is not an object");
     return Object(std::move(value));
   }
-  const Result<protobuf::Decoded> decoded = protobuf::decode(body);
+  using enum WriteOptions::Answer;
+  const Result<protobuf::Decoded> decoded = protobuf::decode(
+      body, {.outline = needed == metadata ? Value::map({{"metadata", true}}) : Value(),
+             .managed_fields = needed == whole});
   if (!decoded) return decoded.error().within("cannot read the server's answer");
   return Object(decoded->is_whole ? decoded->value
                                   : decoded->value.with(kUnknownFieldsMember, kUnreadableText));

@@ -32,6 +32,6 @@ class Encodings {
 EncodedBody encode_object(const Object& object, bool allows_protobuf);
 Result<Value> parse_answer(std::string_view body);
 // From either encoding. See lacks_unknown_fields().
-Result<Object> decode_answer(std::string_view body);
+Result<Object> decode_answer(std::string_view body, WriteOptions::Answer needed);
 
 }  // namespace keelson::detail

@@ -70,7 +70,10 @@ class Executor {
   Task<Result<Object>> whole_of(Object read);
   bool needs_whole(const Write& write) const;
   Task<Result<Value>> body_of(Write write, Object current);
-  Task<Result<std::optional<Object>>> send(Write write, Object current, Value body);
+  Task<Result<std::optional<Object>>> send(Write write, Object current, Value body,
+                                           WriteOptions::Answer needed);
+  bool keeps_answer(const Write& write, const Source* source) const;
+  WriteOptions::Answer answer_needed(const Write& write) const;
   void note_written(const Write& write, const Source* source, const Object& before,
                     const std::optional<Object>& after, std::span<const Object> matched);
   void expect(const Source& source, const Object& object, Expectation::Outcome outcome);

@@ -86,7 +86,9 @@ Task<Result<>> Executor::perform(Write write) {
   // These are found first, since objects that are created later will not be deleted.
   const std::vector<Object> matched =
       write.collection ? cached_matches(source, *write.collection) : std::vector<Object>();
-  const Result<std::optional<Object>> reply = co_await send(write, current, std::move(body));
+  const WriteOptions::Answer needed = answer_needed(write);
+  const Result<std::optional<Object>> reply =
+      co_await send(write, current, std::move(body), needed);
   metrics::Counter("keelson_writes_total", "Writes that controllers made.",
                    {{"controller", options_.name},
                     {"verb", name_of(write.verb)},
@@ -101,6 +103,9 @@ Task<Result<>> Executor::perform(Write write) {
   if (after && options_.work == nullptr) executed_.written.push_back(*after);
   if (!after || write.verb == Verb::post || version_of(*after) != version_of(before)) {
     note_written(write, source, before, after, matched);
+    const bool is_whole = after && after->kind() == object.kind() &&
+                          needed != WriteOptions::Answer::metadata && !lacks_unknown_fields(*after);
+    if (is_whole && keeps_answer(write, source)) shared_->whole_objects.keep(*source, *after);
   }
   co_return {};
 }
@@ -171,8 +176,28 @@ Task<Result<Value>> Executor::body_of(Write write, Object current) {
   co_return edited == current ? Value() : edited.value().without({"metadata", "managedFields"});
 }
 
+// Whether a later run is likely to need the object whole, which its cache does not have.
+bool Executor::keeps_answer(const Write& write, const Source* source) const {
+  if (source == nullptr || !source->cache || options_.work == nullptr || !source->is_partial())
+    return false;
+  return source->is_read_whole || write.verb == Verb::replace ||
+         std::ranges::count(offered_, write.object.kind(), &Object::kind) > 0;
+}
+
+// Decoding answers whole would be an eighth of what a rollout costs.
+WriteOptions::Answer Executor::answer_needed(const Write& write) const {
+  using enum WriteOptions::Answer;
+  if (options_.work == nullptr) return whole;
+  if (write.verb != Verb::create) return content;
+  const Source* source = shared_->sources.watching(write.object);
+  const bool selects_by_field = source != nullptr && source->cache &&
+                                !source->cache->options().query.fields.requirements().empty();
+  return selects_by_field || keeps_answer(write, source) ? content : metadata;
+}
+
 // Gives the server's answer, or nothing after a delete.
-Task<Result<std::optional<Object>>> Executor::send(Write write, Object current, Value body) {
+Task<Result<std::optional<Object>>> Executor::send(Write write, Object current, Value body,
+                                                   WriteOptions::Answer needed) {
   const Client& client =
       options_.needs_lease ? options_.identity->leader_client : options_.identity->client;
   DeleteOptions deletion{.propagation = write.propagation, .grace_period = write.grace_period};
@@ -195,9 +220,10 @@ Task<Result<std::optional<Object>>> Executor::send(Write write, Object current, 
     co_return std::optional<Object>();
   }
   Task<Result<Object>> request = [&] {
-    if (write.verb == Verb::create) return client.create(resource, write.object);
-    if (write.verb == Verb::apply) return client.apply(resource, write.object);
-    const WriteOptions options{.subresource = write.subresource};
+    WriteOptions options{.answer = needed};
+    if (write.verb == Verb::create) return client.create(resource, write.object, options);
+    if (write.verb == Verb::apply) return client.apply(resource, write.object, options);
+    options.subresource = write.subresource;
     const auto with_field = [&](std::string_view name) {
       const Value& field = current.metadata()[name];
       if (!field.is_null()) body = body.with({"metadata", name}, field);
@@ -242,11 +268,6 @@ void Executor::note_written(const Write& write, const Source* source, const Obje
     if (cached_in(source, written.key()) == nullptr &&
         !is_in_query(source->cache->options().query, written))
       return;
-    if (source->is_read_whole || write.verb == Verb::replace ||
-        std::ranges::count(offered_, written.kind(), &Object::kind) > 0) {
-      if (source->is_partial() && !lacks_unknown_fields(written))
-        shared_->whole_objects.keep(*source, written);
-    }
     const bool is_generated = write.object.name().empty();
     expect(*source, written,
            is_generated ? Expectation::Outcome::generated : Expectation::Outcome::written);

@@ -32,6 +32,10 @@ enum class PatchType : std::uint8_t { merge, json, strategic };
 struct WriteOptions {
   // Such as "status".
   std::string subresource;
+  // How much the caller needs of the object that the server answers with. It may get more. The
+  // last two may lack managedFields.
+  enum class Answer : std::uint8_t { whole, content, metadata };
+  Answer answer = Answer::whole;
 };
 
 struct DeleteOptions {
