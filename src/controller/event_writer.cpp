@@ -1,5 +1,7 @@
 #include "src/controller/event_writer.h"
 
+#include <algorithm>
+
 #include "keelson/api/names.h"
 #include "keelson/base/log.h"
 #include "keelson/cache/cache.h"
@@ -16,6 +18,12 @@ constexpr int kBurstPerObject = 25;
 constexpr Duration kRefillPeriod = 5min;
 constexpr Duration kSeriesGap = 10min;
 constexpr int kEventTries = 5;
+
+// One writer makes 50 Events a second on a busy loop. More than the rate limit has room for would
+// only take turns from the controller's own writes.
+std::size_t writers_for(const ClientOptions& client) {
+  return std::clamp<std::size_t>(static_cast<std::size_t>(client.qps / 50), 1, 8);
+}
 
 Value reference_to(const Object& object) {
   return identity_of(object)
@@ -70,7 +78,7 @@ void EventWriter::record(const Event& event) {
   waiting_.push_back(event);
   waiting_.back().about = identity_of(event.about);
   if (event.related) waiting_.back().related = identity_of(*event.related);
-  if (writing_.size() == 0) writing_.spawn(write_all());
+  if (writing_.size() < writers_for(client_.options())) writing_.spawn(write_all());
 }
 
 // Warnings have a limit of their own, or the Events for a Job's Pods would hide why it has failed.
@@ -85,18 +93,24 @@ bool EventWriter::within_rate(const Event& event) {
 }
 
 Task<> EventWriter::write_all() {
-  while (!waiting_.empty()) {
-    const Event event = std::move(waiting_.front());
-    waiting_.pop_front();
+  while (true) {
+    // A repeat must find the series that its forerunner has begun.
+    const auto next = std::ranges::find_if(
+        waiting_, [&](const Event& each) { return !in_flight_.contains(hash_of(each)); });
+    if (next == waiting_.end()) break;
+    const Event event = std::move(*next);
+    waiting_.erase(next);
     if (now() < paused_until_) {
       dropped_.add();
       continue;
     }
+    const auto claim = in_flight_.insert(hash_of(event)).first;
     Result<> written = co_await write(event);
     for (int tries = 1; tries < kEventTries && !written && written.error().code() == 0; ++tries) {
       co_await sleep_for(tries * 1s);
       written = co_await write(event);
     }
+    in_flight_.erase(claim);
     if (written) continue;
     dropped_.add();
     if (written.error().reason() != "Forbidden") continue;
@@ -114,16 +128,17 @@ Task<Result<>> EventWriter::write(Event event) {
   const std::size_t hash = hash_of(event);
   if (series_.size() >= kMaxRemembered) series_.clear();
   Series series = series_[hash];
+  const WriteOptions options{.answer = WriteOptions::Answer::metadata};
   bool is_counted = false;
   if (series.count > 0 && now() - series.last < kSeriesGap) {
     const Value again =
         Value::map({{"count", ++series.count}, {"lastTimestamp", format_timestamp(time)}});
     is_counted = (co_await client_.patch(resources::events(), Key(object.ns(), series.name),
-                                         PatchType::merge, again))
+                                         PatchType::merge, again, options))
                      .has_value();
   }
   if (!is_counted) {
-    KEELSON_CO_CHECK(co_await client_.create(resources::events(), object));
+    KEELSON_CO_CHECK(co_await client_.create(resources::events(), object, options));
     series = {.name = std::string(object.name()), .count = 1};
   }
   series.last = now();

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -38,6 +39,8 @@ class EventWriter {
   std::string source_;
   std::function<Timestamp()> clock_;
   std::deque<Event> waiting_;
+  // The hashes of the Events that are being written.
+  std::set<std::size_t> in_flight_;
   std::unordered_map<std::size_t, Series> series_;
   // By object: when it may have a full burst of Events again.
   std::unordered_map<std::size_t, Instant> rested_at_;
