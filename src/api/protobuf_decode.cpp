@@ -155,6 +155,10 @@ class MessageDecoder {
   }
 
   Value value_of(const Field& field, Payload payload, const Value& outline) {
+    // A field that is sent as another type than its own is not the one that keelson knows.
+    const bool is_number = field.type == FieldType::kBool || field.type == FieldType::kInt32 ||
+                           field.type == FieldType::kInt64;
+    is_whole_ &= is_number ? payload.bytes.empty() : payload.number == 0;
     switch (field.type) {
       case FieldType::kString:
         return payload.bytes;
