@@ -102,7 +102,9 @@ def _give_to(replica_set: Json, pod: Json) -> None:
     pod["metadata"]["labels"] = replica_set["spec"]["template"]["metadata"]["labels"]
 
 
-def stock_pods(plane: ControlPlane, count: int, make_owners: Callable[[], list[Json]] = list) -> None:
+def stock_pods(
+    plane: ControlPlane, count: int, make_owners: Callable[[], list[Json]] = list
+) -> None:
     """Returns once the API server's cache has them all.
 
     `make_owners` runs once the namespaces exist, and may give a ReplicaSet for each app.

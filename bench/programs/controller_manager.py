@@ -1,4 +1,4 @@
-"""keelson controller-manager beside kube-controller-manager, with the same controllers and flags."""
+"""keelson controller-manager beside kube-controller-manager, with the same controllers."""
 
 import statistics
 import threading
@@ -51,7 +51,9 @@ def make_pods(bench: Bench, programs: list[Command]) -> None:
     with control_plane() as plane:
         # They take turns, so that neither always finds the fuller cluster or the warmer server.
         for i in range(bench.scaled(ROUNDS)):
-            for name, program, times in zip(("ours", "peer"), programs, (ours, theirs), strict=True):
+            for name, program, times in zip(
+                ("ours", "peer"), programs, (ours, theirs), strict=True
+            ):
                 with plane.start_controllers("replicaset", program=program):
                     # One Pod first, so that the time to start is not counted.
                     seconds_to_make(plane.api, f"{name}-{i}-start", 1)
@@ -82,7 +84,9 @@ def idle_and_roll_out(bench: Bench, programs: list[Command]) -> None:
         Row("Peak memory, MiB", ours.peak_mib, theirs.peak_mib, times_less=4),
         Row("Writes", ours.writes, theirs.writes, times_less=1),
         Row("Seconds", ours.seconds, theirs.seconds, times_less=1),
-        Row("API server's CPU, s", ours.server_cpu_seconds, theirs.server_cpu_seconds, times_less=1),
+        Row(
+            "API server's CPU, s", ours.server_cpu_seconds, theirs.server_cpu_seconds, times_less=1
+        ),
     ]
     bench.report(f"{apps:,} Deployments of {PODS_AN_APP} Pods created, and a fifth rolled", rows)
 

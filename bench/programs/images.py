@@ -73,7 +73,9 @@ def measure_uncached(bench: Bench, trust: Json, count: int, folder: Path) -> Non
         done = run_measured([*program, "apply", policy, "-r", pods, "--registry"])
         passed = re.search(r"^pass: (\d+), fail: 0, warn: 0, error: 0", done.output, re.MULTILINE)
         if not passed or int(passed[1]) < number:
-            raise RunError(f"{program[0]} did not verify all:\n{(done.output + done.errors)[-2000:]}")
+            raise RunError(
+                f"{program[0]} did not verify all:\n{(done.output + done.errors)[-2000:]}"
+            )
         return done.cpu_seconds
 
     def cost(program: Command, form: str) -> float:
@@ -124,7 +126,9 @@ def measure_cached(bench: Bench, plane: ControlPlane, trust: Json) -> None:
     with serve(bench, plane, port, status_port) as keelson:
         keelson.wait_until("the policy to be ready", lambda: policies_are_ready(plane))
         secret = plane.api.get("/api/v1/namespaces/keelson/secrets/keelson-policy-tls")
-        context = ssl.create_default_context(cadata=base64.b64decode(secret["data"]["ca.crt"]).decode())
+        context = ssl.create_default_context(
+            cadata=base64.b64decode(secret["data"]["ca.crt"]).decode()
+        )
         together = Barrier(AT_ONCE, timeout=60)
 
         def admit_with_others(_: int) -> Json:

@@ -65,14 +65,18 @@ def run_pod(api: Api, path: str, pod: Json) -> None:
 def kubelet(api: Api) -> Iterator[set[str]]:
     """Stands in for the scheduler and the kubelets. It gives the Pods whose deletion it ended."""
     ended: set[str] = set()
-    for_all(lambda i: api.create("/api/v1/nodes", {"metadata": {"name": f"node-{i}"}}), range(NODES))
+    for_all(
+        lambda i: api.create("/api/v1/nodes", {"metadata": {"name": f"node-{i}"}}), range(NODES)
+    )
     with ThreadPoolExecutor(4) as pool:
 
         def act(event: str, pod: Json) -> None:
             path = "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
             if event == "ADDED":
                 pool.submit(run_pod, api, path, pod)
-            elif event == "MODIFIED" and "deletionTimestamp" in pod["metadata"] and path not in ended:
+            elif (
+                event == "MODIFIED" and "deletionTimestamp" in pod["metadata"] and path not in ended
+            ):
                 ended.add(path)
                 pool.submit(api.delete, f"{path}?gracePeriodSeconds=0")
 

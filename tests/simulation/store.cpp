@@ -27,7 +27,7 @@ Value with_field_of(const Value& map, const Value& other, std::string_view field
 // With the fields that only the server, or only the other endpoint, may write as they were.
 Object as_updated(const Kind& kind, const Object& current, const Object& sent, bool of_status) {
   if (of_status) {
-    const Object reported(with_field_of(current.value(), sent.value(), "status"));
+    Object reported(with_field_of(current.value(), sent.value(), "status"));
     // The Deployment controller writes its revision along with the status.
     if (current.kind() != "Deployment") return reported;
     return reported.with({"metadata"},

@@ -27,7 +27,7 @@ Plan cron_plan(std::string_view time, const std::vector<Object>& objects, Value 
 // The Job of that time's run, which has ended with this condition unless it is empty.
 Object run_of(std::string_view time, std::string_view outcome = {}) {
   const Object made = cron_plan(time, {hourly()}).writes().front().object;
-  const Object stored = made.with({"metadata", "uid"}, time);
+  Object stored = made.with({"metadata", "uid"}, time);
   if (outcome.empty()) return stored;
   return patched(stored, fmt::format(R"({{status: {{conditions: [{{type: {0}, status: "True"}}],
                                            startTime: "{1}", completionTime: "{1}"}}}})",

@@ -84,12 +84,12 @@ RevisionHistory revision_history(const View& view, const Object& owner,
   const auto found = std::ranges::find_if(
       all | std::views::reverse, [&](const Object& each) { return holds(each, pod_template); });
   if (found.base() != all.begin()) {
-    const Object update = *found;
+    Object update = *found;
     Plan renumbering;
     if (found.base() != all.end())
       renumbering.update(update, update.with({"revision"}, highest + 1));
     all.erase(std::prev(found.base()));
-    return {update, std::move(all), std::move(claim.changes), std::move(renumbering)};
+    return {std::move(update), std::move(all), std::move(claim.changes), std::move(renumbering)};
   }
 
   for (std::int64_t collisions = known_collisions;; ++collisions) {

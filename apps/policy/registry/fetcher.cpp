@@ -50,7 +50,7 @@ Result<std::shared_ptr<Fetcher::Origin>> Fetcher::origin_for(const http::Url& ur
     if (oldest->second.use_count() > 1) break;
     origins_.erase(oldest);
   }
-  const auto origin = std::make_shared<Origin>();
+  auto origin = std::make_shared<Origin>();
   KEELSON_TRY(
       origin->client,
       http::Client::make({.url = name, .tls = {.authorities = authorities_}, .dial_timeout = 5s}));

@@ -77,7 +77,7 @@ void Tally::append(Tally other) {
 
 std::string Tally::failure(const ImageQuery& query) const {
   const bool attests = query.want == ImageQuery::Want::attestations;
-  const std::string reasons = distinct_messages(rejections, "");
+  std::string reasons = distinct_messages(rejections, "");
   const std::string tail = reasons.empty() ? "" : ": " + reasons;
   if (query.want == ImageQuery::Want::blob) return reasons;
   if (query.attestor.format == Attestor::Format::notary) {

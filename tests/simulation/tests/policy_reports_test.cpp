@@ -27,7 +27,7 @@ class PolicyReports : public SimulatedRuntime {
       {apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: audit}, spec: {rules: [
         {name: all, match: {resources: {kinds: [ConfigMap]}}, validate: {deny: {}}}]}})"))));
   }
-  ~PolicyReports() override { runtime_.reset(); }
+  void TearDown() override { runtime_.reset(); }
 
   void publish(const serve::PolicySet& policies) {
     config_.background.publish(serve::BackgroundRules::of(

@@ -131,7 +131,7 @@ class ImageValidatingRule : public CelRule {
     ImageLookup lookup(evaluation);
     Result<std::string> unpinned = std::string();
     for (const Value& image : images) {
-      const std::string text(image.as_string());
+      std::string text(image.as_string());
       if (text.contains('@')) continue;
       if (!was_pinned) return text;
       const auto digest =
