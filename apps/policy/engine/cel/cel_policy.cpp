@@ -107,7 +107,9 @@ Result<> add_autogen_rules(Policy& policy, const Value& spec, RuleType type, boo
     const std::vector<Value> rules = controller_rules(spec, family);
     if (rules.empty()) continue;
     // Extending such a policy on an upgrade of keelson would roll out or refuse Deployments.
-    if (!kyverno_compat && has_requirements(spec.at({"matchConstraints", "namespaceSelector"}))) {
+    // No release has run an ImageValidatingPolicy without it.
+    if (!kyverno_compat && !policy.kind.contains("Image") &&
+        has_requirements(spec.at({"matchConstraints", "namespaceSelector"}))) {
       policy.warnings.emplace_back(
           "spec.matchConstraints.namespaceSelector: turns autogen off, unless --kyverno-compat is "
           "set");

@@ -117,6 +117,11 @@ TEST_F(ImageValidatingPolicy, ReadsControllersPayloadsAndMetadata) {
                                .with("kind", "Deployment")
                                .with("spec", Value::map({{"template", pod}}));
   EXPECT_EQ(review({image_policy(kAllSigned)}, creation_of(deployment)), "fail: no");
+  const Value selective =
+      image_policy(kAllSigned)
+          .with({"spec", "matchConstraints", "namespaceSelector"},
+                scripted_yaml("matchExpressions: [{key: exempt, operator: DoesNotExist}]"));
+  EXPECT_EQ(review({selective}, creation_of(deployment)), "fail: no");
   const Value of_json = image_policy(
       "images.own.all(i, image.GetMetadata(i).config.os == 'linux' && "
       "verifyImageSignatures(i, [attestors.one]) > 0)",
