@@ -33,8 +33,9 @@ Result<std::string> root_ca_of(const Options& options) {
   }
   KEELSON_TRY(const ClusterConfig config,
               ClusterConfig::load(options.manager.kubeconfig, options.manager.context));
-  if (!config.authorities_file.empty()) return read_file(config.authorities_file);
-  return config.connection.tls.authorities;
+  // The original takes only what is written in the kubeconfig, and a takeover should change
+  // nothing.
+  return config.authorities_file.empty() ? config.connection.tls.authorities : "";
 }
 
 }  // namespace
@@ -52,7 +53,7 @@ std::vector<Flag> Options::flags() {
       {"kube-api-burst", &settings.kube_api_burst, "Requests in a burst, for each controller"},
       {"kube-api-content-type", &content_type, "Protobuf, or application/json"},
       {"root-ca-file", &root_ca_file,
-       "What kube-root-ca.crt holds in each namespace; else the kubeconfig's authority"},
+       "What kube-root-ca.crt holds in each namespace; else certificate-authority-data"},
       {"terminated-pod-gc-threshold", &settings.terminated_pod_gc_threshold,
        "How many finished Pods are kept; 0 for all"},
       {"enable-garbage-collector", &settings.enable_garbage_collector,
