@@ -97,10 +97,13 @@ class Webhook:
         self.connection.connect()
 
     def admit(self, kind: str, image: str) -> Json:
+        # The Pod is never created, so keelson would otherwise keep looking for it, to report on it.
+        review = json.loads(review_of(pod_of(image)))
+        review["request"]["dryRun"] = True
         self.connection.request(
             "POST",
             f"/{kind}/fail?timeout=30s",
-            review_of(pod_of(image)),
+            json.dumps(review),
             {"Content-Type": "application/json"},
         )
         response: Json = json.load(self.connection.getresponse())["response"]
