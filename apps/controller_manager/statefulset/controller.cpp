@@ -212,13 +212,17 @@ class StatefulSetRun {
   // Gives whether the run may go on.
   bool remove_surplus() {
     for (const auto& [ordinal, pod] : surplus_) set_owners(ordinal, pod);
-    // The highest goes first, unless both it and a lower one are unavailable.
-    const auto first_unavailable = std::ranges::find_if(
-        surplus_, [&](const auto& entry) { return !is_available(entry.second); });
+    // The highest goes first, unless both it and a lower one are unavailable. One that has finished
+    // will never be available, so nothing waits for it.
+    const auto is_awaited = [&](const Object& pod) {
+      return !is_available(pod) && !has_finished(pod);
+    };
+    const auto first_unavailable =
+        std::ranges::find_if(surplus_, [&](const auto& entry) { return is_awaited(entry.second); });
     for (const auto& [ordinal, pod] : surplus_ | std::views::reverse) {
       if (pod.is_deleting()) {
         wait_for(pod);
-      } else if (is_ordered_ && !is_available(pod) && first_unavailable->first != ordinal) {
+      } else if (is_ordered_ && is_awaited(pod) && first_unavailable->first != ordinal) {
         wait_for(first_unavailable->second);
       } else {
         remove(pod);

@@ -70,6 +70,15 @@ TEST(PolicySimulation, PassesTheSeedsThatOnceFailed) {
   }
 }
 
+// Each ends with a failed Pod below another that is not ready, and both are to go.
+TEST(StatefulSetSimulation, ShrinksPastAFailedPod) {
+  log::configure(log::Level::error, log::Format::plain);
+  for (const std::uint64_t seed : {5051, 12001}) {
+    const Result<> verdict = simulate({.scenario = make_stateful_sets, .seed = seed}).verdict;
+    EXPECT_TRUE(verdict) << "KEELSON_SEEDS=" << seed << ": " << verdict.error().message();
+  }
+}
+
 TEST_P(Simulation, SurvivesACrashAfterEachWriteInTurn) {
   std::size_t crashes = 0;
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
