@@ -6,13 +6,10 @@
 
 #include "keelson/async/coalescing.h"
 #include "keelson/async/scope.h"
-#include "keelson/base/log.h"
-#include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 
 #include "apps/controller_manager/controllers.h"
 #include "apps/controller_manager/explain.h"
-#include "apps/controller_manager/missing.h"
 #include "apps/controller_manager/options.h"
 #include "apps/controller_manager/served/follower.h"
 
@@ -39,41 +36,10 @@ Task<Result<>> add_controllers(Manager* manager, const Settings* settings) {
   co_return {};
 }
 
-// Whoever holds kube-controller-manager's Lease keeps that program from running the controllers
-// that keelson lacks. So this is told wherever an operator looks.
-Task<Result<>> report_missing(Manager* manager, std::vector<std::string> missing) {
-  const ManagerOptions& options = manager->options();
-  const std::string message = fmt::format(
-      "keelson does not have these controllers, so they are NOT RUNNING here: {}. Run them in a "
-      "kube-controller-manager with another --leader-elect-resource-name, and turn them off here "
-      "with --controllers=*,-NAME",
-      join(missing, ","));
-  log::warning(message);
-  for (const std::string& name : missing) {
-    metrics::Gauge("keelson_missing_controller", "1 for each that was asked for and is lacking.",
-                   {{"controller", name}})
-        .set(1);
-  }
-  manager->add_readiness("missing-controllers", [] { return false; });
-  co_await manager->leading();
-  // The API server keeps an Event for an hour.
-  for (; !options.dry_run; co_await sleep_for(50min)) {
-    manager->runtime().record(
-        {.about = Object::make(resources::leases(), options.leader_elect_namespace,
-                               options.leader_elect_name),
-         .reason = "ControllersMissing",
-         .message = message});
-  }
-  co_return {};
-}
-
 Task<Result<>> set_up(Manager* manager, const Options* options) {
   // A large rollout then takes about a third less CPU, and fewer writes of status.
   coalesce_io(20ms);
   KEELSON_CO_CHECK(serve_secure_port(manager, options->secure_port));
-  std::vector<std::string> missing =
-      missing_controllers(options->settings.controllers, options->others);
-  if (!missing.empty()) manager->spawn(report_missing(manager, std::move(missing)));
   co_return co_await add_controllers(manager, &options->settings);
 }
 
@@ -145,17 +111,16 @@ Command command() {
       .run = [options, ns](const std::vector<std::string>& arguments) {
         return explain(*options, *ns, arguments);
       }};
-  return {
-      .name = "controller-manager",
-      .summary = "Run kube-controller-manager's controllers for workloads, garbage and namespaces",
-      .examples =
-          "  keelson controller-manager --kubeconfig=controller-manager.conf --dry-run --once\n"
-          "  keelson controller-manager --kubeconfig=controller-manager.conf "
-          "--use-service-account-credentials\n"
-          "  keelson controller-manager explain -n shop deployment/web\n",
-      .flags = options->flags(),
-      .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); },
-      .subcommands = {std::move(explaining)}};
+  return {.name = "controller-manager",
+          .summary = "Run Kubernetes' built-in controllers, in place of kube-controller-manager",
+          .examples =
+              "  keelson controller-manager --kubeconfig=controller-manager.conf --dry-run --once\n"
+              "  keelson controller-manager --kubeconfig=controller-manager.conf "
+              "--use-service-account-credentials\n"
+              "  keelson controller-manager explain -n shop deployment/web\n",
+          .flags = options->flags(),
+          .run = [options](const std::vector<std::string>& /*arguments*/) { return run(*options); },
+          .subcommands = {std::move(explaining)}};
 }
 
 }  // namespace keelson::controller_manager

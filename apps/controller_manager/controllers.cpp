@@ -6,10 +6,10 @@
 #include "apps/controller_manager/cronjob/controller.h"
 #include "apps/controller_manager/daemonset/controller.h"
 #include "apps/controller_manager/deployment/controller.h"
+#include "apps/controller_manager/descriptor.h"
 #include "apps/controller_manager/disruption/controller.h"
 #include "apps/controller_manager/garbage_collector/controller.h"
 #include "apps/controller_manager/job/controller.h"
-#include "apps/controller_manager/missing.h"
 #include "apps/controller_manager/namespace/controller.h"
 #include "apps/controller_manager/pod_gc/controller.h"
 #include "apps/controller_manager/replicaset/controller.h"
@@ -18,35 +18,11 @@
 #include "apps/controller_manager/service_account/controller.h"
 #include "apps/controller_manager/statefulset/controller.h"
 #include "apps/controller_manager/ttl_after_finished/controller.h"
+#include "apps/controller_manager/unsupported.h"
 #include "apps/endpoints/controller_names.h"
 
 namespace keelson::controller_manager {
 namespace {
-
-using Made = Result<std::vector<Controller>>;
-
-// One of kube-controller-manager's controllers, under the names that it has there.
-struct Descriptor {
-  endpoints::ControllerName name;
-  // In kube-system. Its stock role is bound to it.
-  std::string_view service_account;
-  std::string_view event_source;
-  // Its label in the metrics `workqueue_*`.
-  std::string_view workqueue;
-  // Without a flag, the Controller's own `concurrency` holds.
-  std::string_view workers_flag;
-  std::int64_t workers = 0;
-  Made (*make)(const Settings&) = nullptr;
-  // What it gets of --kube-api-qps and --kube-api-burst, where that is more.
-  int times_qps = 1;
-  int times_burst = 1;
-};
-
-// Calls `Make` with those fields of the settings. It gives one Controller, or a vector of them.
-template <auto Make, auto... Fields>
-Made from([[maybe_unused]] const Settings& settings) {
-  return std::vector<Controller>{Make(settings.*Fields...)};
-}
 
 template <const endpoints::ControllerName& Name>
 Made of_endpoints(const Settings& settings) {
@@ -57,7 +33,6 @@ Made of_endpoints(const Settings& settings) {
 }
 
 constexpr endpoints::ControllerName kCollector{"garbage-collector-controller", "garbagecollector"};
-constexpr endpoints::ControllerName kNamespaces{"namespace-controller", "namespace"};
 
 // clang-format off
 constexpr auto kDescriptors = std::to_array<Descriptor>({
@@ -108,12 +83,21 @@ constexpr auto kDescriptors = std::to_array<Descriptor>({
      of_endpoints<endpoints::kMirrorController>},
     {kCollector, "generic-garbage-collector",
      "garbage-collector-controller", "garbage_collector_attempt_to_delete", "concurrent-gc-syncs", 20,
-     from<garbage_collector, &Settings::kinds>, 2},
-    {kNamespaces, "namespace-controller",
+     from<garbage_collector, &Settings::kinds>, 2, 1, true},
+    {{"namespace-controller", "namespace"}, "namespace-controller",
      "namespace-controller", "namespace", "concurrent-namespace-syncs", 10,
-     from<namespace_controller, &Settings::kinds>, 20, 100},
+     from<namespace_controller, &Settings::kinds>, 20, 100, true},
 });
 // clang-format on
+
+std::vector<Descriptor> all_descriptors() {
+  std::vector<Descriptor> all(kDescriptors.begin(), kDescriptors.end());
+  for (const auto& more :
+       {node_descriptors(), volume_descriptors(), identity_descriptors(), limit_descriptors()}) {
+    all.insert(all.end(), more.begin(), more.end());
+  }
+  return all;
+}
 
 Result<Controller> configured(Controller controller, const Descriptor& descriptor,
                               const Settings& settings) {
@@ -132,44 +116,50 @@ Result<Controller> configured(Controller controller, const Descriptor& descripto
       .qps = settings.kube_api_qps * descriptor.times_qps,
       .burst = static_cast<std::size_t>(settings.kube_api_burst) * descriptor.times_burst,
       .field_manager = "kube-controller-manager"};
-  if (settings.use_service_account_credentials)
+  if (settings.use_service_account_credentials && !descriptor.service_account.empty())
     controller.client->service_account = Key("kube-system", descriptor.service_account);
   return controller;
 }
 
-bool is_on(const endpoints::ControllerName& name, const Settings& settings) {
-  return endpoints::is_enabled(settings.controllers, name) &&
-         (settings.enable_garbage_collector || name.name != kCollector.name);
+bool is_on(const Descriptor& descriptor, const Settings& settings) {
+  return endpoints::is_enabled(settings.controllers, descriptor.name,
+                               descriptor.is_on_by_default) &&
+         (settings.enable_garbage_collector || descriptor.name.name != kCollector.name);
 }
 
 }  // namespace
 
 Result<std::vector<Controller>> make_controllers(const Settings& settings) {
-  std::vector<endpoints::ControllerName> names = lacking_controllers();
-  std::ranges::transform(kDescriptors, std::inserter(names, names.begin()), &Descriptor::name);
+  const std::vector<Descriptor> descriptors = all_descriptors();
+  std::vector<endpoints::ControllerName> names = unsupported_controllers();
+  std::ranges::transform(descriptors, std::inserter(names, names.begin()), &Descriptor::name);
   KEELSON_CHECK(endpoints::enabled_controllers(settings.controllers, names));
+  KEELSON_CHECK(refuse_unsupported(settings.controllers));
 
   std::vector<Controller> controllers;
-  for (const Descriptor& descriptor : kDescriptors) {
-    if (descriptor.make == nullptr || !is_on(descriptor.name, settings)) continue;
+  for (const Descriptor& descriptor : descriptors) {
+    if (!is_on(descriptor, settings)) continue;
     KEELSON_TRY(std::vector<Controller> made, descriptor.make(settings));
+    if (made.empty()) continue;
     made.front().workqueue_name = descriptor.workqueue;
     for (Controller& each : made) {
       KEELSON_TRY(Controller controller, configured(std::move(each), descriptor, settings));
       controllers.push_back(std::move(controller));
     }
   }
-  if (controllers.empty()) return fail("--controllers turns on none that keelson has");
+  if (controllers.empty()) return fail("--controllers turns on none that has anything to do");
   return controllers;
 }
 
 bool follows_discovery(const Settings& settings) {
-  return is_on(kCollector, settings) || is_on(kNamespaces, settings);
+  return std::ranges::any_of(all_descriptors(), [&](const Descriptor& descriptor) {
+    return descriptor.follows_discovery && is_on(descriptor, settings);
+  });
 }
 
 std::vector<Flag> worker_flags(Settings& settings) {
   std::vector<Flag> flags;
-  for (const Descriptor& descriptor : kDescriptors) {
+  for (const Descriptor& descriptor : all_descriptors()) {
     if (descriptor.workers_flag.empty()) continue;
     const std::string name(descriptor.workers_flag);
     flags.push_back({name, &settings.workers.emplace(name, descriptor.workers).first->second,

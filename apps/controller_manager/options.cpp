@@ -44,7 +44,7 @@ std::vector<Flag> Options::flags() {
   std::vector<Flag> all = {
       {.name = "controllers",
        .target = &settings.controllers,
-       .help = "Which controllers to run: * is all that keelson has (the default), NAME turns one "
+       .help = "Which controllers to run: * is all that are on by default, NAME turns one "
                "on and -NAME off",
        .split_at_commas = true},
       {"use-service-account-credentials", &settings.use_service_account_credentials,
@@ -64,8 +64,10 @@ std::vector<Flag> Options::flags() {
        .target = &verbosity,
        .help = "From 4 on, as --log-level=debug",
        .short_name = 'v'}};
-  for (const auto& more : {manager.flags(), secure_port.flags(), worker_flags(settings),
-                           settings.endpoints.tuning_flags(), others.flags()}) {
+  for (const auto& more :
+       {manager.flags(), secure_port.flags(), worker_flags(settings),
+        settings.endpoints.tuning_flags(), settings.nodes.flags(), settings.volumes.flags(),
+        settings.identity.flags(), settings.limits.flags(), others.flags()}) {
     all.insert(all.end(), more.begin(), more.end());
   }
   return all;
@@ -85,7 +87,11 @@ Result<Options> Options::completed() const {
   // A trial runs beside the program that has the port.
   if (manager.dry_run) options.secure_port.port = 0;
   if (verbosity >= 4) options.manager.log_level = "debug";
-  KEELSON_CHECK(make_controllers(settings));
+  KEELSON_CHECK(options.settings.nodes.complete());
+  KEELSON_CHECK(options.settings.volumes.complete());
+  KEELSON_CHECK(options.settings.identity.complete());
+  KEELSON_CHECK(options.settings.limits.complete());
+  KEELSON_CHECK(make_controllers(options.settings));
   KEELSON_TRY(options.settings.root_ca, root_ca_of(options));
   return options;
 }

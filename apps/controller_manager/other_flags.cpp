@@ -19,35 +19,10 @@ struct FlagGroup {
 };
 
 constexpr auto kFlagGroups = std::to_array<FlagGroup>({
-    {.help = "No effect: keelson lacks its controller",
-     .booleans = "allocate-node-cidrs allow-untagged-cloud configure-cloud-routes "
-                 "disable-attach-detach-reconcile-sync "
-                 "disable-force-detach-on-timeout enable-dynamic-provisioning "
-                 "enable-hostpath-provisioner",
-     .others =
-         "attach-detach-reconcile-sync-period cidr-allocator-type cloud-config cluster-cidr "
-         "cluster-name cluster-signing-cert-file cluster-signing-duration cluster-signing-key-file "
-         "cluster-signing-kube-apiserver-client-cert-file "
-         "cluster-signing-kube-apiserver-client-key-file cluster-signing-kubelet-client-cert-file "
-         "cluster-signing-kubelet-client-key-file cluster-signing-kubelet-serving-cert-file "
-         "cluster-signing-kubelet-serving-key-file cluster-signing-legacy-unknown-cert-file "
-         "cluster-signing-legacy-unknown-key-file concurrent-ephemeralvolume-syncs "
-         "concurrent-horizontal-pod-autoscaler-syncs concurrent-resource-quota-syncs "
-         "concurrent-service-syncs concurrent-serviceaccount-token-syncs "
-         "concurrent-validating-admission-policy-status-syncs external-cloud-volume-plugin "
-         "flex-volume-plugin-dir horizontal-pod-autoscaler-cpu-initialization-period "
-         "horizontal-pod-autoscaler-downscale-stabilization "
-         "horizontal-pod-autoscaler-initial-readiness-delay horizontal-pod-autoscaler-sync-period "
-         "horizontal-pod-autoscaler-tolerance large-cluster-size-threshold "
-         "legacy-service-account-token-clean-up-period node-cidr-mask-size "
-         "node-cidr-mask-size-ipv4 node-cidr-mask-size-ipv6 node-eviction-rate "
-         "node-monitor-grace-period node-monitor-period node-startup-grace-period "
-         "pv-recycler-increment-timeout-nfs pv-recycler-minimum-timeout-hostpath "
-         "pv-recycler-minimum-timeout-nfs pv-recycler-pod-template-filepath-hostpath "
-         "pv-recycler-pod-template-filepath-nfs pv-recycler-timeout-increment-hostpath "
-         "pvclaimbinder-sync-period resource-quota-sync-period route-reconciliation-period "
-         "secondary-node-eviction-rate service-account-private-key-file service-cluster-ip-range "
-         "unhealthy-zone-threshold"},
+    {.help = "No effect: it is for a cloud provider's controllers",
+     .booleans = "allow-untagged-cloud configure-cloud-routes",
+     .others = "cloud-config cluster-name concurrent-service-syncs external-cloud-volume-plugin "
+               "route-reconciliation-period"},
     {.help = "No effect: keelson has nothing of the kind to tune",
      .booleans = "authentication-tolerate-lookup-failure contention-profiling "
                  "permit-address-sharing profiling",
@@ -81,16 +56,19 @@ constexpr auto kAcceptedValues = std::to_array<std::pair<std::string_view, std::
 constexpr auto kFixedGates = std::to_array<std::pair<std::string_view, bool>>({
     {"AllAlpha", false},
     {"AllBeta", true},
+    {"ClusterTrustBundle", false},
     {"ComponentFlagz", false},
     {"ComponentStatusz", false},
     {"CoordinatedLeaderElection", false},
     {"CronJobsScheduledAnnotation", true},
+    {"DRADeviceTaints", false},
     {"JobBackoffLimitPerIndex", true},
     {"JobManagedBy", true},
     {"JobPodReplacementPolicy", true},
     {"JobSuccessPolicy", true},
     {"LogarithmicScaleDown", true},
     {"OrderedNamespaceDeletion", true},
+    {"PodCertificateRequest", false},
     {"PodDeletionCost", true},
     {"PodIndexLabel", true},
     {"PodObservedGenerationTracking", true},
@@ -98,6 +76,8 @@ constexpr auto kFixedGates = std::to_array<std::pair<std::string_view, bool>>({
     {"ServiceTrafficDistribution", true},
     {"StatefulSetAutoDeletePVC", true},
     {"StatefulSetSemanticRevisionComparison", true},
+    {"StorageVersionAPI", false},
+    {"StorageVersionMigrator", false},
     {"TopologyAwareHints", true},
 });
 

@@ -15,10 +15,11 @@ class OtherFlags {
   // Bound to this.
   std::vector<Flag> flags();
   Result<> check() const;
+
+ private:
   // Whether a flag is true, or has a value that is not empty.
   bool is_set(std::string_view name) const;
 
- private:
   std::map<std::string, bool, std::less<>> booleans_;
   std::map<std::string, std::vector<std::string>, std::less<>> lists_;
 };

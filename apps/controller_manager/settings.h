@@ -5,7 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "apps/controller_manager/identity/settings.h"
+#include "apps/controller_manager/limits/settings.h"
+#include "apps/controller_manager/nodes/settings.h"
 #include "apps/controller_manager/served/kinds.h"
+#include "apps/controller_manager/volumes/settings.h"
 #include "apps/endpoints/settings.h"
 
 namespace keelson::controller_manager {
@@ -28,6 +32,10 @@ struct Settings {
   bool enable_garbage_collector = true;
   // Its own `controllers` and `edit_verb` are not read.
   endpoints::Settings endpoints;
+  NodeSettings nodes;
+  VolumeSettings volumes;
+  IdentitySettings identity;
+  LimitSettings limits;
   // No flag sets this: a KindsFollower does.
   Published<ServedKinds> kinds{ServedKinds()};
 };

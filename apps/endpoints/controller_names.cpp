@@ -9,7 +9,7 @@ namespace {
 
 bool mentions(std::string_view word, const ControllerName& controller) {
   if (word.starts_with('-')) word.remove_prefix(1);
-  return word == controller.name || word == controller.short_name;
+  return word == controller.name || (!word.empty() && word == controller.short_name);
 }
 
 }  // namespace

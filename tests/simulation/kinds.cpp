@@ -4,8 +4,15 @@
 #include <vector>
 
 #include "keelson/types/apps_v1.h"
+#include "keelson/types/autoscaling_v2.h"
 #include "keelson/types/batch_v1.h"
+#include "keelson/types/certificates_v1.h"
+#include "keelson/types/coordination_v1.h"
+#include "keelson/types/networking_v1.h"
 #include "keelson/types/policy_v1.h"
+#include "keelson/types/rbac_v1.h"
+#include "keelson/types/resource_v1.h"
+#include "keelson/types/storage_v1.h"
 
 #include "apps/endpoints/names.h"
 #include "apps/policy/serve/state/kinds.h"
@@ -85,6 +92,21 @@ std::span<const Kind> served_kinds() {
       {.resource = types::policy_v1::PodDisruptionBudget::resource(),
        .has_status = true,
        .has_generation = true},
+      {.resource = types::core_v1::PersistentVolume::resource(), .has_status = true},
+      {.resource = types::storage_v1::StorageClass::resource()},
+      {.resource = types::storage_v1::VolumeAttachment::resource(), .has_status = true},
+      {.resource = types::storage_v1::VolumeAttributesClass::resource()},
+      {.resource = types::storage_v1::CSIDriver::resource()},
+      {.resource = types::storage_v1::CSINode::resource()},
+      {.resource = types::resource_v1::ResourceClaim::resource(), .has_status = true},
+      {.resource = types::resource_v1::ResourceClaimTemplate::resource()},
+      {.resource = types::coordination_v1::Lease::resource()},
+      {.resource = types::networking_v1::ServiceCIDR::resource(), .has_status = true},
+      {.resource = types::networking_v1::IPAddress::resource()},
+      {.resource = types::certificates_v1::CertificateSigningRequest::resource(),
+       .has_status = true},
+      {.resource = types::rbac_v1::ClusterRole::resource()},
+      {.resource = types::autoscaling_v2::HorizontalPodAutoscaler::resource(), .has_status = true},
       {.resource = resources::service_accounts()},
       {.resource = endpoints::endpoints_resource()},
       {.resource = endpoints::slices_resource()},

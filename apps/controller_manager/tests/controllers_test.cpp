@@ -25,6 +25,9 @@ TEST(Controllers, AreChosenByTheOriginalsNames) {
             "endpoint-controller endpointslice-controller");
   EXPECT_FALSE(accounts_for({"*", "-replicaset-controller"}).contains("replicaset"));
   EXPECT_TRUE(accounts_for({"*", "deploy"}).starts_with(R"(--controllers: "deploy" is not)"));
+  EXPECT_EQ(accounts_for({"job", "route", "-storage-version-gc"}), "job-controller");
+  EXPECT_EQ(accounts_for({"*", "selinux-warning-controller"}),
+            "--controllers: selinux-warning-controller is not supported");
 }
 
 }  // namespace

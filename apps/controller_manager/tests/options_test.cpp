@@ -5,19 +5,17 @@
 #include "keelson/base/text.h"
 
 #include "apps/controller_manager/explain.h"
-#include "apps/controller_manager/missing.h"
 
 namespace keelson::controller_manager {
 namespace {
 
-// The error for a command line, or else the controllers that it would miss.
+// The error for a command line, if any.
 std::string outcome_of(const std::vector<std::string>& arguments) {
   Options options;
   std::string outcome = "not parsed";
   const auto run = [&](const std::vector<std::string>& /*none*/) -> Result<int> {
     const Result<> checked = options.others.check();
-    outcome = checked ? join(missing_controllers(options.settings.controllers, options.others), " ")
-                      : checked.error().message();
+    outcome = checked ? "" : checked.error().message();
     return 0;
   };
   run_command({.name = "test", .flags = options.flags(), .run = run}, arguments);
@@ -29,7 +27,7 @@ TEST(Flags, ThatWouldChangeBehaviourAreRefusedByName) {
        {"--enable-leader-migration", "--cloud-provider=aws", "--emulated-version=1.33",
         "--feature-gates=ImageVolume=true,kube:JobManagedBy=false", "--feature-gates=ImageVolume",
         "--leader-elect-resource-lock=endpoints", "--disabled-metrics=workqueue_depth",
-        "--feature-gates=OrderedNamespaceDeletion=false"}) {
+        "--feature-gates=OrderedNamespaceDeletion=false", "--feature-gates=DRADeviceTaints=true"}) {
     EXPECT_TRUE(outcome_of({flag}).starts_with(split(flag, '=').front())) << flag;
   }
   EXPECT_EQ(outcome_of({"--controllers=job", "--enable-leader-migration=false", "--profiling=false",
@@ -37,20 +35,6 @@ TEST(Flags, ThatWouldChangeBehaviourAreRefusedByName) {
                         "--node-monitor-grace-period", "40s", "--allow-untagged-cloud",
                         "--node-sync-period=0s", "--tls-min-version=VersionTLS12"}),
             "");
-}
-
-TEST(Flags, MissWhatTheOriginalWouldHaveRun) {
-  EXPECT_TRUE(outcome_of({}).contains("node-lifecycle-controller"));
-  EXPECT_FALSE(
-      outcome_of({"--controllers=*,-nodelifecycle"}).contains("node-lifecycle-controller"));
-  for (const auto& [name, flag] :
-       {std::pair("node-ipam", "--allocate-node-cidrs"),
-        std::pair("bootstrap-signer", "--controllers=*,bootstrapsigner"),
-        std::pair("request-signing", "--cluster-signing-key-file=ca.key")}) {
-    EXPECT_FALSE(outcome_of({}).contains(name));
-    EXPECT_TRUE(outcome_of({flag}).contains(name));
-  }
-  EXPECT_EQ(outcome_of({"--controllers=job,route,ttl"}), "ttl-controller");
 }
 
 TEST(Explanation, HasTheObjectsOwnDecisionsAndOthersWritesToIt) {

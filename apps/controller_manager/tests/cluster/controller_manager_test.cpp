@@ -439,13 +439,6 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
         .at({"spec", "holderIdentity"});
   };
   ASSERT_TRUE(eventually([&] { return !holder().as_string().empty(); })) << keelson.last_errors();
-  EXPECT_TRUE(keelson.errors().contains("NOT RUNNING here: bootstrap-signer-controller,"));
-  EXPECT_TRUE(eventually([&] {
-    return plane()
-               .get("/api/v1/namespaces/kube-system/events?fieldSelector=reason=ControllersMissing")
-                   ["items"]
-               .size() == 1;
-  }));
 
   testing::HttpConnection connection(
       {.port = port, .authority_file = folder + "/kube-controller-manager.crt"});
@@ -461,7 +454,7 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
                                     "-tls1_2", "-connect", fmt::format("127.0.0.1:{}", port)}}))
           .output;
   EXPECT_TRUE(handshake.contains("Cipher is ECDHE-ECDSA-CHACHA20-POLY1305")) << handshake;
-  EXPECT_TRUE(fetch("/readyz").body.contains("missing-controllers"));
+  EXPECT_TRUE(eventually([&] { return fetch("/readyz").status == 200; }));
   EXPECT_EQ(fetch("/metrics").status, 403);
   EXPECT_EQ(fetch("/metrics", kManagerUser).status, 403);
   open_namespace("kubeadm");
@@ -471,8 +464,7 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
   for (const auto& [name, label] :
        {std::pair("workqueue_adds_total", R"(name="replicaset")"),
         std::pair("rest_client_requests_total", R"(code="201",host="127.0.0.1:)"),
-        std::pair("leader_election_master_status", R"(name="kube-controller-manager")"),
-        std::pair("keelson_missing_controller", "resourcequota-controller")}) {
+        std::pair("leader_election_master_status", R"(name="kube-controller-manager")")}) {
     EXPECT_GE(testing::metric_sum(metrics, name, {label}), 1) << name;
   }
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "keelson/command/command.h"
+
+namespace keelson::controller_manager {
+
+// What the flags say to the controllers for quotas, autoscaling and admission policies. A plain
+// value.
+struct LimitSettings {
+  // Bound to these fields.
+  std::vector<Flag> flags();
+  // Works out what follows from the flags. It fails, naming the flag, on a wrong value.
+  Result<> complete();
+};
+
+}  // namespace keelson::controller_manager
