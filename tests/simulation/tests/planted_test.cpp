@@ -1,80 +1,16 @@
+#include "tests/simulation/tests/planted.h"
+
 #include <gtest/gtest.h>
 
 #include <map>
 
-#include "keelson/base/log.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
 #include "tests/simulation/replication_model.h"
-#include "tests/simulation/simulation.h"
 
-// Each case wraps a sound program in one bug, which the checker must find and name.
 namespace keelson::simulation {
 namespace {
-
-using Link = std::shared_ptr<http::Transport>;
-using Rewrite = std::function<std::string(std::string)>;
-
-class Rewritten final : public http::Body::Source {
- public:
-  Rewritten(http::Body body, Rewrite rewrite)
-      : body_(std::move(body)), rewrite_(std::move(rewrite)) {}
-
-  Task<Result<std::string_view>> read() override {
-    KEELSON_CO_TRY(const std::string_view piece, co_await body_.read());
-    text_ = rewrite_(std::string(piece));
-    co_return std::string_view(text_);
-  }
-
- private:
-  http::Body body_;
-  Rewrite rewrite_;
-  std::string text_;
-};
-
-class Tap final : public http::Transport {
- public:
-  struct Bugs {
-    void (*in_request)(http::Request&) = nullptr;
-    Rewrite in_reply = nullptr;
-  };
-
-  Tap(Link inner, Bugs bugs) : inner_(std::move(inner)), bugs_(std::move(bugs)) {}
-
-  Task<Result<http::Response>> send(http::Request request) override {
-    if (bugs_.in_request != nullptr) bugs_.in_request(request);
-    KEELSON_CO_TRY(http::Response response, co_await inner_->send(std::move(request)));
-    if (bugs_.in_reply == nullptr) co_return std::move(response);
-    response.body =
-        http::Body(std::make_unique<Rewritten>(std::move(response.body), bugs_.in_reply));
-    co_return std::move(response);
-  }
-
- private:
-  Link inner_;
-  Bugs bugs_;
-};
-
-RunOptions tapped(Scenario::Maker scenario, const Tap::Bugs& bugs) {
-  return {.scenario = scenario,
-          .wrap = [bugs](Link inner) { return std::make_shared<Tap>(std::move(inner), bugs); }};
-}
-
-using Alter = Plan (*)(const Plan&, const Key&, View&);
-
-RunOptions altered(Scenario::Maker scenario, Alter alter) {
-  using Both = std::pair<KeyReconciler, Alter>;
-  const auto run = [](const Key& key, View& view, const Both& both) -> Result<Plan> {
-    KEELSON_TRY(const Plan plan, both.first(key, view));
-    return both.second(plan, key, view);
-  };
-  return {.scenario = scenario, .tamper = [run, alter](Controller& controller) {
-            if (const auto* sound = std::get_if<KeyReconciler>(&controller.reconcile)) {
-              controller.reconcile = KeyReconciler(run, Both(*sound, alter));
-            }
-          }};
-}
 
 // A Pod then loses its finalizer before the Job's status lists it.
 Plan untrack_first(const Plan& plan, const Key& /*key*/, View& /*view*/) {
@@ -210,13 +146,6 @@ Plan believe_caches(const Plan& plan, const Key& /*key*/, View& /*view*/) {
              : Plan().patch(write.object, write.patch, {});
 }
 
-struct Planted {
-  std::string name;
-  RunOptions options;
-  std::string_view reason;
-  bool needs_restore = false;
-};
-
 std::vector<Planted> planted_bugs() {
   const auto forget_triggers = [](Controller& controller) { controller.triggers.pop_back(); };
   return {
@@ -248,27 +177,6 @@ std::vector<Planted> planted_bugs() {
        {.scenario = make_replication, .tamper = forget_triggers},
        kWrongState},
   };
-}
-
-void PrintTo(const Planted& planted, std::ostream* out) { *out << planted.name; }
-
-class PlantedBug : public ::testing::TestWithParam<Planted> {};
-
-TEST_P(PlantedBug, IsFound) {
-  log::configure(log::Level::error, log::Format::plain);
-  RunOptions options = GetParam().options;
-  for (options.seed = 0; options.seed < 3000; ++options.seed) {
-    const Result<> verdict = simulate(options).verdict;
-    if (verdict || verdict.error().reason() != GetParam().reason) continue;
-    fmt::print("seed {}: {}\n", options.seed, verdict.error().message());
-    EXPECT_TRUE(simulate({.scenario = options.scenario, .seed = options.seed}).verdict)
-        << "it fails without the bug too";
-    options.may_restore = false;
-    EXPECT_TRUE(!GetParam().needs_restore || simulate(options).verdict)
-        << "it fails without the restore too";
-    return;
-  }
-  ADD_FAILURE() << "no seed gave " << GetParam().reason;
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, PlantedBug, ::testing::ValuesIn(planted_bugs()),

@@ -1,3 +1,5 @@
+#include "tests/simulation/tests/seeds.h"
+
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -5,17 +7,8 @@
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 
-#include "tests/simulation/simulation.h"
-
 namespace keelson::simulation {
 namespace {
-
-struct Program {
-  std::string name;
-  Scenario::Maker scenario;
-};
-
-void PrintTo(const Program& program, std::ostream* out) { *out << program.name; }
 
 // KEELSON_SEEDS is one seed, or the first and a count as "FIRST+COUNT".
 struct Seeds {
@@ -29,11 +22,6 @@ struct Seeds {
 
   std::int64_t first;
   std::int64_t count;
-};
-
-class Simulation : public ::testing::TestWithParam<Program> {
- protected:
-  Simulation() { log::configure(log::Level::error, log::Format::plain); }
 };
 
 TEST_P(Simulation, ConvergesThroughFaultsAndHarmsNothing) {
