@@ -136,7 +136,8 @@ bool Cluster::send(std::string_view method, const Object& object, std::string_vi
 }
 
 std::vector<std::string> Cluster::command_for(Program program,
-                                              const std::vector<std::string>& controllers) {
+                                              const std::vector<std::string>& controllers,
+                                              const std::vector<std::string>& flags) {
   std::vector<std::string> command = {KEELSON_BINARY, "controller-manager"};
   if (program == Program::original) {
     command = {required(testing::find_program("kube-controller-manager"))};
@@ -146,17 +147,21 @@ std::vector<std::string> Cluster::command_for(Program program,
       {"--kubeconfig=" + plane_.kubeconfig(kManagerUser), "--use-service-account-credentials",
        "--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=2000",
        "--root-ca-file=" + plane_.authority_file(), "--controllers=" + join(controllers, ",")});
+  command.insert(command.end(), flags.begin(), flags.end());
   return command;
 }
 
-void Cluster::start(Program program, const std::vector<std::string>& controllers) {
+void Cluster::start(Program program, const std::vector<std::string>& controllers,
+                    const std::vector<std::string>& flags) {
   stop();
   program_ = program;
-  manager_ = required(testing::Process::start({.command = command_for(program, controllers)}));
+  manager_ =
+      required(testing::Process::start({.command = command_for(program, controllers, flags)}));
 }
 
-std::string Cluster::dry_run(const std::vector<std::string>& controllers) {
-  std::vector<std::string> command = command_for(Program::keelson, controllers);
+std::string Cluster::dry_run(const std::vector<std::string>& controllers,
+                             const std::vector<std::string>& flags) {
+  std::vector<std::string> command = command_for(Program::keelson, controllers, flags);
   command.insert(command.end(), {"--dry-run", "--once"});
   const testing::Outcome outcome = required(testing::run({.command = command}, 3min));
   EXPECT_EQ(outcome.exit_code, 0) << outcome.errors;

@@ -77,18 +77,20 @@ class Cluster {
   bool post(const Object& object, std::string_view subresource, const Value& body);
 
   // Ends the controller manager that runs, if any, and starts this one.
-  void start(Program program, const std::vector<std::string>& controllers);
+  void start(Program program, const std::vector<std::string>& controllers,
+             const std::vector<std::string>& flags);
   void stop() { manager_.reset(); }
   Program program() const { return program_; }
   std::string last_errors() const { return manager_ ? manager_->last_errors() : ""; }
   // What `keelson controller-manager --dry-run --once` prints.
-  std::string dry_run(const std::vector<std::string>& controllers);
+  std::string dry_run(const std::vector<std::string>& controllers,
+                      const std::vector<std::string>& flags);
 
  private:
   class Recorder;
 
-  std::vector<std::string> command_for(Program program,
-                                       const std::vector<std::string>& controllers);
+  std::vector<std::string> command_for(Program program, const std::vector<std::string>& controllers,
+                                       const std::vector<std::string>& flags);
   bool send(std::string_view method, const Object& object, std::string_view rest,
             const Value& body);
 

@@ -40,6 +40,7 @@ struct Side {
   Cluster* cluster;
   Kubelet kubelet;
   std::vector<std::unique_ptr<History>> histories;
+  std::vector<std::string> flags;
 };
 
 template <class T>
@@ -77,6 +78,7 @@ class Attempt {
       side.cluster->create(Object::make(resources::nodes(), "", kWorkerNode));
       for (const auto& history : side.histories) {
         side.cluster->create(Object::make(resources::namespaces(), "", history->ns()));
+        add_missing(side.flags, history->flags());
       }
     }
   }
@@ -113,7 +115,7 @@ class Attempt {
             .with({"metadata", "namespace"}, "default")
             .with({"metadata", "name"}, fmt::format("probe-{}", ++shared_.namespaces));
     for (std::size_t at = 0; at < sides_.size(); ++at) {
-      sides_[at].cluster->start(programs[at], controllers_);
+      sides_[at].cluster->start(programs[at], controllers_, sides_[at].flags);
       sides_[at].cluster->create(probe);
     }
     const Instant deadline = now() + kLongestRound;
@@ -132,7 +134,7 @@ class Attempt {
 
   std::string change_places() {
     for (Side& side : sides_) side.cluster->stop();
-    const std::string printed = sides_[1].cluster->dry_run(controllers_);
+    const std::string printed = sides_[1].cluster->dry_run(controllers_, sides_[1].flags);
     for (const std::string_view line : split(printed, '\n')) {
       for (const auto& history : sides_[1].histories) {
         if (line.contains(history->ns() + "/")) return fmt::format("the dry run printed: {}", line);

@@ -32,6 +32,9 @@ class History {
 
   // As --controllers names them.
   virtual std::vector<std::string> controllers() const = 0;
+  // More flags for both programs and for the dry run, each as "--name=value". They may name files
+  // of its own cluster.
+  virtual std::vector<std::string> flags() const { return {}; }
   // The kinds that it reads or writes, beside Namespaces, Nodes, Pods, ReplicaSets and Events.
   virtual std::vector<Resource> resources() const = 0;
   // What users do in a round, from 0. Both clusters have settled before each, and the clock is in a
