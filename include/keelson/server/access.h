@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "keelson/client/client.h"
@@ -20,6 +22,9 @@ struct Decision {
   std::string reason;
 };
 
+// Decides without the cluster where it can. It returns nothing to have the cluster asked.
+using LocalAuthorizer = std::function<std::optional<Decision>(const UserInfo&, const Attributes&)>;
+
 // Asks one cluster who a token belongs to, and what a user may do. Answers are cached, and callers
 // who ask the same thing at once share one request. An error means that the cluster gave no answer:
 // refuse the request. One loop; copies share the cache.
@@ -27,12 +32,12 @@ class Access {
  public:
   using OneLoop = void;
 
-  explicit Access(Client client, AccessOptions options = {});
+  explicit Access(Client client, AccessOptions options = {}, LocalAuthorizer local = {});
 
   // Sends a TokenReview. Returns nullptr when the cluster does not accept the token.
   Task<Result<std::shared_ptr<const UserInfo>>> authenticate(std::string_view token) const;
-  // Sends a SubjectAccessReview. Both arguments are read before the call returns, so they need not
-  // outlive the task.
+  // Sends a SubjectAccessReview, unless the local authorizer decides. Both arguments are read
+  // before the call returns, so they need not outlive the task.
   Task<Result<Decision>> authorize(const UserInfo& user, const Attributes& asked) const;
 
  private:

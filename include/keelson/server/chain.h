@@ -57,6 +57,29 @@ struct ChainOptions {
   ConcurrencyLimit writes_in_flight;
 };
 
+// Takes the place of the limits in flight, as API Priority and Fairness does. One loop.
+class FlowControl {
+ public:
+  using OneLoop = void;
+
+  virtual ~FlowControl() = default;
+  // While this is false, the limits in flight apply.
+  virtual bool is_on() = 0;
+  // Awaits `rest`, which authorizes and answers the call, once the call may run, or else refuses
+  // it. `timeout` is the request's. It sees watches too, but not logs, tunnels or health checks.
+  virtual Task<http::Response> run(const Call* call, Duration timeout,
+                                   Task<http::Response> rest) = 0;
+};
+
+// What a program may add to one loop's chain. One loop.
+struct ChainHooks {
+  using OneLoop = void;
+
+  // It is asked before the cluster, also about the rights to impersonate.
+  LocalAuthorizer authorizer;
+  std::shared_ptr<FlowControl> flow_control;
+};
+
 // kube-apiserver's filters, in its order: audit id, timeout, CORS, authentication, audit,
 // impersonation, limits in flight and authorization. It fails closed. /healthz, /livez and /readyz
 // are open to all. One loop; copies are the same chain.
@@ -73,7 +96,8 @@ class Chain {
 
   // `client` reaches the cluster that authenticates and authorizes the callers.
   static Result<Chain> make(Client client, ChainOptions options, audit::Sink sink,
-                            Endpoint endpoint, PrefixLength prefix_length = {});
+                            Endpoint endpoint, PrefixLength prefix_length = {},
+                            ChainHooks hooks = {});
 
   // An http::Handler.
   Task<http::Response> operator()(http::Incoming incoming) const;

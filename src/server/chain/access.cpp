@@ -156,6 +156,7 @@ struct Access::State {
 
   Client client;
   AccessOptions options;
+  LocalAuthorizer local;
   OwnerThread owner;
   std::unique_ptr<EVP_MD, decltype(&EVP_MD_free)> sha256{EVP_MD_fetch(nullptr, "SHA256", nullptr),
                                                          EVP_MD_free};
@@ -163,8 +164,8 @@ struct Access::State {
   server::ReviewCache<Decision> decisions;
 };
 
-Access::Access(Client client, AccessOptions options)
-    : state_(std::make_shared<State>(std::move(client), options)) {}
+Access::Access(Client client, AccessOptions options, LocalAuthorizer local)
+    : state_(std::make_shared<State>(std::move(client), options, std::move(local))) {}
 
 Task<Result<KnownUser>> Access::authenticate(std::string_view token) const {
   const server::ReviewKey key = state_->digest(token);
@@ -174,6 +175,9 @@ Task<Result<KnownUser>> Access::authenticate(std::string_view token) const {
 }
 
 Task<Result<Decision>> Access::authorize(const UserInfo& user, const Attributes& asked) const {
+  if (state_->local) {
+    if (auto decision = state_->local(user, asked)) return at_once(*std::move(decision));
+  }
   const server::ReviewKey key = state_->digest(cache_key_text(user, asked));
   if (const Decision* known = state_->decisions.find(key)) return at_once(*known);
   return State::keeping(state_,

@@ -50,6 +50,7 @@ struct Chain::State {
   audit::Sink sink;
   Endpoint endpoint;
   PrefixLength prefix_length;
+  std::shared_ptr<FlowControl> flow_control;
   OwnerThread owner;
   server::ChainMetrics metrics;
   Instant quiet_until;
@@ -121,14 +122,13 @@ class Chain::InFlightRequest {
   // Gives the deadline.
   Result<Instant> read_target() {
     KEELSON_TRY(call_.attributes, Attributes::parse(call_.request.method, call_.request.target));
-    Duration timeout = chain_->options.request_timeout;
     const std::string_view asked = call_.attributes.target.parameter("timeout");
     if (!asked.empty() && !call_.attributes.is_long_running()) {
       const Result<Duration> parsed = parse_duration(asked);
       if (!parsed) return parsed.error().within("invalid timeout specified in the request URL");
-      if (*parsed > 0s) timeout = std::min(timeout, *parsed);
+      if (*parsed > 0s) timeout_ = std::min(timeout_, *parsed);
     }
-    return since_ + timeout;
+    return since_ + timeout_;
   }
 
   Task<http::Response> filter() {
@@ -137,8 +137,24 @@ class Chain::InFlightRequest {
     }
     Refusal refusal = passed(Filter::audit, co_await begin_audit());
     if (!refusal) refusal = passed(Filter::impersonation, co_await impersonate());
+    if (!refusal && is_flow_controlled()) {
+      co_return co_await chain_->flow_control->run(&call_, timeout_, authorize_and_answer());
+    }
     if (!refusal && !call_.attributes.is_long_running()) refusal = take_place();
-    if (!refusal) refusal = passed(Filter::authorization, co_await authorize());
+    if (refusal) co_return *std::move(refusal);
+    co_return co_await authorize_and_answer();
+  }
+
+  bool is_flow_controlled() const {
+    return chain_->flow_control && !is_open_to_all() &&
+           (call_.attributes.verb == "watch" || !call_.attributes.is_long_running()) &&
+           chain_->flow_control->is_on();
+  }
+
+  Task<http::Response> authorize_and_answer() {
+    // The time in a queue is not authorization's.
+    since_ = now();
+    Refusal refusal = passed(Filter::authorization, co_await authorize());
     if (!refusal) refusal = co_await read_body();
     if (refusal) co_return *std::move(refusal);
     co_return passed(Filter::handler, co_await chain_->endpoint(&call_));
@@ -242,7 +258,7 @@ class Chain::InFlightRequest {
     if (body_.length() == 0 || !takes_body()) co_return std::nullopt;
     // A long-running request does not count as in flight and has no deadline. While its body is
     // read it needs both, or slow uploads could hold memory without bound.
-    const bool borrows_place = !place_;
+    const bool borrows_place = call_.attributes.is_long_running();
     if (Refusal refusal = borrows_place ? take_place() : Refusal()) co_return refusal;
     const std::size_t limit = chain_->options.max_body_bytes;
     auto bytes = co_await with_timeout(chain_->options.request_timeout, body_.read_all(limit));
@@ -290,22 +306,23 @@ class Chain::InFlightRequest {
   http::Body body_;
   Timestamp received_ = std::chrono::system_clock::now();
   Instant since_ = now();
+  Duration timeout_ = chain_->options.request_timeout;
   Call call_;
   ConcurrencyLimit::Place place_;
   std::unique_ptr<server::AuditContext> audit_context_;
 };
 
 Result<Chain> Chain::make(Client client, ChainOptions options, audit::Sink sink, Endpoint endpoint,
-                          PrefixLength prefix_length) {
+                          PrefixLength prefix_length, ChainHooks hooks) {
   if (options.request_timeout <= 0s || options.request_timeout > 24h) {
     return fail("--request-timeout {} is not between 0 and 24h",
                 format_duration(options.request_timeout));
   }
   KEELSON_TRY(server::Cors cors, server::Cors::compile(options.cors_allowed_origins));
-  Access access(std::move(client), options.access);
+  Access access(std::move(client), options.access, std::move(hooks.authorizer));
   return Chain(std::make_shared<State>(std::move(options), std::move(access), std::move(cors),
                                        std::move(sink), std::move(endpoint),
-                                       std::move(prefix_length)));
+                                       std::move(prefix_length), std::move(hooks.flow_control)));
 }
 
 Task<http::Response> Chain::operator()(http::Incoming incoming) const {
