@@ -40,11 +40,15 @@ bool is_same_holder(const X509* left, const X509* right) {
 }
 
 // Checking a signature with a huge key is slow, so Go lets no peer send one.
-bool has_oversized_key(const STACK_OF(X509) * certificates) {
+bool has_oversized_key(const X509* certificate) {
   constexpr int kMaxKeyBits = 8192;
+  const EVP_PKEY* key = X509_get0_pubkey(certificate);
+  return key != nullptr && EVP_PKEY_get_bits(key) > kMaxKeyBits;
+}
+
+bool has_oversized_key(const STACK_OF(X509) * certificates) {
   for (int at = 0; at < sk_X509_num(certificates); ++at) {
-    const EVP_PKEY* key = X509_get0_pubkey(sk_X509_value(certificates, at));
-    if (key != nullptr && EVP_PKEY_get_bits(key) > kMaxKeyBits) return true;
+    if (has_oversized_key(sk_X509_value(certificates, at))) return true;
   }
   return false;
 }
@@ -59,8 +63,9 @@ class PathSearch {
         path_{X509_STORE_CTX_get0_cert(verification)} {}
 
   int run() {
-    if (has_oversized_key(X509_STORE_CTX_get0_untrusted(verification_))) return kUnsupportedKey;
     X509* leaf = path_.front();
+    if (has_oversized_key(leaf) || has_oversized_key(X509_STORE_CTX_get0_untrusted(verification_)))
+      return kUnsupportedKey;
     if (!passes(check_certificate(leaf, role_, security_level_))) return cause_;
     if (role_ == PeerRole::server &&
         !passes(check_host(leaf, X509_STORE_CTX_get0_param(verification_)))) {
@@ -68,6 +73,9 @@ class PathSearch {
     }
     return is_trusted(leaf) || extend() ? X509_V_OK : cause_;
   }
+
+  // The valid path, once run() has found one.
+  const std::vector<X509*>& path() const { return path_; }
 
  private:
   using Certificates = OpensslPointer<STACK_OF(X509), free_certificates>;
@@ -139,7 +147,7 @@ class PathSearch {
     }
     path_.push_back(issuer);
     const bool is_complete = is_root ? passes(check_constraints(path_)) : extend();
-    path_.pop_back();
+    if (!is_complete) path_.pop_back();
     return is_complete;
   }
 
@@ -153,11 +161,13 @@ class PathSearch {
 
 }  // namespace
 
-int verify_chain(X509_STORE_CTX* verification, PeerRole role) {
+int verify_chain(X509_STORE_CTX* verification, PeerRole role, std::vector<X509*>* found) {
   // Paths that were tried in vain leave errors, which the connection would take for its own.
   ERR_set_mark();
-  const int verdict = PathSearch(verification, role).run();
+  PathSearch search(verification, role);
+  const int verdict = search.run();
   ERR_pop_to_mark();
+  if (found != nullptr && verdict == X509_V_OK) *found = search.path();
   return verdict;
 }
 

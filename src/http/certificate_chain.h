@@ -2,6 +2,8 @@
 
 #include <openssl/x509.h>
 
+#include <vector>
+
 #include "src/http/certificate_rules.h"
 
 namespace keelson::http {
@@ -13,6 +15,8 @@ namespace keelson::http {
 // Go tries every certificate that has the issuer's name. X509_verify_cert() settles on one before
 // it checks a signature, so it fails on a bundle of two authorities with one name, and it takes a
 // certificate with its authority's name for one that signed itself. No option changes either.
-int verify_chain(X509_STORE_CTX* verification, PeerRole role);
+//
+// `found` receives the valid path, whose certificates live as long as `verification`.
+int verify_chain(X509_STORE_CTX* verification, PeerRole role, std::vector<X509*>* found = nullptr);
 
 }  // namespace keelson::http

@@ -12,7 +12,7 @@ namespace keelson::http {
 namespace {
 
 // How often to send a request that the server refused without reading it, as it does when it is
-// closing a connection.
+// closing a connection. The last try is in HTTP/1.1, where no other request can make it do that.
 constexpr int kMostTries = 4;
 
 Task<Result<Response>> await_response(Http2Session::Stream stream) {
@@ -57,7 +57,7 @@ struct Client::State {
   };
 
   static Task<Result<Response>> send(std::shared_ptr<State> self, Request request);
-  Task<Result<Route>> find_route(bool upgrading);
+  Task<Result<Route>> find_route(bool upgrading, bool wants_http1);
   Task<Result<Route>> dial_http1();
   Task<> dial_shared();
   Task<> keep_alive(Http2Session* session) const;
@@ -88,7 +88,10 @@ Task<Result<Response>> Client::State::send(std::shared_ptr<State> self, Request 
   const auto shared = std::make_shared<const Request>(std::move(request));
   const std::string& authority = self->dialer->authority();
   for (int tries = 1;; ++tries) {
-    KEELSON_CO_TRY(Route route, co_await self->find_route(shared->headers.contains("upgrade")));
+    // HTTP/2 has no Connection header, so a caller who gives one asks for HTTP/1.1.
+    const bool wants_http1 = tries == kMostTries || shared->headers.contains("connection");
+    KEELSON_CO_TRY(Route route,
+                   co_await self->find_route(shared->headers.contains("upgrade"), wants_http1));
     Result<Response> response =
         co_await (route.http2 != nullptr
                       ? await_response(route.http2->request(shared, authority))
@@ -106,15 +109,17 @@ Task<Result<Response>> Client::State::send(std::shared_ptr<State> self, Request 
   }
 }
 
-Task<Result<Client::State::Route>> Client::State::find_route(bool upgrading) {
+Task<Result<Client::State::Route>> Client::State::find_route(bool upgrading, bool wants_http1) {
   while (!dropped) {
     if (upgrading) co_return co_await dial_http1();
     const auto roomy = std::ranges::find_if(http2, &Http2Session::has_room);
-    if (roomy != http2.end()) co_return Route{.http2 = *roomy};
-    if (Http1Pool::Lease idle = http1->take_idle()) {
-      co_return Route{.http1 = std::move(idle), .reused = true};
+    if (roomy != http2.end() && !wants_http1) co_return Route{.http2 = *roomy};
+    if (wants_http1 || !dialer->is_secure() || now() < http1_until) {
+      if (Http1Pool::Lease idle = http1->take_idle()) {
+        co_return Route{.http1 = std::move(idle), .reused = true};
+      }
+      co_return co_await dial_http1();
     }
-    if (!dialer->is_secure() || now() < http1_until) co_return co_await dial_http1();
     if (!dialing) {
       dialing = std::make_shared<SharedDial>();
       connections.spawn(dial_shared());

@@ -11,8 +11,8 @@ constexpr std::size_t kMostReadAhead = 64U << 10U;
 
 class Http1Conversation {
  public:
-  Http1Conversation(Service* service, Channel* channel, std::shared_ptr<const Peer> peer)
-      : service_(service), channel_(channel), peer_(std::move(peer)) {}
+  Http1Conversation(Service* service, Channel* channel, std::string address)
+      : service_(service), channel_(channel), peer_(service, channel, std::move(address)) {}
 
   Task<> run();
 
@@ -31,7 +31,7 @@ class Http1Conversation {
 
   Service* service_;
   Channel* channel_;
-  std::shared_ptr<const Peer> peer_;
+  ConnectedPeer peer_;
   Http1Reader reader_{channel_};
   std::unique_ptr<Tunnel> tunnel_;
   bool first_request_ = true;
@@ -133,7 +133,7 @@ Task<Http1Conversation::Next> Http1Conversation::answer(Head head,
   const std::unique_ptr<IncomingBody, decltype(end_body)> guard(body.get());
   const bool head_only = head.method == "HEAD";
   const bool upgrade = head.headers.contains("upgrade");
-  Response response = co_await service_->handle(std::move(head), body, peer_);
+  Response response = co_await service_->handle(std::move(head), body, peer_.current());
   // What is left of an unread body must never be taken for the next request.
   const Http1Parser& parser = reader_.parser();
   const bool may_keep = body->ended && parser.keeps_alive() && !parser.is_version_1_0();
@@ -193,8 +193,8 @@ Task<> Http1Conversation::relay_outward() {
 
 }  // namespace
 
-Task<> serve_http1(Service* service, Channel* channel, std::shared_ptr<const Peer> peer) {
-  Http1Conversation conversation(service, channel, std::move(peer));
+Task<> serve_http1(Service* service, Channel* channel, std::string address) {
+  Http1Conversation conversation(service, channel, std::move(address));
   co_await conversation.run();
 }
 

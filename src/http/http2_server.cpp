@@ -8,9 +8,9 @@ namespace {
 
 class Http2Conversation {
  public:
-  Http2Conversation(Service* service, Channel* channel, std::shared_ptr<const Peer> peer)
+  Http2Conversation(Service* service, Channel* channel, std::string address)
       : service_(service),
-        peer_(std::move(peer)),
+        peer_(service, channel, std::move(address)),
         session_(channel, {.server = true,
                            .max_streams = service->options.max_streams,
                            .max_head_bytes = service->options.max_header_bytes}) {}
@@ -26,7 +26,7 @@ class Http2Conversation {
   Task<bool> until_sent(Http2Stream* stream) const;
 
   Service* service_;
-  std::shared_ptr<const Peer> peer_;
+  ConnectedPeer peer_;
   Http2Session session_;
   Instant idle_since_ = now();
   // The task of each open stream.
@@ -69,7 +69,8 @@ Task<> Http2Conversation::go_away_when_drained() {
 
 Task<Response> Http2Conversation::handle(const Http2Session::Stream& stream) {
   const std::size_t limit = service_->options.max_header_bytes;
-  if (stream->head_bytes <= limit) return service_->handle(std::move(stream->head), stream, peer_);
+  if (stream->head_bytes <= limit)
+    return service_->handle(std::move(stream->head), stream, peer_.current());
   return refuse(431, fmt::format("the header is larger than {} bytes", limit));
 }
 
@@ -79,6 +80,8 @@ Task<> Http2Conversation::answer(Http2Session::Stream stream) {
   Outgoing outgoing(co_await handle(stream), asked);
   if (stream->session == nullptr) co_return;
   session_.respond(*stream, outgoing.head());
+  // A client can show a renewed certificate only on a new connection.
+  if (outgoing.head().status == 401 && peer_.has_only_refused_certificate()) session_.go_away();
   while (!stream->sent_all) {
     const Result<std::string_view> piece = co_await outgoing.next();
     if (!piece || stream->session == nullptr) co_return stream->reset(Ending::failed);
@@ -102,9 +105,9 @@ Task<bool> Http2Conversation::until_sent(Http2Stream* stream) const {
 
 }  // namespace
 
-Task<> serve_http2(Service* service, Channel* channel, std::shared_ptr<const Peer> peer) {
+Task<> serve_http2(Service* service, Channel* channel, std::string address) {
   {
-    Http2Conversation conversation(service, channel, std::move(peer));
+    Http2Conversation conversation(service, channel, std::move(address));
     co_await conversation.run();
   }
   co_await channel->finish();

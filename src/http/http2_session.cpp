@@ -102,7 +102,9 @@ struct Http2Session::Callbacks {
       return read_on ? 0 : NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     }
     if (!stream->has_head) {
-      keep_field(stream->head, as_text(name, name_size), as_text(value, value_size));
+      // A request's values stay as they are, since the user "admin " is not "admin".
+      const std::string_view text = as_text(value, value_size);
+      keep_field(stream->head, as_text(name, name_size), options.server ? text : trim(text));
     }
     return 0;
   }
@@ -205,6 +207,8 @@ struct Http2Session::Callbacks {
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_closed);
     nghttp2_session_callbacks_set_send_data_callback(callbacks, write_data);
     nghttp2_option_set_no_auto_window_update(option, 1);
+    // Go sends and accepts values with a space at either end, such as a token that was pasted so.
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(option, 1);
     nghttp2_option_set_no_closed_streams(option, 1);
     nghttp2_option_set_max_send_header_block_length(option, kMaxResponseHeadBytes);
     nghttp2_session* session = nullptr;

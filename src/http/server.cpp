@@ -57,7 +57,6 @@ struct Server::State {
 
   OwnerThread owner;
   Service service;
-  TlsContext tls;
   Instant quiet_until = Instant::min();
   Scope connections;
   Scope acceptor;
@@ -93,23 +92,21 @@ void Server::State::turn_away(std::string_view why) {
 }
 
 Task<Result<>> Server::State::handshake(Channel* channel) {
-  KEELSON_CO_TRY(TlsSession session, tls.accept());
+  KEELSON_CO_TRY(TlsSession session, service.tls.accept());
   co_return co_await race(channel->secure(std::move(session)), give_up_handshake(&service));
 }
 
 Task<> Server::State::serve(Accepted accepted) {
   Channel channel(std::move(accepted.socket), service.options.write_timeout);
-  auto peer = std::make_shared<Peer>(Peer{.address = std::move(accepted.address)});
   if (service.options.tls) {
     if (const Result<> shaken = co_await handshake(&channel); !shaken) {
       log::debug("a TLS handshake failed",
-                 {{"peer", peer->address}, {"error", shaken.error().message()}});
+                 {{"peer", accepted.address}, {"error", shaken.error().message()}});
       co_return;
     }
-    peer->certificate = verified_certificate(*channel.tls());
   }
   const bool http2 = channel.tls() != nullptr && chose_http2(*channel.tls());
-  co_await (http2 ? serve_http2 : serve_http1)(&service, &channel, std::move(peer));
+  co_await (http2 ? serve_http2 : serve_http1)(&service, &channel, std::move(accepted.address));
 }
 
 Result<std::unique_ptr<Server>> Server::start(Listener listener, ServerOptions options,
@@ -118,7 +115,7 @@ Result<std::unique_ptr<Server>> Server::start(Listener listener, ServerOptions o
   if (!handler) return fail("the server has no handler");
   auto state = std::make_unique<State>();
   if (options.tls) {
-    KEELSON_TRY(state->tls, TlsContext::for_server(*options.tls));
+    KEELSON_TRY(state->service.tls, TlsContext::for_server(*options.tls));
   }
   state->service.options = std::move(options);
   state->service.handler = std::move(handler);
@@ -133,7 +130,8 @@ Result<> Server::replace_tls(ServerTls tls) {
   state_->owner.check();
   std::optional<ServerTls>& current = state_->service.options.tls;
   if (current == tls) return {};
-  KEELSON_TRY(state_->tls, TlsContext::for_server(tls));
+  KEELSON_TRY(state_->service.tls, TlsContext::for_server(tls));
+  ++state_->service.tls_version;
   current = std::move(tls);
   return {};
 }

@@ -69,6 +69,23 @@ Task<> Service::until_too_late() {
   co_await sleep_for(1s);
 }
 
+ConnectedPeer::ConnectedPeer(const Service* service, const Channel* channel, std::string address)
+    : service_(service),
+      channel_(channel),
+      peer_(std::make_shared<const Peer>(Peer{.address = std::move(address)})) {}
+
+const std::shared_ptr<const Peer>& ConnectedPeer::current() {
+  if (channel_->tls() == nullptr ||
+      (tls_version_ == service_->tls_version && std::chrono::system_clock::now() < valid_until_)) {
+    return peer_;
+  }
+  Peer verified{.address = peer_->address};
+  valid_until_ = service_->tls.verify_client(*channel_->tls(), verified);
+  tls_version_ = service_->tls_version;
+  peer_ = std::make_shared<const Peer>(std::move(verified));
+  return peer_;
+}
+
 Response refusal(int status, std::string_view why) {
   return {.status = status,
           .headers = {{"content-type", "text/plain; charset=utf-8"}},

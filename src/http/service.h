@@ -23,13 +23,36 @@ struct Service {
 
   ServerOptions options;
   Handler handler;
+  TlsContext tls;
+  // Counts the times that `tls` was replaced.
+  std::uint64_t tls_version = 0;
   bool draining = false;
   Signal drain_begun;
 };
 
+// Who is at the other end of one connection. kube-apiserver verifies a client's certificate for
+// each request. This gives the same answers, but verifies only when the answer may have changed.
+// One loop. The service and the channel must outlive it.
+class ConnectedPeer {
+ public:
+  ConnectedPeer(const Service* service, const Channel* channel, std::string address);
+
+  const std::shared_ptr<const Peer>& current();
+  bool has_only_refused_certificate() const {
+    return peer_->is_certificate_refused && !peer_->certificate && !peer_->front_proxy_certificate;
+  }
+
+ private:
+  const Service* service_;
+  const Channel* channel_;
+  std::shared_ptr<const Peer> peer_;
+  std::uint64_t tls_version_ = 0;
+  Timestamp valid_until_ = Timestamp::min();
+};
+
 // Each ends when the connection has. The service and the channel must outlive it.
-Task<> serve_http1(Service* service, Channel* channel, std::shared_ptr<const Peer> peer);
-Task<> serve_http2(Service* service, Channel* channel, std::shared_ptr<const Peer> peer);
+Task<> serve_http1(Service* service, Channel* channel, std::string address);
+Task<> serve_http2(Service* service, Channel* channel, std::string address);
 
 Response refusal(int status, std::string_view why);
 // The same, in the place of a handler.

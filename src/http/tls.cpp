@@ -6,11 +6,11 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
-#include <ctime>
 #include <span>
 
 #include "src/http/address.h"
 #include "src/http/certificate_chain.h"
+#include "src/http/client_certificate.h"
 #include "src/http/openssl_pointer.h"
 
 namespace keelson::http {
@@ -53,14 +53,23 @@ Result<std::vector<OwnedCertificate>> read_certificates(std::string_view pem,
   return certificates;
 }
 
-Result<> trust(SSL_CTX* context, std::string_view pem) {
+Result<> trust(X509_STORE* store, std::string_view pem) {
   KEELSON_TRY(const auto authorities, read_certificates(pem, "the certificate authority"));
   for (const OwnedCertificate& authority : authorities) {
-    if (X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.get()) != 1) {
+    if (X509_STORE_add_cert(store, authority.get()) != 1) {
       return openssl_error("cannot use the certificate authority");
     }
   }
   return {};
+}
+
+// Null for no authorities.
+Result<std::unique_ptr<X509_STORE, FreeTls>> store_of(std::string_view pem) {
+  if (pem.empty()) return nullptr;
+  std::unique_ptr<X509_STORE, FreeTls> store(X509_STORE_new());
+  if (!store) return openssl_error("cannot set up TLS");
+  KEELSON_CHECK(trust(store.get(), pem));
+  return store;
 }
 
 // Reading them takes tens of milliseconds and over a megabyte, so all clients share one store. It
@@ -109,34 +118,9 @@ int verify_server(X509_STORE_CTX* verification, void* /*data*/) {
   return verdict == X509_V_OK ? 1 : 0;
 }
 
-// The handshake goes on whatever the verdict, since the client may also send a token. The session
-// keeps the verdict for verified_certificate().
-int verify_client(X509_STORE_CTX* verification, void* /*data*/) {
-  X509_STORE_CTX_set_error(verification, verify_chain(verification, PeerRole::client));
-  return 1;
-}
-
-std::vector<std::string> subject_entries(const X509* certificate, int kind) {
-  const X509_NAME* subject = X509_get_subject_name(certificate);
-  std::vector<std::string> entries;
-  for (int at = X509_NAME_get_index_by_NID(subject, kind, -1); at >= 0;
-       at = X509_NAME_get_index_by_NID(subject, kind, at)) {
-    unsigned char* text = nullptr;
-    const int size =
-        ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, at)));
-    if (size >= 0) entries.emplace_back(text, text + size);
-    OPENSSL_free(text);
-  }
-  return entries;
-}
-
-Timestamp expiry(const X509* certificate) {
-  std::tm parts{};
-  if (ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &parts) != 1) return {};
-  // Certificates that never expire name the year 9999, which a Timestamp cannot hold.
-  const auto latest = std::chrono::floor<std::chrono::seconds>(Duration::max());
-  return Timestamp(std::min(std::chrono::seconds(timegm(&parts)), latest));
-}
+// The handshake only proves that the client holds its certificate's key. It goes on whatever the
+// certificate, since the client may also send a token. See TlsContext::verify_client().
+int take_any_client(X509_STORE_CTX* /*verification*/, void* /*data*/) { return 1; }
 
 bool expect_name(SSL* session, std::string name) {
   X509_VERIFY_PARAM* checks = SSL_get0_param(session);
@@ -171,6 +155,7 @@ void keep_suites(SSL_CTX* context, const std::vector<std::string>& allowed) {
 
 void FreeTls::operator()(SSL* session) const { SSL_free(session); }
 void FreeTls::operator()(SSL_CTX* context) const { SSL_CTX_free(context); }
+void FreeTls::operator()(X509_STORE* authorities) const { X509_STORE_free(authorities); }
 
 Result<TlsContext> TlsContext::make() {
   TlsContext made;
@@ -199,7 +184,8 @@ Result<TlsContext> TlsContext::for_client(const ClientTls& tls) {
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_cert_verify_callback(context, verify_server, nullptr);
   made.needs_system_authorities_ = tls.authorities.empty();
-  if (!tls.authorities.empty()) KEELSON_CHECK(trust(context, tls.authorities));
+  if (!tls.authorities.empty())
+    KEELSON_CHECK(trust(SSL_CTX_get_cert_store(context), tls.authorities));
   return made;
 }
 
@@ -210,10 +196,11 @@ Result<TlsContext> TlsContext::for_server(const ServerTls& tls) {
   SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
   SSL_CTX_set_options(context, SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA);
   if (tls.cipher_suites) keep_suites(context, *tls.cipher_suites);
-  if (tls.client_authorities.empty()) return made;
-  KEELSON_CHECK(trust(context, tls.client_authorities));
+  KEELSON_TRY(made.client_authorities_, store_of(tls.client_authorities));
+  KEELSON_TRY(made.front_proxy_authorities_, store_of(tls.front_proxy_authorities));
+  if (!made.client_authorities_ && !made.front_proxy_authorities_) return made;
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
-  SSL_CTX_set_cert_verify_callback(context, verify_client, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, take_any_client, nullptr);
   return made;
 }
 
@@ -237,21 +224,29 @@ Result<TlsSession> TlsContext::accept() {
   return session;
 }
 
+Timestamp TlsContext::verify_client(const SSL& session, Peer& peer) const {
+  Timestamp until = Timestamp::max();
+  if (SSL_get0_peer_certificate(&session) == nullptr) return until;
+  const auto verify = [&](X509_STORE* authorities) -> std::optional<Peer::Certificate> {
+    if (authorities == nullptr) return std::nullopt;
+    const std::optional<Timestamp> expiry = client_trusted_until(session, authorities);
+    peer.is_certificate_refused |= !expiry;
+    if (!expiry) return std::nullopt;
+    until = std::min(until, *expiry);
+    return client_subject(session);
+  };
+  peer.certificate = verify(client_authorities_.get());
+  peer.front_proxy_certificate = verify(front_proxy_authorities_.get());
+  if (peer.certificate || peer.front_proxy_certificate) return until;
+  // A new certificate may be refused only because its signer's clock is ahead of ours.
+  return std::chrono::system_clock::now() + 1s;
+}
+
 bool chose_http2(const SSL& session) {
   const unsigned char* name = nullptr;
   unsigned length = 0;
   SSL_get0_alpn_selected(&session, &name, &length);
   return length == 2 && name[0] == 'h' && name[1] == '2';
-}
-
-std::optional<Peer::Certificate> verified_certificate(const SSL& session) {
-  const X509* certificate = SSL_get0_peer_certificate(&session);
-  if (certificate == nullptr || SSL_get_verify_result(&session) != X509_V_OK) return std::nullopt;
-  const std::vector<std::string> names = subject_entries(certificate, NID_commonName);
-  // Of several common names, Kubernetes takes the last.
-  return Peer::Certificate{.common_name = names.empty() ? "" : names.back(),
-                           .organizations = subject_entries(certificate, NID_organizationName),
-                           .not_after = expiry(certificate)};
 }
 
 Error tls_failure(const SSL& session) {

@@ -129,6 +129,10 @@ Task<http::Response> Forwarder::forward(const Call* call) {
   for (const auto& [name, text] : call->request.headers.fields()) {
     if (is_impersonation(name)) request.headers.add(name, text);
   }
+  // kube-apiserver closes an HTTP/2 connection after each anonymous request, under everyone else
+  // who uses it. This header sends the request in HTTP/1.1.
+  if (call->caller->is_in("system:unauthenticated"))
+    request.headers.add("connection", "keep-alive");
   reread_authorities();
   co_return pass_back(*call, co_await bare_->send(std::move(request)));
 }

@@ -12,17 +12,26 @@
 
 namespace keelson::http {
 
-// Who is at the other end of a connection. Immutable: any thread.
+// Who is at the other end of a connection, when a request arrives. Immutable: any thread.
 struct Peer {
-  // The subject of a client certificate that `client_authorities` signed.
+  // The subject of a client certificate.
   struct Certificate {
     std::string common_name;
     std::vector<std::string> organizations;
     Timestamp not_after;
+    // Kubernetes' attribute for a user's UID, each time that it occurs.
+    std::vector<std::string> uids;
+    // The SHA-256 digest of the certificate, in lower-case hexadecimal.
+    std::string fingerprint;
   };
 
   std::string address;
+  // Set if `client_authorities` vouch for the certificate now.
   std::optional<Certificate> certificate;
+  // Set if `front_proxy_authorities` do.
+  std::optional<Certificate> front_proxy_certificate;
+  // The client showed a certificate, and one of those two sets of authorities does not accept it.
+  bool is_certificate_refused = false;
 };
 
 // A request that a server received. One loop.
@@ -45,12 +54,14 @@ using Handler = std::function<Task<Response>(Incoming)>;
 struct ServerTls {
   std::string certificate;
   std::string key;
-  // When set, clients are asked for a certificate. A client whose certificate these authorities did
-  // not sign is treated as having none.
+  // When set, clients are asked for a certificate. The handshake succeeds whatever they show, and
+  // each request's Peer says whether these authorities accept it.
   std::string client_authorities;
   // When set, TLS 1.2 has only those of its suites that are named here, as IANA names them. With
   // none left, only TLS 1.3 is served.
   std::optional<std::vector<std::string>> cipher_suites;
+  // Like `client_authorities`, for proxies that name their callers in headers.
+  std::string front_proxy_authorities;
 
   friend bool operator==(const ServerTls&, const ServerTls&) = default;
 };
@@ -94,7 +105,8 @@ class Server {
                                                Handler handler);
   ~Server();
 
-  // New connections get the new certificate, and open ones are not disturbed.
+  // New connections get the new certificate. Open ones are not disturbed, but their next requests
+  // are checked against the new authorities.
   Result<> replace_tls(ServerTls tls);
   // Stops accepting connections, tells clients to close theirs, and ends when the requests in
   // flight have.

@@ -146,7 +146,10 @@ bool Issuer::is_accepted(const Chain& chain, PeerRole role) {
                                               .client_authorities = pem(chain.trusted)})
                           .value();
   const TlsSession ours = server.accept().value();
-  return shake_hands(ours.get(), theirs.get()) && verified_certificate(*ours).has_value();
+  if (!shake_hands(ours.get(), theirs.get())) return false;
+  Peer client;
+  server.verify_client(*ours, client);
+  return client.certificate.has_value();
 }
 
 }  // namespace keelson::http::chains

@@ -2,6 +2,7 @@
 
 #include "keelson/testing/http.h"
 #include "keelson/testing/relay.h"
+#include "keelson/testing/wait.h"
 
 #include "src/http/tests/server_fixture.h"
 
@@ -46,6 +47,38 @@ TEST_F(Connections, KnowOnlyClientsThatTheAuthoritySigned) {
   EXPECT_EQ(who(authority_.issue({.name = "root", .groups = {"a", "b"}})), "200 root of a,b");
   EXPECT_EQ(who(testing::Authority().issue({.name = "root"})), "200 nobody");
   EXPECT_EQ(who(authority_.issue({.name = "root", .lifetime = -1h})), "200 nobody");
+}
+
+TEST_F(Connections, ForgetAClientWhoseAuthorityIsRemoved) {
+  start();
+  const testing::KeyPair pair = authority_.issue({.name = "root", .groups = {"a"}});
+  ASSERT_TRUE(client_->replace_tls({authority_.certificate(), pair.certificate, pair.key}));
+  ServerTls rotated = new_server_tls();
+  rotated.client_authorities = testing::Authority("next").certificate();
+  std::set<std::string> addresses;
+  // The second asks for HTTP/1.1.
+  for (const Headers& headers : {Headers(), Headers{{"connection", "keep-alive"}}}) {
+    const auto get = [&](std::string path) { return ask({"GET", std::move(path), headers}); };
+    addresses.insert(get("/address"));
+    EXPECT_EQ(get("/who"), "200 root of a");
+    ASSERT_TRUE(server_->replace_tls(rotated));
+    EXPECT_EQ(get("/who"), "200 nobody");
+    ASSERT_TRUE(server_->replace_tls(new_server_tls()));
+    EXPECT_EQ(get("/who"), "200 root of a");
+    addresses.insert(get("/address"));
+  }
+  EXPECT_EQ(addresses.size(), 2U);
+}
+
+TEST_F(Connections, ForgetAClientWhoseCertificateExpires) {
+  start();
+  const Instant issued = now();
+  const testing::KeyPair pair = authority_.issue({.name = "a", .groups = {"b"}, .lifetime = 2s});
+  ASSERT_TRUE(client_->replace_tls({authority_.certificate(), pair.certificate, pair.key}));
+  const std::string address = ask({.target = "/address"});
+  EXPECT_TRUE(ask({.target = "/who"}) == "200 a of b" || now() - issued >= 1s);
+  EXPECT_TRUE(testing::eventually([&] { return ask({.target = "/who"}) == "200 nobody"; }));
+  EXPECT_EQ(ask({.target = "/address"}), address);
 }
 
 TEST_F(Connections, OutliveNewCertificatesOnlyOnTheServer) {

@@ -123,8 +123,9 @@ TEST_F(ScriptedPeer, OnlyWhatTheServerTurnedAwayIsRepeated) {
 
   scripts_ = {unread, refused, answered};
   EXPECT_EQ(ask_peer("https://", write), "200 ");
-  scripts_ = {unread, unread, refused, refused, answered};
-  EXPECT_HAS(ask_peer("https://", write), "error[Unsent]");
+  const Script in_http1{.secure = true, .steps = {{"payload", "HTTP/1.1 204 No Content\r\n\r\n"}}};
+  scripts_ = {unread, unread, refused, in_http1};
+  EXPECT_EQ(ask_peer("https://", write), "204 ");
   scripts_ = {on_request(going_away(1)), answered};
   EXPECT_HAS(ask_peer("https://", write), "error[]: no response");
 }
