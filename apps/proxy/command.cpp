@@ -55,16 +55,26 @@ struct Options {
   Duration shutdown_delay{};
 };
 
-Result<http::ServerTls> read_tls(const Options& options) {
+// This and the next leave `tls` as it was if they fail.
+Result<> read_key_pair(const Options& options, http::ServerTls& tls) {
   KEELSON_TRY(ServingCertificate own,
               read_certificate({options.certificate_file, options.key_file}));
-  http::ServerTls tls{.certificate = std::move(own.certificate), .key = std::move(own.key)};
-  if (options.client_authorities_file.empty()) return tls;
-  KEELSON_TRY(tls.client_authorities, read_file(options.client_authorities_file));
-  if (!tls.client_authorities.contains("-----BEGIN ")) {
-    return fail("{} is not in PEM format", options.client_authorities_file);
+  tls.certificate = std::move(own.certificate);
+  tls.key = std::move(own.key);
+  return {};
+}
+
+Result<> read_authorities(const Options& options, http::ServerTls& tls) {
+  http::ServerTls next{.certificate = tls.certificate, .key = tls.key};
+  if (!options.client_authorities_file.empty()) {
+    KEELSON_TRY(next.client_authorities, read_file(options.client_authorities_file));
+    if (!next.client_authorities.contains("-----BEGIN ")) {
+      return fail("{} is not in PEM format", options.client_authorities_file);
+    }
   }
-  return tls;
+  KEELSON_CHECK(options.chain.front_proxy.add_authorities(next));
+  tls = std::move(next);
+  return {};
 }
 
 // What runs on the main loop. The server is declared last so that it is destroyed first, since it
@@ -97,13 +107,16 @@ Task<Result<>> follow_certificates(const Options* options, std::unique_ptr<Runni
   std::string last_cause;
   while (true) {
     co_await sleep_for(kRereadCertificatesAfter);
-    const Result<http::ServerTls> tls = read_tls(*options);
-    const std::string cause = tls ? std::string() : tls.error().message();
-    if (std::exchange(last_cause, cause) != cause && !tls) {
+    // A broken key pair must not keep an authority trusted that has been removed.
+    http::ServerTls tls = current;
+    Result<> outcome = read_key_pair(*options, tls);
+    if (Result<> trusted = read_authorities(*options, tls); !trusted) outcome = std::move(trusted);
+    const std::string cause = outcome ? std::string() : outcome.error().message();
+    if (std::exchange(last_cause, cause) != cause && !outcome) {
       log::warning("keeping the last certificate", {{"cause", cause}});
     }
-    if (!tls || *tls == current || !running->server) continue;
-    current = *tls;
+    if (tls == current || !running->server) continue;
+    current = std::move(tls);
     running->server->replace_tls(current);
     log::info("serving a new certificate");
   }
@@ -120,6 +133,9 @@ Task<> stop(Running* running, Duration delay, Duration timeout) {
 }
 
 Task<Result<>> set_up(Manager* manager, const Options* options, http::ServerTls tls) {
+  KEELSON_CO_CHECK(co_await options->chain.front_proxy.load(manager->client()));
+  KEELSON_CO_CHECK(read_authorities(*options, tls));
+  manager->spawn(options->chain.front_proxy.follow(manager->client()));
   auto running = std::make_unique<Running>();
   KEELSON_CO_TRY(running->audit, co_await audit::Backends::start(options->audit));
   running->home = std::make_unique<ClusterCache>(manager->config(), manager->client());
@@ -160,7 +176,8 @@ Result<int> run(const Options& options) {
     return fail("--shutdown-delay-duration must be between 0 and 1h");
   }
   if (std::ranges::count(options.resources, "") > 0) return fail("--cache has an empty name");
-  KEELSON_TRY(const http::ServerTls tls, read_tls(options));
+  http::ServerTls tls;
+  KEELSON_CHECK(read_key_pair(options, tls));
   ManagerOptions process = options.manager;
   process.shutdown_timeout += options.shutdown_delay;
   return Manager::run(process, [&](Manager* manager) { return set_up(manager, &options, tls); });

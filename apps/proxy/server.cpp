@@ -1,19 +1,15 @@
 #include "apps/proxy/server.h"
 
+#include <array>
+
 #include "keelson/base/log.h"
+#include "keelson/server/health.h"
 
 #include "apps/proxy/fleet/router.h"
 #include "apps/proxy/serve/upstream.h"
 
 namespace keelson::proxy {
 namespace {
-
-http::Response health_reply(bool is_well, std::string_view otherwise) {
-  return {.status = is_well ? 200 : 500,
-          .headers = {{"content-type", "text/plain; charset=utf-8"},
-                      {"x-content-type-options", "nosniff"}},
-          .body = std::string(is_well ? "ok" : otherwise)};
-}
 
 Task<http::Response> ready_reply(http::Response reply) { co_return reply; }
 
@@ -56,11 +52,14 @@ class Server::Worker {
  private:
   Task<http::Response> route(Call* call) {
     if (!call->prefix.empty()) return fleet::route(members_, home_, call);
-    const std::string& path = call->attributes.target.path;
-    if (path == "/livez" || path == "/healthz") return ready_reply(health_reply(true, {}));
-    if (path == "/readyz") {
-      return ready_reply(health_reply(!is_stopping_ && home_->is_ready() && members_->is_ready(),
-                                      is_stopping_ ? "stopping\n" : "the caches are loading\n"));
+    if (!call->attributes.is_resource) {
+      const auto checks = std::to_array<ReadinessCheck>({
+          {"caches", home_->is_ready(), "the caches are loading"},
+          {"members", members_->is_ready(), "the members' caches are loading"},
+          {"shutdown", !is_stopping_, "stopping"},
+      });
+      if (auto reply = health_reply(call->attributes.target, checks))
+        return ready_reply(*std::move(reply));
     }
     return home_->answer(call);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "keelson/api/protobuf_envelope.h"
 #include "keelson/base/text.h"
 #include "keelson/base/time.h"
 #include "keelson/value/json.h"
@@ -241,14 +242,22 @@ Result<Decoded> decode_item(Type type, std::string_view bytes, const DecodeOptio
   return decode_message(fields, bytes, options);
 }
 
-Result<Decoded> decode(std::string_view bytes, const DecodeOptions& options) {
+Result<Envelope> read_envelope(std::string_view bytes) {
   if (!is_encoded(bytes)) return Error("the bytes are not an object in protobuf");
+  return unless_malformed([&] -> Result<Envelope> {
+    const auto fields = first_fields(bytes.substr(kMagic.size()));
+    const auto names = first_fields(fields[0].bytes);
+    return Envelope{.type = {.api_version = names[0].bytes, .kind = names[1].bytes},
+                    .message = fields[1].bytes};
+  });
+}
+
+Result<Decoded> decode(std::string_view bytes, const DecodeOptions& options) {
+  KEELSON_TRY(const Envelope envelope, read_envelope(bytes));
+  const Type type = envelope.type;
+  KEELSON_TRY(const auto fields, known_fields(type));
   return unless_malformed([&] -> Result<Decoded> {
-    const auto envelope = first_fields(bytes.substr(kMagic.size()));
-    const auto names = first_fields(envelope[0].bytes);
-    const Type type{.api_version = names[0].bytes, .kind = names[1].bytes};
-    KEELSON_TRY(const auto fields, known_fields(type));
-    return MessageDecoder(options).run(fields, envelope[1].bytes,
+    return MessageDecoder(options).run(fields, envelope.message,
                                        {{"apiVersion", type.api_version}, {"kind", type.kind}});
   });
 }

@@ -22,6 +22,10 @@ struct Decision {
   std::string reason;
 };
 
+// The reason of an Error for a review that one of the cluster's authorizers failed on, such as a
+// webhook that is down. That is no refusal, so it is not remembered.
+inline constexpr std::string_view kEvaluationError = "EvaluationError";
+
 // Decides without the cluster where it can. It returns nothing to have the cluster asked.
 using LocalAuthorizer = std::function<std::optional<Decision>(const UserInfo&, const Attributes&)>;
 
@@ -48,5 +52,7 @@ class Access {
 // The API server's 403.
 http::Response forbidden_reply(const UserInfo& user, const Attributes& asked,
                                std::string_view reason);
+// The API server's 500 for an error with the reason kEvaluationError.
+http::Response evaluation_error_reply(std::string_view target, const Error& error);
 
 }  // namespace keelson

@@ -11,6 +11,7 @@
 #include "keelson/http/server.h"
 #include "keelson/server/access.h"
 #include "keelson/server/audit.h"
+#include "keelson/server/front_proxy.h"
 #include "keelson/server/request.h"
 
 namespace keelson {
@@ -25,8 +26,9 @@ struct Call {
     if (draft != nullptr) draft->annotate(name, text);
   }
 
-  // The request as it was sent, credentials included, with two changes: `prefix` is removed from
-  // the target, and a token among the WebSocket subprotocols has moved to the Authorization header.
+  // The request as it was sent, credentials included, but that `prefix` is removed from the target,
+  // a token among the WebSocket subprotocols has moved to the Authorization header, a front proxy's
+  // headers are gone, and no header's value has a space at either end.
   http::Request request;
   std::string prefix;
   Attributes attributes;
@@ -37,6 +39,8 @@ struct Call {
   std::shared_ptr<const UserInfo> user;
   std::string audit_id;
   audit::Draft* draft = nullptr;
+  // A front proxy named the caller. The credential is then that proxy's certificate.
+  bool is_from_front_proxy = false;
 };
 
 // With kube-apiserver's flags and defaults. A plain value.
@@ -55,6 +59,10 @@ struct ChainOptions {
   // Chains that are made from copies of these options count their requests together.
   ConcurrencyLimit reads_in_flight;
   ConcurrencyLimit writes_in_flight;
+  // The program must load it, and give its authorities to the server.
+  FrontProxyOptions front_proxy;
+  // "true", "false", or "auto" to go by the cluster's version.
+  std::string constrained_impersonation = "auto";
 };
 
 // Takes the place of the limits in flight, as API Priority and Fairness does. One loop.

@@ -34,6 +34,9 @@ struct Attributes {
   // Watches, logs and tunnels, which have no timeout and do not count as in flight.
   bool is_long_running() const;
   bool is_read() const { return verb == "get" || verb == "list" || verb == "watch"; }
+  // The "labelSelector" or "fieldSelector" that authorizers see, or "". Some decide by it, such as
+  // the Node authorizer.
+  std::string_view selector(std::string_view parameter) const;
 
   http::Target target;
   // "get", "list", "watch", "create", "update", "patch", "delete" or "deletecollection". For what
@@ -49,6 +52,8 @@ struct Attributes {
   // A list or a watch has a name too, when its field selector asks for one.
   std::string name;
   bool is_name_in_path = false;
+  // As in the old form /api/v1/watch/pods.
+  bool is_verb_in_path = false;
 };
 
 // A refusal in the API server's form: a Status with this code, as JSON.

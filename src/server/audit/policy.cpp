@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
 
+#include "keelson/api/names.h"
 #include "keelson/base/file.h"
 #include "keelson/base/text.h"
 #include "keelson/server/audit.h"
+#include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
 
 #include "src/server/audit/names.h"
@@ -49,6 +51,11 @@ Result<> check_rule(const Value& rule) {
     return fail("resources must be a list");
   for (const Value& group : rule["resources"].items()) {
     KEELSON_CHECK(check_fields(group, {"resources", "resourceNames"}, {"group"}));
+    // A rule for "apps/v1" would match nothing, and leave those requests to a later rule.
+    const Value& name = group["group"];
+    if (!name.is_null() && name != "" && name != "*" && !is_dns_subdomain(name.as_string())) {
+      return fail(R"(group {} is not "", "*" or the name of an API group)", to_json(name));
+    }
     if (group["resourceNames"].size() > 0 && group["resources"].size() == 0) {
       return fail("resourceNames needs at least one resource");
     }
@@ -83,7 +90,7 @@ bool names_resource(std::string_view pattern, const Attributes& asked) {
 }
 
 bool covers_resource(const Value& group, const Attributes& asked) {
-  if (group["group"].as_string() != asked.group) return false;
+  if (group["group"] != "*" && group["group"].as_string() != asked.group) return false;
   return group["resources"].size() == 0 ||
          (is_unset_or_has(group["resourceNames"], asked.name) &&
           std::ranges::any_of(group["resources"].items(), [&](const Value& pattern) {

@@ -27,14 +27,6 @@ Value without_empty(std::initializer_list<Member> members) {
   return Value::map(std::move(kept));
 }
 
-// Selectors are part of a review, since some authorizers, such as the Node authorizer, decide by
-// them.
-std::string_view selector_of(const Attributes& asked, std::string_view parameter) {
-  const bool selects =
-      asked.verb == "list" || asked.verb == "watch" || asked.verb == "deletecollection";
-  return selects && !asked.is_name_in_path ? asked.target.parameter(parameter) : std::string_view();
-}
-
 Value review_of(const UserInfo& user, const Attributes& asked) {
   const Value spec = user.to_value().without("username").with("user", user.name);
   if (!asked.is_resource) {
@@ -49,11 +41,11 @@ Value review_of(const UserInfo& user, const Attributes& asked) {
                                     {"subresource", asked.subresource},
                                     {"name", asked.name}});
   // A selector that does not parse is left out, so the review asks for the wider right.
-  const std::string_view labels = selector_of(asked, "labelSelector");
+  const std::string_view labels = asked.selector("labelSelector");
   if (!labels.empty() && LabelSelector::parse(labels)) {
     attributes = attributes.with({"labelSelector", "rawSelector"}, labels);
   }
-  const std::string_view fields = selector_of(asked, "fieldSelector");
+  const std::string_view fields = asked.selector("fieldSelector");
   if (!fields.empty() && FieldSelector::parse(fields)) {
     attributes = attributes.with({"fieldSelector", "rawSelector"}, fields);
   }
@@ -72,7 +64,7 @@ std::string cache_key_text(const UserInfo& user, const Attributes& asked) {
   };
   add({user.name, user.uid, asked.verb, asked.is_resource ? std::string_view() : asked.target.path,
        asked.group, asked.version, asked.ns, asked.resource, asked.subresource, asked.name,
-       selector_of(asked, "labelSelector"), selector_of(asked, "fieldSelector")});
+       asked.selector("labelSelector"), asked.selector("fieldSelector")});
   for (const std::string& group : user.groups) add({group});
   append_json(text, user.extra);
   return text;
@@ -132,9 +124,12 @@ struct Access::State {
                    co_await review(client, "authentication.k8s.io", "TokenReview", spec));
     const UserInfo user = UserInfo::from_value(status["user"]);
     const bool is_known = status["authenticated"].as_bool() && !user.name.empty();
+    // Any other error may be that of an authenticator that is down, so it is not remembered.
+    const std::string_view error = status["error"].as_string();
+    const bool is_certain = is_known || error.empty() || error == "invalid bearer token";
     co_return server::ReviewCache<KnownUser>::Answer{
         .value = is_known ? std::make_shared<const UserInfo>(user) : nullptr,
-        .lifetime = options.token_lifetime,
+        .lifetime = is_certain ? options.token_lifetime : Duration(),
         .is_refusal = !is_known};
   }
 
@@ -142,6 +137,10 @@ struct Access::State {
     KEELSON_CO_TRY(const Value status,
                    co_await review(client, "authorization.k8s.io", "SubjectAccessReview", spec));
     const bool is_allowed = status["allowed"].as_bool() && !status["denied"].as_bool();
+    if (const std::string_view failure = status["evaluationError"].as_string();
+        !is_allowed && !failure.empty()) {
+      co_return Error(std::string(failure), kEvaluationError, 500);
+    }
     co_return server::ReviewCache<Decision>::Answer{
         .value = {.is_allowed = is_allowed, .reason = std::string(status["reason"].as_string())},
         .lifetime = is_allowed ? options.allow_lifetime : options.deny_lifetime,
@@ -206,6 +205,14 @@ http::Response forbidden_reply(const UserInfo& user, const Attributes& asked,
       without_empty({{"name", asked.name}, {"group", asked.group}, {"kind", asked.resource}}));
   reply.headers.add("x-content-type-options", "nosniff");
   return reply;
+}
+
+http::Response evaluation_error_reply(std::string_view target, const Error& error) {
+  return {.status = 500,
+          .headers = {{"content-type", "text/plain; charset=utf-8"},
+                      {"x-content-type-options", "nosniff"}},
+          .body = without_markup(
+              fmt::format("Internal Server Error: {}: {}\n", in_quotes(target), error.message()))};
 }
 
 }  // namespace keelson

@@ -5,10 +5,9 @@
 #include <algorithm>
 
 #include "keelson/base/text.h"
-#include "keelson/value/json.h"
-#include "keelson/value/yaml.h"
 
 #include "src/server/audit/names.h"
+#include "src/server/chain/audit_body.h"
 
 namespace keelson::server {
 namespace {
@@ -47,21 +46,6 @@ Value reference_to(const Attributes& asked) {
   return Value::map(std::move(members));
 }
 
-// Protobuf cannot be read without each kind's schema, so it is kept as it came.
-Value decode_body(std::string_view type, std::string_view bytes) {
-  const Result<Value> parsed = type.contains("yaml") ? parse_yaml(bytes) : parse_json(bytes);
-  if (parsed) return *parsed;
-  return Value::map({{"contentType", type}, {"base64", encode_base64(bytes)}});
-}
-
-Value without_managed_fields(const Value& body) {
-  if (!body["items"].is_array()) return body.without({"metadata", "managedFields"});
-  std::vector<Value> items;
-  for (const Value& item : body["items"].items())
-    items.push_back(item.without({"metadata", "managedFields"}));
-  return body.with("items", Value::array(std::move(items)));
-}
-
 }  // namespace
 
 std::unique_ptr<AuditContext> AuditContext::begin(const audit::Sink& sink, const Call& call,
@@ -92,6 +76,7 @@ AuditContext::AuditContext(audit::Sink sink, audit::Policy::Verdict verdict, Val
     : sink_(std::move(sink)),
       verdict_(verdict),
       is_resource_(event.contains("objectRef")),
+      is_write_(event["verb"] == "create" || event["verb"] == "delete"),
       draft_(std::move(event)) {}
 
 AuditContext::~AuditContext() {
@@ -110,31 +95,37 @@ Task<bool> AuditContext::record(audit::Stage stage) {
 
 void AuditContext::read_request(const Call& call) {
   const Attributes& asked = call.attributes;
-  const bool names_its_object = asked.verb == "create" || asked.verb == "update";
-  const bool is_recorded = verdict_.level >= audit::Level::request;
-  if (!is_resource_ || call.request.body.empty() || (!is_recorded && !names_its_object)) return;
-  const Value body = decode_body(call.request.headers.get("content-type"), call.request.body);
-  for (const std::string_view field : {"name", "uid", "resourceVersion"}) {
-    const std::string_view text = body["metadata"][field].as_string();
-    if (names_its_object && !text.empty() && (field != "name" || asked.name.empty())) {
-      draft_.set({"objectRef", field}, text);
-    }
+  const std::string& bytes = call.request.body;
+  if (!is_resource_ || bytes.empty()) return;
+  const std::string_view type = call.request.headers.get("content-type");
+  if (verdict_.level >= audit::Level::request) set_body("requestObject", decode_body(type, bytes));
+  if (asked.verb != "create" && asked.verb != "update") return;
+  const Value metadata = metadata_in_body(type, bytes);
+  for (const std::string_view field : {"namespace", "name", "uid", "resourceVersion"}) {
+    const bool is_in_path =
+        (field == "namespace" && !asked.ns.empty()) || (field == "name" && !asked.name.empty());
+    const std::string_view text = metadata[field].as_string();
+    if (!is_in_path && !text.empty()) draft_.set({"objectRef", field}, text);
   }
-  if (is_recorded) set_body("requestObject", body);
 }
 
 void AuditContext::read_response_head(const http::Response& response, bool is_long_running) {
   status_ = response.status;
   draft_.set({"responseStatus"}, Value::map({{"metadata", Value::map()}, {"code", status_}}));
   response_type_ = response.headers.get("content-type");
-  if (status_ >= 400 || (wants_response_body() && !is_long_running)) response_.emplace();
+  // A deletion, an eviction or a binding may succeed with a Status, which is always short.
+  constexpr std::size_t kMaxSuccessBytes = 1024;
+  const bool may_be_status =
+      status_ >= 400 ||
+      (is_write_ && response.body.length().value_or(kMaxSuccessBytes) < kMaxSuccessBytes);
+  if (may_be_status || (wants_response_body() && !is_long_running)) response_.emplace();
 }
 
 Task<> AuditContext::record_start(http::Response* response) {
   constexpr std::size_t kMaxStatusBytes = 16U << 10U;
   if (status_ >= 400 && response->body.length().value_or(kMaxStatusBytes) < kMaxStatusBytes) {
     std::string bytes = (co_await response->body.read_all(kMaxStatusBytes)).value_or("");
-    set_status(parse_json(bytes).value_or(Value()));
+    set_status(decode_body(response_type_, bytes));
     response->body = std::move(bytes);
   }
   co_await record(audit::Stage::response_started);
@@ -159,7 +150,8 @@ void AuditContext::set_body(std::string_view field, const Value& body) {
 }
 
 void AuditContext::set_status(const Value& body) {
-  if (body["kind"] != "Status") return;
+  // A custom resource may be of a kind named Status too.
+  if (body["kind"] != "Status" || (status_ < 400 && body["apiVersion"] != "v1")) return;
   draft_.set({"responseStatus"}, body.without("kind").without("apiVersion").with("code", status_));
 }
 

@@ -43,6 +43,7 @@ class AuditContext {
   audit::Sink sink_;
   audit::Policy::Verdict verdict_;
   bool is_resource_;
+  bool is_write_;
   audit::Draft draft_;
   int status_ = 0;
   std::string response_type_;

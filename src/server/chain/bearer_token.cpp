@@ -23,24 +23,31 @@ std::string_view bearer_token_in(const http::Headers& headers) {
                                                                       : std::string_view();
 }
 
+bool has_space_before_token(const http::Headers& headers) {
+  return to_lower(trim(headers.get("authorization")).substr(0, 8)) == "bearer  ";
+}
+
 void move_websocket_token(http::Headers& headers) {
-  std::optional<std::string> token;
+  std::vector<std::string> tokens;
   std::string others;
   for (const std::string_view protocols : headers.all(kProtocolHeader)) {
     for (const std::string_view protocol : split(protocols, ',')) {
       if (trim(protocol).starts_with(kTokenProtocol)) {
-        token = token_of_protocol(trim(protocol));
+        tokens.push_back(token_of_protocol(trim(protocol)));
       } else if (!trim(protocol).empty()) {
         others.append(others.empty() ? "" : ", ").append(trim(protocol));
       }
     }
   }
-  if (!token) return;
+  if (tokens.empty()) return;
   headers.remove(kProtocolHeader);
   if (!others.empty()) headers.add(kProtocolHeader, others);
   if (equal_ignoring_case(headers.get("upgrade"), "websocket") &&
       bearer_token_in(headers).empty()) {
-    headers.set("authorization", "Bearer " + *token);
+    // kube-apiserver refuses several tokens, and one that comes with no other subprotocol.
+    const bool is_usable = tokens.size() == 1 && !others.empty();
+    headers.set("authorization",
+                fmt::format("Bearer {}", is_usable ? tokens.front() : kTokenProtocol));
   }
 }
 

@@ -1,14 +1,17 @@
 #include "keelson/server/chain.h"
 
+#include <algorithm>
+
 #include "keelson/async/loop.h"
 #include "keelson/base/backoff.h"
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
 
 #include "src/server/chain/bearer_token.h"
+#include "src/server/chain/certificate_user.h"
 #include "src/server/chain/chain_metrics.h"
 #include "src/server/chain/cors.h"
-#include "src/server/chain/impersonation.h"
+#include "src/server/chain/impersonator.h"
 #include "src/server/chain/response_tracking.h"
 
 namespace keelson {
@@ -21,8 +24,8 @@ using Refusal = std::optional<http::Response>;
 constexpr std::size_t kMaxAuditIdBytes = 128;
 
 std::string audit_id_for(const http::Headers& headers) {
-  const std::string_view given = headers.get("audit-id");
-  if (!given.empty()) return std::string(given.substr(0, kMaxAuditIdBytes));
+  const std::string_view given = trim(headers.get("audit-id").substr(0, kMaxAuditIdBytes));
+  if (!given.empty()) return std::string(given);
   const auto bits = [](unsigned count) {
     return static_cast<std::uint64_t>(random_fraction() * 0x1p48) >> (48U - count);
   };
@@ -30,10 +33,19 @@ std::string audit_id_for(const http::Headers& headers) {
                      0x8000U | bits(14), bits(48));
 }
 
-std::shared_ptr<const UserInfo> holder_of(const http::Peer::Certificate& certificate) {
-  UserInfo user{.name = certificate.common_name, .groups = certificate.organizations};
-  if (!user.is_in("system:authenticated")) user.groups.emplace_back("system:authenticated");
-  return std::make_shared<const UserInfo>(std::move(user));
+// HTTP/2 delivers a space at either end of a value, which could not be forwarded. An impersonation
+// with one is refused later, since to trim it would name another user.
+void trim_values(http::Headers& headers) {
+  const auto is_padded = [](const http::Headers::Field& field) {
+    return trim(field.value).size() != field.value.size() &&
+           !field.name.starts_with("impersonate-");
+  };
+  if (std::ranges::none_of(headers.fields(), is_padded)) return;
+  http::Headers trimmed;
+  for (const http::Headers::Field& field : headers.fields()) {
+    trimmed.add(field.name, is_padded(field) ? trim(field.value) : field.value);
+  }
+  headers = std::move(trimmed);
 }
 
 http::Response too_many_requests() {
@@ -46,6 +58,7 @@ http::Response too_many_requests() {
 struct Chain::State {
   ChainOptions options;
   Access access;
+  std::unique_ptr<server::Impersonator> impersonator;
   server::Cors cors;
   audit::Sink sink;
   Endpoint endpoint;
@@ -62,7 +75,7 @@ class Chain::InFlightRequest {
   static Task<http::Response> answer(std::shared_ptr<State> chain, http::Incoming incoming) {
     InFlightRequest in_flight(chain.get(), std::move(incoming));
     const Call& call = in_flight.call_;
-    const std::string_view given = call.request.headers.get("origin");
+    const std::string_view given = trim(call.request.headers.get("origin"));
     const std::string origin(chain->cors.allows(given) ? given : std::string_view());
     const std::string audit_id = call.audit_id;
     http::Response reply = !origin.empty() && call.request.method == "OPTIONS"
@@ -71,6 +84,11 @@ class Chain::InFlightRequest {
     reply.headers.set("audit-id", audit_id);
     if (!reply.headers.contains("cache-control"))
       reply.headers.add("cache-control", "no-cache, private");
+    if (server::has_space_before_token(call.request.headers)) {
+      reply.headers.add("warning",
+                        R"(299 - "the provided Authorization header contains extra space before )"
+                        R"(the bearer token, and is ignored")");
+    }
     if (!origin.empty()) server::Cors::add_headers(reply.headers, origin);
     chain->metrics.answered(call.attributes, reply.status);
     co_return reply;
@@ -167,19 +185,35 @@ class Chain::InFlightRequest {
     return result;
   }
 
+  server::CertificateUser read_certificate_user() {
+    http::Headers& headers = call_.request.headers;
+    const FrontProxyOptions& options = chain_->options.front_proxy;
+    if (!options.is_on()) {
+      return call_.peer ? server::certificate_user(*call_.peer, nullptr, headers)
+                        : server::CertificateUser();
+    }
+    const std::shared_ptr<const FrontProxyOptions::Loaded> loaded = options.loaded.latest();
+    server::CertificateUser certified;
+    if (call_.peer)
+      certified = server::certificate_user(*call_.peer, &loaded->front_proxy, headers);
+    server::remove_front_proxy_headers(loaded->front_proxy, headers);
+    return certified;
+  }
+
   Task<Refusal> authenticate() {
+    const server::CertificateUser certified = read_certificate_user();
+    trim_values(call_.request.headers);
     const std::string_view token = server::bearer_token_in(call_.request.headers);
-    const bool has_certificate = call_.peer && call_.peer->certificate;
-    if (has_certificate && !call_.peer->certificate->common_name.empty() &&
-        received_ <= call_.peer->certificate->not_after) {
+    if (certified.user) {
       call_.credential = Call::Credential::certificate;
-      call_.caller = holder_of(*call_.peer->certificate);
+      call_.is_from_front_proxy = certified.is_from_front_proxy;
+      call_.caller = certified.user;
     } else if (!token.empty()) {
       const auto user = co_await chain_->access.authenticate(token);
       if (!user) co_return unanswered("authenticate", user.error());
       call_.credential = Call::Credential::token;
       call_.caller = *user;
-    } else if (is_open_to_all() || (takes_anonymous() && !has_certificate)) {
+    } else if (!certified.is_refused && (is_open_to_all() || takes_anonymous())) {
       call_.caller = std::make_shared<const UserInfo>(
           UserInfo{.name = "system:anonymous", .groups = {"system:unauthenticated"}});
     }
@@ -209,21 +243,16 @@ class Chain::InFlightRequest {
   }
 
   Task<Refusal> impersonate() {
-    auto wish = server::read_impersonation(call_.request.headers);
-    if (!wish) {
-      co_return status_reply(500, "InternalError",
-                             "Internal error occurred: " + wish.error().message());
+    Result<server::Impersonator::Outcome> outcome = co_await chain_->impersonator->decide(&call_);
+    if (!outcome) co_return unanswered("authorize", outcome.error());
+    if (!outcome->allowed) co_return std::move(outcome->refusal);
+    call_.user = std::make_shared<const UserInfo>(std::move(outcome->allowed->user));
+    if (!audit_context_) co_return std::nullopt;
+    audit::Draft& draft = audit_context_->draft();
+    draft.set({"impersonatedUser"}, call_.user->to_value());
+    if (const std::string& constraint = outcome->allowed->constraint; !constraint.empty()) {
+      draft.set({"authenticationMetadata", "impersonationConstraint"}, constraint);
     }
-    std::optional<server::Impersonation>& wanted = *wish;
-    if (!wanted) co_return std::nullopt;
-    for (const Attributes& right : wanted->rights) {
-      if (call_.caller->is_in("system:masters")) break;
-      const Result<Decision> decision = co_await chain_->access.authorize(*call_.caller, right);
-      if (!decision) co_return unanswered("authorize", decision.error());
-      if (!decision->is_allowed) co_return forbidden_reply(*call_.caller, right, decision->reason);
-    }
-    call_.user = std::make_shared<const UserInfo>(std::move(wanted->user));
-    if (audit_context_) audit_context_->draft().set({"impersonatedUser"}, call_.user->to_value());
     co_return std::nullopt;
   }
 
@@ -246,6 +275,9 @@ class Chain::InFlightRequest {
     }
     if (!decision) {
       call_.annotate("authorization.k8s.io/reason", "internal error");
+      if (decision.error().reason() == kEvaluationError) {
+        co_return evaluation_error_reply(call_.request.target, decision.error());
+      }
       co_return unanswered("authorize", decision.error());
     }
     call_.annotate("authorization.k8s.io/decision", decision->is_allowed ? "allow" : "forbid");
@@ -319,10 +351,18 @@ Result<Chain> Chain::make(Client client, ChainOptions options, audit::Sink sink,
                 format_duration(options.request_timeout));
   }
   KEELSON_TRY(server::Cors cors, server::Cors::compile(options.cors_allowed_origins));
-  Access access(std::move(client), options.access, std::move(hooks.authorizer));
-  return Chain(std::make_shared<State>(std::move(options), std::move(access), std::move(cors),
-                                       std::move(sink), std::move(endpoint),
-                                       std::move(prefix_length), std::move(hooks.flow_control)));
+  const std::optional<bool> is_constrained = parse_boolean(options.constrained_impersonation);
+  if (!is_constrained && options.constrained_impersonation != "auto") {
+    return fail("--constrained-impersonation {} is not true, false or auto",
+                quote(options.constrained_impersonation));
+  }
+  Access access(client, options.access, std::move(hooks.authorizer));
+  auto impersonator =
+      std::make_unique<server::Impersonator>(std::move(client), access, is_constrained);
+  return Chain(std::make_shared<State>(std::move(options), std::move(access),
+                                       std::move(impersonator), std::move(cors), std::move(sink),
+                                       std::move(endpoint), std::move(prefix_length),
+                                       std::move(hooks.flow_control)));
 }
 
 Task<http::Response> Chain::operator()(http::Incoming incoming) const {

@@ -3,7 +3,7 @@
 namespace keelson {
 
 std::vector<Flag> ChainOptions::flags() {
-  return {
+  std::vector<Flag> all = {
       {"request-timeout", &request_timeout,
        "How long any request but a watch, log or tunnel may take"},
       {.name = "cors-allowed-origins",
@@ -21,7 +21,11 @@ std::vector<Flag> ChainOptions::flags() {
        "How long a permission is believed"},
       {"authorization-webhook-cache-unauthorized-ttl", &access.deny_lifetime,
        "How long a refusal is believed"},
+      {"constrained-impersonation", &constrained_impersonation,
+       "Whether the cluster has that feature: true, false, or auto for 1.36 and later"},
   };
+  for (Flag& flag : front_proxy.flags()) all.push_back(std::move(flag));
+  return all;
 }
 
 std::vector<Flag> audit::Options::flags() {

@@ -40,6 +40,7 @@ std::string name_selected_by(std::string_view text) {
 Result<> read_resource(std::span<const std::string_view> parts, Attributes& asked) {
   if (parts[0] == "watch" || parts[0] == "proxy") {
     asked.verb = parts[0];
+    asked.is_verb_in_path = true;
     parts = parts.subspan(1);
     if (parts.empty()) return fail("the path names no resource");
   }
@@ -121,6 +122,15 @@ bool Attributes::is_long_running() const {
   if (!is_resource) return target.path.starts_with("/debug/pprof/");
   return verb == "watch" || verb == "proxy" || subresource == "attach" || subresource == "exec" ||
          subresource == "proxy" || subresource == "log" || subresource == "portforward";
+}
+
+std::string_view Attributes::selector(std::string_view parameter) const {
+  // A constrained impersonation's verb, such as "impersonate-on:user-info:list", ends in the
+  // request's own.
+  const std::string_view own = std::string_view(verb).substr(verb.rfind(':') + 1);
+  const bool selects = own == "list" || own == "watch" || own == "deletecollection";
+  return selects && !is_name_in_path && !is_verb_in_path ? target.parameter(parameter)
+                                                         : std::string_view();
 }
 
 http::Response status_reply(int code, std::string_view reason, std::string_view message,

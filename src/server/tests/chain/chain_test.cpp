@@ -1,138 +1,12 @@
-#include "keelson/server/chain.h"
-
-#include <gtest/gtest.h>
-
-#include "keelson/async/loop.h"
+#include "keelson/api/protobuf.h"
 #include "keelson/base/base64url.h"
-#include "keelson/base/file.h"
-#include "keelson/base/text.h"
-#include "keelson/testing/control_plane.h"
-#include "keelson/testing/relay.h"
-#include "keelson/testing/wait.h"
-#include "keelson/value/json.h"
 
 #include "src/client/tests/scripted_server.h"
+#include "src/server/tests/chain/fixture.h"
 
 // The real server, given the same audit policy, says what the chain must answer and record.
 namespace keelson {
 namespace {
-
-constexpr std::string_view kAuditPolicy = R"(
-apiVersion: audit.k8s.io/v1
-kind: Policy
-rules:
-- {level: None, userGroups: ["system:masters"]}
-- {level: None, nonResourceURLs: ["/quiet*"]}
-- {level: Request, verbs: [delete], omitStages: [RequestReceived]}
-- {level: RequestResponse, resources: [{group: "", resources: [configmaps, "*/status"]}]}
-- {level: None, namespaces: [unwatched]}
-- {level: Metadata}
-)";
-
-constexpr std::string_view kRights = R"(
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: alice}
-rules:
-- {apiGroups: [""], resources: [secrets], resourceNames: [hers], verbs: [get, list, watch]}
-- {apiGroups: [""], resources: [configmaps], verbs: [create]}
-- {apiGroups: [""], resources: [users], resourceNames: [bob], verbs: [impersonate]}
-- {apiGroups: [""], resources: [serviceaccounts], verbs: [impersonate]}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: alice}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: alice}
-subjects: [{kind: User, name: alice}]
-)";
-
-struct Audited {
-  Audited() {
-    EXPECT_TRUE(cluster.kubectl({"create", "-f", "-"}, kRights));
-    EXPECT_TRUE(testing::eventually([&] {
-      return cluster.request("GET", "/api/v1/namespaces/a/secrets/hers", {}, {.user = "alice"})
-                 .status == 404;
-    }));
-  }
-
-  testing::TemporaryFolder folder;
-  std::string policy = folder.write("policy.yaml", kAuditPolicy);
-  testing::ControlPlane cluster =
-      testing::ControlPlane::start(
-          {.api_server_flags = {"--audit-policy-file=" + policy,
-                                "--audit-log-path=" + folder.path("real.log")},
-           .users = {{.name = "alice", .groups = {"staff"}}}})
-          .value();
-};
-
-Audited& real() {
-  static Audited shared;
-  return shared;
-}
-
-// Those of one request, without what differs from run to run.
-std::vector<Value> events_in(const std::string& log, std::string_view id) {
-  std::vector<Value> events;
-  const std::string text = read_file(log).value();
-  for (const std::string_view line : split(text, '\n')) {
-    const Value event = parse_json(line).value_or(Value());
-    if (event["auditID"].as_string() != id) continue;
-    events.push_back(
-        event.without("requestReceivedTimestamp").without("stageTimestamp").without("userAgent"));
-  }
-  return events;
-}
-
-Task<http::Response> test_endpoint(Call* call) {
-  while (call->request.headers.contains("never-finish")) {
-    call->annotate(fmt::format("example.com/at-{}", now().time_since_epoch().count()), "busy");
-    co_await sleep_for(1ms);
-  }
-  if (const auto bytes = parse_integer(call->request.headers.get("reply-bytes"))) {
-    co_return http::Response{.body = to_json(std::string(*bytes - 2, 'x'))};
-  }
-  co_return http::Response{.headers = call->request.headers,
-                           .body = to_json(call->user->to_value())};
-}
-
-class ChainTest : public ::testing::Test {
- protected:
-  void make(ChainOptions options = {}, audit::Options auditing = {}) {
-    auditing.policy_file = real().policy;
-    if (auditing.log_path.empty()) auditing.log_path = log_;
-    backends_ = loop_.run(audit::Backends::start(auditing)).value();
-    const Client client =
-        Client::make(ClusterConfig::load(real().cluster.kubeconfig("admin", relay_.port())).value())
-            .value();
-    chain_ = Chain::make(client, std::move(options), backends_->sink(), test_endpoint).value();
-  }
-
-  http::Response begin(std::string method, std::string target, http::Headers headers = {},
-                       std::string body = {}) {
-    if (!headers.contains("authorization"))
-      headers.add("authorization", "Bearer " + real().cluster.token("alice"));
-    return loop_.run(
-        chain_.value()({.method = std::move(method),
-                        .target = std::move(target),
-                        .headers = std::move(headers),
-                        .body = std::move(body),
-                        .peer = std::make_shared<const http::Peer>("127.0.0.1:1234")}));
-  }
-  testing::ApiReply finish(http::Response reply) {
-    return {
-        .status = reply.status,
-        .body = parse_json(loop_.run(reply.body.read_all(1U << 20U)).value()).value_or(Value())};
-  }
-
-  testing::TemporaryFolder folder_;
-  std::string log_ = folder_.path("audit.log");
-  testing::Relay relay_{real().cluster.port()};
-  Loop loop_;
-  std::unique_ptr<audit::Backends> backends_;
-  std::optional<Chain> chain_;
-};
-
-constexpr const char* kHers = "/api/v1/namespaces/a/secrets/hers";
 
 TEST_F(ChainTest, RefusesAndRecordsAsTheRealServerDoes) {
   struct Case {
@@ -180,6 +54,49 @@ TEST_F(ChainTest, RefusesAndRecordsAsTheRealServerDoes) {
     EXPECT_TRUE(
         testing::eventually([&] { return events_in(real_log, id).size() >= recorded.size(); }, 5s));
     EXPECT_EQ(Value::array(recorded), Value::array(events_in(real_log, id)));
+  }
+}
+
+TEST_F(ChainTest, RecordsWhatItPassesAsTheRealServerDoes) {
+  const auto object = [](std::string_view kind, std::string_view name) {
+    return Value::map(
+        {{"apiVersion", "v1"}, {"kind", kind}, {"metadata", Value::map({{"name", name}})}});
+  };
+  const auto compared = [](const Value& event) {
+    return Value::array({event["objectRef"], event["responseStatus"], event["responseObject"],
+                         event.at({"requestObject", "metadata", "name"})});
+  };
+  make();
+  int count = 0;
+  for (const std::string_view type :
+       {std::string_view("application/json"), protobuf::kContentType}) {
+    const std::string name = fmt::format("made-{}", count);
+    const std::vector<std::tuple<std::string, std::string, Value>> requests = {
+        {"POST", "serviceaccounts", object("ServiceAccount", name)},
+        {"POST", "serviceaccounts", object("ServiceAccount", name)},
+        {"DELETE", "serviceaccounts/missing", Value()},
+        {"POST", "configmaps", object("ConfigMap", name).with({"data", "a"}, "b")},
+        {"PUT", "configmaps/" + name,
+         object("ConfigMap", name).with({"metadata", "resourceVersion"}, "1")},
+        {"GET", "configmaps", Value()},
+        {"DELETE", "configmaps/" + name, Value()}};
+    for (const auto& [method, path, sent] : requests) {
+      SCOPED_TRACE(fmt::format("{} {} in {}", method, path, type));
+      const std::string id = fmt::format("passed-{}", count++);
+      std::string bytes =
+          type == protobuf::kContentType ? protobuf::encode(sent).value_or("") : to_json(sent);
+      if (sent.is_null()) bytes.clear();
+      finish(begin(method, "/api/v1/namespaces/default/" + path,
+                   {{"forward", "1"},
+                    {"audit-id", id},
+                    {"content-type", std::string(type)},
+                    {"accept", std::string(type)}},
+                   bytes));
+      const std::vector<Value> ours = events_in(log_, id);
+      const auto theirs = [&] { return events_in(real().folder.path("real.log"), id); };
+      ASSERT_TRUE(testing::eventually([&] { return theirs().size() == ours.size(); }));
+      EXPECT_EQ(compared(ours.back()), compared(theirs().back()));
+    }
   }
 }
 
