@@ -60,6 +60,11 @@
   for: 10m
   labels: {severity: warning}
   annotations: {summary: Over 5% of the proxy's answers are server errors.}
+- alert: KeelsonMemberUnready
+  expr: max by (job, member) (keelson_proxy_member_unready{JOBS}) > 0
+  for: 5m
+  labels: {severity: warning}
+  annotations: {summary: "The member cluster {{ $labels.member }} is not ready. The proxy's /clusters says why."}
 - alert: KeelsonAuditEventsLost
   expr: sum by (job, backend) (increase(keelson_audit_events_total{JOBS, result!="written"}[10m])) > 0
   labels: {severity: critical}
