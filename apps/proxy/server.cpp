@@ -51,7 +51,7 @@ class Server::Worker {
 
  private:
   Task<http::Response> route(Call* call) {
-    if (!call->prefix.empty()) return fleet::route(members_, home_, call);
+    if (fleet::takes(*members_, *call)) return fleet::route(members_, home_, call);
     if (!call->attributes.is_resource) {
       const auto checks = std::to_array<ReadinessCheck>({
           {"caches", home_->is_ready(), "the caches are loading"},

@@ -3,20 +3,19 @@
 #include <algorithm>
 
 #include "keelson/base/text.h"
+#include "keelson/value/json.h"
 
+#include "apps/proxy/fleet/refusals.h"
+#include "apps/proxy/fleet/rewrite.h"
+#include "apps/proxy/fleet/search_api.h"
 #include "apps/proxy/fleet/unwrap.h"
+#include "apps/proxy/fleet/view/events.h"
 #include "apps/proxy/fleet/view/merged_list.h"
 #include "apps/proxy/fleet/view/merged_watch.h"
 #include "apps/proxy/serve/replies.h"
 
 namespace keelson::proxy::fleet {
 namespace {
-
-constexpr std::string_view kClustersPath = "/clusters/";
-constexpr std::string_view kMergedPath = "/clusters/-";
-constexpr std::string_view kProxyingPath =
-    "/apis/search.karmada.io/v1alpha1/proxying/karmada/proxy";
-constexpr std::string_view kSearchPath = "/apis/search.karmada.io/v1alpha1/search/cache";
 
 http::Response fault_reply(const Error& error) {
   if (error.code() == 0) return status_reply(400, "BadRequest", error.message());
@@ -56,6 +55,9 @@ Task<http::Response> pass_on(std::shared_ptr<MemberClient> member, AccessDecisio
                                member->name());
   }
   audit_decision(*call, {member->name()});
+  if (const Result<> checked = check_no_search_terms(asked); !checked) {
+    co_return fault_reply(checked.error());
+  }
   const bool is_tunnel = asked.subresource == "proxy" || asked.verb == "proxy";
   if (asked.is_resource && !is_tunnel && (is_inferred || !asked.is_read())) {
     const Result<> unwrapped = unwrap(call->request, {member->name(), is_inferred});
@@ -63,6 +65,7 @@ Task<http::Response> pass_on(std::shared_ptr<MemberClient> member, AccessDecisio
   }
   if (decision.kind == AccessDecision::Kind::allowed_before) shorten_watch(call->attributes);
   http::Response reply = co_await member->upstream().answer(call, decision.user);
+  keep_prefix(reply, *call, member->url());
   if (decision.kind == AccessDecision::Kind::allowed_before) {
     add_warning(reply, "may be out of date, since they do not answer: " + member->name());
   }
@@ -140,6 +143,7 @@ Result<MergedRequest> merged_request_of(const Call& call, std::shared_ptr<const 
     return MergedRequest::of_read(call, std::move(layout), is_search_path);
   }
   if (is_search_path) return Error("the search path takes reads only", "MethodNotAllowed", 405);
+  KEELSON_CHECK(check_no_search_terms(asked));
   if (asked.is_name_in_path) return MergedRequest::of_named_object(call, std::move(layout));
   return Error(
       fmt::format("the merged view cannot {}: choose a cluster with /clusters/NAME", asked.verb),
@@ -189,7 +193,11 @@ Task<http::Response> ask_home(std::shared_ptr<Upstream> home, Call* call) {
     co_return status_reply(404, "NotFound",
                            fmt::format("no member has a cache of {}", quote(asked.target.path)));
   }
+  if (const Result<> checked = check_unmerged_request(*call); !checked) {
+    co_return fault_reply(checked.error());
+  }
   http::Response reply = co_await home->forwarder().forward(call);
+  keep_prefix(reply, *call);
   if (asked.is_resource) {
     add_warning(reply, fmt::format("{} is not merged: this is the home cluster's answer",
                                    quote(asked.resource)));
@@ -197,49 +205,102 @@ Task<http::Response> ask_home(std::shared_ptr<Upstream> home, Call* call) {
   co_return reply;
 }
 
-}  // namespace
-
-std::size_t prefix_length(std::string_view target) {
-  if (target.starts_with(kClustersPath)) {
-    return std::min(target.size(), target.find_first_of("/?", kClustersPath.size()));
+// An object's Events are in its cluster, whether or not Events are merged. Returns nothing if the
+// call is not for those, or if no member that has the object lets the caller see its Events.
+Task<std::optional<http::Response>> ask_for_events(std::vector<std::shared_ptr<MemberClient>> all,
+                                                   Call* call) {
+  const Attributes& asked = call->attributes;
+  if (call->prefix == kSearchPath || !check_no_search_terms(asked)) co_return std::nullopt;
+  std::shared_ptr<MemberClient> chosen;
+  AccessDecision chosen_decision;
+  for (const std::shared_ptr<MemberClient>& member : members_with_events(all, asked)) {
+    AccessDecision decision = co_await member->authorize({call->caller, call->user, asked});
+    if (decision.kind == AccessDecision::Kind::refused) continue;
+    if (chosen && decision.is_allowed()) {
+      co_return status_reply(409, "Conflict",
+                             fmt::format("the object of these Events is in the clusters {} and {} "
+                                         "at least: choose one with /clusters/NAME",
+                                         chosen->name(), member->name()));
+    }
+    chosen = member;
+    chosen_decision = std::move(decision);
+    if (!chosen_decision.is_allowed()) break;
   }
-  for (const std::string_view path : {kProxyingPath, kSearchPath}) {
-    if (!target.starts_with(path)) continue;
-    if (target.find_first_of("/?", path.size()) == path.size() || target == path)
-      return path.size();
-  }
-  return 0;
+  if (!chosen) co_return std::nullopt;
+  co_return co_await pass_on(std::move(chosen), std::move(chosen_decision), call, true);
 }
 
-Task<http::Response> route(std::shared_ptr<MemberClients> members, std::shared_ptr<Upstream> home,
-                           Call* call) {
-  if (!members->is_complete()) {
-    co_return status_reply(503, "ServiceUnavailable", "the members are not known yet");
+Task<http::Response> ask_merged_view(std::shared_ptr<MemberClients> members,
+                                     std::shared_ptr<Upstream> home, Call* call) {
+  const Attributes& asked = call->attributes;
+  if (const Result<> checked = check_merged_request(*call); !checked) {
+    co_return fault_reply(checked.error());
   }
-  if (call->prefix.starts_with(kClustersPath) && call->prefix != kMergedPath) {
-    co_return co_await ask_member(std::move(members), call);
-  }
-  if (!call->attributes.is_resource) co_return co_await ask_home(std::move(home), call);
+  if (!asked.is_resource) co_return co_await ask_home(std::move(home), call);
   const std::vector<std::shared_ptr<MemberClient>> all = members->all();
+  if (asked.resource == "events") {
+    if (auto reply = co_await ask_for_events(all, call)) co_return *std::move(reply);
+  }
   for (const std::shared_ptr<MemberClient>& member : all) {
-    if (const std::shared_ptr<Cacher> cacher = member->cacher_for(call->attributes)) {
+    if (const std::shared_ptr<Cacher> cacher = member->cacher_for(asked)) {
       co_return co_await ask_members(std::move(members), cacher->handle()->layout, call);
     }
   }
   // A member that is still loading may turn out to have this resource. A write meant for the merged
   // view must then not have gone to the home cluster.
-  const auto is_unknown = [](const auto& member) { return member->is_loading(); };
-  const auto is_known = [](const auto& member) { return member->has_answered(); };
-  const bool is_unsure = call->attributes.is_read()
-                             ? std::ranges::none_of(all, is_known) && !all.empty()
-                             : std::ranges::any_of(all, is_unknown);
-  const bool is_review = call->attributes.group == "authentication.k8s.io" ||
-                         call->attributes.group == "authorization.k8s.io";
-  if (is_unsure && !is_review) {
+  const auto is_unknown = [&](const auto& member) { return member->is_loading(asked); };
+  const auto is_known = [&](const auto& member) { return member->has_answered(asked); };
+  const bool is_unsure = asked.is_read() ? std::ranges::none_of(all, is_known) && !all.empty()
+                                         : std::ranges::any_of(all, is_unknown);
+  if (is_unsure && !is_review(asked)) {
     co_return status_reply(503, "ServiceUnavailable",
                            "the members have not yet said which resources they have");
   }
   co_return co_await ask_home(std::move(home), call);
+}
+
+bool asks_for_members(const Attributes& asked) {
+  return asked.target.path == "/clusters" || asked.target.path == kClustersPath;
+}
+
+http::Response members_reply(MemberClients& members, const Attributes& asked) {
+  if (asked.verb != "get") return status_reply(405, "MethodNotAllowed", "/clusters takes only GET");
+  std::vector<Value> items;
+  for (const std::shared_ptr<MemberClient>& member : members.all()) {
+    items.push_back(member->health()->to_value(member->name()));
+  }
+  return {.headers = {{"content-type", "application/json"}},
+          .body = to_pretty_json(Value::map({{"items", Value::array(std::move(items))}})) + "\n"};
+}
+
+}  // namespace
+
+bool takes(const MemberClients& members, const Call& call) {
+  return !call.prefix.empty() || !check_no_search_terms(call.attributes) ||
+         (members.is_on() && (asks_for_members(call.attributes) || is_for_search_api(call)));
+}
+
+Task<http::Response> route(std::shared_ptr<MemberClients> members, std::shared_ptr<Upstream> home,
+                           Call* call) {
+  if (call->prefix.empty()) {
+    if (const Result<> checked = check_no_search_terms(call->attributes); !checked) {
+      co_return fault_reply(checked.error());
+    }
+    if (is_for_search_api(*call)) co_return co_await serve_search_api(std::move(home), call);
+  }
+  if (!members->is_complete()) {
+    co_return status_reply(503, "ServiceUnavailable", "the members are not known yet");
+  }
+  if (call->prefix.empty()) co_return members_reply(*members, call->attributes);
+  // The links in a page can be given the prefix only if the page is not compressed.
+  if (call->attributes.subresource == "proxy" &&
+      call->request.headers.get("accept").contains("text/html")) {
+    call->request.headers.remove("accept-encoding");
+  }
+  if (call->prefix.starts_with(kClustersPath) && call->prefix != kMergedPath) {
+    co_return co_await ask_member(std::move(members), call);
+  }
+  co_return co_await ask_merged_view(std::move(members), std::move(home), call);
 }
 
 }  // namespace keelson::proxy::fleet

@@ -1,16 +1,17 @@
 #pragma once
 
 #include <memory>
-#include <string_view>
 
 #include "apps/proxy/fleet/members/member_client.h"
+#include "apps/proxy/fleet/paths.h"
 
 namespace keelson::proxy::fleet {
 
-// A Chain::PrefixLength for /clusters/NAME and Karmada's two paths.
-std::size_t prefix_length(std::string_view target);
+// Whether route() must answer the call: one with a prefix, for /clusters, from the aggregator, or
+// with a search term that nothing else would understand.
+bool takes(const MemberClients& members, const Call& call);
 
-// Authorizes and answers a call that has such a prefix. One loop.
+// Answers such a call, and authorizes it if it has a prefix. One loop.
 Task<http::Response> route(std::shared_ptr<MemberClients> members, std::shared_ptr<Upstream> home,
                            Call* call);
 

@@ -13,6 +13,7 @@ namespace {
 
 // Secrets are polled by name and not watched, so that the proxy needs no right to list them.
 constexpr Duration kRereadSecretsAfter = 15s;
+constexpr Duration kWaitForApiService = 5s;
 
 bool holds(const Value& list, const Value& item) {
   return std::ranges::count(list.items(), item) > 0;
@@ -144,6 +145,18 @@ Resource karmada_clusters() {
   return {"cluster.karmada.io", "v1alpha1", "clusters", "Cluster", false};
 }
 
+const Resource& karmada_registries() {
+  static const Resource resource{"search.karmada.io", "v1alpha1", "resourceregistries",
+                                 "ResourceRegistry", false};
+  return resource;
+}
+
+const Resource& stored_registries() {
+  static const Resource resource{"search.karmada.io", "v1alpha1-crd", "resourceregistries",
+                                 "ResourceRegistry", false};
+  return resource;
+}
+
 std::vector<MemberSpec> karmada_member_specs(const std::vector<Object>& clusters,
                                              const std::vector<Object>& registries,
                                              const std::map<Key, Value>& secrets) {
@@ -182,18 +195,35 @@ Task<> follow_karmada(Client home, std::vector<MemberSpec> fixed, MemberManager*
     }
     if (is_behind) changed.notify();
   };
-  const Resource registry{"search.karmada.io", "v1alpha1", "resourceregistries", "ResourceRegistry",
-                          false};
   const Cache clusters(home, {.query = {karmada_clusters()}, .projection = without_status},
                        listener);
-  const Cache registries(home, {.query = {registry}, .projection = without_status}, listener);
+  const Cache stored(home, {.query = {stored_registries()}, .projection = without_status},
+                     listener);
+  std::optional<Cache> served;
+  const Instant started = now();
   std::map<Key, Value> secrets;
   while (true) {
     if (!is_behind) co_await changed.wait_until(now() + kRereadSecretsAfter);
     is_behind = false;
-    if (clusters.state() == Cache::State::loading || registries.state() == Cache::State::loading) {
+    if (clusters.state() == Cache::State::loading || stored.state() == Cache::State::loading) {
       continue;
     }
+    // Karmada's version is read only until the CRD has registries. Its APIService may lead to this
+    // proxy, which must then become ready without it.
+    if (!stored.snapshot().list().empty()) {
+      served.reset();
+    } else if (!served) {
+      served.emplace(home,
+                     CacheOptions{.query = {karmada_registries()}, .projection = without_status},
+                     listener);
+    }
+    if (served && served->state() == Cache::State::loading &&
+        (stored.state() == Cache::State::absent || now() < started + kWaitForApiService)) {
+      co_await changed.wait_until(now() + 1s);
+      is_behind = true;
+      continue;
+    }
+    const Cache& registries = served ? *served : stored;
     const std::vector<Object> known = clusters.snapshot().list();
     secrets = co_await read_secrets(home, known, secrets);
     std::vector<MemberSpec> all = fixed;

@@ -8,6 +8,10 @@
 namespace keelson::proxy::fleet {
 
 Resource karmada_clusters();
+// ResourceRegistries, as karmada-search serves them.
+const Resource& karmada_registries();
+// The same through the second version of keelson's CRD, which no APIService hides.
+const Resource& stored_registries();
 
 // The members that Karmada's Cluster and ResourceRegistry objects describe. `secrets` has the data
 // of the Secrets that the Clusters refer to.

@@ -26,6 +26,10 @@ std::string decision_key(const AccessRequest& access_request) {
                                asked.target.parameter("fieldSelector")}));
 }
 
+Attributes attributes_of(const Resource& resource) {
+  return {.group = resource.group, .version = resource.version, .resource = resource.plural};
+}
+
 }  // namespace
 
 struct MemberClient::Review {
@@ -60,14 +64,42 @@ std::shared_ptr<Cacher> MemberClient::cacher_for(const Attributes& asked) {
   return cacher && cacher->snapshot()->state != StoreSnapshot::State::absent ? cacher : nullptr;
 }
 
+std::shared_ptr<Cacher> MemberClient::cacher_of(const Resource& resource) {
+  return cacher_for(attributes_of(resource));
+}
+
+std::vector<Resource> MemberClient::cached_resources() const {
+  if (!handle_.cluster) return {};
+  const std::shared_ptr<const CachedResources> cached = handle_.cluster->resources.latest();
+  std::vector<Resource> all;
+  all.reserve(cached->handles.size());
+  for (const auto& handle : cached->handles) all.push_back(handle->layout->resource());
+  return all;
+}
+
+std::string_view MemberClient::url() const {
+  return handle_.cluster ? handle_.cluster->config.connection.url : std::string_view();
+}
+
+bool MemberClient::is_loading(const Attributes& asked) const {
+  if (!upstream_) return false;
+  if (!handle_.discovered) return !upstream_->is_ready();
+  // One resource that never loads, such as a CRD with a broken webhook, must not hold up the rest.
+  const std::shared_ptr<const DiscoveredResources> discovered = handle_.discovered->latest();
+  const auto is_it = [&](const Resource& resource) {
+    return resource.plural == asked.resource && resource.group == asked.group &&
+           resource.version == asked.version;
+  };
+  return !discovered->is_known ||
+         (std::ranges::any_of(discovered->resources, is_it) && !upstream_->is_ready());
+}
+
 bool MemberClient::may_have(const Resource& resource) {
   if (handle_.scopes &&
       !handle_.scopes->contains(kind_name(resource.kind, resource.api_version()))) {
     return false;
   }
-  return !has_answered() ||
-         cacher_for(
-             {.group = resource.group, .version = resource.version, .resource = resource.plural});
+  return cacher_of(resource) || !has_answered(attributes_of(resource));
 }
 
 Scopes::mapped_type MemberClient::namespaces_of(const Resource& resource) const {

@@ -54,6 +54,9 @@ class MemberClient {
   MemberClient(MemberHandle handle, const FleetOptions& options, const AccessOptions& access);
 
   const std::string& name() const { return handle_.name; }
+  // Empty for a member with an unusable configuration.
+  std::string_view url() const;
+  std::shared_ptr<const MemberHealth> health() const { return handle_.health.latest(); }
   // The annotation that names this member as an object's origin, in the form that Rendering takes.
   const std::string& annotation() const { return annotation_; }
   // Call it only after authorize() has allowed a request, since a member with an unusable
@@ -62,10 +65,13 @@ class MemberClient {
 
   // nullptr unless the resource is cached or being loaded.
   std::shared_ptr<Cacher> cacher_for(const Attributes& asked);
+  std::shared_ptr<Cacher> cacher_of(const Resource& resource);
+  std::vector<Resource> cached_resources() const;
   // Whether the member has the resource, or has not yet said whether it does.
   bool may_have(const Resource& resource);
-  bool has_answered() const { return upstream_ && upstream_->is_ready(); }
-  bool is_loading() const { return upstream_ && !upstream_->is_ready(); }
+  // Whether the member has yet to say if it has the resource that is asked for, or to list it.
+  bool is_loading(const Attributes& asked) const;
+  bool has_answered(const Attributes& asked) const { return upstream_ && !is_loading(asked); }
   // The namespaces that the merged view shows of this member. An empty set means all.
   Scopes::mapped_type namespaces_of(const Resource& resource) const;
 
@@ -114,6 +120,7 @@ class MemberClients {
 
   // The current members, in name order.
   std::vector<std::shared_ptr<MemberClient>> all();
+  bool is_on() const { return options_.is_on(); }
   bool is_complete() const { return published_.latest()->is_complete; }
   bool is_ready() const { return published_.latest()->is_ready(); }
   Duration timeout() const { return options_.timeout; }

@@ -31,22 +31,28 @@ std::string kind_name(std::string_view kind, std::string_view api_version) {
   return fmt::format("{}.{}.{}", kind, api_version.substr(slash + 1), api_version.substr(0, slash));
 }
 
+bool MemberHandle::is_loaded() const {
+  if (!cluster) return true;
+  return (!discovered || discovered->latest()->is_known) && cluster->resources.latest()->is_ready();
+}
+
 bool MemberList::is_ready() const {
-  const auto is_loaded = [](const MemberHandle& member) {
-    return !member.cluster || member.cluster->resources.latest()->is_ready();
-  };
-  return is_complete && (now() >= awaited_until || std::ranges::all_of(members, is_loaded));
+  return is_complete &&
+         (now() >= awaited_until || std::ranges::all_of(members, &MemberHandle::is_loaded));
 }
 
 MemberManager::ManagedMember MemberManager::start_member(const MemberSpec& member_spec) {
   ManagedMember managed{.handle = {.name = member_spec.name,
                                    .serial = ++serials_,
                                    .impersonator = member_spec.impersonator},
-                        .fingerprint = member_spec.fingerprint};
+                        .fingerprint = member_spec.fingerprint,
+                        .monitor = std::make_unique<HealthMonitor>(member_spec.name)};
+  managed.handle.health = managed.monitor->health();
   const Result<Client> client = client_for(member_spec);
   if (!client) {
     log::error("skipping a member",
                {{"cluster", member_spec.name}, {"cause", client.error().message()}});
+    managed.monitor->set_invalid(client.error());
     return managed;
   }
   const http::ClientOptions& connection = member_spec.config->connection;
@@ -54,6 +60,12 @@ MemberManager::ManagedMember MemberManager::start_member(const MemberSpec& membe
                            connection.tls.server_name == home_.tls.server_name;
   managed.cache = std::make_unique<ClusterCache>(*member_spec.config, *client);
   managed.handle.cluster = managed.cache->handle();
+  if (std::ranges::count(member_spec.resources, kAllResources) > 0) {
+    managed.discovering = std::make_unique<Scope>();
+    managed.discovering->spawn(cache_all_resources(member_spec.name, *client, managed.cache.get(),
+                                                   managed.handle.discovered.emplace()));
+  }
+  managed.monitor->start(*client, managed.cache->handle(), managed.handle.discovered);
   log::info("a member joins", {{"cluster", member_spec.name}});
   return managed;
 }
@@ -67,7 +79,7 @@ void MemberManager::set(const std::vector<MemberSpec>& member_specs) {
                        !changes_namespaces(old.mapped().handle.scopes, member_spec.scopes);
     ManagedMember managed = stays ? std::move(old.mapped()) : start_member(member_spec);
     managed.handle.scopes = member_spec.scopes;
-    if (managed.cache) managed.cache->set_resources(member_spec.resources);
+    if (managed.cache && !managed.discovering) managed.cache->set_resources(member_spec.resources);
     next.emplace(member_spec.name, std::move(managed));
   }
   for (const auto& [name, gone] : managed_) log::info("a member leaves", {{"cluster", name}});

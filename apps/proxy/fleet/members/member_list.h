@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/proxy/fleet/members/health.h"
 #include "apps/proxy/store/cluster_cache.h"
 
 namespace keelson::proxy::fleet {
@@ -24,6 +25,7 @@ struct MemberSpec {
   Result<ClusterConfig> config;
   // The credentials for forwarded requests, when those of the cache may not impersonate.
   std::optional<ClusterConfig> impersonator = {};
+  // Names as kubectl takes them, or kAllResources alone.
   std::vector<std::string> resources = {};
   // Without scopes, the merged view shows all that is cached.
   std::optional<Scopes> scopes = {};
@@ -33,6 +35,9 @@ struct MemberSpec {
 
 // A member, as any loop may reach it. Immutable once published: any thread.
 struct MemberHandle {
+  // Whether it is known which resources to cache, and those have been listed.
+  bool is_loaded() const;
+
   std::string name;
   // Stays the same for as long as the member keeps its cache.
   std::uint64_t serial = 0;
@@ -42,6 +47,9 @@ struct MemberHandle {
   std::optional<Scopes> scopes;
   // Whether this member is also the home cluster, which authenticates the callers.
   bool is_home = false;
+  // Set when all of its resources are cached.
+  std::optional<Published<DiscoveredResources>> discovered = {};
+  Published<MemberHealth> health = Published<MemberHealth>();
 };
 
 // The current members. Immutable once published: any thread.
@@ -73,6 +81,9 @@ class MemberManager {
     MemberHandle handle;
     Value fingerprint;
     std::unique_ptr<ClusterCache> cache;
+    std::unique_ptr<HealthMonitor> monitor;
+    // Its task uses `cache`, so it is declared after it.
+    std::unique_ptr<Scope> discovering;
   };
 
   ManagedMember start_member(const MemberSpec& member_spec);

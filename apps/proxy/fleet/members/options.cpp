@@ -51,7 +51,8 @@ std::vector<Flag> FleetOptions::flags() {
   const std::vector<Flag> treatment = {
       {.name = "member-cache",
        .target = &resources,
-       .help = "The resources to cache and merge of the members that flags name; else --cache",
+       .help = "The resources to cache and merge of the members that flags name, or * for all; "
+               "else --cache",
        .split_at_commas = true},
       {.name = "member-system-names",
        .target = &system_names,
@@ -72,6 +73,11 @@ Result<std::vector<MemberSpec>> FleetOptions::member_specs() const {
     return fail("--member-outage-access must be between 0 and 720h");
   }
   if (std::ranges::count(resources, "") > 0) return fail("--member-cache has an empty name");
+  for (const std::string& name : resources) {
+    if (name.contains('*') && (name != kAllResources || resources.size() > 1)) {
+      return fail("--member-cache takes * only by itself");
+    }
+  }
   std::vector<MemberSpec> all;
   for (const std::string& member : members) {
     const std::size_t sign = member.find('=');

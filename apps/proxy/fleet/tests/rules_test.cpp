@@ -41,6 +41,12 @@ TEST(Options, RefusesMembersThatCannotStandInAPath) {
   EXPECT_FALSE(FleetOptions{.members = {"a=no-such-file"}}.member_specs().value().front().config);
 }
 
+TEST(Options, TakesAStarOnlyByItself) {
+  EXPECT_TRUE(FleetOptions{.resources = {"*"}}.member_specs());
+  EXPECT_FALSE(FleetOptions{.resources = {"*.apps"}}.member_specs());
+  EXPECT_FALSE((FleetOptions{.resources = {"*", "pods"}}.member_specs()));
+}
+
 TEST(Karmada, RegistriesAddUp) {
   const auto objects = [](std::string_view text) {
     const Value all = yaml(text);
@@ -100,6 +106,29 @@ TEST(Search, FindsByEveryKey) {
                             "spec.containers.-1.image=b", "spec.none=x"}) {
     EXPECT_FALSE(finds("partial", field).value()) << field;
   }
+}
+
+TEST(Search, ReadsClusterpediasLabels) {
+  const auto finds_by = [](const std::string& term) {
+    return finds((term.starts_with("fuzzy") ? "partial,internalstorage" : "partial,search") +
+                 (".clusterpedia.io/" + term));
+  };
+  for (const char* term : {"clusters in (us,eu)", "names=web-1", "fuzzy-name in (web,-1)",
+                           "since=2025-01-01", "since=1735689600", "before=1735689600001",
+                           "before=2025-01-01 00:00:01", "before=2025-01-01T00:00:00-01:00"}) {
+    EXPECT_TRUE(finds_by(term).value()) << term;
+  }
+  for (const char* term : {"clusters!=eu", "names=web", "fuzzy-name in (web,db)",
+                           "since=2025-01-02", "before=2025-01-01"}) {
+    EXPECT_FALSE(finds_by(term).value()) << term;
+  }
+  for (const char* term :
+       {"clusters", "colour=red", "offset=-1", "limit in (1,2)", "since=soon", "since=9999999999",
+        "before=9223372036854775807", "orderby=size", "owner-uid!=a", "owner-seniority=1",
+        "owner-seniority=99", "with-continue=maybe"}) {
+    EXPECT_FALSE(finds_by(term)) << term;
+  }
+  EXPECT_FALSE(finds("newer-than=1d,search.keelson.dev/newer-than=3d").value());
 }
 
 TEST(Search, NamesTheFaultyTerm) {

@@ -43,11 +43,19 @@ Task<Result<VersionedSnapshot>> snapshot_for(std::shared_ptr<Cacher> cacher,
 }
 
 // A caller who may see an object in two members must be told that its name is ambiguous, even if
-// they may change it in only one. So a member that refuses a write is asked about a get.
+// they may change it in only one. So a member that refuses a write is asked about a get and a
+// list. Otherwise `kubectl delete -l` could list an object in one member and delete it in another.
 Task<AccessDecision::Kind> may_see(std::shared_ptr<MemberClient> member,
                                    AccessRequest access_request) {
   access_request.asked.verb = "get";
   access_request.asked.subresource.clear();
+  const AccessDecision::Kind to_get = (co_await member->authorize(access_request)).kind;
+  if (to_get != AccessDecision::Kind::refused) co_return to_get;
+  Attributes& asked = access_request.asked;
+  asked.verb = "list";
+  asked.name.clear();
+  // A request for one Namespace has that as its namespace, and a list of them has none.
+  if (asked.group.empty() && asked.resource == "namespaces") asked.ns.clear();
   co_return (co_await member->authorize(std::move(access_request))).kind;
 }
 
@@ -73,15 +81,36 @@ bool has_lost_member(const FanOut& fan_out, const MergedRequest& request) {
          });
 }
 
+// Once one member is known to have the name, the others can only make it ambiguous.
+void look_up_name(std::vector<MemberResult>& results, const MergedRequest& request) {
+  const Key key(request.read.ns, request.read.name);
+  for (MemberResult& result : results) {
+    const std::shared_ptr<Cacher> cacher = result.member->cacher_of(request.resource());
+    result.had_name = cacher && cacher->snapshot()->contents.find(key);
+  }
+  if (std::ranges::none_of(results, &MemberResult::had_name)) return;
+  for (MemberResult& result : results) result.is_optional = !result.had_name;
+}
+
+bool has_found_name(const FanOut& fan_out, const MergedRequest& request) {
+  const Key key(request.read.ns, request.read.name);
+  return std::ranges::any_of(fan_out.results, [&](const MemberResult& result) {
+    return result.has_contents() && result.shows(key, request.search) &&
+           result.snapshot->contents.find(key);
+  });
+}
+
 }  // namespace
 
 Task<> query_member(MemberResult* result, const MergedRequest* request, Duration timeout) {
-  const Instant deadline = now() + timeout;
-  const Attributes& asked = request->access_request.asked;
-  result->decision = co_await result->member->authorize(request->access_request);
+  const Instant deadline = now() + (result->is_optional ? timeout / 5 : timeout);
+  AccessRequest access_request = request->access_request;
+  access_request.is_optional = access_request.is_optional || result->is_optional;
+  const Attributes& asked = access_request.asked;
+  result->decision = co_await result->member->authorize(access_request);
   AccessDecision::Kind kind = result->decision.kind;
   if (kind == AccessDecision::Kind::refused && (!asked.is_read() || !asked.subresource.empty())) {
-    kind = co_await may_see(result->member, request->access_request);
+    kind = co_await may_see(result->member, access_request);
   }
   const std::shared_ptr<Cacher> cacher = result->member->cacher_for(asked);
   const bool is_ready = cacher && cacher->snapshot()->state == StoreSnapshot::State::ready;
@@ -116,6 +145,7 @@ Task<FanOut> FanOut::run(std::shared_ptr<MemberClients> members, const MergedReq
       continue;
     fan_out.results.push_back({member});
   }
+  if (request->is_read_by_name) look_up_name(fan_out.results, *request);
   Scope asking;
   for (MemberResult& result : fan_out.results)
     asking.spawn(query_member(&result, request, members->timeout()));
@@ -127,9 +157,10 @@ std::optional<http::Response> FanOut::refusal(const MergedRequest& request) cons
   const bool has_any_contents = std::ranges::any_of(results, &MemberResult::has_contents);
   const auto refusing = std::ranges::find(results, Status::refused, &MemberResult::status);
   const bool is_watch = request.read.verb == ReadRequest::Verb::watch;
+  const bool is_found = request.is_read_by_name && has_found_name(*this, request);
   // Leaving out a member that the caller has seen would look like the deletion of its objects.
   const bool misses_one = std::ranges::any_of(results, [&](const MemberResult& result) {
-    if (result.status != Status::unavailable) return false;
+    if (result.status != Status::unavailable || (is_found && !result.had_name)) return false;
     const std::optional<Version> version = version_wanted(request, result.member->name());
     const bool can_join_later = is_watch && !request.read.sends_objects;
     return !has_any_contents ||

@@ -26,13 +26,18 @@ struct MemberResult {
   };
 
   bool has_contents() const { return status == Status::fresh || status == Status::stale; }
-  // Applies the filters that need only the key: the member's namespaces and the search's names. It
-  // does not apply the selectors.
+  // Applies the filters that need only the key: the member's namespaces, and the search's
+  // namespaces and names. It does not apply the selectors.
   bool shows(const Key& key, const Search& search) const {
-    return (namespaces.empty() || namespaces.contains(key.ns())) && search.wants_name(key.name());
+    return (namespaces.empty() || namespaces.contains(key.ns())) &&
+           search.wants_namespace(key.ns()) && search.wants_name(key.name());
   }
 
   std::shared_ptr<MemberClient> member;
+  // In a read by name, whether the member's last known state has that name.
+  bool had_name = false;
+  // The request can probably be answered without this member, and so does not wait long for it.
+  bool is_optional = false;
   Status status = Status::unavailable;
   AccessDecision decision = {};
   // These three are set when has_contents() is true.

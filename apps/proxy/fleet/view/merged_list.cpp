@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "keelson/base/text.h"
+
 #include "apps/proxy/fleet/table/field_path.h"
+#include "apps/proxy/fleet/view/owner_filter.h"
 #include "apps/proxy/fleet/view/scan.h"
 #include "apps/proxy/serve/replies.h"
 
@@ -17,7 +20,7 @@ constexpr std::size_t kBodyWork = 64;
 struct Hit {
   const MemberResult* result = nullptr;
   const Entry* entry = nullptr;
-  // The value that the object is sorted by.
+  // The value that the object is sorted by, or an array of them if the search has several keys.
   Value rank = {};
 };
 
@@ -43,23 +46,35 @@ class MergedItems {
     ListHead head{.version = vector_text(versions)};
     if (table_) head.columns = request_.search.counts ? Table::count_columns() : table_->columns();
     const Search& search = request_.search;
-    const std::size_t page = search.reshapes() ? 0 : request_.read.limit;
-    if (page == 0 && !search.reshapes() && !search.reads_bodies()) co_return head;
-
-    const bool needs_all = search.counts || !search.order_by.empty();
-    co_await gather(needs_all ? 0 : std::max(search.limit, page > 0 ? page + 1 : 0));
     if (search.counts) {
+      co_await gather(0);
       head.remaining = hits_.size();
-    } else if (page > 0 && hits_.size() > page) {
+      co_return head;
+    }
+    if (search.reshapes()) {
+      co_await gather_window(&head);
+      co_return head;
+    }
+    const std::size_t page = request_.read.limit;
+    if (page == 0 && !search.reads_bodies()) co_return head;
+    co_await gather(page > 0 ? page + 1 : 0);
+    if (page > 0 && hits_.size() > page) {
       hits_.pop_back();
       const MemberResult& last = *hits_.back().result;
       const ContinueToken within{last.snapshot->version, hits_.back().entry->key()};
       head.continue_token =
           PageToken{versions, last.member->name(), within.text(request_.read.ns)}.text();
-    } else if (!search.order_by.empty()) {
-      put_in_order();
     }
     co_return head;
+  }
+
+  // The kinds of owners that the search could not follow.
+  std::vector<std::string> unread_kinds() const {
+    std::set<std::string> kinds;
+    for (const auto& [result, filter] : owner_filters_) {
+      kinds.insert(filter.unread_kinds().begin(), filter.unread_kinds().end());
+    }
+    return {kinds.begin(), kinds.end()};
   }
 
   bool append_next(std::string& out) {
@@ -108,8 +123,14 @@ class MergedItems {
       Hit hit = next_candidate();
       if (hit.entry == nullptr) break;
       json_.clear();
-      if (!search.reads_bodies() || search.wants_body(json_of(hit))) {
-        if (!search.order_by.empty() && !search.counts) hit.rank = rank_of(hit);
+      bool is_wanted = !search.reads_bodies() || search.wants_body(json_of(hit));
+      if (is_wanted && search.controller.is_given()) {
+        OwnerFilter& filter =
+            owner_filters_.try_emplace(hit.result, &request_, hit.result->member).first->second;
+        is_wanted = co_await filter.matches(hit.entry->key().ns(), json_of(hit));
+      }
+      if (is_wanted) {
+        if (!search.order.empty() && !search.counts) hit.rank = rank_of(hit);
         hits_.push_back(std::move(hit));
       }
       work += json_.empty() ? 1 : kBodyWork;
@@ -119,13 +140,41 @@ class MergedItems {
     }
   }
 
+  // Collects the matches that the search's order, offset and limit leave.
+  Task<> gather_window(ListHead* head) {
+    const Search& search = request_.search;
+    // kubectl asks for every page, so a limit among the labels gets no token unless it asks for
+    // one.
+    const bool is_paged = search.pages_by_offset && search.limit == 0;
+    const std::size_t size = is_paged ? request_.read.limit : search.limit;
+    const bool needs_all = size == 0 || !search.order.empty() || search.counts_remaining;
+    co_await gather(needs_all ? 0 : search.offset + size + 1);
+    if (!search.order.empty()) put_in_order();
+    const std::size_t end = size == 0 ? hits_.size() : std::min(hits_.size(), search.offset + size);
+    if (search.counts_remaining) head->remaining = hits_.size() - end;
+    if (end < hits_.size() && search.continues.value_or(is_paged)) {
+      head->continue_token = std::to_string(end);
+    }
+    hits_.resize(end);
+    written_ = search.offset;
+  }
+
   std::string_view json_of(const Hit& hit) {
     if (json_.empty()) hit.entry->append_to(json_, hit.result->snapshot->contents.layout(), {});
     return json_;
   }
 
   Value rank_of(const Hit& hit) {
-    const std::string& path = request_.search.order_by;
+    const std::vector<Search::SortKey>& order = request_.search.order;
+    if (order.size() == 1) return rank_by(hit, order.front().path);
+    std::vector<Value> ranks;
+    ranks.reserve(order.size());
+    for (const Search::SortKey& key : order) ranks.push_back(rank_by(hit, key.path));
+    return Value::array(std::move(ranks));
+  }
+
+  Value rank_by(const Hit& hit, const std::string& path) {
+    if (path == "metadata.resourceVersion") return hit.entry->version();
     if (path == "cluster") return hit.result->member->name();
     if (path == "metadata.name") return hit.entry->key().name();
     if (path == "metadata.namespace") return hit.entry->key().ns();
@@ -135,12 +184,17 @@ class MergedItems {
   }
 
   void put_in_order() {
-    const Search& search = request_.search;
-    std::ranges::stable_sort(hits_, [&](const Hit& left, const Hit& right) {
-      const bool turns = search.is_descending && !left.rank.is_null() && !right.rank.is_null();
-      return turns ? ranks_before(right.rank, left.rank) : ranks_before(left.rank, right.rank);
+    const std::vector<Search::SortKey>& order = request_.search.order;
+    std::ranges::stable_sort(hits_, [&](const Hit& one, const Hit& other) {
+      for (std::size_t place = 0; place < order.size(); ++place) {
+        const Value& left = order.size() == 1 ? one.rank : one.rank[place];
+        const Value& right = order.size() == 1 ? other.rank : other.rank[place];
+        const bool turns = order[place].is_descending && !left.is_null() && !right.is_null();
+        if (ranks_before(left, right)) return !turns;
+        if (ranks_before(right, left)) return turns;
+      }
+      return false;
     });
-    if (search.limit > 0 && hits_.size() > search.limit) hits_.resize(search.limit);
   }
 
   bool append_count(std::string& out) {
@@ -162,6 +216,7 @@ class MergedItems {
   bool is_gathered_ = false;
   std::vector<Hit> hits_;
   std::size_t written_ = 0;
+  std::map<const MemberResult*, OwnerFilter> owner_filters_;
   // The JSON of the current object, which is decompressed only if it is needed.
   std::string json_;
 };
@@ -172,8 +227,15 @@ Task<http::Response> merged_list(MergedRequest request, FanOut fan_out) {
   std::optional<Table> table = co_await fan_out.table(&request);
   const auto items = std::make_shared<MergedItems>(request, std::move(fan_out), std::move(table));
   const ListHead head = co_await items->prepare();
-  co_return list_reply(request.read, *request.layout, head,
-                       [items](std::string& out) { return items->append_next(out); });
+  http::Response reply = list_reply(request.read, *request.layout, head,
+                                    [items](std::string& out) { return items->append_next(out); });
+  if (const std::vector<std::string> kinds = items->unread_kinds(); !kinds.empty()) {
+    add_warning(reply,
+                "owners of these kinds were not followed, since they are not merged or you "
+                "may not list them: " +
+                    quote(join(kinds, ", ")));
+  }
+  co_return reply;
 }
 
 }  // namespace keelson::proxy::fleet

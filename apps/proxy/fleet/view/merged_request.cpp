@@ -5,6 +5,8 @@
 #include "keelson/api/names.h"
 #include "keelson/base/text.h"
 
+#include "apps/proxy/fleet/view/events.h"
+
 namespace keelson::proxy::fleet {
 namespace {
 
@@ -43,6 +45,8 @@ Result<> take_extensions(Call& call, MergedRequest& request) {
     if (!is_partial) return fail("partial {} is not true or false", quote(text));
     request.search.is_partial = *is_partial;
   }
+  // `kubectl describe` must not lose an object's Events because another member is down.
+  if (asks_for_events_by_uid(call.attributes)) request.search.is_partial = true;
   if (prefers_table(call.request.headers.get("accept"))) {
     KEELSON_TRY(request.table, parse_include(target.parameter("includeObject")));
     call.request.headers.remove("accept");
@@ -62,7 +66,14 @@ Result<> read_position(MergedRequest& request) {
                         read.match == ReadRequest::Match::unset && read.limit > 0);
   }
   if (read.continue_token.empty()) return {};
-  if (request.search.reshapes()) return fail("a search with order, limit or count has no pages");
+  if (const std::int64_t offset = parse_integer(read.continue_token).value_or(-1); offset >= 0) {
+    request.search.offset = static_cast<std::size_t>(offset);
+    request.search.pages_by_offset = true;
+    return {};
+  }
+  if (request.search.reshapes()) {
+    return fail("continue must be an offset in a search with order, limit, offset or count");
+  }
   KEELSON_TRY(PageToken token, PageToken::parse(read.continue_token));
   request.versions = std::move(token.versions);
   request.is_exact = true;
@@ -95,14 +106,17 @@ Result<MergedRequest> MergedRequest::of_read(const Call& call, std::shared_ptr<c
   KEELSON_CHECK(request.search.take_from(read.fields, *request.layout));
   KEELSON_TRY(request.selection,
               Selection::make(*request.layout, read.ns, read.labels, read.fields));
-  if (read.verb == ReadRequest::Verb::watch) {
-    if (request.search.reads_bodies() || request.search.reshapes()) {
-      return fail(
-          "a watch can search by cluster and name, but not by owner, age or other fields "
-          "than the API server's, and has no order, limit or count");
-    }
-    if (request.table) read.sends_bookmarks = read.marks_end_of_objects = false;
+  if (read.verb != ReadRequest::Verb::list &&
+      (request.search.reads_bodies() || request.search.reshapes())) {
+    return fail(
+        "a {} can search by cluster, namespace and name, but not by owner, age or other fields "
+        "than the API server's, and has no order, limit, offset or count",
+        call.attributes.verb);
   }
+  if (read.verb == ReadRequest::Verb::watch && request.table) {
+    read.sends_bookmarks = read.marks_end_of_objects = false;
+  }
+  request.is_read_by_name = read.verb == ReadRequest::Verb::get;
   KEELSON_CHECK(read_position(request));
   request.access_request.accepts_stale = !read.version.empty() || request.versions;
   request.access_request.is_optional = request.search.is_partial;
@@ -122,10 +136,15 @@ Result<MergedRequest> MergedRequest::of_named_object(const Call& call,
     return fail("the path does not name an object");
   }
   const Selection selection = Selection::of(*layout, {.ns = ns, .name = asked.name});
+  // A GET of any other subresource, such as exec or proxy, may change something.
+  const bool only_reads =
+      asked.verb == "get" &&
+      (asked.subresource == "log" || asked.subresource == "status" || asked.subresource == "scale");
   return MergedRequest{.layout = std::move(layout),
                        .access_request = access_request_of(call),
                        .read = {.ns = ns, .name = asked.name},
-                       .selection = selection};
+                       .selection = selection,
+                       .is_read_by_name = only_reads};
 }
 
 }  // namespace keelson::proxy::fleet

@@ -39,6 +39,8 @@ struct MergedRequest {
   // Set when the caller wants a Table.
   std::optional<Table::Include> table;
   bool items_have_kinds = false;
+  // It reads one object or its logs, and so can do without a member that is down.
+  bool is_read_by_name = false;
 };
 
 }  // namespace keelson::proxy::fleet

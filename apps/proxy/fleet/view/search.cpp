@@ -1,6 +1,7 @@
 #include "apps/proxy/fleet/view/search.h"
 
 #include <algorithm>
+#include <array>
 
 #include "keelson/base/text.h"
 
@@ -9,7 +10,8 @@
 namespace keelson::proxy::fleet {
 namespace {
 
-constexpr std::string_view kSearchPrefix = "search.keelson.dev/";
+constexpr auto kTermPrefixes = std::to_array<std::string_view>(
+    {kSearchPrefix, "search.clusterpedia.io/", "internalstorage.clusterpedia.io/"});
 // Each term is tested on every object, so their number is bounded.
 constexpr std::size_t kMaxTerms = 32;
 constexpr std::size_t kMaxValues = 1024;
@@ -76,24 +78,40 @@ Result<Search::Term> Search::Term::parse(std::string_view text) {
   return term;
 }
 
+bool Search::has_terms(std::string_view selector) {
+  return std::ranges::any_of(kTermPrefixes,
+                             [&](std::string_view prefix) { return selector.contains(prefix); });
+}
+
 Result<Search> Search::take_from(std::string& labels, Timestamp present) {
   Search search;
-  if (!labels.contains(kSearchPrefix)) return search;
+  if (!has_terms(labels)) return search;
   std::vector<std::string> others;
   std::size_t count = 0;
   for (const std::string_view given : split_terms(labels)) {
     const std::string_view text = trim(given);
-    if (!text.contains(kSearchPrefix)) {
+    if (!has_terms(text)) {
       others.emplace_back(text);
       continue;
     }
     if (++count > kMaxTerms) return fail("a search has at most {} terms", kMaxTerms);
-    if (!text.starts_with(kSearchPrefix)) return fail("{} is not a search term", quote(text));
-    const Result<Term> term = Term::parse(text.substr(kSearchPrefix.size()));
-    const Result<> added = term ? search.add(*term, present) : term.error();
+    const std::string_view prefix = text.substr(0, text.find('/') + 1);
+    if (std::ranges::count(kTermPrefixes, prefix) == 0) {
+      return fail("{} is not a search term", quote(text));
+    }
+    const Result<Term> term = Term::parse(text.substr(prefix.size()));
+    const Result<> added = !term                     ? term.error()
+                           : prefix == kSearchPrefix ? search.add(*term, present)
+                                                     : search.add_clusterpedia(*term);
     if (!added) return added.error().within(fmt::format("the search term {}", quote(text)));
   }
-  if (search.is_descending && search.order_by.empty()) search.order_by = "metadata.name";
+  SortKey& own = search.own_order_;
+  if (own.is_descending && own.path.empty()) own.path = "metadata.name";
+  if (!own.path.empty()) search.order.insert(search.order.begin(), own);
+  const Controller& controller = search.controller;
+  if (!controller.is_given() && (controller.seniority > 0 || !controller.resource.empty())) {
+    return fail("owner-seniority and owner-gr need an owner-name or an owner-uid");
+  }
   labels = join(others, ",");
   return search;
 }
@@ -115,18 +133,23 @@ Result<> Search::add(Term term, Timestamp present) {
 Result<> Search::set(std::string_view key, const std::string& text, Timestamp present) {
   if (key == "newer-than" || key == "older-than") {
     KEELSON_TRY(const Duration age, parse_age(text));
-    (key == "newer-than" ? created_after_ : created_before_) = present - age;
+    bound_creation(key == "newer-than", present - age);
   } else if (key == "order-by") {
     KEELSON_CHECK(check_field_path(text));
-    order_by = text == "name" || text == "namespace" ? "metadata." + text : text;
-    if (text == "created") order_by = "metadata.creationTimestamp";
+    own_order_.path = text == "name" || text == "namespace" ? "metadata." + text : text;
+    if (text == "created") own_order_.path = "metadata.creationTimestamp";
   } else if (key == "order") {
     if (text != "asc" && text != "desc") return fail("it must be asc or desc");
-    is_descending = text == "desc";
+    own_order_.is_descending = text == "desc";
   } else if (key == "limit") {
     const std::int64_t number = parse_integer(text).value_or(0);
     if (number < 1) return fail("it must be a whole number from 1 up");
     limit = static_cast<std::size_t>(number);
+  } else if (key == "offset") {
+    const std::int64_t number = parse_integer(text).value_or(-1);
+    if (number < 0) return fail("it must be a whole number from 0 up");
+    offset = static_cast<std::size_t>(number);
+    pages_by_offset = true;
   } else if (key == "count" || key == "partial") {
     const std::optional<bool> is_on = text.empty() ? true : parse_boolean(text);
     if (!is_on) return fail("it must be true or false");
@@ -134,9 +157,17 @@ Result<> Search::set(std::string_view key, const std::string& text, Timestamp pr
   } else {
     return fail(
         "its key is not cluster, name, owner, newer-than, older-than, order-by, order, "
-        "limit, count or partial");
+        "limit, offset, count or partial");
   }
   return {};
+}
+
+void Search::bound_creation(bool is_earliest, Timestamp moment) {
+  if (is_earliest) {
+    created_after_ = std::max(moment, created_after_.value_or(moment));
+  } else {
+    created_before_ = std::min(moment, created_before_.value_or(moment));
+  }
 }
 
 Result<> Search::take_from(FieldSelector& fields, const Layout& layout) {
@@ -155,10 +186,14 @@ Result<> Search::take_from(FieldSelector& fields, const Layout& layout) {
   return {};
 }
 
-bool Search::wants_cluster(std::string_view name) const {
+bool Search::all_hold(const std::vector<Term>& terms, std::string_view text) {
   return std::ranges::all_of(
-      clusters_, [&](const Term& term) { return is_among(term.values, name) != term.is_negated; });
+      terms, [&](const Term& term) { return is_among(term.values, text) != term.is_negated; });
 }
+
+bool Search::wants_cluster(std::string_view name) const { return all_hold(clusters_, name); }
+
+bool Search::wants_namespace(std::string_view ns) const { return all_hold(namespaces_, ns); }
 
 std::vector<std::string> Search::named_clusters() const {
   std::vector<std::string> names;
@@ -170,13 +205,14 @@ std::vector<std::string> Search::named_clusters() const {
 
 bool Search::wants_name(std::string_view name) const {
   const auto is_inside = [&](const std::string& part) { return name.contains(part); };
-  return std::ranges::all_of(names_, [&](const Term& term) {
-    return std::ranges::any_of(term.values, is_inside) != term.is_negated;
-  });
+  return all_hold(whole_names_, name) && std::ranges::all_of(names_, [&](const Term& term) {
+           return std::ranges::any_of(term.values, is_inside) != term.is_negated;
+         });
 }
 
 bool Search::reads_bodies() const {
-  return !owners_.empty() || !fields_.empty() || created_after_ || created_before_;
+  return !owners_.empty() || !fields_.empty() || created_after_ || created_before_ ||
+         controller.is_given();
 }
 
 bool Search::wants_body(std::string_view json) const {

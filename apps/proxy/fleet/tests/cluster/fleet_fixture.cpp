@@ -1,5 +1,6 @@
 #include "apps/proxy/fleet/tests/cluster/fleet_fixture.h"
 
+#include "keelson/base/file.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 #include "keelson/value/yaml.h"
@@ -42,11 +43,25 @@ spec:
   return plane;
 }
 
+std::vector<std::string> aggregator_flags() {
+  static const testing::TemporaryFolder folder;
+  const testing::Authority authority("front proxy");
+  const testing::KeyPair client = authority.issue({.name = "front-proxy-client"});
+  return {"--proxy-client-cert-file=" + folder.write("client.crt", client.certificate),
+          "--proxy-client-key-file=" + folder.write("client.key", client.key),
+          "--requestheader-client-ca-file=" + folder.write("ca.crt", authority.certificate()),
+          "--requestheader-allowed-names=front-proxy-client",
+          "--requestheader-username-headers=X-Remote-User",
+          "--requestheader-group-headers=X-Remote-Group",
+          "--requestheader-extra-headers-prefix=X-Remote-Extra-"};
+}
+
 }  // namespace
 
 testing::ControlPlane& home() {
   static testing::ControlPlane plane =
-      furnished({.users = {{"ann"}, {"bob"}, {"eve"}}},
+      furnished({.api_server_flags = aggregator_flags(),
+                 .users = {{"ann"}, {"bob"}, {"eve"}, {"keelson-proxy"}}},
                 "{kind: User, name: ann}, {kind: User, name: bob}, {kind: User, name: eve}");
   return plane;
 }
@@ -62,6 +77,44 @@ Value write_to(testing::ControlPlane& plane, std::string_view method, std::strin
   const testing::ApiReply reply = plane.request(method, path, sure(parse_yaml(yaml)));
   EXPECT_TRUE(reply.ok()) << method << " " << path << ": " << reply.body;
   return reply.body;
+}
+
+Value add_pod(testing::ControlPlane& plane, std::string_view ns, std::string_view name) {
+  return write_to(
+      plane, "POST", fmt::format("/api/v1/namespaces/{}/pods", ns),
+      fmt::format("{{metadata: {{name: '{}'}}, spec: {{containers: [{{name: c, image: i}}]}}}}",
+                  name));
+}
+
+void join_karmada(std::string_view name, testing::ControlPlane& plane, const std::string& token) {
+  const Value data =
+      Value::map({{"token", token}, {"caBundle", read_file(plane.authority_file()).value()}});
+  write_to(home(), "POST", "/api/v1/namespaces/default/secrets",
+           fmt::format("{{metadata: {{name: {}}}, stringData: {}}}", name, to_json(data)));
+  write_to(home(), "POST", "/apis/cluster.karmada.io/v1alpha1/clusters",
+           fmt::format("{{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: "
+                       "{{name: {0}}}, spec: "
+                       "{{apiEndpoint: '{1}', secretRef: {{namespace: default, name: {0}}}}}}}",
+                       name, plane.url()));
+}
+
+void define_kind(testing::ControlPlane& plane, std::string_view group, std::string_view plural,
+                 std::string_view kind) {
+  const auto is_served = [&] {
+    return plane.request("GET", fmt::format("/apis/{}/v1alpha1/{}", group, plural)).ok();
+  };
+  if (is_served()) return;
+  write_to(plane, "POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+           fmt::format(R"(
+metadata: {{name: {1}.{0}}}
+spec:
+  group: {0}
+  scope: Cluster
+  names: {{plural: {1}, kind: {2}}}
+  versions: [{{name: v1alpha1, served: true, storage: true,
+              schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}])",
+                       group, plural, kind));
+  EXPECT_TRUE(testing::eventually(is_served));
 }
 
 std::string_view origin_of(const Value& object) {
@@ -82,9 +135,8 @@ Gateway::Gateway(const std::vector<std::string>& flags) {
                                       "--kubeconfig=" + home().kubeconfig()};
   command.insert(command.end(), flags.begin(), flags.end());
   std::vector<std::string> printing = command;
-  printing.insert(printing.end(),
-                  {"kubeconfig", fmt::format("--server=https://127.0.0.1:{}", port_), "--user=ann",
-                   "--certificate-authority=" + home().authority_file()});
+  printing.insert(printing.end(), {"kubeconfig", "--server=" + url(), "--user=ann",
+                                   "--certificate-authority=" + home().authority_file()});
   const testing::Outcome printed = sure(testing::run({printing}));
   EXPECT_EQ(printed.exit_code, 0) << printed.errors;
   kubeconfigs_ =
@@ -92,12 +144,13 @@ Gateway::Gateway(const std::vector<std::string>& flags) {
       folder_.write("own.yaml", fmt::format("users: [{{name: ann, user: {{token: '{}'}}}}]",
                                             home().token("ann")));
 
-  const testing::KeyPair serving = home().authority().issue();
-  command.insert(
-      command.end(),
-      {fmt::format("--listen=127.0.0.1:{}", port_), "--status-addr=", "--serving-threads=1",
-       "--tls-cert-file=" + folder_.write("tls.crt", serving.certificate),
-       "--tls-private-key-file=" + folder_.write("tls.key", serving.key)});
+  const testing::KeyPair serving =
+      home().authority().issue({.hosts = {"127.0.0.1", "karmada-search.karmada-system.svc"}});
+  command.insert(command.end(),
+                 {fmt::format("--listen=127.0.0.1:{}", port_),
+                  fmt::format("--status-addr=127.0.0.1:{}", status_port_), "--serving-threads=1",
+                  "--tls-cert-file=" + folder_.write("tls.crt", serving.certificate),
+                  "--tls-private-key-file=" + folder_.write("tls.key", serving.key)});
   process_ = std::make_unique<testing::Process>(sure(testing::Process::start({command})));
   const auto has_settled = [&] { return !process_->running() || ask({"/readyz"}).status == 200; };
   if (!testing::eventually(has_settled) || !process_->running()) fatal(process_->last_errors());
@@ -110,6 +163,7 @@ Seen Gateway::ask(const Call& call) const {
   const auto reply = testing::HttpConnection({port_, home().authority_file()}).send(request);
   if (!reply) return {.json = reply.error().message()};
   Seen seen{.status = reply->status, .json = parse_json(reply->body).value_or(reply->body)};
+  seen.location = reply->header("location");
   for (const std::string& header : reply->headers) {
     if (to_lower(header).starts_with("warning")) seen.warnings += header;
   }
@@ -121,22 +175,32 @@ Seen Gateway::ask(const Call& call) const {
   return seen;
 }
 
-testing::ProcessOptions Gateway::kubectl_options(const std::vector<std::string>& arguments) const {
-  std::vector<std::string> command = {sure(testing::find_program("kubectl"))};
+testing::ProcessOptions Gateway::options_for(std::string_view program,
+                                             const std::vector<std::string>& arguments) const {
+  std::vector<std::string> command = {sure(testing::find_program(program))};
   command.insert(command.end(), arguments.begin(), arguments.end());
   return {.command = command,
           .environment = {"KUBECONFIG=" + kubeconfigs_, "KUBERC=off", "HOME=" + folder_.path()}};
 }
 
+testing::Outcome Gateway::attempt(std::string_view program,
+                                  const std::vector<std::string>& arguments) const {
+  return sure(testing::run(options_for(program, arguments)));
+}
+
+std::string Gateway::metrics() const {
+  return sure(testing::http_get(status_port_, "/metrics")).body;
+}
+
 std::string Gateway::kubectl(const std::vector<std::string>& arguments) const {
-  const testing::Outcome outcome = sure(testing::run(kubectl_options(arguments)));
+  const testing::Outcome outcome = attempt("kubectl", arguments);
   EXPECT_EQ(outcome.exit_code, 0) << outcome.errors;
   return outcome.output;
 }
 
 testing::Process Gateway::follow(const std::string& target) const {
-  return sure(testing::Process::start(kubectl_options(
-      {fmt::format("--server=https://127.0.0.1:{}", port_), "get", "--raw", target})));
+  return sure(testing::Process::start(
+      options_for("kubectl", {"--server=" + url(), "get", "--raw", target})));
 }
 
 testing::Relay& way_to_b() {

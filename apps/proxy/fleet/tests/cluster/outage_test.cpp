@@ -1,6 +1,5 @@
 #include <future>
 
-#include "keelson/base/file.h"
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
@@ -99,6 +98,7 @@ TEST(Outage, AMergedWatchGivesWhatDirectWatchesSeeThroughARestart) {
 
 TEST(Outage, AStalledMemberHoldsUpNoOther) {
   const Gateway& proxy = gateway();
+  add_pod(home(), "default", "unstalled");
   way_to_b().stall_all();
   const Seen seen = proxy.ask(
       {"/clusters/-/api/v1/namespaces/default/services?resourceVersion=0&timeout=8s", "eve"});
@@ -106,6 +106,8 @@ TEST(Outage, AStalledMemberHoldsUpNoOther) {
   EXPECT_TRUE(seen.warnings.contains("do not answer or are loading: b")) << seen.warnings;
   EXPECT_EQ(proxy.ask({"/clusters/a/api/v1/services"}).status, 200);
   EXPECT_EQ(proxy.ask({"/clusters/-/api/v1/services?partial=true&timeout=8s", "eve"}).status, 200);
+  const Seen pod = proxy.ask({"/clusters/-/api/v1/namespaces/default/pods/unstalled?timeout=8s"});
+  EXPECT_EQ(origin_of(pod.json), "a") << pod.json;
   way_to_b().restore();
 }
 
@@ -131,37 +133,9 @@ TEST(Outage, AWatchOnAnOldPermissionEndsWhenTheMemberRefusesIt) {
   EXPECT_EQ(events[events.size() - 1]["object"]["code"], 410) << events;
 }
 
-void join_karmada(std::string_view name, testing::ControlPlane& plane, const std::string& token) {
-  const Value data =
-      Value::map({{"token", token}, {"caBundle", read_file(plane.authority_file()).value()}});
-  write_to(home(), "POST", "/api/v1/namespaces/default/secrets",
-           fmt::format("{{metadata: {{name: {}}}, stringData: {}}}", name, to_json(data)));
-  write_to(home(), "POST", "/apis/cluster.karmada.io/v1alpha1/clusters",
-           fmt::format("{{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: "
-                       "{{name: {0}}}, spec: "
-                       "{{apiEndpoint: '{1}', secretRef: {{namespace: default, name: {0}}}}}}}",
-                       name, plane.url()));
-}
-
-void define_kind(std::string_view group, std::string_view plural, std::string_view kind) {
-  write_to(home(), "POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
-           fmt::format(R"(
-metadata: {{name: {1}.{0}}}
-spec:
-  group: {0}
-  scope: Cluster
-  names: {{plural: {1}, kind: {2}}}
-  versions: [{{name: v1alpha1, served: true, storage: true,
-              schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}])",
-                       group, plural, kind));
-  EXPECT_TRUE(testing::eventually([&] {
-    return home().request("GET", fmt::format("/apis/{}/v1alpha1/{}", group, plural)).ok();
-  }));
-}
-
 TEST(Karmada, MembersComeAndGoWithoutARestart) {
-  define_kind("cluster.karmada.io", "clusters", "Cluster");
-  define_kind("search.karmada.io", "resourceregistries", "ResourceRegistry");
+  define_kind(home(), "cluster.karmada.io", "clusters", "Cluster");
+  define_kind(home(), "search.karmada.io", "resourceregistries", "ResourceRegistry");
   write_to(
       home(), "POST", "/apis/search.karmada.io/v1alpha1/resourceregistries",
       "{apiVersion: search.karmada.io/v1alpha1, kind: ResourceRegistry, metadata: {name: r}, spec: "
@@ -194,6 +168,8 @@ TEST(Karmada, MembersComeAndGoWithoutARestart) {
                 .json[0]["object"]["code"],
             410);
   EXPECT_EQ(proxy.ask({path}).names(), "one/kubernetes");
+  // A later test's proxy would wait for this member before it is ready.
+  write_to(home(), "DELETE", "/apis/cluster.karmada.io/v1alpha1/clusters/locked");
 }
 
 }  // namespace
