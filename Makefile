@@ -14,7 +14,7 @@ PREFIX ?= /usr/local
 BUILD := build/$(PRESET)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: build install package test run bench conformance soak fuzz lint clean configure everything test-programs
+.PHONY: build install package test run e2e bench conformance soak fuzz lint clean configure everything test-programs
 
 build: configure
 	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson
@@ -24,11 +24,15 @@ install: configure
 	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson keelson_archives
 	@cmake --install $(BUILD) --prefix $(PREFIX)
 
-# Debian packages, in dist/.
+# What a release publishes, in dist/.
 package: configure
 	@scripts/setup.sh package
-	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson keelson_archives
+	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson keelson_archives keelson_launcher
+	@rm -rf dist
 	@deploy/debian/package.sh $(BUILD) dist
+	@python3 -m deploy.portable $(BUILD) dist
+	@PATH="$$PATH:$${XDG_CACHE_HOME:-$$HOME/.cache}/keelson/bin" helm package deploy/chart --destination dist
+	@cd dist && sha256sum keelson* >SHA256SUMS && ls
 
 # The control plane is installed while the compiler runs.
 test: configure
@@ -39,6 +43,12 @@ test: configure
 run: build
 	@scripts/setup.sh cluster
 	@python3 -m tour --keelson $(BUILD)/keelson
+
+# A cluster with a real node. ARGS=upgrade builds the last release too.
+e2e: configure
+	@scripts/setup.sh node
+	@cmake --build $(BUILD) --parallel $(JOBS) --target keelson keelson_launcher
+	@python3 -m e2e --build $(BUILD) $(ARGS)
 
 bench: build
 	@scripts/setup.sh test bench

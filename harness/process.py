@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 Command = Sequence[str | Path]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "keelson"
 
 
 class RunError(Exception):
@@ -28,8 +29,7 @@ def exit_on_signals() -> None:
 
 def find_program(*names: str) -> Path:
     """The first of `names` that is installed, looking where the tests do."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "keelson/bin"
-    folders = [os.environ.get("KUBEBUILDER_ASSETS"), str(cache), os.environ.get("PATH")]
+    folders = [os.environ.get("KUBEBUILDER_ASSETS"), str(CACHE / "bin"), os.environ.get("PATH")]
     for name in names:
         if found := shutil.which(name, path=os.pathsep.join(filter(None, folders))):
             return Path(found).absolute()

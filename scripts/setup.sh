@@ -4,9 +4,10 @@
 #   setup.sh build       the compiler and the libraries
 #   setup.sh sanitizers  their runtimes
 #   setup.sh cluster     etcd, kube-apiserver, kube-controller-manager and kubectl
-#   setup.sh test        the same, an etcd that serves streaming lists, helm, cosign, crane and dpkg-dev
+#   setup.sh test        the same, an etcd that serves streaming lists, helm, cosign, crane and client-go
+#   setup.sh node        the same as test, and the programs of a real node
 #   setup.sh bench       what the benchmarks measure with
-#   setup.sh package     the tools that make Debian packages
+#   setup.sh package     the tools that make the packages and the chart
 #   setup.sh lint        the formatters and linters
 #
 # System packages come from apt, as root or by sudo. All else goes into ~/.cache/keelson.
@@ -15,6 +16,8 @@ set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/keelson
 control_plane=(etcd kube-apiserver kube-controller-manager kubectl)
+node_programs=(kubeadm kubelet kube-proxy kube-scheduler)
+node_packages=(busybox-static containerd containernetworking-plugins runc)
 kubernetes_version=1.34.3
 etcd_release=v3.6.4
 helm_version=4.2.0
@@ -141,6 +144,38 @@ install_current_etcd() {
   say "building a newer etcd than $version needs Go 1.21 or newer; tests of streaming lists will skip"
 }
 
+# conda-forge's package of the control plane has these too.
+install_node_programs() {
+  local program
+  for program in "${node_programs[@]}"; do
+    find_program "$program" >/dev/null && continue
+    if [[ -x $cache/conda/bin/$program ]]; then
+      ln -sf "$cache/conda/bin/$program" "$cache/bin/$program"
+    else
+      install_release "$program"
+    fi
+  done
+}
+
+# They are only unpacked. Installing them would start containerd on this machine, or replace its own.
+unpack_node_packages() {
+  local package work=$cache/node.partial
+  [[ -d $cache/node ]] && return
+  has apt-get || die "this is not Debian or Ubuntu: unpack ${node_packages[*]} into $cache/node"
+  say "unpacking into $cache/node: ${node_packages[*]}"
+  rm -rf "$work" && mkdir "$work"
+  (cd "$work" && quietly apt-get -o Acquire::Retries=3 download "${node_packages[@]}") ||
+    die "apt could not download them; run apt-get update"
+  for package in "$work"/*.deb; do dpkg-deb --extract "$package" "$work" && rm "$package"; done
+  mv "$work" "$cache/node"
+}
+
+# The tests build their Go program offline.
+download_client_go() {
+  has go || { say "Go is not installed; the test with client-go will skip" && return; }
+  quietly go -C "$scripts/../apps/proxy/tests/cluster/informer" mod download
+}
+
 install_helm() {
   find_program helm >/dev/null ||
     install_from_conda helm helm "kubernetes-helm=$helm_version" || install_release helm
@@ -163,7 +198,11 @@ install_python_tools() {
 
 set_up() {
   case $1 in
-    build | sanitizers | bench | package) with_lock apt install_packages "$1" ;;
+    build | sanitizers | bench) with_lock apt install_packages "$1" ;;
+    package)
+      with_lock apt install_packages package
+      with_lock cluster install_helm
+      ;;
     cluster)
       with_lock apt install_packages cluster
       with_lock cluster install_control_plane
@@ -171,15 +210,21 @@ set_up() {
     test)
       set_up cluster
       set_up package
-      with_lock cluster install_helm
       with_lock cluster install_image_tools
       with_lock etcd install_current_etcd
+      download_client_go
+      ;;
+    node)
+      set_up test
+      with_lock apt install_packages node
+      with_lock cluster install_node_programs
+      with_lock apt unpack_node_packages
       ;;
     lint)
       with_lock apt install_packages lint
       with_lock python install_python_tools
       ;;
-    *) die "unknown stage \"$1\"; the stages are build, sanitizers, cluster, test, bench, package and lint" ;;
+    *) die "unknown stage \"$1\"; the stages are build, sanitizers, cluster, test, node, bench, package and lint" ;;
   esac
 }
 

@@ -8,6 +8,9 @@ image:
   # Names of Secrets.
   pullSecrets: []
 
+# Leaves the Pods' user to the cluster. Helm notices OpenShift by itself, but `helm template` cannot.
+openshift: false
+
 # For every program. Set any of these under a program's own key to replace it there.
 defaults:
   replicas: 2
@@ -15,7 +18,7 @@ defaults:
   logFormat: plain
   # Of /healthz, /readyz and /metrics.
   statusPort: 9102
-  # Empty for all of the Pod's addresses.
+  # IPv4 or IPv6. Empty for all of the Pod's addresses.
   bindAddress: ""
   # For control planes that cannot reach the Pod network. Give each program ports of its own.
   hostNetwork: false
@@ -47,6 +50,14 @@ replicate:
 policy:
   enabled: false
   port: 9443
+  # NetworkPolicy peers, such as `ipBlock: {cidr: 10.0.0.0/28}`, that hold your API servers. When
+  # any are given, nothing else can reach the webhook. The status port stays open.
+  allowedPeers: []
+  # A ConfigMap whose ca.crt signs the API server's client certificate, which the webhook then
+  # requires. First give the API server that certificate: see docs/security.md.
+  clientCAConfigMap: ""
+  # The common names that such a certificate may have. Empty for any.
+  clientNames: []
   # Does as Kyverno does wherever keelson's default differs. See docs/migrating-from-kyverno.md.
   kyvernoCompat: false
   # Kyverno's ConfigMap of settings, in the release's namespace. Empty for none.

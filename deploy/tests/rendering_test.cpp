@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <set>
 
 #include "keelson/base/file.h"
@@ -80,11 +81,41 @@ TEST_F(Rendering, ImagesGetOnlyTheSecretsAndFilesThatAreNamed) {
   }
 }
 
+TEST_F(Rendering, OpenShiftChoosesTheUser) {
+  EXPECT_TRUE(must(render("replicate: {enabled: true}")).contains("runAsUser: 65532"));
+  const std::string noticed =
+      must(helm({"template", "keelson", "deploy/chart", "--api-versions=security.openshift.io/v1"},
+                "{image: {repository: keelson}, replicate: {enabled: true}}"));
+  EXPECT_FALSE(noticed.contains("runAsUser") || noticed.contains("runAsGroup"));
+  EXPECT_EQ(must(render("{openshift: true, replicate: {enabled: true}}")), noticed);
+}
+
+TEST_F(Rendering, AnIpv6AddressGetsBrackets) {
+  for (const std::string address : {"::1", "[::1]"}) {
+    const std::string rendered = must(render("policy: {enabled: true, bindAddress: '" + address + "'}"));
+    EXPECT_TRUE(rendered.contains("--listen=[::1]:9443")) << address;
+    EXPECT_TRUE(rendered.contains("--status-addr=[::1]:9102")) << address;
+  }
+}
+
+TEST_F(Rendering, OnlyTheGivenPeersReachTheWebhook) {
+  EXPECT_FALSE(must(render("policy: {enabled: true}")).contains("kind: NetworkPolicy"));
+  const std::vector<Value> objects = documents_in(
+      must(render("policy: {enabled: true, allowedPeers: [ipBlock: {cidr: 10.0.0.0/28}]}")));
+  const auto found = std::ranges::find(objects, Value("NetworkPolicy"),
+                                       [](const Value& object) { return object["kind"]; });
+  ASSERT_NE(found, objects.end());
+  EXPECT_EQ(found->at({"spec", "ingress"}),
+            documents_in("[{ports: [port: 9443], from: [ipBlock: {cidr: 10.0.0.0/28}]}, "
+                         "{ports: [port: 9102]}]").at(0));
+}
+
 TEST_F(Rendering, BadValuesAreRefusedByName) {
   const std::vector<std::pair<std::string, std::string>> rows = {
       {"{}", "enable a program"},
       {"replicate: {enabled: true, sourceNamespace: [a]}", "sourceNamespace"},
       {"replicate: {enabled: true, kinds: ['*']}", "kinds"},
+      {"policy: {enabled: true, hostNetwork: true, allowedPeers: [{}]}", "allowedPeers"},
       {"proxy: {enabled: true}", "proxy.tlsSecret"},
   };
   for (const auto& [values, cause] : rows) {

@@ -7,6 +7,8 @@
 
 {{- define "keelson.container" -}}
 {{- $values := .values -}}
+{{- $host := trimAll "[]" $values.bindAddress -}}
+{{- if contains ":" $host }}{{ $host = printf "[%s]" $host }}{{ end -}}
 name: keelson
 image: {{ include "keelson.image" .root | quote }}
 imagePullPolicy: {{ .root.Values.image.pullPolicy }}
@@ -16,9 +18,9 @@ args:
   - --leader-elect
   {{- end }}
   {{- with $values.port }}
-  - "--listen={{ $values.bindAddress }}:{{ . }}"
+  - "--listen={{ $host }}:{{ . }}"
   {{- end }}
-  - "--status-addr={{ $values.bindAddress }}:{{ $values.statusPort }}"
+  - "--status-addr={{ $host }}:{{ $values.statusPort }}"
   - --log-level={{ $values.logLevel }}
   - --log-format={{ $values.logFormat }}
   {{- with $values.extraArgs }}{{ toYaml . | nindent 2 }}{{ end }}
@@ -81,8 +83,11 @@ spec:
       terminationGracePeriodSeconds: 45
       securityContext:
         runAsNonRoot: true
+        {{- /* OpenShift gives each namespace a range of users, and refuses any other. */}}
+        {{- if not (or .root.Values.openshift (.root.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}
         runAsUser: 65532
         runAsGroup: 65532
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - {{- include "keelson.container" . | nindent 10 }}

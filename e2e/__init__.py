@@ -1,0 +1,1 @@
+"""keelson in a cluster with a real kubelet, containerd, kube-proxy and scheduler."""
