@@ -80,11 +80,9 @@ Result<int> explain(const Options& given, const std::string& ns,
     return fail("name one object as KIND/NAME, such as deployment/web");
   Question question{.kind = std::string(parts[0]), .name = std::string(parts[1]), .ns = ns};
 
-  KEELSON_TRY(Options options, given.completed());
-  ManagerOptions& manager = options.manager;
-  manager.dry_run = manager.once = true;
-  if (manager.log_level == "info") manager.log_level = "warn";
-  manager.divert = [&](const auto&... decision) { question.answer->hear(decision...); };
+  KEELSON_TRY(const Options options, given.completed());
+  const ManagerOptions manager = options.manager.for_inspection(
+      [&](const auto&... decision) { question.answer->hear(decision...); });
   Result<int> code = Manager::run(manager, [&](Manager* running) {
     return set_up_explaining(running, &options.settings, &question);
   });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "keelson/command/terminal.h"
+
 #include "apps/controller_manager/garbage_collector/controller.h"
 
 namespace keelson::controller_manager {
@@ -28,12 +30,6 @@ std::vector<std::string> lines_of(const Result<Plan>& plan) {
   return lines;
 }
 
-// Messages may quote users' text, which must not steer a terminal.
-std::string printable(std::string line) {
-  std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
-  return line;
-}
-
 }  // namespace
 
 void Explanation::hear(std::string_view controller, const Resource& resource, const Key& key,
@@ -58,12 +54,12 @@ std::string Explanation::text() const {
   if (lines_.empty()) return "No controller has anything to do for it.\n";
   std::string text;
   for (const auto& [heading, lines] : lines_) {
-    text += printable(heading) + ":\n";
+    text += printable_line(heading) + ":\n";
     for (auto at = lines.begin(); at != lines.end();) {
       const auto next =
           std::find_if(at, lines.end(), [&](const auto& line) { return line != *at; });
       const std::string times = next - at > 1 ? fmt::format("{} times: ", next - at) : "";
-      text += fmt::format("  {}{}\n", times, printable(*at));
+      text += fmt::format("  {}{}\n", times, printable_line(*at));
       at = next;
     }
   }

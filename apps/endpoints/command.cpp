@@ -4,6 +4,7 @@
 
 #include "keelson/manager/manager.h"
 
+#include "apps/endpoints/built_in.h"
 #include "apps/endpoints/settings.h"
 
 namespace keelson::endpoints {
@@ -14,14 +15,17 @@ struct Options {
   Settings settings;
 };
 
-Task<Result<>> set_up(Manager* manager, std::vector<Controller> controllers) {
+Task<Result<>> set_up(Manager* manager, std::vector<Controller> controllers, Settings settings) {
+  if (!manager->options().dry_run)
+    manager->spawn(warn_of_built_in_controllers(manager, std::move(settings)));
   co_return manager->runtime().set_controllers("endpoints", std::move(controllers));
 }
 
 Result<int> run(const Options& options) {
   KEELSON_TRY(const auto controllers, options.settings.make_controllers());
-  return Manager::run(options.manager,
-                      [&](Manager* manager) { return set_up(manager, controllers); });
+  return Manager::run(options.manager, [&](Manager* manager) {
+    return set_up(manager, controllers, options.settings);
+  });
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "keelson/cache/cache.h"
 
 #include "apps/replicate/annotations.h"
+#include "apps/replicate/near_miss.h"
 
 namespace keelson::replicate {
 namespace {
@@ -131,7 +132,7 @@ Intent read_intent(const Object& object) {
 
 Object project(const Object& object) {
   const auto annotations = object.annotations().members();
-  Traits traits;
+  Traits traits{.near_miss = find_near_miss(object)};
   if (std::ranges::any_of(annotations, is_by_user)) {
     traits.intent = std::make_shared<const Intent>(read_intent(object));
     traits.created = object.metadata()["creationTimestamp"].as_string();
@@ -141,7 +142,9 @@ Object project(const Object& object) {
   if (has_only_peer_marks(object)) {
     traits.peer_version = object.annotations()[annotation::kVersion].as_string();
   }
-  if (!traits.intent && !traits.record && !traits.peer_version) return identity_of(object);
+  if (!traits.intent && !traits.record && !traits.peer_version && traits.near_miss.empty()) {
+    return identity_of(object);
+  }
   return identity_of(object).with_attachment(std::move(traits));
 }
 

@@ -58,6 +58,8 @@ struct Traits {
   std::optional<std::string> peer_version;
   // Of a source: its creationTimestamp.
   std::string created;
+  // See find_near_miss().
+  std::string near_miss;
 };
 
 // The cache's projection: an identity, with Traits attached if it has to do with replication.

@@ -26,6 +26,23 @@ bool follows_token(const Object& replica) {
   return std::ranges::count(keys, "token") > 0;
 }
 
+// A webhook may quote what it refuses, and more people can read Events than Secrets.
+std::string without_values_of(const Object& source, std::string message) {
+  if (source.kind() != "Secret") return message;
+  for (const Member& entry : source["data"].members()) {
+    const std::string encoded(entry.value.as_string());
+    for (const std::string& value : {encoded, decode_base64(encoded).value_or("")}) {
+      const std::string_view text = trim(value);
+      // Hiding the shortest would only garble the message, and show them by the gaps.
+      if (text.size() < 4) continue;
+      for (std::size_t at = message.find(text); at != std::string::npos;
+           at = message.find(text, at))
+        message.replace(at, text.size(), "***");
+    }
+  }
+  return message;
+}
+
 // One run for one key.
 class Reconciliation {
  public:
@@ -77,6 +94,9 @@ class Reconciliation {
 
   // Tells what is wrong with the object's own annotations.
   Result<> warn_of_annotations(const Object& object) {
+    if (const std::string& miss = traits_of(object).near_miss; !miss.empty()) {
+      plan_.warn(object, "MisspeltAnnotation", miss);
+    }
     const Intent& intent = intent_of(object);
     if (!intent.problem.empty()) {
       plan_.warn(
@@ -244,7 +264,7 @@ class Reconciliation {
     if (takes_away && mode == Mode::push && link && link->source != source.key()) {
       require_link_ended(writes, link->source);
     }
-    pace(std::move(writes), source, target);
+    pace(std::move(writes), *whole_source, target);
     if (mode == Mode::pull) warn_of_missing_keys(target, annotation::kFromKeys, asked, offered);
     return {};
   }
@@ -264,6 +284,21 @@ class Reconciliation {
       memory_.count_write(source.resource_version(), view_.time());
     }
     plan_ = std::move(writes);
+    warn_if_refused(source, target);
+  }
+
+  // It goes on the source, since a copy that was refused may not exist to have an Event.
+  void warn_if_refused(const Object& source, const Object& target) {
+    const std::optional<Failure> failure = view_.last_failure();
+    if (!failure || !failure->verb || plan_.writes().empty()) return;
+    const Error& error = failure->error;
+    if (!Plan::is_refusal(error) || error.code() == 404 || error.reason() == "NamespaceTerminating")
+      return;
+    plan_.record({.about = source,
+                  .reason = "CopyRefused",
+                  .message = fmt::format("the copy {} was refused: {}", key_.text(),
+                                         without_values_of(source, error.message())),
+                  .related = target});
   }
 
   Result<> withdraw(const Object& target, const Record& link, Mode mode) {

@@ -49,10 +49,21 @@ std::vector<Object> candidates(std::string_view ns, std::string_view name, const
   return found;
 }
 
-bool pushes_into(const Object& source, const Object& ns, const Settings& settings) {
+// Why the source's annotations ask for no push into `ns`; empty when they do.
+std::string_view why_not_asked(const Object& source, const Object& ns) {
   const Intent& intent = intent_of(source);
-  return !intent.is_frozen && asks_to_push(source, ns, intent.replica_name) &&
-         push_refusal(source, settings).empty() && !settings.excluded_namespaces.matches(ns.name());
+  if (!intent.pushes) return "the source has neither replicate-to nor replicate-to-matching";
+  if (source.ns() == ns.name() && source.name() == intent.replica_name) return "it is the source";
+  if (!matches_namespace(source, ns)) {
+    if (!intent.to_matching) return "replicate-to does not match the namespace";
+    return intent.to.empty() ? "replicate-to-matching does not match the namespace's labels"
+                             : "neither replicate-to nor replicate-to-matching matches";
+  }
+  return intent.not_to.matches(ns.name()) ? "replicate-not-to matches the namespace" : "";
+}
+
+bool pushes_into(const Object& source, const Object& ns, const Settings& settings) {
+  return push_obstacle(source, ns, settings).empty();
 }
 
 std::vector<Object> namespaces_to_try(const Intent& intent, const View& view) {
@@ -80,13 +91,23 @@ std::optional<Object> upstream_of(const Object& cached, const View& view,
 
 Index source_index() { return {.name = std::string(kSourceIndex), .terms = &source_terms}; }
 
-bool asks_to_push(const Object& source, const Object& ns, std::string_view name) {
+bool matches_namespace(const Object& source, const Object& ns) {
   const Intent& intent = intent_of(source);
-  const bool is_itself = source.ns() == ns.name() && source.name() == name;
-  return intent.pushes && intent.replica_name == name && !is_itself &&
-         (intent.to.matches(ns.name()) ||
-          (intent.to_matching && intent.to_matching->matches(ns.labels()))) &&
-         !intent.not_to.matches(ns.name());
+  return intent.to.matches(ns.name()) ||
+         (intent.to_matching && intent.to_matching->matches(ns.labels()));
+}
+
+bool asks_to_push(const Object& source, const Object& ns, std::string_view name) {
+  return intent_of(source).replica_name == name && why_not_asked(source, ns).empty();
+}
+
+std::string_view push_obstacle(const Object& source, const Object& ns, const Settings& settings) {
+  if (intent_of(source).is_frozen) return "the source has a bad annotation";
+  if (const std::string_view why = why_not_asked(source, ns); !why.empty()) return why;
+  if (const std::string_view why = push_refusal(source, settings); !why.empty()) return why;
+  return settings.excluded_namespaces.matches(ns.name())
+             ? "--exclude-namespaces matches the namespace"
+             : "";
 }
 
 bool lacks_only_labels(const Object& source, const Object& ns, std::string_view name) {

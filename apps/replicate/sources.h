@@ -14,6 +14,10 @@ namespace keelson::replicate {
 // Finds pushing sources by their targets, so that nothing has to scan for them.
 Index source_index();
 
+// Whether the source's replicate-to or replicate-to-matching matches the Namespace.
+bool matches_namespace(const Object& source, const Object& ns);
+// Why the source does not push into the Namespace; empty when it does.
+std::string_view push_obstacle(const Object& source, const Object& ns, const Settings& settings);
 // Whether the source's annotations ask for a push to that name, whatever the flags allow. `ns` is a
 // Namespace.
 bool asks_to_push(const Object& source, const Object& ns, std::string_view name);

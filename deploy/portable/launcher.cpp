@@ -42,8 +42,8 @@ int main(int argc, char** argv) {
                     "/etc/ssl/ca-bundle.pem", top / "share/ca-certificates.crt"});
 
   // The loader is named keelson, since `ps` shows the name of the file that was run.
-  std::vector<std::string> words = {top / "lib/keelson", "--library-path", top / "lib", "--argv0",
-                                    argv[0], top / "libexec/keelson"};
+  std::vector<std::string> words = {top / "lib/keelson", "--library-path", top / "lib",
+                                    "--argv0",           argv[0],          top / "libexec/keelson"};
   words.insert(words.end(), argv + 1, argv + argc);
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);

@@ -92,7 +92,8 @@ TEST_F(Rendering, OpenShiftChoosesTheUser) {
 
 TEST_F(Rendering, AnIpv6AddressGetsBrackets) {
   for (const std::string address : {"::1", "[::1]"}) {
-    const std::string rendered = must(render("policy: {enabled: true, bindAddress: '" + address + "'}"));
+    const std::string rendered =
+        must(render("policy: {enabled: true, bindAddress: '" + address + "'}"));
     EXPECT_TRUE(rendered.contains("--listen=[::1]:9443")) << address;
     EXPECT_TRUE(rendered.contains("--status-addr=[::1]:9102")) << address;
   }
@@ -107,7 +108,8 @@ TEST_F(Rendering, OnlyTheGivenPeersReachTheWebhook) {
   ASSERT_NE(found, objects.end());
   EXPECT_EQ(found->at({"spec", "ingress"}),
             documents_in("[{ports: [port: 9443], from: [ipBlock: {cidr: 10.0.0.0/28}]}, "
-                         "{ports: [port: 9102]}]").at(0));
+                         "{ports: [port: 9102]}]")
+                .at(0));
 }
 
 TEST_F(Rendering, BadValuesAreRefusedByName) {

@@ -149,12 +149,23 @@ struct Manager::State {
   Scope course;
 };
 
+ManagerOptions ManagerOptions::for_inspection(decltype(divert) hear) const {
+  ManagerOptions options = *this;
+  options.dry_run = options.once = options.as_kubectl = true;
+  options.leader_elect = false;
+  options.status_addr.clear();
+  if (log_level == "info") options.log_level = "warn";
+  options.divert = std::move(hear);
+  return options;
+}
+
 Result<int> Manager::run(const ManagerOptions& options, const SetUp& set_up) {
   KEELSON_CHECK(manager::adopt(options));
   // A reader of the log that goes away must not end the process.
   std::signal(SIGPIPE, SIG_IGN);
   Loop loop;
-  KEELSON_TRY(ClusterConfig config, ClusterConfig::load(options.kubeconfig, options.context));
+  const auto load = options.as_kubectl ? &ClusterConfig::load_as_kubectl : &ClusterConfig::load;
+  KEELSON_TRY(ClusterConfig config, load(options.kubeconfig, options.context));
   if (!options.server.empty()) config.connection.url = options.server;
   ClientOptions own{.name = options.name, .protobuf = options.protobuf};
   if (options.kubernetes_metrics) own.metrics_host = host_of(config.connection.url);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "keelson/async/scope.h"
+#include "keelson/base/file.h"
 #include "keelson/base/log.h"
 #include "keelson/base/metrics.h"
 
@@ -16,6 +17,31 @@ constexpr Duration kSecretCheckPeriod = 10s;
 constexpr Duration kRegistrationPeriod = 50s;
 // How long API servers get to see a new caBundle before its certificate is served.
 constexpr Duration kTrustDelay = 1s;
+
+Result<std::string> read_client_authorities(const std::string& file) {
+  if (file.empty()) return std::string();
+  KEELSON_TRY(std::string authorities, read_file(file));
+  if (!authorities.contains("-----BEGIN CERTIFICATE-----"))
+    return fail("{} has no certificate in PEM format", file);
+  return authorities;
+}
+
+Task<http::Response> refuse_caller(int status, std::string_view why) {
+  metrics::Counter("keelson_webhook_refused_callers_total",
+                   "Requests without a client certificate that the webhook accepts.")
+      .add();
+  co_return http::Response{.status = status, .body = std::string(why)};
+}
+
+http::Handler for_clients(std::vector<std::string> names, http::Handler handler) {
+  return [names = std::move(names), handler = std::move(handler)](http::Incoming incoming) {
+    const auto& certificate = incoming.peer->certificate;
+    if (!certificate) return refuse_caller(401, "a client certificate is required");
+    if (!names.empty() && std::ranges::count(names, certificate->common_name) == 0)
+      return refuse_caller(403, "the client certificate has another name than those allowed");
+    return handler(std::move(incoming));
+  };
+}
 
 }  // namespace
 
@@ -49,11 +75,19 @@ struct WebhookServer::State {
     Result<> written;
     if (trust_changed || now() >= register_at) written = co_await write_registration();
     if (!latest) co_return latest.error();
-    if (latest->certificate != served.certificate) {
+    // A bad file of clients' authorities must not hold up the renewal of the serving certificate.
+    const Result<std::string> clients = read_client_authorities(options.client_ca_file);
+    if (!clients) written = clients.error();
+    const http::ServerTls wanted{.certificate = latest->certificate,
+                                 .key = latest->key,
+                                 .client_authorities = clients.value_or(tls.client_authorities)};
+    if (wanted != tls) {
       if (trust_changed && authorities.contains(served.authorities))
         co_await sleep_for(kTrustDelay);
-      KEELSON_CO_CHECK(
-          server->replace_tls({.certificate = latest->certificate, .key = latest->key}));
+      KEELSON_CO_CHECK(server->replace_tls(wanted));
+      tls = wanted;
+    }
+    if (latest->certificate != served.certificate) {
       log::info("serving a new certificate", {{"expires", format_timestamp(latest->not_after)}});
     }
     note_served(*latest);
@@ -88,6 +122,7 @@ struct WebhookServer::State {
   CertificateSecret secret;
   std::uint16_t port = 0;
   ServingCertificate served;
+  http::ServerTls tls;
   std::string authorities;
   std::optional<std::vector<Webhook>> webhooks;
   // Counts the lists of webhooks that were given.
@@ -112,6 +147,9 @@ Task<Result<std::shared_ptr<WebhookServer>>> WebhookServer::start(Client client,
   if (options.files.certificate.empty() && options.ns.empty()) {
     co_return fail("a webhook needs certificate files, or a namespace for its Secret");
   }
+  if (!options.client_names.empty() && options.client_ca_file.empty()) {
+    co_return fail("a webhook's client names need a file of their authorities");
+  }
   if (options.certificate_lifetime < 10s) co_return fail("a certificate must last at least 10s");
   KEELSON_CO_TRY(std::vector<std::string> hosts, webhook_hosts(options));
   KEELSON_CO_TRY(const http::Listener listener, http::Listener::bind(options.listen));
@@ -123,9 +161,14 @@ Task<Result<std::shared_ptr<WebhookServer>>> WebhookServer::start(Client client,
                                                     .lifetime = options.certificate_lifetime},
                                          .port = listener.port()});
   KEELSON_CO_TRY(const ServingCertificate first, co_await state->fetch_certificate());
-  const http::ServerTls tls{.certificate = first.certificate, .key = first.key};
-  KEELSON_CO_TRY(state->server, http::Server::start(listener, {.tls = tls},
-                                                    admission_handler(std::move(reviewer))));
+  KEELSON_CO_TRY(std::string clients, read_client_authorities(options.client_ca_file));
+  state->tls = {
+      .certificate = first.certificate, .key = first.key, .client_authorities = std::move(clients)};
+  http::Handler handler = admission_handler(std::move(reviewer));
+  if (!options.client_ca_file.empty())
+    handler = for_clients(options.client_names, std::move(handler));
+  KEELSON_CO_TRY(state->server,
+                 http::Server::start(listener, {.tls = state->tls}, std::move(handler)));
   state->authorities = first.authorities;
   state->note_served(first);
   state->scope.spawn(state->keep_current());

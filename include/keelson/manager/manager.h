@@ -42,7 +42,7 @@ struct ManagerOptions {
   // As ClientOptions::protobuf.
   bool protobuf = false;
 
-  // No flag is bound to these three.
+  // No flag is bound to these four.
   // The API server's URL, in place of the kubeconfig's.
   std::string server;
   // Also keep the metrics `workqueue_*`, `rest_client_*` and `leader_election_*`, as Kubernetes'
@@ -50,6 +50,12 @@ struct ManagerOptions {
   bool kubernetes_metrics = false;
   // See RuntimeOptions::divert.
   decltype(RuntimeOptions::divert) divert;
+  // Finds the cluster as ClusterConfig::load_as_kubectl() does.
+  bool as_kubectl = false;
+
+  // These options for a command that a person types to ask what the controllers would do. It runs
+  // them once, quietly and on kubectl's cluster, and gives each decision to `hear`.
+  ManagerOptions for_inspection(decltype(divert) hear) const;
 
   // Flags bound to these fields: those down to `shutdown_timeout`, or all of them.
   std::vector<Flag> process_flags();

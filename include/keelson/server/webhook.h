@@ -50,6 +50,10 @@ struct WebhookOptions {
   // Requests in these namespaces and in `ns` are never reviewed, so that a webhook that is down
   // cannot block the Pods that would bring it back.
   std::vector<std::string> exempt_namespaces = {"kube-system"};
+  // When set, a caller must show a certificate from an authority in this file, which is read again
+  // as it changes. With `client_names`, its common name must be one of those too.
+  std::string client_ca_file;
+  std::vector<std::string> client_names;
 };
 
 // Serves admission reviews over TLS, and keeps its certificate and its registration. Any number

@@ -251,6 +251,7 @@ TEST_F(EndpointsCluster, SweepsItsOwnOrphansButNotEndpointsThatPrecedeTheirServi
     return has_fact("slice early", "placeholder") && !has_fact("slice early", "mirroring");
   }));
   EXPECT_TRUE(has_fact("subset restored", "10.5.0.1"));
+  EXPECT_FALSE(keelson.errors().contains("BuiltInControllerRunning"));
 }
 
 TEST_F(EndpointsCluster, SkipsAnAddressThatWouldFailTheWholeService) {
@@ -266,6 +267,17 @@ TEST_F(EndpointsCluster, SkipsAnAddressThatWouldFailTheWholeService) {
     return event["reason"].as_string() == "InvalidIPAddress" &&
            event["message"].as_string().contains("p150");
   }));
+}
+
+TEST_F(EndpointsCluster, WarnsWhenTheBuiltInControllersWriteToo) {
+  const testing::Process keelson = ours().start_keelson();
+  const testing::Process built_in = ours().start_controller_manager();
+  // Either program may be the first to write for a Service, so there are many.
+  int made = 0;
+  const auto has_warned = [&] { return keelson.errors().contains("BuiltInControllerRunning"); };
+  while (made < 200 && testing::consistently([&] { return !has_warned(); }, 300ms))
+    ours().perform(creation_of(service_for(fmt::format("contested-{}", ++made))));
+  EXPECT_TRUE(has_warned()) << keelson.last_errors();
 }
 
 }  // namespace

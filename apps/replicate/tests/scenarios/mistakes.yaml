@@ -76,3 +76,11 @@ a token does not follow its certificate when replicate-keys goes:
   - set: {a/x: {keys: null}}
     expect: {b/x: {data: {ca.crt: c}}}
     warnings: [a/x PushRefused]
+
+a near miss is told, and changes nothing:
+  - set: {a/x: {annotations: {replicator.mittwald.de/replicate-to: b}}}
+    <<: &missed {writes: 0, warnings: [a/x MisspeltAnnotation]}
+  - {set: {a/x: {annotations: {replicator.mittwald.de/replicate-to: null, replicate-to: b}}}, <<: *missed}
+  - {set: {a/x: {annotations: {replicate-to: null, keelson.io/replicate-as: y}}}, <<: *missed}
+  - set: {a/x: {annotations: {keelson.io/replicate-as: null, example.com/replicate-to: b}}}
+    writes: 0
