@@ -47,7 +47,9 @@ def add_keelson(home: Path, build: Path) -> None:
     subprocess.run([sys.executable, "-m", "deploy.portable", build, home / "images"], check=True)
     (home / "keelson").mkdir()
     (tarball,) = (home / "images").glob("*.tar.gz")
-    subprocess.run(["tar", "-xf", tarball, "--strip-components=1"], cwd=home / "keelson", check=True)
+    subprocess.run(
+        ["tar", "-xf", tarball, "--strip-components=1"], cwd=home / "keelson", check=True
+    )
 
 
 def add_last_release(home: Path, build: Path) -> None:

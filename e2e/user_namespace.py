@@ -16,7 +16,7 @@ IDS = 65536
 UNUSED_IDS = 1_900_000_000
 SET_PARENT_DEATH_SIGNAL = 1
 # When the first process of a PID namespace ends, the kernel ends all the others.
-CONTAIN = "unshare --mount --net --uts --ipc --pid --fork --kill-child --mount-proc".split()
+CONTAIN = ["unshare", "-mnuip", "--fork", "--kill-child", "--mount-proc"]
 
 
 class NotAllowedError(RunError):

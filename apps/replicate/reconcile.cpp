@@ -26,23 +26,6 @@ bool follows_token(const Object& replica) {
   return std::ranges::count(keys, "token") > 0;
 }
 
-// A webhook may quote what it refuses, and more people can read Events than Secrets.
-std::string without_values_of(const Object& source, std::string message) {
-  if (source.kind() != "Secret") return message;
-  for (const Member& entry : source["data"].members()) {
-    const std::string encoded(entry.value.as_string());
-    for (const std::string& value : {encoded, decode_base64(encoded).value_or("")}) {
-      const std::string_view text = trim(value);
-      // Hiding the shortest would only garble the message, and show them by the gaps.
-      if (text.size() < 4) continue;
-      for (std::size_t at = message.find(text); at != std::string::npos;
-           at = message.find(text, at))
-        message.replace(at, text.size(), "***");
-    }
-  }
-  return message;
-}
-
 // One run for one key.
 class Reconciliation {
  public:
@@ -264,7 +247,7 @@ class Reconciliation {
     if (takes_away && mode == Mode::push && link && link->source != source.key()) {
       require_link_ended(writes, link->source);
     }
-    pace(std::move(writes), *whole_source, target);
+    pace(std::move(writes), source, target);
     if (mode == Mode::pull) warn_of_missing_keys(target, annotation::kFromKeys, asked, offered);
     return {};
   }
@@ -294,11 +277,11 @@ class Reconciliation {
     const Error& error = failure->error;
     if (!Plan::is_refusal(error) || error.code() == 404 || error.reason() == "NamespaceTerminating")
       return;
-    plan_.record({.about = source,
-                  .reason = "CopyRefused",
-                  .message = fmt::format("the copy {} was refused: {}", key_.text(),
-                                         without_values_of(source, error.message())),
-                  .related = target});
+    plan_.record(
+        {.about = source,
+         .reason = "CopyRefused",
+         .message = fmt::format("the copy {} was refused: {}", key_.text(), error.message()),
+         .related = target});
   }
 
   Result<> withdraw(const Object& target, const Record& link, Mode mode) {

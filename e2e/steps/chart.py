@@ -72,7 +72,9 @@ def install(cluster: Cluster) -> None:
     client = {"clientCAConfigMap": "kube-root-ca.crt", "clientNames": [f"kube-{WEBHOOK_CLIENT}"]}
     install_chart(cluster, CHART, VALUES | {"policy": VALUES["policy"] | client})
     # An answer of any kind shows that the Service works, so that the refusals are the webhook's.
-    eventually("the webhook", lambda: through_service(cluster, "keelson-policy", "/", WEBHOOK_CLIENT))
+    eventually(
+        "the webhook", lambda: through_service(cluster, "keelson-policy", "/", WEBHOOK_CLIENT)
+    )
     for stranger in (None, "front-proxy-client"):
         with suppress(OSError):
             status = through_service(cluster, "keelson-policy", "/", stranger)[0]
@@ -110,7 +112,9 @@ def admits(cluster: Cluster, namespace: str, labels: dict[str, str]) -> bool:
 def check_programs(cluster: Cluster, namespace: str) -> None:
     """In a new namespace, whose name starts with `tenant-`."""
     api = cluster.api
-    eventually("the policy", lambda: is_ready(api.get("/apis/kyverno.io/v1/clusterpolicies/tenants")))
+    eventually(
+        "the policy", lambda: is_ready(api.get("/apis/kyverno.io/v1/clusterpolicies/tenants"))
+    )
     # The API server learns of a webhook a moment after it is registered.
     eventually("a denial", lambda: not admits(cluster, "tenant-probe", {}))
     api.create_namespace(namespace)

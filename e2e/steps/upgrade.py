@@ -65,7 +65,10 @@ def check_after_change(cluster: Cluster, namespace: str) -> None:
     spec = {"selector": {"app": "web"}, "ports": [{"port": 80}]}
     service = {"metadata": {"name": "late", "labels": {"team": "a"}}, "spec": spec}
     cluster.api.create(f"/api/v1/namespaces/{namespace}/services", service)
-    for kind in ("discovery.k8s.io/v1/{}/endpointslices", "wgpolicyk8s.io/v1alpha2/{}/policyreports"):
+    for kind in (
+        "discovery.k8s.io/v1/{}/endpointslices",
+        "wgpolicyk8s.io/v1alpha2/{}/policyreports",
+    ):
         await_any(cluster, "/apis/" + kind.format(f"namespaces/{namespace}"))
 
 

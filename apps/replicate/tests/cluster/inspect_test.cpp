@@ -29,8 +29,8 @@ metadata: {name: events}
 rules: [{apiGroups: [""], resources: [events], verbs: [create, patch]}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: {name: events, namespace: why}
+kind: ClusterRoleBinding
+metadata: {name: events}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: events}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: replicator}]
 )";
@@ -75,9 +75,9 @@ TEST_F(Replicate, SaysWhyEachNamespaceGetsACopyOrNot) {
     return outcome.output;
   };
   ASSERT_TRUE(testing::eventually([] {
-    return cluster()
-        .kubectl({"create", "secret", "generic", "probe", "-n", "why-locked", "--dry-run=server"})
-        .errors.contains("locked' with binding");
+    const Result<std::string> made = cluster().kubectl(
+        {"create", "secret", "generic", "probe", "-n", "why-locked", "--dry-run=server"});
+    return !made && made.error().message().contains("locked' with binding");
   }));
   kubectl_apply(kSources);
   EXPECT_TRUE(has_line(ask({"explain", "-n", "why", "secret/key"}), {"why-good/key", "pending"}));
@@ -97,7 +97,7 @@ TEST_F(Replicate, SaysWhyEachNamespaceGetsACopyOrNot) {
   for (const auto& [words, lines] : std::vector<Row>{
            {{"explain", "-n", "why", "secret/key"},
             {{"why-good/key", "up to date", "replicate-to matches"},
-             {"why-locked/key", "refused", "not here: ***"},
+             {"why-locked/key", "refused", "denied the request"},
              {"why-excluded/key", "not copied", "--exclude-namespaces"},
              {"why-other/asks", "not copied", "replication-allowed"},
              {"NamespaceMissing", "why-othre", "did you mean why-other?"},
@@ -121,6 +121,7 @@ TEST_F(Replicate, SaysWhyEachNamespaceGetsACopyOrNot) {
   for (const char* object : {"why/key", "why/typo", "why-other/asks"})
     remove(std::string("secrets/") + object);
   EXPECT_TRUE(becomes("secrets/why-good/key", "null"));
+  EXPECT_TRUE(cluster().kubectl({"delete", "clusterrolebinding", "events"}));
 }
 
 }  // namespace

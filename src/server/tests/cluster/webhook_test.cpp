@@ -110,6 +110,41 @@ class Webhooks : public ::testing::Test {
   Client client_ = Client::make(ClusterConfig::load(plane().kubeconfig()).value()).value();
 };
 
+TEST_F(Webhooks, CanRequireTheApiServersCertificate) {
+  const testing::TemporaryFolder folder;
+  const testing::Authority first("first");
+  const testing::Authority second("second");
+  WebhookOptions options = replica_options();
+  options.client_names = {"apiserver"};
+  EXPECT_FALSE(run(starting(options)));
+  options.client_ca_file = folder.write("ca.crt", "");
+  EXPECT_FALSE(run(starting(options)));
+
+  folder.write("ca.crt", first.certificate());
+  const auto server = run(starting(options)).value();
+  ASSERT_TRUE(run(server->register_webhooks({webhook("check")})));
+  const auto status_for = [&](const testing::KeyPair& pair) {
+    const auto caller = http::Client::make({.url = options.url,
+                                            .tls = {.authorities = registered_authorities(),
+                                                    .certificate = pair.certificate,
+                                                    .key = pair.key}});
+    return run(caller.value()->send({.method = "POST",
+                                     .target = "/check",
+                                     .headers = {{"content-type", "application/json"}}}))
+        .value()
+        .status;
+  };
+  // A caller that is let in gets as far as having its empty review refused.
+  EXPECT_EQ(status_for(first.issue({.name = "apiserver"})), 400);
+  EXPECT_EQ(status_for({}), 401);
+  EXPECT_EQ(status_for(first.issue({.name = "kubelet"})), 403);
+  EXPECT_EQ(status_for(second.issue({.name = "apiserver"})), 401);
+
+  folder.write("ca.crt", second.certificate());
+  EXPECT_TRUE(soon([&] { return status_for(second.issue({.name = "apiserver"})) == 400; }));
+  EXPECT_EQ(status_for(first.issue({.name = "apiserver"})), 401);
+}
+
 TEST_F(Webhooks, DecideForTheApiServer) {
   const auto server = run(starting(replica_options())).value();
   EXPECT_FALSE(server->is_registered());
