@@ -1,4 +1,4 @@
-"""Runs keelson under the five loads that crashed the programs it replaces: `make soak`."""
+"""Runs keelson under the loads that crashed the programs it replaces: `make soak`."""
 
 import argparse
 import sys
@@ -8,13 +8,14 @@ from pathlib import Path
 from harness.control_plane import control_plane
 from harness.process import RunError, exit_on_signals
 from soak.soak import HEADING, Soak
-from soak.workloads import audit, endpoints, generate, merged, replicate
+from soak.workloads import audit, controller_manager, endpoints, generate, merged, replicate
 
 WORKLOADS: dict[str, Callable[[Soak], None]] = {
     "audit": audit.run,
     "merged": merged.run,
     "endpoints": endpoints.run,
     "replicate": replicate.run,
+    "manager": controller_manager.run,
     # Last, since its webhooks outlive it.
     "generate": generate.run,
 }

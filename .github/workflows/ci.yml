@@ -29,6 +29,8 @@ jobs:
             ~/.cache/keelson
           key: ci-${{ hashFiles('scripts/setup.sh') }}-${{ github.sha }}
           restore-keys: ci-${{ hashFiles('scripts/setup.sh') }}-
+      # Ubuntu keeps user namespaces, which `make e2e` needs, from users other than root.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
         env:
           # A hosted runner has no conformance data, so those tests skip and are listed.
