@@ -12,6 +12,7 @@ from bench.programs import (
     endpoints,
     fleet,
     images,
+    kubelets,
     policy,
     policy_cluster,
     policy_serve,
@@ -29,6 +30,7 @@ PROGRAMS: dict[str, Callable[[Bench], None]] = {
     "endpoints": endpoints.run,
     "controller-manager": controller_manager.run,
     "proxy": proxy.run,
+    "kubelets": kubelets.run,
     "fleet": fleet.run,
 }
 

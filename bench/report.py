@@ -14,18 +14,22 @@ class Row:
     # The target, if any: against the peer, or by itself.
     times_less: float | None = None
     at_most: float | None = None
+    at_most_times: float | None = None
 
     def target(self) -> str:
+        if self.at_most_times is not None:
+            return f"at most {self.at_most_times:g} times as much"
         if self.times_less is not None:
             return "no more" if self.times_less == 1 else f"{self.times_less:g} times less"
         return "" if self.at_most is None else f"at most {self.at_most:g}"
 
     def verdict(self) -> str:
         limit = self.at_most
-        if self.times_less is not None:
+        times_less = 1 / self.at_most_times if self.at_most_times else self.times_less
+        if times_less is not None:
             if self.peer is None:
                 return "skipped"
-            limit = self.peer / self.times_less
+            limit = self.peer / times_less
         if limit is None:
             return ""
         return "met" if self.keelson <= limit else "MISSED"

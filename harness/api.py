@@ -47,9 +47,14 @@ def answers(port: int, path: str) -> bool:
 class Api:
     """A server on loopback, over one kept connection a thread. A refusal is a RunError."""
 
-    def __init__(self, port: int, authority: Path, token: str) -> None:
+    def __init__(
+        self, port: int, authority: Path, token: str, certificate: Path | None = None
+    ) -> None:
+        """`certificate` is a file with a client certificate and its key."""
         self._port = port
         self._tls = ssl.create_default_context(cafile=authority)
+        if certificate:
+            self._tls.load_cert_chain(certificate)
         self._headers = {"Authorization": f"Bearer {token}"}
         self._kept = threading.local()
 

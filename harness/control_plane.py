@@ -29,7 +29,13 @@ class ControlPlane:
         self.api = Api(self.port, self.certificate, self.token)
         self.etcd_port = free_port()
         self.etcd, etcd_url = self._start_etcd()
-        self.api_server = self._start_api_server([f"--etcd-servers={etcd_url}", *api_server_flags])
+        self._api_server_flags = [f"--etcd-servers={etcd_url}", *api_server_flags]
+        self.api_server = self._start_api_server(self._api_server_flags)
+
+    def restart_api_server(self, *more_flags: str) -> None:
+        """Kills it, as a crash would, and returns once a new one is ready."""
+        self.api_server.kill()
+        self.api_server = self._start_api_server([*self._api_server_flags, *more_flags])
 
     def start(self, command: Command, settings: Mapping[str, str] | None = None) -> Process:
         """It ends with the control plane, or with a `with` block of its own."""
@@ -119,6 +125,8 @@ class ControlPlane:
         return process, clients
 
     def _start_api_server(self, flags: Sequence[str]) -> Process:
+        # A second --authorization-mode would add to the first.
+        has_mode = any(flag.startswith("--authorization-mode=") for flag in flags)
         process = self.start(
             [
                 find_program("kube-apiserver"),
@@ -126,7 +134,7 @@ class ControlPlane:
                 "--advertise-address=127.0.0.1",
                 "--endpoint-reconciler-type=none",
                 f"--token-auth-file={self.folder / 'tokens.csv'}",
-                "--authorization-mode=RBAC",
+                *([] if has_mode else ["--authorization-mode=RBAC"]),
                 "--service-account-issuer=https://kubernetes.default.svc",
                 f"--service-account-key-file={self.certificate}",
                 f"--service-account-signing-key-file={self.key}",

@@ -71,6 +71,9 @@ class Process:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    def kill(self) -> None:
         self._child.kill()
         self._child.wait()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from bench.bench import Bench
-from bench.pods import PODS_AN_APP, name_of, stock_pods
+from bench.pods import PODS_AN_APP, name_of, stock_varied_pods
 from bench.report import Row
 from harness.api import Api, Json, answers
 from harness.control_plane import ControlPlane, control_plane
@@ -143,7 +143,7 @@ def run(bench: Bench) -> None:
     binary = bench.peer("KARMADA_SEARCH")
     with control_plane() as plane:
         token = make_reader(plane.api)
-        stock_pods(plane, pods)
+        stock_varied_pods(plane, pods)
         ours = start_fleet(bench, plane, token)
         with ours.process:
             listing, by_label, memory = measure(ours, MERGED, pods)
@@ -158,4 +158,4 @@ def run(bench: Bench) -> None:
         Row("Peak memory, MiB", memory, theirs[2], at_most=250),
     ]
     beside = "beside karmada-search" if binary else "karmada-search not run"
-    bench.report(f"{pods * len(MEMBERS):,} Pods over {len(MEMBERS)} members, {beside}", rows)
+    bench.report(f"{pods * len(MEMBERS):,} varied Pods over {len(MEMBERS)} members, {beside}", rows)

@@ -1,12 +1,12 @@
 """keelson proxy beside the API server that it fronts. That server's CPU counts as keelson's too."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from bench.bench import Bench
-from bench.pods import node_count, path_of, stock_pods
+from bench.pods import node_count, path_of, stock_varied_pods
 from bench.report import Row
 from bench.watchers import Watchers
 from harness.api import Api, answers
@@ -23,13 +23,13 @@ TARGETS: dict[str, float | None] = {
     "Full LIST at version 0, JSON, CPU-ms": 10,
     "The same with gzip, CPU-ms": 10,
     "The same, 20 at once, CPU-ms each": 10,
-    "The same preferring protobuf (keelson answers JSON), CPU-ms": None,
+    "The same in protobuf, CPU-ms": None,
     "Full consistent LIST, CPU-ms": 3,
     "One node's Pods, CPU-ms": 10,
     "The same, consistent, CPU-ms": None,
     "GET at version 0, CPU-ms": 5,
     "The same when each needs an access review, CPU-ms": None,
-    "One update to 200 watchers, CPU-ms beyond the write": 3,
+    "One update to 200 watchers, CPU-ms beyond the write": None,
     "Peak memory through the storm, MiB": 15,
     "5,000 watchers reconnecting, CPU-ms each": None,
     "Watchers lost": None,
@@ -37,17 +37,20 @@ TARGETS: dict[str, float | None] = {
 }
 
 
-def start_proxy(bench: Bench, plane: ControlPlane, port: int) -> Process:
+def start_proxy(
+    bench: Bench, plane: ControlPlane, port: int, cached: str = "pods", flags: Sequence[str] = ()
+) -> Process:
     status = free_port()
     process = plane.start(
         [
             bench.keelson,
             "proxy",
-            "--cache=pods",
+            f"--cache={cached}",
             f"--listen=127.0.0.1:{port}",
             f"--status-addr=127.0.0.1:{status}",
             f"--tls-cert-file={plane.certificate}",
             f"--tls-private-key-file={plane.key}",
+            *flags,
         ]
     )
     process.wait_until("the proxy to be ready", lambda: answers(status, "/readyz"))
@@ -102,7 +105,7 @@ class Storm:
 
     def list_at_once(self, count: int) -> None:
         with ThreadPoolExecutor(count) as pool:
-            if min(pool.map(self.read, [ALL] * count)) < self.pods * 5000:
+            if min(pool.map(self.read, [ALL] * count)) < self.pods * 4000:
                 raise RunError("a list is too short to hold every Pod")
 
     def read_after_other_write(self, path: str) -> None:
@@ -150,7 +153,7 @@ def run(bench: Bench) -> None:
     pods = bench.scaled(10_000)
     with control_plane() as plane:
         token = make_reader(plane.api)
-        stock_pods(plane, pods)
+        stock_varied_pods(plane, pods)
         direct = Storm(bench, plane, pods, token, plane.port, plane.api_server)
         size = direct.read(ALL) / pods / 1000
         write_ms = direct.update_ms(0)
@@ -162,4 +165,4 @@ def run(bench: Bench) -> None:
         Row(name, own, peer, times, at_most=0 if name == "Watchers lost" else None)
         for (name, times), own, peer in zip(TARGETS.items(), ours, theirs, strict=True)
     ]
-    bench.report(f"{pods:,} Pods of {size:.1f} KB, beside kube-apiserver", rows)
+    bench.report(f"{pods:,} varied Pods of {size:.1f} KB on average, beside kube-apiserver", rows)

@@ -1,0 +1,3 @@
+module keelson.dev/bench/kubelet_load
+
+go 1.19
