@@ -88,21 +88,23 @@ Result<http::ServerTls> tls_from_flags(const SecurePortOptions& options,
   return tls;
 }
 
-// `tls` with what the files hold now.
-Result<http::ServerTls> with_files(http::ServerTls tls, const SecurePortOptions& options) {
-  if (!options.certificate_file.empty()) {
-    KEELSON_TRY(ServingCertificate own,
-                read_certificate({options.certificate_file, options.key_file}));
-    tls.certificate = std::move(own.certificate);
-    tls.key = std::move(own.key);
-  }
-  if (!options.client_authorities_file.empty()) {
-    KEELSON_TRY(tls.client_authorities, read_file(options.client_authorities_file));
-    if (!tls.client_authorities.contains("-----BEGIN "))
-      return fail("--client-ca-file {} is not in PEM format",
-                  quote(options.client_authorities_file));
-  }
-  return tls;
+Result<> read_key_pair(const SecurePortOptions& options, http::ServerTls& tls) {
+  if (options.certificate_file.empty()) return {};
+  KEELSON_TRY(ServingCertificate own,
+              read_certificate({options.certificate_file, options.key_file}));
+  tls.certificate = std::move(own.certificate);
+  tls.key = std::move(own.key);
+  return {};
+}
+
+Result<> read_client_authorities(const SecurePortOptions& options, http::ServerTls& tls) {
+  const std::string& file = options.client_authorities_file;
+  if (file.empty()) return {};
+  KEELSON_TRY(std::string authorities, read_file(file));
+  if (!authorities.contains("-----BEGIN "))
+    return fail("--client-ca-file {} is not in PEM format", quote(file));
+  tls.client_authorities = std::move(authorities);
+  return {};
 }
 
 struct SecurePort {
@@ -115,7 +117,10 @@ struct SecurePort {
   }
 
   Task<Result<>> refresh_tls() {
-    KEELSON_CO_TRY(http::ServerTls next, with_files(tls, options));
+    // A broken key pair must not keep an authority trusted that has been removed.
+    http::ServerTls next = tls;
+    const Result<> paired = read_key_pair(options, next);
+    const Result<> trusted = read_client_authorities(options, next);
     if (reviewer && options.client_authorities_file.empty() && !options.skips_lookup) {
       const Result<Object> published = co_await reviewer->get(
           resources::config_maps(), Key("kube-system", "extension-apiserver-authentication"));
@@ -126,10 +131,9 @@ struct SecurePort {
                      {{"cause", published.error().message()}});
       }
     }
-    if (next == tls) co_return {};
     KEELSON_CO_CHECK(server->replace_tls(next));
     tls = std::move(next);
-    co_return {};
+    co_return trusted ? paired : trusted;
   }
 
   const Manager* manager;
@@ -188,8 +192,9 @@ Result<> serve_secure_port(Manager* manager, const SecurePortOptions& options) {
   KEELSON_TRY(const ServingCertificate made,
               make_certificate({"localhost", "127.0.0.1"}, 24h * 365));
   KEELSON_CHECK(prepare_certificate_files(port->options, made));
-  KEELSON_TRY(http::ServerTls tls, tls_from_flags(options, made));
-  KEELSON_TRY(port->tls, with_files(std::move(tls), port->options));
+  KEELSON_TRY(port->tls, tls_from_flags(options, made));
+  KEELSON_CHECK(read_key_pair(port->options, port->tls));
+  KEELSON_CHECK(read_client_authorities(port->options, port->tls));
   KEELSON_TRY(port->reviewer, reviewing_client(*manager, options));
   if (port->reviewer) {
     KEELSON_TRY(port->chain,

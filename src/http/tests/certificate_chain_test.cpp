@@ -137,6 +137,9 @@ TEST_F(CertificateChain, KnowsTheKeysThatGoDoes) {
         std::pair("rsa512", never), std::pair("ed448", never), std::pair("secp256k1", never)}) {
     expect(accepted, key, {{leaf(root("ca", key))}, {root("ca", key)}});
   }
+  // A server's key must also meet the machine's security level.
+  EXPECT_TRUE(
+      issuer.is_accepted({{end.with(&Draft::key, "rsa1024"), middle}, {top}}, PeerRole::client));
 }
 
 TEST_F(CertificateChain, KeepsToNameConstraints) {

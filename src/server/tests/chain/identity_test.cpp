@@ -136,6 +136,24 @@ TEST_F(ChainIdentity, TakesAFrontProxyOnlyAsItsFlagsSay) {
   }
 }
 
+TEST_F(ChainIdentity, EndsAConnectionWhoseCertificateIsRefused) {
+  ASSERT_TRUE(serve({}));
+  const testing::Authority& authority = real().cluster.authority();
+  for (const bool is_expired : {false, true}) {
+    const testing::Relay relay(listener_.port());
+    const testing::KeyPair pair = authority.issue({.lifetime = is_expired ? -1h : 1h});
+    const auto client =
+        http::Client::make({.url = fmt::format("https://127.0.0.1:{}", relay.port()),
+                            .tls = {authority.certificate(), pair.certificate, pair.key}})
+            .value();
+    for (int count = 0; count < 2; ++count) {
+      EXPECT_EQ(finish(loop_.run(client->send({.target = "/livez"})).value()).status,
+                is_expired ? 401 : 200);
+    }
+    EXPECT_EQ(relay.connections(), is_expired ? 2U : 1U);
+  }
+}
+
 TEST_F(ChainIdentity, TrimsEveryHeaderButAnImpersonation) {
   make();
   const std::string token = "Bearer " + real().cluster.token("alice");
