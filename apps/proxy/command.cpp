@@ -105,8 +105,11 @@ Result<> start_members(const Manager& manager, const Options& options, Running& 
 Task<Result<>> follow_certificates(const Options* options, std::unique_ptr<Running> running,
                                    http::ServerTls current) {
   std::string last_cause;
+  std::shared_ptr<const FrontProxyOptions::Loaded> front_proxy;
   while (true) {
-    co_await sleep_for(kRereadCertificatesAfter);
+    // A front proxy's authorities must change together with its allowed names.
+    front_proxy = co_await options->chain.front_proxy.loaded.next(front_proxy,
+                                                                  now() + kRereadCertificatesAfter);
     // A broken key pair must not keep an authority trusted that has been removed.
     http::ServerTls tls = current;
     Result<> outcome = read_key_pair(*options, tls);

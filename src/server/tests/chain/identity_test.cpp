@@ -112,6 +112,29 @@ TEST_F(ChainIdentity, IsTheRealServers) {
   EXPECT_GT(known, 40);
 }
 
+TEST_F(ChainIdentity, IsRecordedAsTheRealServerDoes) {
+  ASSERT_TRUE(serve({.skips_lookup = false}));
+  const testing::Authority& clients = real().cluster.authority();
+  const std::vector<std::pair<testing::KeyPair, http::Headers>> callers = {
+      {{}, {}},
+      {{}, {{"authorization", "Bearer wrong"}}},
+      {clients.issue({.name = "kim", .lifetime = -1h}), {}},
+      {clients.issue({.name = "kim"}), {{"impersonate-user", "bob"}}},
+      {real().front_proxy.issue({.name = "aggregator"}),
+       {{"x-login", "pat"}, {"impersonate-user", "bob"}}}};
+  int count = 0;
+  for (auto [pair, headers] : callers) {
+    const std::string id = fmt::format("caller-{}", count++);
+    headers.add("audit-id", id);
+    EXPECT_EQ(who(listener_.port(), pair, headers), who(real().cluster.port(), pair, headers));
+    const std::vector<Value> ours = events_in(log_, id);
+    const auto theirs = [&] { return events_in(real().folder.path("real.log"), id); };
+    EXPECT_TRUE(testing::eventually(
+        [&] { return theirs().size() >= std::max<std::size_t>(ours.size(), 1); }));
+    EXPECT_EQ(Value::array(ours), Value::array(theirs())) << id;
+  }
+}
+
 TEST_F(ChainIdentity, TakesAFrontProxyOnlyAsItsFlagsSay) {
   const testing::KeyPair proxy = real().front_proxy.issue({.name = "other"});
   const http::Headers claim = {{"x-remote-user", "pat"}, {"x-who", "kim"}, {"x-other", "kept"}};
