@@ -10,6 +10,7 @@
 
 #include "apps/proxy/fleet/kubeconfig_command.h"
 #include "apps/proxy/fleet/members/karmada.h"
+#include "apps/proxy/flow_control/follow.h"
 #include "apps/proxy/server.h"
 
 namespace keelson::proxy {
@@ -34,9 +35,11 @@ struct Options {
         {"serving-threads", &loops, "How many threads serve callers; 0 for one a core"},
         {"shutdown-delay-duration", &shutdown_delay,
          "How long to serve on after SIGTERM, while /readyz fails"},
+        {"enable-priority-and-fairness", &priority_and_fairness,
+         "Share the limits in flight out by the cluster's FlowSchemas and priority levels"},
     };
-    for (const auto& more :
-         {fleet.flags(), manager.process_flags(), chain.flags(), audit.flags()}) {
+    for (const auto& more : {fleet.flags(), manager.process_flags(), chain.flags(),
+                             authorization.flags(), audit.flags()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
     return all;
@@ -44,6 +47,8 @@ struct Options {
 
   ManagerOptions manager{.name = "keelson-proxy"};
   ChainOptions chain;
+  authorization::Options authorization;
+  bool priority_and_fairness = true;
   audit::Options audit;
   fleet::FleetOptions fleet;
   std::string listen = ":6443";
@@ -84,6 +89,7 @@ struct Running {
   std::unique_ptr<ClusterCache> home;
   std::unique_ptr<fleet::MemberManager> members;
   Scope following_members;
+  Scope following_flow_control;
   std::unique_ptr<Server> server;
 };
 
@@ -98,6 +104,22 @@ Result<> start_members(const Manager& manager, const Options& options, Running& 
   } else {
     running.members->set(named);
   }
+  return {};
+}
+
+Result<> start_access(Manager& manager, const Client& client, const Options& options,
+                      Running& running, ServerOptions& serving) {
+  KEELSON_TRY(serving.authorizer, authorization::Authorizer::make(options.authorization));
+  manager.spawn(serving.authorizer.run(client));
+  if (options.priority_and_fairness) {
+    running.following_flow_control.spawn(
+        flow_control::follow_configuration(client, options.chain, serving.flow_control));
+  } else {
+    serving.flow_control.publish({.is_known = true});
+  }
+  manager.add_readiness("authorization", [local = serving.authorizer] { return local.is_ready(); });
+  manager.add_readiness("flow-control",
+                        [flows = serving.flow_control] { return flows.latest()->is_known; });
   return {};
 }
 
@@ -150,6 +172,7 @@ Task<Result<>> set_up(Manager* manager, const Options* options, http::ServerTls 
                         .home = running->home->handle(),
                         .fleet = options->fleet,
                         .members = running->members->member_list()};
+  KEELSON_CO_CHECK(start_access(*manager, manager->client(), *options, *running, serving));
   KEELSON_CO_TRY(serving.listener, http::Listener::bind(options->listen));
   const std::string port = std::to_string(serving.listener.port());
   const std::size_t loops =
@@ -178,6 +201,7 @@ Result<int> run(const Options& options) {
   if (options.shutdown_delay < 0s || options.shutdown_delay > 1h) {
     return fail("--shutdown-delay-duration must be between 0 and 1h");
   }
+  KEELSON_CHECK(authorization::Authorizer::make(options.authorization));
   if (std::ranges::count(options.resources, "") > 0) return fail("--cache has an empty name");
   http::ServerTls tls;
   KEELSON_CHECK(read_key_pair(options, tls));

@@ -6,6 +6,7 @@
 #include "keelson/server/health.h"
 
 #include "apps/proxy/fleet/router.h"
+#include "apps/proxy/flow_control/filter.h"
 #include "apps/proxy/serve/upstream.h"
 
 namespace keelson::proxy {
@@ -18,14 +19,17 @@ Task<http::Response> ready_reply(http::Response reply) { co_return reply; }
 // All that one serving loop owns.
 class Server::Worker {
  public:
-  Task<Result<>> start(ServerOptions options) {
+  Task<Result<>> start(ServerOptions options, std::size_t loops) {
+    authorizer_ = options.authorizer;
+    flow_control_ = options.flow_control;
     KEELSON_CO_TRY(home_, Upstream::make(options.home));
     members_ = std::make_shared<fleet::MemberClients>(options.members, options.fleet,
                                                       options.chain.access);
     const Chain::PrefixLength prefix = options.fleet.is_on() ? fleet::prefix_length : nullptr;
-    KEELSON_CO_TRY(Chain chain, Chain::make(
-                                    home_->client(), options.chain, options.audit,
-                                    [this](Call* call) { return route(call); }, prefix));
+    KEELSON_CO_TRY(Chain chain,
+                   Chain::make(home_->client(), options.chain, options.audit,
+                               [this](Call* call) { return route(call); }, prefix,
+                               {authorizer_, flow_control::make_filter(flow_control_, loops)}));
     KEELSON_CO_TRY(server_,
                    http::Server::start(options.listener, options.server, std::move(chain)));
     co_return Result<>();
@@ -56,6 +60,8 @@ class Server::Worker {
       const auto checks = std::to_array<ReadinessCheck>({
           {"caches", home_->is_ready(), "the caches are loading"},
           {"members", members_->is_ready(), "the members' caches are loading"},
+          {"authorization", authorizer_.is_ready(), "the roles and Pods are loading"},
+          {"flow-control", flow_control_.latest()->is_known, "the FlowSchemas are loading"},
           {"shutdown", !is_stopping_, "stopping"},
       });
       if (auto reply = health_reply(call->attributes.target, checks))
@@ -65,6 +71,8 @@ class Server::Worker {
   }
 
   bool is_stopping_ = false;
+  authorization::Authorizer authorizer_;
+  Published<flow_control::Configuration> flow_control_;
   std::shared_ptr<Upstream> home_;
   std::shared_ptr<fleet::MemberClients> members_;
   std::unique_ptr<http::Server> server_;
@@ -73,7 +81,7 @@ class Server::Worker {
 Task<Result<std::unique_ptr<Server>>> Server::start(ServerOptions options, std::size_t loops) {
   std::unique_ptr<Server> server(new Server());
   for (std::size_t loop = 0; loop < loops; ++loop) {
-    KEELSON_CO_CHECK(co_await server->threads_.emplace_back().start<Worker>(options));
+    KEELSON_CO_CHECK(co_await server->threads_.emplace_back().start<Worker>(options, loops));
   }
   // The socket closes, and so refuses callers, only once every copy of the listener is gone.
   options.listener = {};

@@ -8,7 +8,9 @@
 #include "keelson/http/server.h"
 #include "keelson/server/chain.h"
 
+#include "apps/proxy/authorization/authorizer.h"
 #include "apps/proxy/fleet/members/options.h"
+#include "apps/proxy/flow_control/configuration.h"
 #include "apps/proxy/store/cluster_cache.h"
 
 namespace keelson::proxy {
@@ -23,6 +25,8 @@ struct ServerOptions {
   ClusterHandle home;
   fleet::FleetOptions fleet;
   Published<fleet::MemberList> members;
+  authorization::Authorizer authorizer;
+  Published<flow_control::Configuration> flow_control{flow_control::Configuration()};
 };
 
 // The serving loops, each on its own thread until this is dropped. One loop.

@@ -107,6 +107,9 @@ proxy:
   # A ConfigMap whose ca.crt signs callers' certificates, such as kube-root-ca.crt. Setting it gives
   # the proxy the right to impersonate anyone. Callers with tokens do not need it.
   clientCAConfigMap: ""
+  # Only if kube-apiserver's authorizers begin with Node,RBAC. The proxy then allows what those would
+  # without asking the server, and may read all roles, Pods and volumes. See docs/proxy-access.md.
+  localAuthorization: false
   # Served from memory. All else is passed to the API server.
   cache: [pods, services, namespaces]
   # For many clusters: a Secret whose key `kubeconfig` has a context for each. See docs/clusters.md.

@@ -14,6 +14,9 @@ rules:
   - apiGroups: [""]
     resources: [pods, secrets, configmaps, namespaces]
     verbs: [list, watch]
+  - apiGroups: [flowcontrol.apiserver.k8s.io]
+    resources: [flowschemas, prioritylevelconfigurations]
+    verbs: [list, watch]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]
@@ -42,3 +45,30 @@ rules:
   - apiGroups: [authentication.k8s.io]
     resources: ["*"]
     verbs: [impersonate]
+---
+# Only for --authorization-mode=Node,RBAC.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: keelson-proxy-authorizer
+rules:
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings, roles, rolebindings]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: keelson-proxy-authorizer
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: keelson-proxy-authorizer}
+subjects:
+  - {kind: ServiceAccount, name: keelson-proxy, namespace: kube-system}

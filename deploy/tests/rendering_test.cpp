@@ -132,6 +132,7 @@ TEST_F(Rendering, RightsAreThoseOfThePlainManifests) {
             rights_in(must(read_file("deploy/endpoints/rbac.yaml"))));
 
   EXPECT_EQ(rights_in(must(render("proxy: {enabled: true, tlsSecret: a, clientCAConfigMap: b, "
+                                  "localAuthorization: true, "
                                   "cache: [pods, secrets, configmaps, namespaces]}"))),
             rights_in(must(read_file("deploy/proxy/rbac.yaml"))));
 

@@ -11,9 +11,6 @@
 namespace keelson {
 namespace {
 
-// The server ends each watch after this and up to a fifth more, which spreads them over its
-// replicas.
-constexpr Duration kShortestWatch = 4min;
 // No watch lasts this long, so one that is silent for it is dead. HTTP/1.1 has no ping to tell.
 constexpr Duration kWatchIdleTimeout = 295s;
 // A streamed list that is silent this long is not going to end.
@@ -88,7 +85,7 @@ class Watcher {
   Task<Result<>> attempt() {
     if (state_ == State::paging) co_return co_await read_pages();
     const Duration lifetime =
-        std::chrono::floor<std::chrono::seconds>(jittered(kShortestWatch, 0.2));
+        std::chrono::floor<std::chrono::seconds>(jittered(options_.lifetime, 0.2));
     const Instant earliest_end = now() + lifetime - kClockDrift;
     KEELSON_CO_TRY(EventStream stream, co_await open(lifetime));
     const Instant latest_end = now() + lifetime;

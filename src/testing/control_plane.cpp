@@ -154,23 +154,28 @@ Result<> ControlPlane::restore_etcd() {
 Result<> ControlPlane::start_api_server() {
   stop_api_server();
   KEELSON_TRY(const std::string program, find_program("kube-apiserver"));
-  const Words flags = {
-      fmt::format("--etcd-servers=http://127.0.0.1:{}", state_->etcd_port),
-      fmt::format("--secure-port={}", port()),
-      "--bind-address=127.0.0.1",
-      "--advertise-address=127.0.0.1",
-      "--endpoint-reconciler-type=none",
-      "--tls-cert-file=" + folder().path("server.crt"),
-      "--tls-private-key-file=" + folder().path("server.key"),
-      "--client-ca-file=" + authority_file(),
-      "--token-auth-file=" + folder().path("tokens.csv"),
-      "--authorization-mode=RBAC",
-      "--service-account-issuer=https://kubernetes.default.svc",
-      "--service-account-key-file=" + folder().path("service-accounts.key"),
-      "--service-account-signing-key-file=" + folder().path("service-accounts.key"),
-      "--service-cluster-ip-range=10.96.0.0/16",
-      "--disable-admission-plugins=ServiceAccount",
-      "--allow-privileged=true"};
+  Words flags = {fmt::format("--etcd-servers=http://127.0.0.1:{}", state_->etcd_port),
+                 fmt::format("--secure-port={}", port()),
+                 "--bind-address=127.0.0.1",
+                 "--advertise-address=127.0.0.1",
+                 "--endpoint-reconciler-type=none",
+                 "--tls-cert-file=" + folder().path("server.crt"),
+                 "--tls-private-key-file=" + folder().path("server.key"),
+                 "--client-ca-file=" + authority_file(),
+                 "--token-auth-file=" + folder().path("tokens.csv"),
+                 "--authorization-mode=RBAC",
+                 "--service-account-issuer=https://kubernetes.default.svc",
+                 "--service-account-key-file=" + folder().path("service-accounts.key"),
+                 "--service-account-signing-key-file=" + folder().path("service-accounts.key"),
+                 "--service-cluster-ip-range=10.96.0.0/16",
+                 "--disable-admission-plugins=ServiceAccount",
+                 "--allow-privileged=true"};
+  // The server joins the values of this flag, and refuses a mode that is named twice.
+  for (const std::string& flag : state_->options.api_server_flags) {
+    if (flag.starts_with("--authorization-mode=") && flag.contains("RBAC")) {
+      std::erase(flags, "--authorization-mode=RBAC");
+    }
+  }
   const auto ready = [this] {
     return request("GET", "/readyz").ok() && request("GET", "/api/v1/namespaces/default").ok();
   };

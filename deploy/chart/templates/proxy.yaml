@@ -13,11 +13,31 @@ args:
   {{- if .clientCAConfigMap }}
   - --client-ca-file=/etc/keelson/clients/ca.crt
   {{- end }}
+  {{- if .localAuthorization }}
+  - --authorization-mode=Node,RBAC
+  {{- end }}
   {{- if .auditPolicy }}
   - --audit-policy-file=/etc/keelson/audit/policy.yaml
   - --audit-log-path=-
   {{- end }}
 clusterRules:
+  - apiGroups: [flowcontrol.apiserver.k8s.io]
+    resources: [flowschemas, prioritylevelconfigurations]
+    verbs: [list, watch]
+  {{- if .localAuthorization }}
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles, clusterrolebindings, roles, rolebindings]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list, watch]
+  {{- end }}
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -69,6 +69,9 @@ struct WatchOptions {
   bool replay = false;
   // The fields that the sink needs, as FieldMask::outline() gives them. Others may be left out.
   Value outline;
+  // The server ends each watch after this and up to a fifth more, which spreads them over its
+  // replicas. From 2 s to the default.
+  Duration lifetime = 4min;
 };
 
 // Lists, then follows the changes, through every failure. It ends only by being dropped, and the

@@ -62,7 +62,9 @@ current-context: a
 
 testing::ControlPlane& plane() {
   static testing::ControlPlane cluster = [] {
-    auto started = must(testing::ControlPlane::start({.users = {{"reader"}, {"nobody"}}}));
+    auto started = must(
+        testing::ControlPlane::start({.api_server_flags = {"--authorization-mode=Node,RBAC"},
+                                      .users = {{"reader"}, {"nobody"}, {"earlier-release"}}}));
     furnish(started);
     return started;
   }();
