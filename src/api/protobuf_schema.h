@@ -49,6 +49,8 @@ std::optional<std::span<const Field>> fields_of(Type type);
 // Of a list's metadata.
 std::span<const Field> list_metadata_fields();
 
+// As encode_item(), for any message.
+std::optional<std::string> encode_message(std::span<const Field> fields, const Value& value);
 Result<Decoded> decode_message(std::span<const Field> fields, std::string_view bytes,
                                const DecodeOptions& options);
 
