@@ -1,5 +1,7 @@
 #include "apps/proxy/command.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <memory>
 
@@ -11,18 +13,24 @@
 #include "apps/proxy/fleet/kubeconfig_command.h"
 #include "apps/proxy/fleet/members/karmada.h"
 #include "apps/proxy/flow_control/follow.h"
+#include "apps/proxy/serve/forwarder.h"
 #include "apps/proxy/server.h"
 
 namespace keelson::proxy {
 namespace {
 
 constexpr Duration kRereadCertificatesAfter = 5s;
+constexpr Duration kBetweenMemoryReturns = 5s;
 constexpr std::int64_t kMaxLoops = 256;
 
 struct Options {
   std::vector<Flag> flags() {
     std::vector<Flag> all = {
         {"listen", &listen, "The address to serve the Kubernetes API on"},
+        {.name = "server",
+         .target = &servers,
+         .help = "The cluster's API servers, in place of the kubeconfig's; one is used at a time",
+         .split_at_commas = true},
         {"tls-cert-file", &certificate_file,
          "The serving certificate; it is read again as it changes"},
         {"tls-private-key-file", &key_file, "Its key"},
@@ -52,6 +60,7 @@ struct Options {
   audit::Options audit;
   fleet::FleetOptions fleet;
   std::string listen = ":6443";
+  std::vector<std::string> servers;
   std::string certificate_file;
   std::string key_file;
   std::string client_authorities_file;
@@ -85,6 +94,7 @@ Result<> read_authorities(const Options& options, http::ServerTls& tls) {
 // What runs on the main loop. The server is declared last so that it is destroyed first, since it
 // writes to the audit backends.
 struct Running {
+  std::unique_ptr<ServerMonitor> monitor;
   std::unique_ptr<audit::Backends> audit;
   std::unique_ptr<ClusterCache> home;
   std::unique_ptr<fleet::MemberManager> members;
@@ -93,14 +103,32 @@ struct Running {
   std::unique_ptr<Server> server;
 };
 
-Result<> start_members(const Manager& manager, const Options& options, Running& running) {
+// Returns the client that the main loop uses in place of the manager's, which knows only one
+// server.
+Result<Client> start_home(const Manager& manager, const Options& options, Running& running) {
+  Client client = manager.client();
+  std::optional<ApiServers> servers;
+  if (options.servers.size() > 1) {
+    KEELSON_TRY(auto transports, connect_to_each(manager.config(), options.servers));
+    running.monitor = std::make_unique<ServerMonitor>(options.servers, transports);
+    servers = running.monitor->servers();
+    // A check shares its connection with the watches, so that it fails when they are cut off.
+    client = Client(make_failover_transport(*servers, std::move(transports)), client.options());
+  }
+  running.home = std::make_unique<ClusterCache>(manager.config(), client, Encoding::protobuf,
+                                                std::move(servers));
+  running.home->set_resources(options.resources);
+  return client;
+}
+
+Result<> start_members(const Manager& manager, const Client& client, const Options& options,
+                       Running& running) {
   fleet::FleetOptions fleet = options.fleet;
   if (fleet.resources.empty()) fleet.resources = options.resources;
   KEELSON_TRY(const std::vector<fleet::MemberSpec> named, fleet.member_specs());
   running.members = std::make_unique<fleet::MemberManager>(manager.config().connection);
   if (fleet.from_karmada) {
-    running.following_members.spawn(
-        fleet::follow_karmada(manager.client(), named, running.members.get()));
+    running.following_members.spawn(fleet::follow_karmada(client, named, running.members.get()));
   } else {
     running.members->set(named);
   }
@@ -147,6 +175,14 @@ Task<Result<>> follow_certificates(const Options* options, std::unique_ptr<Runni
   }
 }
 
+// The C library would keep what a storm has freed, and the container's limit counts that.
+Task<Result<>> return_free_memory() {
+  while (true) {
+    co_await sleep_for(kBetweenMemoryReturns);
+    malloc_trim(0);
+  }
+}
+
 Task<> stop(Running* running, Duration delay, Duration timeout) {
   running->server->turn_unready();
   co_await sleep_for(delay);
@@ -158,21 +194,20 @@ Task<> stop(Running* running, Duration delay, Duration timeout) {
 }
 
 Task<Result<>> set_up(Manager* manager, const Options* options, http::ServerTls tls) {
-  KEELSON_CO_CHECK(co_await options->chain.front_proxy.load(manager->client()));
-  KEELSON_CO_CHECK(read_authorities(*options, tls));
-  manager->spawn(options->chain.front_proxy.follow(manager->client()));
   auto running = std::make_unique<Running>();
+  KEELSON_CO_TRY(const Client client, start_home(*manager, *options, *running));
+  KEELSON_CO_CHECK(co_await options->chain.front_proxy.load(client));
+  KEELSON_CO_CHECK(read_authorities(*options, tls));
+  manager->spawn(options->chain.front_proxy.follow(client));
   KEELSON_CO_TRY(running->audit, co_await audit::Backends::start(options->audit));
-  running->home = std::make_unique<ClusterCache>(manager->config(), manager->client());
-  running->home->set_resources(options->resources);
-  KEELSON_CO_CHECK(start_members(*manager, *options, *running));
+  KEELSON_CO_CHECK(start_members(*manager, client, *options, *running));
   ServerOptions serving{.server = {.tls = tls},
                         .chain = options->chain,
                         .audit = running->audit->sink(),
                         .home = running->home->handle(),
                         .fleet = options->fleet,
                         .members = running->members->member_list()};
-  KEELSON_CO_CHECK(start_access(*manager, manager->client(), *options, *running, serving));
+  KEELSON_CO_CHECK(start_access(*manager, client, *options, *running, serving));
   KEELSON_CO_TRY(serving.listener, http::Listener::bind(options->listen));
   const std::string port = std::to_string(serving.listener.port());
   const std::size_t loops =
@@ -186,6 +221,7 @@ Task<Result<>> set_up(Manager* manager, const Options* options, http::ServerTls 
   manager->add_readiness("members", [member_list = running->members->member_list()] {
     return member_list.latest()->is_ready();
   });
+  manager->spawn(return_free_memory());
   manager->on_stop(stop(running.get(), options->shutdown_delay, options->manager.shutdown_timeout));
   manager->spawn(follow_certificates(options, std::move(running), std::move(tls)));
   co_return Result<>();
@@ -205,7 +241,15 @@ Result<int> run(const Options& options) {
   if (std::ranges::count(options.resources, "") > 0) return fail("--cache has an empty name");
   http::ServerTls tls;
   KEELSON_CHECK(read_key_pair(options, tls));
+  for (const std::string& url : options.servers) {
+    if (const Result<> valid = check_server_url(url); !valid)
+      return valid.error().within("--server");
+  }
+  // malloc_trim() leaves the end of a thread's heap, of which up to 64 MiB is kept by default.
+  mallopt(M_TRIM_THRESHOLD, 2 << 20);  // NOLINT(concurrency-mt-unsafe): no thread has started.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);  // NOLINT(concurrency-mt-unsafe)
   ManagerOptions process = options.manager;
+  if (!options.servers.empty()) process.server = options.servers.front();
   process.shutdown_timeout += options.shutdown_delay;
   return Manager::run(process, [&](Manager* manager) { return set_up(manager, &options, tls); });
 }

@@ -1,25 +1,24 @@
 #include "apps/proxy/serve/cacher.h"
 
+#include <algorithm>
+#include <limits>
+
 namespace keelson::proxy {
 namespace {
 
 // A watcher that is further behind than this is cut off.
 constexpr std::size_t kMaxQueuedChanges = 10'000;
 constexpr std::size_t kMaxQueuedBytes = 64U << 20U;
+// So are those that are furthest behind, when a resource's watchers on one loop have more together.
+constexpr std::size_t kMaxQueuedTogether = 1'000'000;
+constexpr Duration kBetweenSweeps = 1s;
 
 constexpr std::size_t kEveryChange = 0;
-
-// A topic is something that an object must have to match a watch, such as a name or a label. A hash
-// collision is harmless: it costs one needless test of a selector.
-std::size_t topic(std::string_view kind, std::string_view text) {
-  const std::hash<std::string_view> hash;
-  return (hash(kind) * 31) + hash(text);
-}
 
 std::size_t topic_of(const Selection& selection) {
   const Range& range = selection.range();
   if (!range.name.empty()) return topic(range.ns, range.name);
-  if (!range.node.empty()) return topic(" node", range.node);
+  if (!range.node.empty()) return node_topic(range.node);
   if (!range.ns.empty()) return topic(" namespace", range.ns);
   for (const auto& [name, op, values] : selection.labels().requirements()) {
     if (op == LabelSelector::Operator::in && values.size() == 1) return topic(name, values.front());
@@ -37,8 +36,10 @@ std::pair<Version, std::uint64_t> end_of_history(const StoreSnapshot& snapshot) 
 
 }  // namespace
 
-Cacher::Cacher(std::shared_ptr<const ResourceHandle> handle)
+Cacher::Cacher(std::shared_ptr<const ResourceHandle> handle,
+               std::shared_ptr<SerializationCache> serializations)
     : handle_(std::move(handle)),
+      serializations_(std::move(serializations)),
       current_(handle_->snapshots.latest()),
       delivered_(end_of_history(*current_)) {
   handle_->listeners.send({wake_.sender(), life_});
@@ -53,10 +54,23 @@ std::shared_ptr<const StoreSnapshot> Cacher::snapshot() {
   std::shared_ptr<const StoreSnapshot> latest = handle_->snapshots.latest();
   if (latest == current_) return latest;
   if (latest->epoch != current_->epoch || latest->oldest > current_->version) {
-    for (Subscription* each : everyone()) each->end(Subscription::Ending::expired);
+    for (Subscription* each : everyone()) {
+      each->expire_if_behind(std::numeric_limits<Version>::max());
+      each->end(Subscription::Ending::expired);
+    }
   } else if (!topics_.empty()) {
+    if (!latest->gaps.empty() && latest->gaps != current_->gaps) {
+      for (Subscription* each : everyone()) {
+        if (latest->is_in_gap(each->after_)) each->end(Subscription::Ending::expired);
+      }
+    }
     auto change = latest->history.lower_bound({delivered_.first, delivered_.second + 1});
     for (; change != latest->history.end(); ++change) deliver(change->value);
+    // What a watcher has yet to send is then always in the history too, which has a limit.
+    if (latest->oldest != current_->oldest && now() >= next_sweep_) {
+      next_sweep_ = now() + kBetweenSweeps;
+      for (Subscription* each : everyone()) each->expire_if_behind(latest->oldest);
+    }
   }
   current_ = latest;
   delivered_ = end_of_history(*latest);
@@ -69,17 +83,27 @@ void Cacher::deliver(const std::shared_ptr<const EntryChange>& change) {
     if (found == topics_.end()) return;
     for (Subscription* subscription : found->second) subscription->offer(change);
   };
-  const Key& key = (change->after ? change->after : change->before)->key();
+  const Key& key = change->latest().key();
   visit(kEveryChange);
   visit(topic(key.ns(), key.name()));
   visit(topic("", key.name()));
   visit(topic(" namespace", key.ns()));
   for (const Entry* side : {change->before.get(), change->after.get()}) {
     if (side == nullptr) continue;
-    if (const auto node = layout().node_field()) visit(topic(" node", side->field(*node)));
+    if (const auto node = layout().node_field()) visit(node_topic(side->field(*node)));
     for (const Member& label : side->labels().members()) {
       visit(topic(label.name(), label.value.as_string()));
     }
+  }
+  if (queued_ > kMaxQueuedTogether) cut_longest_queues();
+}
+
+void Cacher::cut_longest_queues() {
+  std::vector<Subscription*> all = everyone();
+  std::ranges::sort(all, std::greater(), &Subscription::queued);
+  for (Subscription* each : all) {
+    if (queued_ <= kMaxQueuedTogether / 2) return;
+    each->cut_off();
   }
 }
 
@@ -89,12 +113,20 @@ std::vector<Subscription*> Cacher::everyone() const {
   return all;
 }
 
+void Cacher::note_given(Version version) const {
+  handle_->barrier_requests.send({.given = version});
+}
+
 Task<Result<VersionedSnapshot>> Cacher::consistent(Range range) const {
+  return consistent_within(Selection::of(layout(), std::move(range)));
+}
+
+Task<Result<VersionedSnapshot>> Cacher::consistent_within(Selection selection) const {
   // A request may wait for the barrier's current round and then for its own. This allows for both,
   // unless the API server is very slow.
   constexpr Duration kTimeout = 45s;
   Mailbox<Result<VersionedSnapshot>> reply(1);
-  if (!handle_->barrier_requests.send({std::move(range), reply.sender()})) {
+  if (!handle_->barrier_requests.send({std::move(selection), reply.sender()})) {
     co_return Error("the cache takes no more requests");
   }
   co_return co_await with_timeout(kTimeout, reply.receive());
@@ -115,18 +147,19 @@ Subscription::Subscription(std::shared_ptr<Cacher> cacher, Selection selection,
       given_(after) {
   const std::shared_ptr<const StoreSnapshot> known = cacher_->snapshot();
   cacher_->topics_[topic_].insert(this);
-  if (known->state != StoreSnapshot::State::ready || after < known->oldest ||
-      known->is_of_earlier_epoch(after)) {
+  if (!known->can_resume(selection_, after)) {
     ending_ = Ending::expired;
     return;
   }
   if (cacher_->is_closed_) ending_ = Ending::closed;
   if (initial) initial_.emplace(*std::move(initial), selection_);
-  backlog_ = known->history;
-  in_backlog_ = known->changes_after(after);
+  if (after > known->latest().version) cacher_->note_given(after);
+  backlog_ = known->history_of(selection_.range());
+  in_backlog_ = changes_after(backlog_, after);
 }
 
 Subscription::~Subscription() {
+  drop_queue();
   const auto found = cacher_->topics_.find(topic_);
   found->second.erase(this);
   if (found->second.empty()) cacher_->topics_.erase(found);
@@ -145,6 +178,7 @@ std::optional<Subscription::Event> Subscription::next() {
     } else {
       in_hand_ = std::move(queue_[taken_++]);
       queued_bytes_ -= in_hand_->bytes();
+      --cacher_->queued_;
     }
     if (taken_ * 2 >= queue_.size()) {
       queue_.erase(queue_.begin(), queue_.begin() + static_cast<std::ptrdiff_t>(taken_));
@@ -155,6 +189,8 @@ std::optional<Subscription::Event> Subscription::next() {
   }
   in_hand_.reset();
   backlog_ = {};
+  constexpr std::size_t kUsualQueue = 16;
+  if (queue_.capacity() > kUsualQueue) drop_queue();
   return std::nullopt;
 }
 
@@ -175,16 +211,39 @@ std::optional<Subscription::Event> Subscription::event_for(const EntryChange& ch
 
 void Subscription::offer(const std::shared_ptr<const EntryChange>& change) {
   if (ending_ != Ending::none || change->version <= after_) return;
-  if ((!queue_.empty() && queue_.back() == change) || !event_for(*change)) return;
+  if ((!queue_.empty() && queue_.back() == change) || !change->concerns(selection_)) return;
+  if (change->is_inferred) return end(Ending::expired);
   queue_.push_back(change);
   queued_bytes_ += change->bytes();
+  ++cacher_->queued_;
   wake_->notify();
-  if (queue_.size() - taken_ <= kMaxQueuedChanges && queued_bytes_ <= kMaxQueuedBytes) return;
+  if (queued() > kMaxQueuedChanges || queued_bytes_ > kMaxQueuedBytes) cut_off();
+}
+
+void Subscription::drop_queue() {
+  cacher_->queued_ -= queued();
   queue_ = decltype(queue_)();
-  taken_ = 0;
+  taken_ = queued_bytes_ = 0;
+}
+
+void Subscription::cut_off() {
+  drop_queue();
   end(Ending::too_slow);
   metrics::Counter("keelson_proxy_slow_watchers_total", "Watchers cut off for falling behind.")
       .add();
+}
+
+void Subscription::expire_if_behind(Version oldest) {
+  const bool is_behind = (initial_ && after_ < oldest) ||
+                         (in_backlog_ != backlog_.end() && in_backlog_->key.first <= oldest) ||
+                         (queued() > 0 && queue_[taken_]->version <= oldest);
+  if (!is_behind) return;
+  initial_.reset();
+  in_backlog_ = {};
+  backlog_ = {};
+  drop_queue();
+  ending_ = Ending::expired;
+  wake_->notify();
 }
 
 void Subscription::end(Ending ending) {

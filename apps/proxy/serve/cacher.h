@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "apps/proxy/serve/serialization_cache.h"
 #include "apps/proxy/store/cluster_cache.h"
 
 namespace keelson::proxy {
@@ -18,14 +19,20 @@ class Cacher {
  public:
   using OneLoop = void;
 
-  explicit Cacher(std::shared_ptr<const ResourceHandle> handle);
+  explicit Cacher(
+      std::shared_ptr<const ResourceHandle> handle,
+      std::shared_ptr<SerializationCache> serializations = std::make_shared<SerializationCache>());
 
   const Layout& layout() const { return *handle_->layout; }
   const std::shared_ptr<const ResourceHandle>& handle() const { return handle_; }
+  const std::shared_ptr<SerializationCache>& serializations() const { return serializations_; }
   // The store's latest snapshot. Changes that are new in it are first delivered to the watchers.
   std::shared_ptr<const StoreSnapshot> snapshot();
   // A consistent read: within `range`, the contents are at least as new as the cluster is now.
   Task<Result<VersionedSnapshot>> consistent(Range range) const;
+  Task<Result<VersionedSnapshot>> consistent_within(Selection selection) const;
+  // Tells the store that a client has this version from elsewhere. See BarrierRequest::given.
+  void note_given(Version version) const;
   // Ends every subscription, and those to come.
   void close();
 
@@ -34,15 +41,21 @@ class Cacher {
 
   Task<> follow();
   void deliver(const std::shared_ptr<const EntryChange>& change);
+  void cut_longest_queues();
   std::vector<Subscription*> everyone() const;
 
   std::shared_ptr<const ResourceHandle> handle_;
+  std::shared_ptr<SerializationCache> serializations_;
   std::shared_ptr<const StoreSnapshot> current_;
   // The place in history up to which changes have been delivered.
   std::pair<Version, std::uint64_t> delivered_;
   // The watchers, by the hash of something that an object must have to match them, so that a change
   // visits only the few that may want it.
   std::unordered_map<std::size_t, std::unordered_set<Subscription*>> topics_;
+  // The changes in all the watchers' queues.
+  std::size_t queued_ = 0;
+  // When to look again for watchers that the history has left behind.
+  Instant next_sweep_;
   bool is_closed_ = false;
   std::shared_ptr<const bool> life_ = std::make_shared<const bool>();
   Mailbox<bool> wake_{1};
@@ -94,6 +107,10 @@ class Subscription {
 
   std::optional<Event> event_for(const EntryChange& change) const;
   void offer(const std::shared_ptr<const EntryChange>& change);
+  std::size_t queued() const { return queue_.size() - taken_; }
+  void drop_queue();
+  void cut_off();
+  void expire_if_behind(Version oldest);
   void end(Ending ending);
 
   std::shared_ptr<Cacher> cacher_;

@@ -3,15 +3,11 @@
 #include <algorithm>
 
 #include "keelson/async/scope.h"
-#include "keelson/base/file.h"
 #include "keelson/base/log.h"
 #include "keelson/base/text.h"
-#include "keelson/client/transport.h"
 
 namespace keelson::proxy {
 namespace {
-
-constexpr Duration kRereadAuthoritiesAfter = 1min;
 
 http::Headers end_to_end(const http::Headers& headers) {
   std::vector<std::string_view> dropped = {"connection",
@@ -42,10 +38,12 @@ std::string_view host_of(std::string_view address) {
   return std::ranges::count(address, ':') == 1 ? address.substr(0, address.find(':')) : address;
 }
 
-http::ClientTls without_identity(http::ClientTls tls) {
-  tls.certificate.clear();
-  tls.key.clear();
-  return tls;
+// It keeps only where the cluster is and which authorities to trust.
+ClusterConfig without_identity(const ClusterConfig& config) {
+  ClusterConfig bare{.connection = config.connection, .authorities_file = config.authorities_file};
+  bare.connection.tls.certificate.clear();
+  bare.connection.tls.key.clear();
+  return bare;
 }
 
 }  // namespace
@@ -93,30 +91,28 @@ http::Request stripped_request(const Call& call) {
   return request;
 }
 
-Result<std::unique_ptr<Forwarder>> Forwarder::make(const ClusterConfig& config) {
-  KEELSON_TRY(const http::Url url, http::Url::parse(config.connection.url));
+Result<> check_server_url(std::string_view text) {
+  KEELSON_TRY(const http::Url url, http::Url::parse(text));
   // Over plain HTTP, callers' tokens would travel in the clear. With a user in the URL, callers
   // would get that user's rights.
   if (url.scheme != "https" || !url.user.empty()) {
     return fail("the cluster's URL must be https, and have no user in it");
   }
-  http::ClientOptions options = config.connection;
-  options.tls = without_identity(std::move(options.tls));
-  if (!config.authorities_file.empty()) {
-    KEELSON_TRY(options.tls.authorities, read_file(config.authorities_file));
-  }
-  KEELSON_TRY(auto bare, http::Client::make(std::move(options)));
-  KEELSON_TRY(auto own, make_signed_transport(config));
-  return std::unique_ptr<Forwarder>(new Forwarder(std::move(bare), std::move(own), config));
+  return {};
 }
 
-Forwarder::Forwarder(std::unique_ptr<http::Client> bare, std::shared_ptr<http::Transport> own,
-                     const ClusterConfig& config)
-    : bare_(std::move(bare)),
-      own_(std::move(own)),
-      bare_tls_(without_identity(config.connection.tls)),
-      authorities_file_(config.authorities_file),
-      closing_(std::make_shared<Closing>()) {}
+Result<std::unique_ptr<Forwarder>> Forwarder::make(const ClusterConfig& config,
+                                                   const std::optional<ApiServers>& servers) {
+  for (const std::string& url : servers ? servers->urls : std::vector{config.connection.url}) {
+    KEELSON_CHECK(check_server_url(url));
+  }
+  KEELSON_TRY(auto bare, connect_to_active(without_identity(config), servers));
+  KEELSON_TRY(auto own, connect_to_active(config, servers));
+  return std::unique_ptr<Forwarder>(new Forwarder(std::move(bare), std::move(own)));
+}
+
+Forwarder::Forwarder(std::shared_ptr<http::Transport> bare, std::shared_ptr<http::Transport> own)
+    : bare_(std::move(bare)), own_(std::move(own)), closing_(std::make_shared<Closing>()) {}
 
 Task<http::Response> Forwarder::forward(const Call* call) {
   if (call->credential == Call::Credential::certificate) {
@@ -133,7 +129,6 @@ Task<http::Response> Forwarder::forward(const Call* call) {
   // who uses it. This header sends the request in HTTP/1.1.
   if (call->caller->is_in("system:unauthenticated"))
     request.headers.add("connection", "keep-alive");
-  reread_authorities();
   co_return pass_back(*call, co_await bare_->send(std::move(request)));
 }
 
@@ -155,16 +150,6 @@ Task<http::Response> Forwarder::forward_as(const Call* call, UserInfo user) {
 void Forwarder::end_watches() {
   closing_->has_begun = true;
   closing_->begun.notify();
-}
-
-void Forwarder::reread_authorities() {
-  if (authorities_file_.empty() || now() - authorities_read_ < kRereadAuthoritiesAfter) return;
-  authorities_read_ = now();
-  bare_tls_.authorities = read_file(authorities_file_).value_or("");
-  // An empty file is refused, since it would make the client trust the system's authorities.
-  if (bare_tls_.authorities.empty() || !bare_->replace_tls(bare_tls_)) {
-    log::warning("keeping the last good authorities", {{"file", authorities_file_}});
-  }
 }
 
 http::Response Forwarder::pass_back(const Call& call, Result<http::Response> response) {

@@ -3,8 +3,9 @@
 #include <memory>
 
 #include "keelson/async/signal.h"
-#include "keelson/http/client.h"
 #include "keelson/server/chain.h"
+
+#include "apps/proxy/store/failover.h"
 
 namespace keelson::proxy {
 
@@ -14,7 +15,8 @@ class Forwarder {
  public:
   using OneLoop = void;
 
-  static Result<std::unique_ptr<Forwarder>> make(const ClusterConfig& config);
+  static Result<std::unique_ptr<Forwarder>> make(const ClusterConfig& config,
+                                                 const std::optional<ApiServers>& servers = {});
 
   // Forwards to the cluster that authenticated the call. A bearer token is passed on as it came,
   // and an anonymous call stays anonymous; both use connections that have no credentials. A client
@@ -29,20 +31,18 @@ class Forwarder {
   struct Closing;
   class WatchBody;
 
-  Forwarder(std::unique_ptr<http::Client> bare, std::shared_ptr<http::Transport> own,
-            const ClusterConfig& config);
-  void reread_authorities();
+  Forwarder(std::shared_ptr<http::Transport> bare, std::shared_ptr<http::Transport> own);
   http::Response pass_back(const Call& call, Result<http::Response> response);
 
-  std::unique_ptr<http::Client> bare_;
+  std::shared_ptr<http::Transport> bare_;
   // This transport has the proxy's credentials, so it carries only requests that impersonate.
   std::shared_ptr<http::Transport> own_;
-  http::ClientTls bare_tls_;
-  std::string authorities_file_;
-  Instant authorities_read_ = now();
   Instant quiet_until_;
   std::shared_ptr<Closing> closing_;
 };
+
+// Fails unless callers' requests can safely be sent to this URL.
+Result<> check_server_url(std::string_view text);
 
 // The call's request with no credentials, no claims of identity and no hop-by-hop headers.
 http::Request stripped_request(const Call& call);

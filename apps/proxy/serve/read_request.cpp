@@ -60,26 +60,32 @@ Result<std::int64_t> count_parameter(const http::Target& target, std::string_vie
   return *count;
 }
 
-// Reads the Accept header, and returns whether the caller wants metadata only. A caller who prefers
-// protobuf gets JSON, if it also accepts the same form of the object in JSON.
-Result<bool> negotiate(std::string_view accept, ReadRequest::Verb verb) {
-  if (accept.empty()) return false;
-  std::vector<std::string_view> metadata_view = {
-      verb == ReadRequest::Verb::list ? "as=PartialObjectMetadataList" : "as=PartialObjectMetadata",
-      "g=meta.k8s.io", "v=v1"};
+// Reads the Accept header, up to the first clause that asks for another form of the objects than
+// the ones before it. A caller who prefers protobuf that is not offered gets JSON, if it accepts
+// that.
+Result<> negotiate(std::string_view accept, ProtobufPart offered, ReadRequest& read) {
+  const std::vector<std::string_view> metadata_view = {read.verb == ReadRequest::Verb::list
+                                                           ? "as=PartialObjectMetadataList"
+                                                           : "as=PartialObjectMetadata",
+                                                       "g=meta.k8s.io", "v=v1"};
   std::optional<bool> first_view;
-  for (const std::string_view clause : split(accept, ',')) {
+  for (const std::string_view clause : split(accept.empty() ? "*/*" : accept, ',')) {
     std::vector<std::string_view> words = split(clause, ';');
     std::ranges::transform(words, words.begin(), trim);
     const std::string_view type = words.front();
     words.erase(words.begin());
+    if (read.verb == ReadRequest::Verb::watch) std::erase(words, "stream=watch");
     std::ranges::sort(words);
     const bool is_metadata = words == metadata_view;
     if ((!is_metadata && !words.empty()) || first_view.value_or(is_metadata) != is_metadata) break;
-    if (type == "application/json" || type == "application/*" || type == "*/*") return is_metadata;
-    if (type != "application/vnd.kubernetes.protobuf") break;
-    first_view = is_metadata;
+    first_view = read.metadata_only = is_metadata;
+    read.accepts_json = type == "application/json" || type == "application/*" || type == "*/*";
+    if (type != protobuf::kContentType) break;
+    if (offered >= (is_metadata ? ProtobufPart::metadata : ProtobufPart::whole)) {
+      read.encoding = Encoding::protobuf;
+    }
   }
+  if (read.accepts_json || read.encoding == Encoding::protobuf) return {};
   return Error("the cache answers in JSON only", "NotAcceptable", 406);
 }
 
@@ -143,7 +149,8 @@ Result<> read_watch_options(const http::Target& target, ReadRequest& read) {
 
 }  // namespace
 
-Result<ReadRequest> ReadRequest::parse(const Call& call, const Resource& resource) {
+Result<ReadRequest> ReadRequest::parse(const Call& call, const Resource& resource,
+                                       ProtobufPart offered) {
   const Attributes& asked = call.attributes;
   const http::Headers& headers = call.request.headers;
   if (call.request.method != "GET" || !asked.is_read() || headers.contains("upgrade")) {
@@ -153,7 +160,7 @@ Result<ReadRequest> ReadRequest::parse(const Call& call, const Resource& resourc
   KEELSON_CHECK(check_path(asked, resource, read));
   KEELSON_CHECK(check_parameters(asked.target));
   if (asked.verb != "get") read.verb = asked.verb == "list" ? Verb::list : Verb::watch;
-  KEELSON_TRY(read.metadata_only, negotiate(headers.get("accept"), read.verb));
+  KEELSON_CHECK(negotiate(headers.get("accept"), offered, read));
   read.accepts_gzip = offers_gzip(headers.get("accept-encoding"));
   read.version = asked.target.parameter("resourceVersion");
   if (read.verb == Verb::get) {

@@ -19,8 +19,9 @@ struct ReadRequest {
 
   // Fails, naming the cause, for an invalid request and for one that only the API server can
   // answer: another path than the resource's own, an unknown parameter, or a format other than
-  // JSON.
-  static Result<ReadRequest> parse(const Call& call, const Resource& resource);
+  // JSON and the protobuf that is `offered`.
+  static Result<ReadRequest> parse(const Call& call, const Resource& resource,
+                                   ProtobufPart offered = ProtobufPart::none);
 
   Verb verb = Verb::get;
   // Empty for all namespaces, and for a cluster-scoped resource.
@@ -36,6 +37,9 @@ struct ReadRequest {
   std::string continue_token;
 
   bool metadata_only = false;
+  Encoding encoding = Encoding::json;
+  // Whether JSON will do, where `encoding` is protobuf and an object does not have that.
+  bool accepts_json = false;
   bool accepts_gzip = false;
 
   // Whether a watch begins with an ADDED for every object, and marks their end with a bookmark.

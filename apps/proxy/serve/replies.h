@@ -12,8 +12,15 @@
 // Replies in the API server's form, from whatever gives the objects. One loop.
 namespace keelson::proxy {
 
+// Appends some more of a body, or returns false at its end. It is called as the client reads the
+// reply, so a long one is never held whole.
+using BodyWriter = std::move_only_function<bool(std::string& out)>;
+
+// The reply to a get or a list, whose body is `start` and then what `rest` appends.
+http::Response streamed_reply(const ReadRequest& read, std::string start, BodyWriter rest);
 http::Response object_reply(const ReadRequest& read, std::string json);
-http::Response not_found_reply(const Resource& resource, std::string_view name);
+http::Response not_found_reply(const Resource& resource, std::string_view name,
+                               Encoding encoding = Encoding::json);
 void add_warning(http::Response& reply, std::string_view text);
 
 // A list's metadata. A plain value.
@@ -26,9 +33,14 @@ struct ListHead {
   std::string columns;
 };
 
-// Appends the next item, or returns false at the end. It is called as the client reads the reply,
-// so a list is never held whole.
-using ItemWriter = std::move_only_function<bool(std::string& out)>;
+// A list whose `items` writes all that is between its metadata and its end: in JSON the items with
+// their commas, and in protobuf `protobuf_bytes` of items with their prefixes.
+http::Response framed_list_reply(const ReadRequest& read, const Layout& layout,
+                                 const ListHead& head, BodyWriter items,
+                                 std::size_t protobuf_bytes);
+
+// Appends the next item in JSON, or returns false at the end.
+using ItemWriter = BodyWriter;
 
 http::Response list_reply(const ReadRequest& read, const Layout& layout, const ListHead& head,
                           ItemWriter items);
@@ -37,7 +49,8 @@ http::Response list_reply(const ReadRequest& read, const Layout& layout, const L
 class EventWriter {
  public:
   enum class Step : std::uint8_t {
-    // It is sending the initial events, and more is to come at once. The watch may not end here.
+    // It is within the initial events or a large one, and more is to come at once. The watch may
+    // not end here.
     listing,
     // It appended an event.
     wrote,
@@ -62,8 +75,9 @@ http::Response watch_reply(const ReadRequest& read, std::shared_ptr<const Layout
 void append_event(std::string& out, std::string_view type, const Entry& entry, const Layout& layout,
                   const Rendering& rendering);
 void append_bookmark(std::string& out, const Layout& layout, bool metadata_only,
-                     std::string_view version, bool ends_objects);
+                     std::string_view version, bool ends_objects,
+                     Encoding encoding = Encoding::json);
 // The 410 ERROR event that tells a watcher to list again.
-void append_expiry(std::string& out, std::string_view message);
+void append_expiry(std::string& out, std::string_view message, Encoding encoding = Encoding::json);
 
 }  // namespace keelson::proxy

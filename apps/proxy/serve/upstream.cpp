@@ -1,8 +1,10 @@
 #include "apps/proxy/serve/upstream.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "apps/proxy/serve/cached_read.h"
+#include "apps/proxy/serve/read_cost.h"
 #include "apps/proxy/serve/replies.h"
 
 namespace keelson::proxy {
@@ -12,6 +14,9 @@ namespace {
 // from before the cache's history are forwarded. The rest get 410 and list again from the cache,
 // which spares the server when many reconnect at once.
 constexpr long kMaxOldWatches = 64;
+// Lists that are cheaper forwarded are forwarded until those in flight cost this many proofs.
+// Further ones share a proof, which then adds little to the server's load.
+constexpr std::size_t kProofsInFlight = 4;
 
 metrics::Counter answers_from(std::string_view source) {
   return {"keelson_proxy_answers_total",
@@ -25,6 +30,21 @@ bool resumes_before_history(const ReadRequest& read, const StoreSnapshot& known)
   return read.verb == ReadRequest::Verb::watch && !read.sends_objects && version > 0 &&
          version < known.oldest && !known.is_of_earlier_epoch(version);
 }
+
+// Adds to a total for as long as it lasts.
+class Addend {
+ public:
+  Addend(std::size_t* total, std::size_t amount) : total_(total), amount_(amount) {
+    *total_ += amount_;
+  }
+  Addend(const Addend&) = delete;
+  Addend& operator=(const Addend&) = delete;
+  ~Addend() { *total_ -= amount_; }
+
+ private:
+  std::size_t* total_;
+  std::size_t amount_;
+};
 
 class CountedBody final : public http::Body::Source {
  public:
@@ -41,8 +61,9 @@ class CountedBody final : public http::Body::Source {
 }  // namespace
 
 Result<std::shared_ptr<Upstream>> Upstream::make(ClusterHandle cluster) {
-  KEELSON_TRY(Client client, Client::make(cluster.config, {.name = "keelson-proxy"}));
-  KEELSON_TRY(auto forwarder, Forwarder::make(cluster.config));
+  KEELSON_TRY(auto forwarder, Forwarder::make(cluster.config, cluster.servers));
+  KEELSON_TRY(auto transport, connect_to_active(cluster.config, cluster.servers));
+  Client client(std::move(transport), {.name = "keelson-proxy"});
   return std::make_shared<Upstream>(std::move(cluster), std::move(client), std::move(forwarder));
 }
 
@@ -61,7 +82,8 @@ std::shared_ptr<Cacher> Upstream::cacher_for(const Attributes& asked) {
     std::vector<std::shared_ptr<Cacher>> cachers;
     for (const auto& handle : resources_->handles) {
       const auto old = std::ranges::find(cachers_, handle, &Cacher::handle);
-      cachers.push_back(old != cachers_.end() ? *old : std::make_shared<Cacher>(handle));
+      cachers.push_back(old != cachers_.end() ? *old
+                                              : std::make_shared<Cacher>(handle, serializations_));
       if (is_closed_) cachers.back()->close();
     }
     cachers_ = std::move(cachers);
@@ -75,30 +97,36 @@ std::shared_ptr<Cacher> Upstream::cacher_for(const Attributes& asked) {
 }
 
 Task<http::Response> Upstream::answer(const Call* call, std::optional<UserInfo> impersonated) {
-  bool is_past_history = false;
-  if (std::optional<http::Response> reply = co_await try_cache(call, &is_past_history)) {
+  Forwarding forwarding;
+  if (std::optional<http::Response> reply = co_await try_cache(call, &forwarding)) {
     cached_.add();
     call->annotate("keelson.dev/source", "cache");
     co_return *std::move(reply);
   }
   forwarded_.add();
-  std::shared_ptr<const bool> count = is_past_history ? old_watches_ : nullptr;
+  std::shared_ptr<const bool> count = forwarding.is_past_history ? old_watches_ : nullptr;
+  const Addend in_flight(&forwarded_cost_, forwarding.cost);
   http::Response reply =
       co_await (impersonated ? forwarder_->forward_as(call, *std::move(impersonated))
                              : forwarder_->forward(call));
+  // The list's version is not read, so it is taken to be later than any that the store knows.
+  if (forwarding.listed && reply.status == 200) {
+    forwarding.listed->note_given(std::numeric_limits<Version>::max());
+  }
   if (count && reply.status == 200) {
     reply.body = http::Body(std::make_unique<CountedBody>(std::move(reply.body), std::move(count)));
   }
   co_return reply;
 }
 
-Task<std::optional<http::Response>> Upstream::try_cache(const Call* call, bool* is_past_history) {
+Task<std::optional<http::Response>> Upstream::try_cache(const Call* call, Forwarding* forwarding) {
   // Anonymous requests are always forwarded, since a SubjectAccessReview cannot tell whether the
   // cluster accepts them at all.
   if (call->credential == Call::Credential::none) co_return std::nullopt;
   const std::shared_ptr<Cacher> cacher = cacher_for(call->attributes);
   if (!cacher) co_return std::nullopt;
-  Result<ReadRequest> read = ReadRequest::parse(*call, cacher->layout().resource());
+  Result<ReadRequest> read =
+      ReadRequest::parse(*call, cacher->layout().resource(), cacher->layout().protobuf_part());
   if (!read) co_return std::nullopt;
   {
     const std::shared_ptr<const StoreSnapshot> known = cacher->snapshot();
@@ -107,9 +135,16 @@ Task<std::optional<http::Response>> Upstream::try_cache(const Call* call, bool* 
                              Value::map({{"retryAfterSeconds", 1}}));
     }
     if (known->state != StoreSnapshot::State::ready) co_return std::nullopt;
-    *is_past_history = resumes_before_history(*read, *known);
+    forwarding->is_past_history = resumes_before_history(*read, *known);
+    if (read->verb == ReadRequest::Verb::list) forwarding->listed = cacher;
+    if (const std::optional<ListCosts> costs = cheaper_forwarded(*read, *known);
+        costs && forwarded_cost_ < kProofsInFlight * costs->proof) {
+      forwarding->cost = costs->forwarded;
+      co_return std::nullopt;
+    }
   }
-  if (*is_past_history && old_watches_.use_count() <= kMaxOldWatches) co_return std::nullopt;
+  if (forwarding->is_past_history && old_watches_.use_count() <= kMaxOldWatches)
+    co_return std::nullopt;
   const bool may_be_old = !read->version.empty();
   std::optional<http::Response> reply = co_await read_from_cache(cacher, *std::move(read));
   if (reply && may_be_old && cacher->snapshot()->is_disconnected) {

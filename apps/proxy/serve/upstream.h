@@ -34,13 +34,24 @@ class Upstream {
   void close();
 
  private:
-  Task<std::optional<http::Response>> try_cache(const Call* call, bool* is_past_history);
+  // What try_cache() has found out about a request that it leaves to the API server.
+  struct Forwarding {
+    bool is_past_history = false;
+    // Set for a list of a cached resource.
+    std::shared_ptr<Cacher> listed;
+    std::size_t cost = 0;
+  };
+
+  Task<std::optional<http::Response>> try_cache(const Call* call, Forwarding* forwarding);
 
   ClusterHandle cluster_;
   Client client_;
   std::unique_ptr<Forwarder> forwarder_;
   std::shared_ptr<const CachedResources> resources_;
   std::vector<std::shared_ptr<Cacher>> cachers_;
+  std::shared_ptr<SerializationCache> serializations_ = std::make_shared<SerializationCache>();
+  // The cost of the lists that are with the API server now because that was cheaper.
+  std::size_t forwarded_cost_ = 0;
   // Each forwarded watch from before the cache's history holds a copy, so use_count() counts them.
   std::shared_ptr<const bool> old_watches_ = std::make_shared<const bool>();
   bool is_closed_ = false;

@@ -8,6 +8,7 @@
 #include "keelson/async/scope.h"
 
 #include "apps/proxy/store/barrier.h"
+#include "apps/proxy/store/failover.h"
 
 namespace keelson::proxy {
 
@@ -34,6 +35,8 @@ struct CachedResources {
 struct ClusterHandle {
   ClusterConfig config;
   Published<CachedResources> resources;
+  // When it is set, these are used in place of the config's URL.
+  std::optional<ApiServers> servers;
 };
 
 // Caches some of one cluster's resources until it is dropped. One loop.
@@ -41,13 +44,16 @@ class ClusterCache {
  public:
   using OneLoop = void;
 
-  // `client` and `config` must be for the same cluster.
-  ClusterCache(ClusterConfig config, Client client);
+  // `client` and `config` must be for the same cluster, and `client` must use `servers`. `kept` is
+  // as for a Layout.
+  ClusterCache(ClusterConfig config, Client client, Encoding kept = Encoding::json,
+               std::optional<ApiServers> servers = {});
   ~ClusterCache();
 
   const ClusterHandle& handle() const { return handle_; }
   // Takes names as kubectl does. Resources that are cached already are not disturbed, and one that
-  // the cluster does not serve is looked for again every few seconds.
+  // the cluster does not serve is looked for again every few seconds. A resource of an
+  // aggregated server is not cached, since that server may show each user other objects.
   void set_resources(const std::vector<std::string>& names);
 
  private:
@@ -58,11 +64,15 @@ class ClusterCache {
   };
 
   Task<> cache(std::string name, Wanted* wanted);
+  Task<std::shared_ptr<const Layout>> until_cacheable(std::string name, Wanted* wanted);
   Task<Result<std::shared_ptr<const Layout>>> look_up(std::string name) const;
+  Task<> run_store(std::shared_ptr<const Layout> layout, Wanted* wanted);
+  Task<> until_aggregated(Resource resource) const;
   void publish() const;
 
   ClusterHandle handle_;
   Client client_;
+  Encoding kept_;
   std::map<std::string, Wanted> wanted_;
 };
 

@@ -64,9 +64,9 @@ Contents Contents::replacing(const EntryPtr& before, const EntryPtr& after) cons
 Cursor::Cursor(Contents contents, Selection selection, const std::optional<Key>& after)
     : contents_(std::move(contents)), selection_(std::move(selection)) {
   const Range& range = selection_.range();
-  const bool names_one =
-      !range.name.empty() && (!range.ns.empty() || !contents_.layout().resource().namespaced);
-  if (!names_one && !range.node.empty()) {
+  const bool names_one = range.names_one(contents_.layout());
+  is_by_node_ = !names_one && !range.node.empty();
+  if (is_by_node_) {
     at_ = contents_.by_node_.lower_bound(after ? just_after(Key(range.node, after->text()))
                                                : Key(range.node, ""));
     end_ = end_of_namespace(range.node);
@@ -85,6 +85,25 @@ Cursor::Cursor(Contents contents, Selection selection, const std::optional<Key>&
 
 bool Cursor::has_more() const {
   return at_ != std::default_sentinel && (!end_ || at_->key < *end_);
+}
+
+std::size_t Cursor::candidates() const {
+  if (!has_more()) return 0;
+  const Contents::Index& index = is_by_node_ ? contents_.by_node_ : contents_.by_key_;
+  return (end_ ? index.rank(*end_) : index.size()) - index.rank(at_->key);
+}
+
+std::size_t Cursor::estimate_matches() const {
+  constexpr std::size_t kSampleSize = 256;
+  const std::size_t total = candidates();
+  if (total == 0 || !selection_.has_selectors()) return total;
+  const std::size_t sampled = std::min(total, kSampleSize);
+  std::size_t matches = 0;
+  Contents::Index::Iterator at = at_;
+  for (std::size_t tested = 0; tested < sampled; ++tested, ++at) {
+    if (selection_.matches(*at->value)) ++matches;
+  }
+  return matches * total / sampled;
 }
 
 const Entry* Cursor::next() {

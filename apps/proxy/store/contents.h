@@ -49,11 +49,16 @@ class Cursor {
   const Entry* next();
   // Whether entries of the range are left, though perhaps none of them matches.
   bool has_more() const;
+  // How many entries of the range are left. It is O(log n).
+  std::size_t candidates() const;
+  // How many of them match, going by the first few hundred. For fewer than that it is exact.
+  std::size_t estimate_matches() const;
   const Contents& contents() const { return contents_; }
 
  private:
   Contents contents_;
   Selection selection_;
+  bool is_by_node_ = false;
   Contents::Index::Iterator at_;
   // The first key past the range, if it has an end.
   std::optional<Key> end_;

@@ -2,8 +2,10 @@
 
 #include <lz4.h>
 
+#include "keelson/api/protobuf_serving.h"
 #include "keelson/base/text.h"
 #include "keelson/client/streams.h"
+#include "keelson/value/json.h"
 
 namespace keelson::proxy {
 namespace {
@@ -22,6 +24,40 @@ std::string compress(std::string_view text, std::string_view base) {
   packed.resize(static_cast<std::size_t>(LZ4_compress_fast_continue(
       &stream, text.data(), packed.data(), static_cast<int>(text.size()), room, 1)));
   return packed;
+}
+
+void decompress(std::string& out, std::string_view packed, std::size_t size,
+                std::string_view base) {
+  const std::size_t start = out.size();
+  out.resize_and_overwrite(start + size, [&](char* bytes, std::size_t /*room*/) {
+    const int room = static_cast<int>(size);
+    if (LZ4_decompress_safe_usingDict(packed.data(), bytes + start, static_cast<int>(packed.size()),
+                                      room, base.data(), static_cast<int>(base.size())) != room) {
+      fatal("a cached object is damaged");
+    }
+    return start + size;
+  });
+}
+
+// Parses an object or its metadata into the form that protobuf::encode_item() takes. Any metadata
+// may have managedFields, that of a Pod's template too.
+Value parse_with_raw_fields(std::string copy) {
+  std::string_view text = copy;
+  constexpr std::string_view kMember = R"("fieldsV1":{)";
+  std::string marked;
+  marked.reserve(text.size() + (text.size() / 4));
+  for (std::size_t at = 0; (at = text.find(kMember)) != std::string_view::npos;) {
+    if (at == 0 || (text[at - 1] != ',' && text[at - 1] != '{')) return false;
+    marked += text.substr(0, at + kMember.size());
+    // As the first member of an object, its value can be looked up.
+    copy[copy.size() - text.size() + at - 1] = '{';
+    const std::string_view raw = WireJson::member(text.substr(at - 1), "fieldsV1");
+    append_quoted(marked.append(R"("json":)"), raw);
+    marked += '}';
+    text.remove_prefix(at + kMember.size() - 1 + raw.size());
+  }
+  // Protobuf refuses `false`, where it would leave out a null.
+  return parse_json(marked.append(text)).value_or(false);
 }
 
 }  // namespace
@@ -62,6 +98,7 @@ Result<EntryPtr> Entry::make(const Layout& layout, const Object& object, const E
   entry->labels_ = shares_labels ? similar->labels_ : object.labels();
   entry->fields_ = layout.fields_of(object.value());
   entry->pack(text, similar);
+  if (layout.protobuf_part() != ProtobufPart::none) entry->pack_protobuf(layout, text);
   return EntryPtr(std::move(entry));
 }
 
@@ -84,24 +121,51 @@ void Entry::pack(std::string_view text, const Entry* similar) {
 }
 
 void Entry::unpack(std::string& out) const {
-  const std::string_view base = base_.as_string();
-  const std::string_view packed = packed_.as_string();
-  if (packed.empty()) {
-    out += base;
-    return;
+  if (packed_.as_string().empty()) {
+    out += base_.as_string();
+  } else {
+    decompress(out, packed_.as_string(), size_, base_.as_string());
   }
-  const std::size_t start = out.size();
-  out.resize_and_overwrite(start + size_, [&](char* bytes, std::size_t /*room*/) {
-    const int size = static_cast<int>(size_);
-    if (LZ4_decompress_safe_usingDict(packed.data(), bytes + start, static_cast<int>(packed.size()),
-                                      size, base.data(), static_cast<int>(base.size())) != size) {
-      fatal("a cached object is damaged");
+}
+
+void Entry::pack_protobuf(const Layout& layout, std::string_view text) {
+  std::optional<std::string> item;
+  if (layout.protobuf_part() == ProtobufPart::whole) {
+    Value value = parse_with_raw_fields(std::string(text));
+    if (layout.resource().kind == "ControllerRevision" && !value["data"].is_null()) {
+      value = value.with("data", Value::map({{"json", WireJson::member(text, "data")}}));
     }
-    return start + size_;
-  });
+    item = protobuf::encode_item(layout.protobuf_type(false), value);
+  }
+  const ProtobufPart part = item ? ProtobufPart::whole : ProtobufPart::metadata;
+  if (!item) {
+    const Value metadata = parse_with_raw_fields(std::string(WireJson::member(text, "metadata")));
+    item = protobuf::encode_item(protobuf::kPartialObjectMetadata,
+                                 Value::map({{"metadata", metadata}}));
+  }
+  if (!item) return;
+  protobuf_part_ = part;
+  protobuf_size_ = static_cast<std::uint32_t>(item->size());
+  protobuf_metadata_size_ = static_cast<std::uint32_t>(protobuf::metadata_of(*item).size());
+  packed_protobuf_ = compress(*item, size_ <= kMaxBaseBytes ? text : std::string_view());
+}
+
+void Entry::append_protobuf(std::string& out, const Rendering& rendering) const {
+  if (!has_protobuf(rendering.metadata_only)) fatal("an object is not kept in protobuf");
+  std::string text;
+  if (size_ <= kMaxBaseBytes && !packed_.as_string().empty()) unpack(text);
+  const std::size_t start = out.size();
+  decompress(out, packed_protobuf_.as_string(), protobuf_size_,
+             text.empty() ? base_.as_string() : text);
+  out.resize(start + protobuf_size(rendering.metadata_only));
+  if (rendering.version.empty()) return;
+  out.replace(
+      start, std::string::npos,
+      protobuf::with_resource_version(std::string_view(out).substr(start), rendering.version));
 }
 
 void Entry::append_to(std::string& out, const Layout& layout, const Rendering& rendering) const {
+  if (rendering.encoding == Encoding::protobuf) return append_protobuf(out, rendering);
   // A list item has no kind or apiVersion. To add them, the Layout's opening is written first, and
   // its final comma replaces the text's opening brace.
   const bool opens = is_bare_ && !rendering.is_item && !rendering.metadata_only;

@@ -8,12 +8,17 @@
 
 namespace keelson::proxy {
 
-Layout::Layout(Resource resource, const Value& list)
+Layout::Layout(Resource resource, const Value& list, Encoding kept)
     : resource_(std::move(resource)),
       list_kind_(list["kind"].as_string()),
       is_custom_(list["metadata"].contains("continue")),
       opening_(fmt::format(R"({{"kind":{},"apiVersion":{},)", to_json(resource_.kind),
-                           to_json(resource_.api_version()))) {
+                           to_json(resource_.api_version()))),
+      api_version_(resource_.api_version()) {
+  if (kept == Encoding::protobuf) {
+    const bool is_known = !is_custom_ && protobuf::knows(protobuf_type(false));
+    protobuf_part_ = is_known ? ProtobufPart::whole : ProtobufPart::metadata;
+  }
   constexpr auto kSelectable = std::to_array<Field>({
       {"pods", "spec.nodeName"},
       {"pods", "spec.restartPolicy"},
@@ -47,6 +52,11 @@ Layout::Layout(Resource resource, const Value& list)
     if (field.resource == name) fields_.push_back(field);
   }
   node_field_ = find_field("spec.nodeName");
+}
+
+protobuf::Type Layout::protobuf_type(bool metadata_only) const {
+  return metadata_only ? protobuf::kPartialObjectMetadata
+                       : protobuf::Type{api_version_, resource_.kind};
 }
 
 Value Layout::fields_of(const Value& object) const {

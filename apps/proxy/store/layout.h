@@ -1,19 +1,27 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "keelson/api/protobuf.h"
 #include "keelson/api/resource.h"
 #include "keelson/value/value.h"
 
 namespace keelson::proxy {
 
+enum class Encoding : std::uint8_t { json, protobuf };
+
+// How much of an object is kept in protobuf, beside its JSON. Each includes those before it.
+enum class ProtobufPart : std::uint8_t { none, metadata, whole };
+
 // How the API server writes and selects one resource's objects. Immutable: any thread.
 class Layout {
  public:
-  // `list` is any list of the resource, as the server sent it.
-  Layout(Resource resource, const Value& list);
+  // `list` is any list of the resource, as the server sent it. Objects are always kept in JSON,
+  // and with Encoding::protobuf in that too.
+  Layout(Resource resource, const Value& list, Encoding kept = Encoding::json);
 
   const Resource& resource() const { return resource_; }
   const std::string& list_kind() const { return list_kind_; }
@@ -22,6 +30,10 @@ class Layout {
   bool is_custom() const { return is_custom_; }
   // The start of each object's JSON, such as `{"kind":"Pod","apiVersion":"v1",`.
   const std::string& opening() const { return opening_; }
+  // Only the metadata, for a custom resource and for another kind that keelson has no table of.
+  ProtobufPart protobuf_part() const { return protobuf_part_; }
+  // Valid as long as the layout.
+  protobuf::Type protobuf_type(bool metadata_only) const;
 
   // An array with the text of each field that selectors may name, beside name and namespace.
   Value fields_of(const Value& object) const;
@@ -42,6 +54,8 @@ class Layout {
   std::string list_kind_;
   bool is_custom_;
   std::string opening_;
+  std::string api_version_;
+  ProtobufPart protobuf_part_ = ProtobufPart::none;
   std::vector<Field> fields_;
   std::optional<std::size_t> node_field_;
 };

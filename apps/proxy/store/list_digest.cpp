@@ -4,23 +4,17 @@
 
 #include "keelson/api/paths.h"
 #include "keelson/async/scope.h"
-#include "keelson/http/url.h"
 
 namespace keelson::proxy {
 namespace {
 
 Error not_a_list() { return Error("the answer is not a list of metadata in protobuf"); }
 
-Result<std::string> target_of(const Resource& resource, const Range& range) {
-  std::vector<FieldSelector::Requirement> fields;
-  if (!range.name.empty()) fields.push_back({"metadata.name", true, range.name});
-  if (!range.node.empty()) fields.push_back({"spec.nodeName", true, range.node});
-  KEELSON_TRY(const std::string path, api_path(resource, range.ns));
-  return fmt::format("{}?fieldSelector={}", path,
-                     http::escape(FieldSelector(std::move(fields)).text()));
-}
-
 }  // namespace
+
+std::size_t digest_cost(const Cursor& cursor) {
+  return kRequestCost + std::max(cursor.estimate_matches(), cursor.candidates() / kTestsPerObject);
+}
 
 Result<> ListDigestReader::feed(std::string_view piece) {
   static const protobuf::DecodeOptions kVersionOnly{
@@ -47,10 +41,10 @@ Result<ListDigest> ListDigestReader::finish() const {
   return digest;
 }
 
-Task<Result<ListDigest>> fetch_list_digest(Client client, Resource resource, Range range) {
-  KEELSON_CO_TRY(std::string target, target_of(resource, range));
+Task<Result<ListDigest>> fetch_list_digest(Client client, Resource resource, Selection selection) {
+  KEELSON_CO_TRY(const std::string path, api_path(resource, selection.range().ns));
   http::Request request{
-      .target = std::move(target),
+      .target = path + "?" + selection.query(),
       .headers = {{"accept",
                    "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;"
                    "g=meta.k8s.io;v=v1"}}};
@@ -64,9 +58,14 @@ Task<Result<ListDigest>> fetch_list_digest(Client client, Resource resource, Ran
   }
 }
 
+Range empty_range(const Resource& resource) {
+  return {.ns = resource.namespaced ? "default" : "", .name = "keelson-version-probe"};
+}
+
 Task<Result<Value>> probe(Client client, Resource resource) {
-  const Range nothing{.ns = resource.namespaced ? "default" : "", .name = "keelson-version-probe"};
-  KEELSON_CO_TRY(const std::string target, target_of(resource, nothing));
+  const Range nothing = empty_range(resource);
+  KEELSON_CO_TRY(const std::string path, api_path(resource, nothing.ns));
+  const std::string target = path + "?fieldSelector=metadata.name%3D" + nothing.name;
   co_return co_await with_timeout(10s, client.call({.target = target}));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "keelson/api/names.h"
+#include "keelson/http/url.h"
 
 namespace keelson::proxy {
 
@@ -11,6 +12,7 @@ Result<Selection> Selection::make(const Layout& layout, std::string_view ns, Lab
   Selection selection;
   selection.range_.ns = ns;
   selection.labels_ = std::move(labels);
+  selection.fields_ = fields;
   for (const auto& [name, equal, text] : fields.requirements()) {
     std::optional<std::size_t> field = layout.find_field(name);
     if (name == "metadata.name") field = kName;
@@ -27,12 +29,23 @@ Result<Selection> Selection::make(const Layout& layout, std::string_view ns, Lab
 
 Selection Selection::of(const Layout& layout, Range range) {
   Selection selection;
-  if (!range.name.empty()) selection.tests_.push_back({kName, true, range.name});
+  std::vector<FieldSelector::Requirement> fields;
+  if (!range.name.empty()) {
+    selection.tests_.push_back({kName, true, range.name});
+    fields.push_back({"metadata.name", true, range.name});
+  }
   if (const auto node = layout.node_field(); node && !range.node.empty()) {
     selection.tests_.push_back({*node, true, range.node});
+    fields.push_back({"spec.nodeName", true, range.node});
   }
+  selection.fields_ = FieldSelector(std::move(fields));
   selection.range_ = std::move(range);
   return selection;
+}
+
+std::string Selection::query() const {
+  return fmt::format("fieldSelector={}&labelSelector={}", http::escape(fields_.text()),
+                     http::escape(labels_.text()));
 }
 
 bool Selection::matches(const Entry& entry) const {

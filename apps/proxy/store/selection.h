@@ -12,6 +12,10 @@ namespace keelson::proxy {
 // The part of a resource that an index can find. An empty field matches any value. A plain value.
 struct Range {
   bool is_everything() const { return ns.empty() && name.empty() && node.empty(); }
+  // Whether it holds one object at most.
+  bool names_one(const Layout& layout) const {
+    return !name.empty() && (!ns.empty() || !layout.resource().namespaced);
+  }
   friend auto operator<=>(const Range&, const Range&) = default;
 
   std::string ns;
@@ -33,6 +37,9 @@ class Selection {
   // Every object that matches is within this range.
   const Range& range() const { return range_; }
   const LabelSelector& labels() const { return labels_; }
+  // The selectors as a URL's query. With the range's namespace, it asks the server for the same.
+  std::string query() const;
+  bool is_everything() const { return range_.ns.empty() && !has_selectors(); }
   bool has_selectors() const { return !labels_.requirements().empty() || !tests_.empty(); }
 
  private:
@@ -47,6 +54,7 @@ class Selection {
 
   Range range_;
   LabelSelector labels_;
+  FieldSelector fields_;
   std::vector<Test> tests_;
 };
 

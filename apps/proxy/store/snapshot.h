@@ -15,18 +15,42 @@ namespace keelson::proxy {
 // One write. It keeps the object from before and after, since a selector may match only one of
 // them. Immutable: any thread.
 struct EntryChange {
-  std::size_t bytes() const { return (after ? after : before)->size(); }
+  const Entry& latest() const { return *(after ? after : before); }
+  std::size_t bytes() const { return latest().size() + latest().protobuf_size(false); }
+  bool concerns(const Selection& selection) const {
+    return (before && selection.matches(*before)) || (after && selection.matches(*after));
+  }
 
   Version version = 0;
   // nullptr before a creation, and after a deletion.
   EntryPtr before;
   EntryPtr after;
   Instant seen;
+  // It is a difference that a list has shown at the end of a HistoryGap. The writes behind it are
+  // not known, so a watch that it concerns cannot go on.
+  bool is_inferred = false;
 };
 
 // By version, and then by order of arrival: Events that expire together share a version.
 using History =
     PersistentMap<std::pair<Version, std::uint64_t>, std::shared_ptr<const EntryChange>>;
+
+// The versions between two that are known, across which the server no longer had the changes, as
+// after its restart. A plain value.
+struct HistoryGap {
+  bool contains(Version version) const { return after < version && version < before; }
+  friend bool operator==(const HistoryGap&, const HistoryGap&) = default;
+
+  Version after = 0;
+  Version before = 0;
+};
+
+// A topic is something that an object must have to match a watch, such as a name or a label. A hash
+// collision is harmless: it costs one needless test of a selector.
+std::size_t topic(std::string_view kind, std::string_view text);
+std::size_t node_topic(std::string_view node);
+
+History::Iterator changes_after(const History& history, Version seen);
 
 // Contents, and the version at which the cluster had them. Immutable: any thread.
 struct VersionedSnapshot {
@@ -46,9 +70,13 @@ struct StoreSnapshot {
 
   VersionedSnapshot latest() const { return {contents, proofs.empty() ? version : proofs.back()}; }
   // The contents at an earlier version. Returns nothing when that is too old, too new or too many
-  // changes away.
-  std::optional<VersionedSnapshot> at(Version wanted) const;
-  History::Iterator changes_after(Version seen) const;
+  // changes away. They are right for the objects that `selection` matches.
+  std::optional<VersionedSnapshot> at(Version wanted, const Selection& selection = {}) const;
+  // All of the history, or for one name or one node only the changes that may concern it.
+  History history_of(const Range& range) const;
+  // Whether the history has every change that a watch from this version must send.
+  bool can_resume(const Selection& selection, Version seen) const;
+  bool is_in_gap(Version seen) const;
   // Whether a client that is at this version may have seen something else than these contents did.
   bool is_of_earlier_epoch(Version seen) const;
 
@@ -63,8 +91,14 @@ struct StoreSnapshot {
   // Every change after `oldest`.
   History history;
   Version oldest = 0;
-  // Rises with each list that the history does not lead to. A client's watch cannot continue across
-  // one, since changes may have been missed.
+  // The same changes, under the topics of their object's name and node.
+  PersistentMap<std::size_t, History> history_by_topic;
+  // In order.
+  std::vector<HistoryGap> gaps;
+  // Some entry of this epoch has had less protobuf than its Layout keeps.
+  bool lacks_protobuf = false;
+  // Rises with each list that contradicts the history, as after a restore of etcd. No client's
+  // watch can continue across one.
   std::uint64_t epoch = 0;
   // The watch has broken, and no list has shown yet that the contents are still the cluster's.
   bool is_interrupted = false;

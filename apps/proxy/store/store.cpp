@@ -7,12 +7,15 @@
 namespace keelson::proxy {
 namespace {
 
-// History keeps the last 1,000 changes and those of the last two minutes, within the two maxima.
+// History keeps the changes of the last two minutes, within the maxima. It keeps older ones while
+// it is within the usual count and size.
 constexpr std::size_t kUsualChanges = 1000;
+constexpr std::size_t kUsualHistoryBytes = 16U << 20U;
 constexpr Duration kUsualAge = 2min;
 constexpr std::size_t kMaxChanges = 102'400;
 constexpr std::size_t kMaxHistoryBytes = 256U << 20U;
 constexpr std::size_t kMaxProofs = 64;
+constexpr std::size_t kMaxGaps = 64;
 
 }  // namespace
 
@@ -38,6 +41,12 @@ void Store::prove(Version version) {
   publish();
 }
 
+void Store::note_quiet_through(Version version) {
+  if (current_.is_interrupted) return;
+  quiet_through_ = std::max(quiet_through_, version);
+  note_given(version);
+}
+
 void Store::list_began() { listing_ = std::vector<EntryPtr>(); }
 
 void Store::listed(Object object) {
@@ -61,17 +70,18 @@ void Store::list_ended(std::string_view version) {
   const std::optional<Version> number = parse_version(version);
   if (!number) listing_ = fail("its list has no resourceVersion that is a number");
   if (!number || !listing_) return give_up(listing_.error());
-  std::vector<EntryPtr> entries = std::exchange(*listing_, {});
+  const std::vector<EntryPtr> entries = std::exchange(*listing_, {});
   const bool went_back =
       current_.state == StoreSnapshot::State::ready && *number < highest_version_;
   if (went_back) {
     log::warning("the cluster has gone back in time, as when etcd is restored from a backup",
                  {{"resource", layout_->resource().qualified_name()}});
   }
-  if (went_back || !replay || !leads_to(*replay, entries)) {
-    return start_epoch(StoreSnapshot::State::ready, *number, std::move(entries));
+  if (went_back || current_.state != StoreSnapshot::State::ready ||
+      !(replay ? leads_to(*replay, entries) : bridge_gap(entries, *number))) {
+    return start_epoch(StoreSnapshot::State::ready, *number, entries);
   }
-  for (WatchEvent& event : *replay) {
+  for (WatchEvent& event : std::move(replay).value_or(std::vector<WatchEvent>())) {
     changed(event.type == WatchEvent::Type::deleted ? Event::deleted : Event::modified,
             std::move(event.object));
   }
@@ -89,7 +99,6 @@ std::string Store::text_of(const Entry& entry) const {
 // Whether these events turn the contents into exactly these entries.
 bool Store::leads_to(const std::vector<WatchEvent>& events,
                      const std::vector<EntryPtr>& entries) const {
-  if (current_.state != StoreSnapshot::State::ready) return false;
   Contents reached = current_.contents;
   for (const auto& [type, object] : events) {
     const EntryPtr before = reached.find(object.key());
@@ -105,6 +114,48 @@ bool Store::leads_to(const std::vector<WatchEvent>& events,
          });
 }
 
+// The changes that turn the contents into a list at this version. Returns nothing if the list has
+// an object that the watch should have shown, which means that the two are of different histories.
+std::optional<std::vector<EntryChange>> Store::differences(const Contents& listed,
+                                                           Version version) const {
+  std::vector<EntryChange> changes;
+  const auto add = [&](EntryPtr before, EntryPtr after) {
+    changes.push_back({version, std::move(before), std::move(after), now(), /*is_inferred=*/true});
+  };
+  const Version known = current_.latest().version;
+  for (Cursor cursor(listed, {}); const Entry* entry = cursor.next();) {
+    EntryPtr held = current_.contents.find(entry->key());
+    if (held.get() == entry) continue;
+    if (entry->version() <= known) return std::nullopt;
+    add(std::move(held), entry->shared_from_this());
+  }
+  for (Cursor cursor(current_.contents, {}); const Entry* entry = cursor.next();) {
+    if (listed.find(entry->key())) continue;
+    if (version <= known) return std::nullopt;
+    add(entry->shared_from_this(), nullptr);
+  }
+  return changes;
+}
+
+// Goes on to a list that the server has no changes for. Only the watches that a difference concerns
+// will end. Returns false, having changed nothing, if the list contradicts the history.
+bool Store::bridge_gap(const std::vector<EntryPtr>& entries, Version version) {
+  auto changes = differences(Contents(layout_, entries), version);
+  if (!changes) return false;
+  const bool was_quiet = std::ranges::all_of(*changes, [&](const EntryChange& change) {
+    return (change.after ? change.after->version() : version) > quiet_through_;
+  });
+  const HistoryGap gap{was_quiet ? quiet_through() : current_.latest().version, version};
+  if (gap.after < gap.before) current_.gaps.push_back(gap);
+  if (!changes->empty()) {
+    log::info("objects changed while the watch was broken, so their watchers must list again",
+              {{"resource", layout_->resource().qualified_name()},
+               {"objects", std::to_string(changes->size())}});
+  }
+  for (EntryChange& change : *changes) apply(std::move(change));
+  return true;
+}
+
 void Store::changed(Event event, Object object) {
   if (current_.state != StoreSnapshot::State::ready) return;
   const Result<EntryPtr> entry =
@@ -116,17 +167,15 @@ void Store::changed(Event event, Object object) {
                      .after = event == Event::deleted ? nullptr : *entry,
                      .seen = last_change_};
   if (!change.before && !change.after) return;
-  current_.contents = current_.contents.replacing(change.before, change.after);
-  current_.version = std::max(current_.version, change.version);
-  current_.proofs.clear();
-  remember(std::move(change));
+  apply(std::move(change));
   publish();
 }
 
 void Store::progressed(std::string_view version) {
   const Version number = parse_version(version).value_or(0);
-  if (current_.state != StoreSnapshot::State::ready || number <= current_.version) return;
-  current_.version = number;
+  if (current_.state != StoreSnapshot::State::ready) return;
+  if (!trim_history() && number <= current_.version) return;
+  current_.version = std::max(current_.version, number);
   std::erase_if(current_.proofs, [&](Version proof) { return proof <= number; });
   publish();
 }
@@ -151,31 +200,82 @@ void Store::connected() {
 }
 
 void Store::start_epoch(StoreSnapshot::State state, Version version,
-                        std::vector<EntryPtr> entries) {
-  current_ = {.contents = Contents(layout_, std::move(entries)),
+                        const std::vector<EntryPtr>& entries) {
+  current_ = {.contents = Contents(layout_, entries),
               .state = state,
               .version = version,
               .oldest = version,
               .epoch = current_.epoch + 1,
               .earlier_epochs_end = std::max(current_.earlier_epochs_end, highest_version_)};
   highest_version_ = version;
+  quiet_through_ = 0;
   history_bytes_ = 0;
+  for (const EntryPtr& entry : entries) check_protobuf(*entry);
   publish();
 }
 
-void Store::remember(EntryChange change) {
-  History& history = current_.history;
+void Store::check_protobuf(const Entry& entry) {
+  if (entry.protobuf_part() == layout_->protobuf_part()) return;
+  if (std::exchange(current_.lacks_protobuf, true)) return;
+  log::warning(
+      "an object has a field that keelson does not know, so replies with it are in JSON",
+      {{"resource", layout_->resource().qualified_name()}, {"object", entry.key().text()}});
+}
+
+void Store::apply(EntryChange change) {
+  if (change.after) check_protobuf(*change.after);
+  current_.contents = current_.contents.replacing(change.before, change.after);
+  current_.version = std::max(current_.version, change.version);
+  current_.proofs.clear();
+  quiet_through_ = 0;
+
   history_bytes_ += change.bytes();
-  history = history.with({current_.version, ++changes_},
-                         std::make_shared<const EntryChange>(std::move(change)));
-  while (true) {
+  const std::pair place(current_.version, ++changes_);
+  const auto shared = std::make_shared<const EntryChange>(std::move(change));
+  current_.history = current_.history.with(place, shared);
+  auto& index = current_.history_by_topic;
+  for (const std::size_t each : topics_of(*shared)) {
+    const History* own = index.find(each);
+    index = index.with(each, (own != nullptr ? *own : History()).with(place, shared));
+  }
+  trim_history();
+}
+
+std::vector<std::size_t> Store::topics_of(const EntryChange& change) const {
+  const Key& key = change.latest().key();
+  std::vector<std::size_t> topics = {topic(key.ns(), key.name())};
+  const std::optional<std::size_t> field = layout_->node_field();
+  for (const Entry* side : {change.before.get(), change.after.get()}) {
+    if (!field || side == nullptr || side->field(*field).empty()) continue;
+    const std::size_t node = node_topic(side->field(*field));
+    if (std::ranges::count(topics, node) == 0) topics.push_back(node);
+  }
+  return topics;
+}
+
+// Returns whether it forgot anything.
+bool Store::trim_history() {
+  const Version oldest = current_.oldest;
+  std::vector<HistoryGap>& gaps = current_.gaps;
+  if (gaps.size() > kMaxGaps) current_.oldest = std::max(oldest, gaps.front().before);
+  History& history = current_.history;
+  auto& index = current_.history_by_topic;
+  while (!history.empty()) {
     const auto [place, first] = *history.begin();
-    const bool is_wanted = history.size() <= kUsualChanges || now() - first->seen < kUsualAge;
-    if (is_wanted && history.size() <= kMaxChanges && history_bytes_ <= kMaxHistoryBytes) return;
-    current_.oldest = place.first;
+    const bool is_usual = history.size() <= kUsualChanges && history_bytes_ <= kUsualHistoryBytes;
+    const bool fits = history.size() <= kMaxChanges && history_bytes_ <= kMaxHistoryBytes;
+    if (place.first > current_.oldest && fits && (is_usual || now() - first->seen < kUsualAge))
+      break;
+    current_.oldest = std::max(current_.oldest, place.first);
     history_bytes_ -= first->bytes();
     history = history.without(place);
+    for (const std::size_t each : topics_of(*first)) {
+      const History rest = index.find(each)->without(place);
+      index = rest.empty() ? index.without(each) : index.with(each, rest);
+    }
   }
+  std::erase_if(gaps, [&](const HistoryGap& gap) { return gap.before <= current_.oldest; });
+  return current_.oldest != oldest;
 }
 
 void Store::give_up(const Error& error) {

@@ -39,6 +39,10 @@ class Store final : public WatchSink {
   void prove(Version version);
   // A client has been given this version, though no snapshot may have it.
   void note_given(Version version) { highest_version_ = std::max(highest_version_, version); }
+  // The server has just named this as its latest version, over the connection that the watch uses.
+  // So unless an event comes after all, the watch has missed nothing up to it.
+  void note_quiet_through(Version version);
+  Version quiet_through() const { return std::max(quiet_through_, current_.latest().version); }
 
   void list_began() override;
   void listed(Object object) override;
@@ -55,8 +59,15 @@ class Store final : public WatchSink {
  private:
   std::string text_of(const Entry& entry) const;
   bool leads_to(const std::vector<WatchEvent>& events, const std::vector<EntryPtr>& entries) const;
-  void start_epoch(StoreSnapshot::State state, Version version, std::vector<EntryPtr> entries);
-  void remember(EntryChange change);
+  std::optional<std::vector<EntryChange>> differences(const Contents& listed,
+                                                      Version version) const;
+  bool bridge_gap(const std::vector<EntryPtr>& entries, Version version);
+  void start_epoch(StoreSnapshot::State state, Version version,
+                   const std::vector<EntryPtr>& entries);
+  void check_protobuf(const Entry& entry);
+  void apply(EntryChange change);
+  std::vector<std::size_t> topics_of(const EntryChange& change) const;
+  bool trim_history();
   void give_up(const Error& error);
   void publish();
 
@@ -71,6 +82,7 @@ class Store final : public WatchSink {
   std::optional<std::vector<WatchEvent>> replay_;
   // Of this epoch.
   Version highest_version_ = 0;
+  Version quiet_through_ = 0;
   std::uint64_t changes_ = 0;
   std::size_t history_bytes_ = 0;
   Instant last_change_;

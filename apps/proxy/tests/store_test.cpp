@@ -1,9 +1,11 @@
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <map>
 #include <random>
 
 #include "keelson/async/loop.h"
+#include "keelson/http/url.h"
 
 #include "apps/proxy/serve/cacher.h"
 #include "apps/proxy/tests/pods.h"
@@ -35,6 +37,7 @@ std::string protobuf_list(Version version, const std::vector<Version>& items) {
 struct ScriptedCluster final : http::Transport {
   Task<Result<http::Response>> send(http::Request request) override {
     ++requests;
+    last_target = request.target;
     std::string body = request.headers.get("accept").contains("protobuf")
                            ? protobuf_list(version, items)
                            : fmt::format(R"({{"metadata":{{"resourceVersion":"{}"}}}})", version);
@@ -45,6 +48,7 @@ struct ScriptedCluster final : http::Transport {
   Version version = 0;
   std::vector<Version> items;
   int requests = 0;
+  std::string last_target;
 };
 
 class Stored : public ::testing::Test {
@@ -205,12 +209,55 @@ TEST_F(Stored, HistoryHolds102400ChangesAndAListGoesBack4096) {
   EXPECT_FALSE(store.snapshot().at(version - 4097));
 }
 
-TEST_F(Stored, ANewListEndsEveryWatch) {
-  Subscription watch(cacher, {}, std::nullopt, version, &wake);
-  relist();
+TEST_F(Stored, OldChangesAreForgottenPast16MiBWithoutANewOne) {
+  while (version <= 40) write({.filler = std::string((1U << 20U) - 1000, 'x')});
+  store.progressed(std::to_string(version));
+  EXPECT_EQ(store.snapshot().history.size(), 40U);
+  loop.run(pass(3min));
+  store.progressed(std::to_string(version));
+  EXPECT_EQ(store.snapshot().history.size(), 16U);
+  EXPECT_EQ(store.snapshot().history_of({.node = "n1"}).size(), 16U);
+}
+
+TEST_F(Stored, AWatcherThatTheHistoryLeavesBehindHoldsNothingOfIt) {
   write({});
-  EXPECT_FALSE(watch.next());
-  EXPECT_EQ(watch.ending(), Ending::expired);
+  const std::weak_ptr<const Entry> first = store.snapshot().contents.find(Key("shop", "a"));
+  Subscription listing(cacher, {}, store.snapshot().contents, version, &wake);
+  Subscription resuming(cacher, {}, std::nullopt, 1, &wake);
+  Subscription queueing(cacher, {}, std::nullopt, version, &wake);
+  Subscription idle(cacher, select("", "", "spec.nodeName=n2"), std::nullopt, version, &wake);
+  for (int i = 0; i < 1010; ++i) write({});
+  loop.run(pass(3min));
+  write({});
+  for (Subscription* each : {&listing, &resuming, &queueing}) {
+    EXPECT_EQ(each->ending(), Ending::expired);
+    EXPECT_FALSE(each->is_listing() || each->next());
+  }
+  EXPECT_EQ(idle.ending(), Ending::none);
+  EXPECT_TRUE(first.expired());
+}
+
+TEST_F(Stored, SlowWatchersHaveAMillionChangesWaitingTogether) {
+  std::deque<Subscription> slow;
+  while (slow.size() < 1000) slow.emplace_back(cacher, Selection(), std::nullopt, version, &wake);
+  Subscription other(cacher, select("", "", "metadata.name=b"), std::nullopt, version, &wake);
+  const auto cut = [&] {
+    return std::ranges::count(slow, Ending::too_slow, &Subscription::ending);
+  };
+  for (int i = 0; i < 1000; ++i) write({});
+  EXPECT_EQ(cut(), 0);
+  write({.name = "b"});
+  EXPECT_EQ(cut(), 501);
+  EXPECT_TRUE(other.next());
+}
+
+TEST_F(Stored, TheHistoryOfOneNameOrNodeHasOnlyItsOwnChanges) {
+  for (int i = 0; i < 50; ++i) write({.name = "other", .node = "n2"});
+  write({.node = ""});
+  write({.node = "n1"});
+  write({.node = "n1"}, true);
+  EXPECT_EQ(store.snapshot().history_of({.node = "n1"}).size(), 2U);
+  EXPECT_EQ(store.snapshot().history_of({.ns = "shop", .name = "a"}).size(), 3U);
 }
 
 class Relisted : public Stored {
@@ -226,8 +273,8 @@ class Relisted : public Stored {
     cacher->snapshot();
   }
 
-  bool resumes_from(Version seen) {
-    return Subscription(cacher, {}, std::nullopt, seen, &wake).ending() == Ending::none;
+  bool resumes_from(Version seen, const Selection& selection = {}) {
+    return Subscription(cacher, selection, std::nullopt, seen, &wake).ending() == Ending::none;
   }
 };
 
@@ -253,6 +300,70 @@ TEST_F(Relisted, OtherContentUnderTheSameVersionEndsEveryWatch) {
   list_again({{.name = "a", .version = 2, .app = "other"}}, 9, std::vector<WatchEvent>());
   EXPECT_EQ(watch.ending(), Ending::expired);
   EXPECT_EQ(store.snapshot().contents.find(Key("shop", "a"))->labels()["app"], "other");
+}
+
+TEST_F(Relisted, WithoutTheServersHistoryOnlyTheWatchesThatMissedSomethingEnd) {
+  for (const char* name : {"same", "changed", "deleted"}) write({.name = name, .node = name});
+  std::map<std::string, Subscription> watches;
+  for (const std::string node : {"same", "changed", "deleted", "created", "empty"}) {
+    watches.try_emplace(node, cacher, select("", "", "spec.nodeName=" + node), std::nullopt, 4,
+                        &wake);
+  }
+  list_again({{.name = "same", .version = 2, .node = "same"},
+              {.name = "changed", .version = 6, .node = "changed"},
+              {.name = "created", .version = 7, .node = "created"}},
+             9, std::nullopt);
+  for (auto& [node, watch] : watches) {
+    SCOPED_TRACE(node);
+    const bool goes_on = node == "same" || node == "empty";
+    EXPECT_FALSE(watch.next());
+    EXPECT_EQ(watch.ending(), goes_on ? Ending::none : Ending::expired);
+    EXPECT_EQ(watch.position(), goes_on ? 9 : 4);
+    for (const Selection& selection :
+         {select("", "", "spec.nodeName=" + node), select("", "", "metadata.name=" + node)}) {
+      EXPECT_EQ(resumes_from(3, selection), goes_on);
+      EXPECT_TRUE(resumes_from(9, selection));
+    }
+  }
+  EXPECT_EQ(walk(store.snapshot().at(3).value().contents, {}),
+            (Versions{{Key("shop", "same"), 2}, {Key("shop", "changed"), 3}}));
+  write({.name = "same", .node = "same"});
+  EXPECT_EQ(watches.at("same").next().value().version, 10);
+}
+
+// A client at such a version may have seen an object that was deleted again before the list.
+TEST_F(Relisted, AVersionWithinTheGapGoesOnOnlyIfTheWatchWasQuietThroughIt) {
+  write({});
+  Subscription confirmed(cacher, {}, std::nullopt, 5, &wake);
+  Subscription unconfirmed(cacher, {}, std::nullopt, 6, &wake);
+  store.note_quiet_through(5);
+  list_again({{.version = 2}}, 9, std::nullopt);
+  EXPECT_EQ(confirmed.ending(), Ending::none);
+  EXPECT_EQ(unconfirmed.ending(), Ending::expired);
+  EXPECT_TRUE(resumes_from(5));
+  EXPECT_FALSE(resumes_from(8));
+  EXPECT_FALSE(store.snapshot().at(8));
+
+  // An object from before the version shows that the watch had only been slow.
+  store.note_quiet_through(15);
+  list_again({{.version = 12}}, 19, std::nullopt);
+  EXPECT_FALSE(resumes_from(14, select("", "", "metadata.name=other")));
+}
+
+TEST_F(Relisted, AnObjectThatTheWatchShouldHaveShownEndsEveryWatch) {
+  for (int i = 0; i < 3; ++i) write({});
+  Subscription watch(cacher, select("other", "", ""), std::nullopt, version, &wake);
+  list_again({{.version = 3}}, 90, std::nullopt);
+  EXPECT_EQ(watch.ending(), Ending::expired);
+  EXPECT_FALSE(resumes_from(4));
+}
+
+TEST_F(Relisted, TheHistoryReachesBackOver64Gaps) {
+  for (int i = 0; i < 64; ++i) list_again({}, version + 10, std::nullopt);
+  EXPECT_TRUE(resumes_from(1));
+  list_again({}, version + 10, std::nullopt);
+  EXPECT_FALSE(resumes_from(1) || resumes_from(5));
+  EXPECT_TRUE(resumes_from(11));
 }
 
 TEST_F(Relisted, AfterARestoreOnlyVersionsOfTheNewHistoryAreResumed) {
@@ -309,6 +420,24 @@ TEST_F(Proven, ANarrowProofHoldsOnlyForItsRange) {
   EXPECT_EQ(seen, std::vector<Version>{90});
   EXPECT_EQ(cluster->requests, 1);
   EXPECT_EQ(store.snapshot().latest().version, version);
+}
+
+TEST_F(Proven, ALoneReadByLabelAsksOnlyForItsOwnObjects) {
+  for (int i = 0; i < 100; ++i) write({.name = std::to_string(i), .app = i == 0 ? "db" : "web"});
+  cluster->version = 900;
+  cluster->items = {2};
+  EXPECT_EQ(loop.run(cacher->consistent_within(select("", "app=db", ""))).value().version, 900);
+  EXPECT_EQ(cluster->requests, 1);
+  EXPECT_EQ(cluster->last_target, "/api/v1/pods?fieldSelector=&labelSelector=" +
+                                      http::escape(select("", "app=db", "").labels().text()));
+}
+
+TEST_F(Proven, WatchesFromAVersionThatTheStoreHasNotSeenShareOneProbe) {
+  cluster->version = 90;
+  for (int i = 0; i < 100; ++i) Subscription(cacher, {}, std::nullopt, 80, &wake).next();
+  for (int i = 0; i < 6000 && store.quiet_through() < 90; ++i) loop.run(pass(10ms));
+  EXPECT_EQ(store.quiet_through(), 90);
+  EXPECT_EQ(cluster->requests, 1);
 }
 
 TEST_F(Proven, AReadWaitsForTheUpdateAndTheDeletionThatTheWatchHasNotGiven) {

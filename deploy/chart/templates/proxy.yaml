@@ -44,6 +44,10 @@ clusterRules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  # To tell a custom resource, which may be cached, from one of an aggregated server.
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list]
   {{- include "keelson.rulesFor" (dict "kinds" .cache "verbs" "list, watch") | indent 2 }}
   {{- if .clientCAConfigMap }}
   # A caller's certificate cannot be passed on, as a token can.

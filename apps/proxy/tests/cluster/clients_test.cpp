@@ -1,6 +1,10 @@
 // Real clients, and a stand-in for a kubelet, work through the proxy.
 
+#include <algorithm>
+
 #include "keelson/async/loop.h"
+#include "keelson/base/file.h"
+#include "keelson/base/text.h"
 #include "keelson/http/client.h"
 #include "keelson/http/server.h"
 
@@ -51,18 +55,61 @@ TEST(Clients, Helm) {
   EXPECT_GT(shared_proxy().cache_hits(), hits);
 }
 
-TEST(Clients, ClientGoInformer) {
+// The path of the Go program. The error has the reason "Skip" when this machine cannot build it.
+Result<std::string> build_informer() {
   const Result<std::string> go = testing::find_program("go");
-  if (!go) GTEST_SKIP() << "Go is not installed";
-  const std::string informer = shared_proxy().folder.path("informer");
-  const testing::Outcome built = must(testing::run({.command = {*go, "build", "-o", informer, "."},
-                                                    .environment = {"GOPROXY=off"},
-                                                    .folder = "apps/proxy/tests/cluster/informer"},
-                                                   12min));
+  if (!go) return Error("Go is not installed", "Skip");
+  const std::string path = plane().folder().path("informer");
+  KEELSON_TRY(const testing::Outcome built,
+              testing::run({.command = {*go, "build", "-o", path, "."},
+                            .environment = {"GOPROXY=off"},
+                            .folder = "apps/proxy/tests/cluster/informer"},
+                           12min));
   if (built.errors.contains("GOPROXY=off") || built.errors.contains("go.mod")) {
-    GTEST_SKIP() << "run `go mod download` in the informer's folder: " << built.errors;
+    return Error("run `go mod download` in the informer's folder: " + built.errors, "Skip");
   }
-  ASSERT_EQ(built.exit_code, 0) << built.errors;
+  if (built.exit_code != 0) return Error(built.errors);
+  return path;
+}
+
+class ClientGo : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    static const Result<std::string> built = build_informer();
+    if (!built && built.error().reason() == "Skip") GTEST_SKIP() << built.error().message();
+    ASSERT_TRUE(built) << built.error().message();
+    informer = *built;
+  }
+
+  std::string informer;
+};
+
+TEST_F(ClientGo, DecodesEveryStableKindFromProtobufAsFromTheServer) {
+  if (!testing::find_program("etcd-current")) GTEST_SKIP() << "streaming lists need a current etcd";
+  // Random objects would disturb the other tests' server, and this one's flow control.
+  testing::ControlPlane own = must(
+      testing::ControlPlane::start({.api_server_flags = {"--enable-priority-and-fairness=false"}}));
+  const auto run = [&](std::vector<std::string> command) {
+    const testing::Outcome outcome = must(testing::run(
+        {.command = std::move(command), .environment = {"KUBECONFIG=" + own.kubeconfig()}}, 5min));
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.errors;
+    return std::string(trim(outcome.output));
+  };
+  const std::string flags =
+      must(read_file(fmt::format("/proc/{}/cmdline", own.api_server().pid())));
+  const std::string_view etcd = split(split(flags, '\0').at(1), '=').at(1);
+  std::string resources = run({informer, "fill", std::string(etcd)});
+  std::ranges::replace(resources, '\n', ',');
+  const RunningProxy proxy({"--kubeconfig=" + own.kubeconfig()}, resources);
+  const std::string kinds =
+      run({informer, "compare", fmt::format("https://127.0.0.1:{}", proxy.port),
+           plane().authority_file()});
+  EXPECT_GE(parse_integer(kinds), 45);
+  EXPECT_EQ(proxy.metric("keelson_proxy_answers_total", {R"(source="upstream")"}), 0)
+      << proxy.process->last_errors();
+}
+
+TEST_F(ClientGo, Informer) {
   for (const char* streams : {"false", "true"}) {
     const double hits = shared_proxy().cache_hits();
     EXPECT_EQ(must(shared_proxy().run(

@@ -142,7 +142,8 @@ TEST(Differential, WhatTheCacheLeavesToTheServer) {
   const std::vector<ApiRequest> askings = {
       {pods + "/a"},
       {pods + "/a/status?resourceVersion=0"},
-      {pods + "/a?resourceVersion=0", {"Accept: application/vnd.kubernetes.protobuf"}},
+      {std::string(kShopWidgets) + "/one?resourceVersion=0",
+       {"Accept: application/vnd.kubernetes.protobuf"}},
       {pods + "/a?resourceVersion=0", {"Accept: application/yaml"}},
       {pods + "/a?resourceVersion=0&pretty=true"},
       {pods + "?labelSelector=none", {accept_view("Table")}},

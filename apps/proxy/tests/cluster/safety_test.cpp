@@ -138,6 +138,50 @@ TEST(Outage, KnownCallersReadOnWithAWarningAndOthersAreRefused) {
   change("DELETE", secrets + "/meanwhile");
 }
 
+TEST(Outage, WatchesWritesAndReviewsMoveToAnotherServer) {
+  testing::Relay first(plane().port());
+  testing::Relay second(plane().port());
+  RunningProxy proxy({fmt::format("--server=https://127.0.0.1:{},https://127.0.0.1:{}",
+                                  testing::free_port(), first.port()),
+                      fmt::format("--server=https://127.0.0.1:{}", second.port()),
+                      "--authorization-webhook-cache-authorized-ttl=0"},
+                     "configmaps");
+  const std::string maps = "/api/v1/namespaces/shop/configmaps";
+  const std::string since = version_of(proxy.ask({maps}).json);
+  auto watch = std::async(std::launch::async, [&] {
+    return proxy.ask({maps + "?watch=1&resourceVersion=" + since, {}, "reader"});
+  });
+  EXPECT_TRUE(testing::eventually([&] { return proxy.metric("keelson_proxy_watchers") == 1; }));
+  const auto expect_to_work = [&](std::string_view name) {
+    change("POST", maps, fmt::format("metadata: {{name: {}}}", name));
+    const std::string path = fmt::format("{}/{}", maps, name);
+    EXPECT_EQ(proxy.ask({path, {}, "reader"}).reply.status, 200);
+    EXPECT_EQ(proxy.ask({.target = path, .method = "DELETE"}).reply.status, 200);
+  };
+  first.refuse();
+  second.refuse();
+  EXPECT_TRUE(testing::eventually([&] { return proxy.ask({"/version"}).reply.status == 503; }));
+  first.restore();
+  expect_to_work("returned");
+  second.restore();
+  first.refuse();
+  expect_to_work("crashed");
+  first.restore();
+  second.stall_all();
+  expect_to_work("hung");
+  EXPECT_EQ(proxy.relay.connections(), 0U);
+  EXPECT_GE(proxy.metric("keelson_proxy_failovers_total"), 3);
+
+  const std::string last = version_of(change("POST", maps, "metadata: {name: last}"));
+  EXPECT_TRUE(testing::eventually(
+      [&] { return proxy.ask({maps + "/last?resourceVersion=0"}).reply.status == 200; }));
+  EXPECT_EQ(must(proxy.process->stop()).exit_code, 0);
+  const Value events = watch.get().json;
+  ASSERT_EQ(events.size(), 7U) << events;
+  EXPECT_EQ(version_of(events[6]["object"]), last);
+  change("DELETE", maps + "/last");
+}
+
 TEST(BadInput, IsRefusedAndHarmsNoOne) {
   const std::string maps = "/api/v1/namespaces/shop/configmaps";
   const auto status = [](const ApiRequest& request) {
@@ -160,6 +204,7 @@ TEST(BadInput, FlagsAreRefusedByName) {
       {"--tls-private-key-file=" + folder + "/missing", "/missing"},
       {"--client-ca-file=" + folder + "/kubeconfig", "PEM"},
       {"--cache=pods,,secrets", "--cache"},
+      {"--server=https://127.0.0.1:1,http://127.0.0.1:2", "--server"},
       {"--serving-threads=-1", "--serving-threads"},
       {"--request-timeout=0", "--request-timeout"},
       {fmt::format("--listen=127.0.0.1:{}", shared_proxy().port), "in use"},
@@ -233,7 +278,7 @@ spec:
 }
 
 TEST(Cache, ForwardsAResourceThatHasNoVersions) {
-  const RunningProxy proxy({}, "componentstatuses");
+  const RunningProxy proxy({}, "componentstatuses,tokenreviews");
   const Answer answer = proxy.ask({"/api/v1/componentstatuses"});
   EXPECT_EQ(answer.reply.status, 200);
   EXPECT_GT(answer.json["items"].size(), 0U);
@@ -241,22 +286,40 @@ TEST(Cache, ForwardsAResourceThatHasNoVersions) {
 }
 
 // These come last, since they disturb the shared proxy too.
-TEST(Restart, SendsWatchersBackToTheirListWhenChangesWereLost) {
+TEST(Restart, EndsOnlyTheWatchesThatMissedSomething) {
   RunningProxy proxy({}, "secrets");
   const std::string secrets = "/api/v1/namespaces/shop/secrets";
-  auto watch = std::async(std::launch::async, [&] {
-    return proxy.ask({secrets + "?watch=1&fieldSelector=metadata.name%3Dunseen"});
-  });
-  EXPECT_TRUE(testing::eventually([&] { return proxy.metric("keelson_proxy_watchers") == 1; }));
+  const auto named = [&](std::string_view name) {
+    return fmt::format("{}?fieldSelector=metadata.name%3D{}", secrets, name);
+  };
+  change("POST", "/api/v1/namespaces/default/configmaps", "metadata: {generateName: x-}");
+  const std::string since = version_of(proxy.ask({named("later")}).json);
+  const auto watch = [&](std::string_view name, std::string_view more = {}) {
+    return proxy.ask({fmt::format("{}&watch=1&resourceVersion={}{}", named(name), since, more)})
+        .json;
+  };
+  auto missing = std::async(std::launch::async, watch, "unseen");
+  auto lasting = std::async(std::launch::async, watch, "later");
+  EXPECT_TRUE(testing::eventually([&] { return proxy.metric("keelson_proxy_watchers") == 2; }));
   proxy.relay.refuse();
   change("POST", secrets, "metadata: {name: unseen}");
   must(plane().start_api_server());
   proxy.relay.restore();
-  const Value events = watch.get().json;
-  ASSERT_EQ(events.size(), 1U) << events;
-  EXPECT_EQ(events[0]["type"], "ERROR");
-  EXPECT_EQ(events[0]["object"]["code"], 410);
+  for (const Value& events : {missing.get(), watch("unseen")}) {
+    ASSERT_EQ(events.size(), 1U) << events;
+    EXPECT_EQ(events[0]["type"], "ERROR");
+    EXPECT_EQ(events[0]["object"]["code"], 410);
+  }
   EXPECT_EQ(proxy.ask({secrets + "/unseen?resourceVersion=0"}).reply.status, 200);
+
+  change("POST", secrets, "metadata: {name: later}");
+  ASSERT_EQ(proxy.ask({named("later")}).json["items"].size(), 1U);
+  const Value resumed = watch("later", "&timeoutSeconds=1");
+  EXPECT_EQ(must(proxy.process->stop()).exit_code, 0);
+  for (const Value& events : {lasting.get(), resumed}) {
+    ASSERT_EQ(events.size(), 1U) << events;
+    EXPECT_EQ(events[0]["type"], "ADDED");
+  }
 }
 
 TEST(Restart, NothingOfALostHistoryIsServedOrResumedAfterEtcdIsRestored) {

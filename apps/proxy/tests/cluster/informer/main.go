@@ -1,4 +1,5 @@
 // Changes some ConfigMaps in the cluster of $KUBECONFIG, and prints what an informer sees of it.
+// With arguments, it does as protobuf.go says.
 package main
 
 import (
@@ -41,6 +42,10 @@ func configMap(name string) *unstructured.Unstructured {
 }
 
 func main() {
+	if len(os.Args) > 1 {
+		checkProtobuf(os.Args[1], os.Args[2:])
+		return
+	}
 	ctx := context.Background()
 	config := must(clientcmd.BuildConfigFromFlags("", os.Getenv("KUBECONFIG")))
 	resource := schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
