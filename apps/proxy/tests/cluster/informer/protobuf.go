@@ -117,9 +117,14 @@ func checkProtobuf(action string, arguments []string) {
 	}
 	config.Host, config.CAFile, config.CAData = arguments[0], arguments[1], nil
 	proxy := must(rest.RESTClientFor(config))
-	alike := 0
+	// Each read spends most of its time waiting for the server's cache, so the kinds go at once.
+	results := make(chan bool)
 	for _, k := range kinds {
-		if compare(k, server, proxy) {
+		go func() { results <- compare(k, server, proxy) }()
+	}
+	alike := 0
+	for range kinds {
+		if <-results {
 			alike++
 		}
 	}
