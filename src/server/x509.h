@@ -7,7 +7,7 @@
 
 #include "keelson/server/certificates.h"
 
-// All that this module asks of OpenSSL. Text is PEM. Any thread.
+// What serving certificates need of OpenSSL. Text is PEM. Any thread.
 namespace keelson::x509 {
 
 // A certificate is valid from this long before it was made, for clocks that are behind.

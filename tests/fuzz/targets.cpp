@@ -16,6 +16,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"bundle", sigstore_bundle},
     {"cel", cel_expression},
     {"challenge", registry_header},
+    {"csr", signing_request},
     {"docker", docker_config},
     {"evidence", signing_evidence},
     {"fleet", fleet_query},

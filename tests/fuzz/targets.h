@@ -49,6 +49,8 @@ Verdict audit_policy(std::string_view input);
 Verdict signed_manifest(std::string_view input);
 // DER, of a certificate or a request for one.
 Verdict certificate(std::string_view input);
+// A CertificateSigningRequest's request, in PEM or as the DER inside.
+Verdict signing_request(std::string_view input);
 
 Verdict sigstore_bundle(std::string_view input);
 // JSON of {payload, annotations, reply}, where the reply is Rekor's.
