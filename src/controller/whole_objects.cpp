@@ -32,6 +32,9 @@ Object WholeObjects::keep(const Source& source, const Object& whole) {
       CacheOptions().project(whole).value(), cached != nullptr ? cached->value() : Value(),
       neighbour != by_id_.end() ? neighbour->second->second.value() : Value()));
   drop(id);
+  // A token that never expires stays in memory only for the run that reads it.
+  if (whole.kind() == "Secret" && whole["type"] == "kubernetes.io/service-account-token")
+    return kept;
   by_id_.emplace(id, by_use_.emplace(by_use_.end(), id, kept));
   bytes_ += memory_of(kept);
   while (bytes_ > max_bytes_) drop(ObjectId(by_use_.front().first));
