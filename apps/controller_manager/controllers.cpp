@@ -110,12 +110,11 @@ Result<Controller> configured(Controller controller, const Descriptor& descripto
     controller.concurrency = workers;
   }
   controller.quiet = true;
-  // Tools such as Argo CD are told to ignore the fields of this manager.
   controller.client = ClientOptions{
       .name = std::string(descriptor.event_source),
       .qps = settings.kube_api_qps * descriptor.times_qps,
       .burst = static_cast<std::size_t>(settings.kube_api_burst) * descriptor.times_burst,
-      .field_manager = "kube-controller-manager"};
+      .field_manager = std::string(descriptor.field_manager)};
   if (settings.use_service_account_credentials && !descriptor.service_account.empty())
     controller.client->service_account = Key("kube-system", descriptor.service_account);
   return controller;

@@ -33,6 +33,8 @@ struct Descriptor {
   bool follows_discovery = false;
   // Otherwise only its name in --controllers turns it on, and "*" does not.
   bool is_on_by_default = true;
+  // The original's, since tools such as Argo CD are told to ignore the fields of that manager.
+  std::string_view field_manager = "kube-controller-manager";
 };
 
 // Calls `Make` with those fields of the settings. It gives one Controller, or a vector of them.

@@ -31,7 +31,8 @@ struct Route {
     }
     plural = take();
     name = take();
-    of_status = take() == "status";
+    const std::string_view subresource = take();
+    of_status = subresource == "status" || subresource == "approval";
   }
 
   std::string api_version;
@@ -103,9 +104,29 @@ Result<Value> discovery(const Route& route) {
   return Value::map({{"resources", Value::array(std::move(resources))}});
 }
 
+// A user may do anything to a subresource if one of its groups has that name.
+Result<http::Response> review_access(const http::Request& request) {
+  KEELSON_TRY(const Value review, parse_json(request.body));
+  const bool is_allowed =
+      std::ranges::count(review.at({"spec", "groups"}).items(),
+                         review["spec"]["resourceAttributes"]["subresource"]) > 0;
+  return http::Response{.body = to_json(review.with({"status", "allowed"}, is_allowed))};
+}
+
+Result<Object> apply_as_guarded(Store& store, const Resource& resource, const Object& object) {
+  const Object* current = store.find(resource, object.key());
+  if (!object.uid().empty() && !object.resource_version().empty() &&
+      (current == nullptr || current->uid() != object.uid() ||
+       current->resource_version() != object.resource_version())) {
+    return Error("the object has been modified", "Conflict", 409);
+  }
+  return store.apply(Actor::program, object);
+}
+
 Result<Object> patch(Store& store, const Resource& resource, const Route& route,
                      std::string_view type, const Value& body) {
-  if (type == "application/apply-patch+yaml") return store.apply(Actor::program, Object(body));
+  if (type == "application/apply-patch+yaml")
+    return apply_as_guarded(store, resource, Object(body));
   const bool is_strategic = type == "application/strategic-merge-patch+json";
   if (type != "application/merge-patch+json" && !is_strategic) {
     return Error("the fake API server lacks this kind of patch", "UnsupportedMediaType", 415);
@@ -156,6 +177,7 @@ Result<http::Response> answer(Store& store, const http::Request& request,
     KEELSON_TRY(const Value document, discovery(route));
     return http::Response{.body = to_json(document)};
   }
+  if (route.plural == "subjectaccessreviews") return review_access(request);
   Store::Table* table = store.find_table(route.api_version, route.plural);
   if (table == nullptr) return no_such_route();
   const Resource& resource = table->kind->resource;

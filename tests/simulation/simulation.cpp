@@ -27,6 +27,15 @@ std::string describe(const Commit& commit) {
       object.key().text(), commit.after ? to_json(diff_merge_patch(before, object.value())) : "");
 }
 
+// Its serial number is random, and a seed's trace must be the same each time.
+std::string without_certificate(std::string_view line) {
+  constexpr std::string_view kField = R"("certificate":")";
+  const std::size_t field = line.find(kField);
+  if (field == std::string_view::npos) return std::string(line);
+  const std::size_t start = field + kField.size();
+  return std::string(line).replace(start, line.find('"', start) - start, "...");
+}
+
 std::int64_t number_of(const Object& object) {
   return parse_integer(object.resource_version()).value_or(0);
 }
@@ -216,6 +225,7 @@ class Run {
     }
     heard_.notify();
     if (request.method == "GET" || request.target.contains("/events")) return;
+    if (request.target.contains("/subjectaccessreviews")) return;
     last_activity_ = now();
     last_attempt_ = request.method + " " + request.target;
     // Only the server can tell a fresh process that an apply changes nothing.
@@ -255,7 +265,8 @@ class Run {
 
   void note(std::string_view line) {
     if (!options_.keeps_trace || !outcome_.verdict) return;
-    outcome_.trace += fmt::format("{:14.9f} {}\n", to_seconds(now() - began_), line);
+    outcome_.trace +=
+        fmt::format("{:14.9f} {}\n", to_seconds(now() - began_), without_certificate(line));
   }
 
   const RunOptions& options_;
