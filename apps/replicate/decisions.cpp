@@ -12,7 +12,7 @@ void Decisions::see(std::span<const Change> changes) {
 void Decisions::hear(const Key& key, const Result<Plan>& plan) {
   Decision& decision = by_key[key] = {};
   if (!plan) {
-    decision.problems.push_back({key, "ReconcileFailed", plan.error().message()});
+    decision.problems.push_back({key, "ReconcileFailed", plan.error().message(), true});
     return;
   }
   for (const Write& write : plan->writes()) {
@@ -23,8 +23,12 @@ void Decisions::hear(const Key& key, const Result<Plan>& plan) {
     }
   }
   for (const Event& event : plan->events()) {
-    if (event.is_warning) decision.problems.push_back({key, event.reason, event.message});
+    if (!event.is_warning) continue;
+    const bool blocks_copy = event.reason == "Cycle" || event.reason == "Unchangeable" ||
+                             (event.reason == "Conflict" && !event.related);
+    decision.problems.push_back({key, event.reason, event.message, blocks_copy});
   }
+  if (!plan->waits().empty()) decision.waits_for = plan->waits().front();
 }
 
 }  // namespace keelson::replicate

@@ -16,6 +16,8 @@ struct Problem {
   Key about;
   std::string reason;
   std::string message;
+  // It keeps the object from following its source. A warning of a rival that lost does not.
+  bool blocks_copy = false;
 };
 
 // What the controller decided for one key. It holds none of an object's content.
@@ -23,6 +25,8 @@ struct Decision {
   // Such as "created". Empty when nothing is to be written.
   std::string_view change;
   std::vector<Problem> problems;
+  // See Plan::waiting_for().
+  std::string waits_for;
 };
 
 // What one kind's controller saw and decided in a run that wrote nothing. A plain value.

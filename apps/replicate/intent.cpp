@@ -69,6 +69,12 @@ Result<KeySelection> parse_keys(const Object& object, std::string_view text) {
   return KeySelection::parse(text);
 }
 
+Result<> unknown_annotation(std::string_view name) {
+  const std::string_view meant = meant_by(name);
+  if (meant.empty()) return fail("there is no such annotation");
+  return fail("there is no such annotation (did you mean {}?)", meant);
+}
+
 Result<> read_peer_annotation(Intent& intent, std::string_view name, std::string_view text) {
   if (name == annotation::kTo) return assign_patterns(intent.to, text);
   if (name == annotation::kToMatching) {
@@ -80,7 +86,7 @@ Result<> read_peer_annotation(Intent& intent, std::string_view name, std::string
     return assign_patterns(intent.allowed_namespaces, text);
   }
   if (name == annotation::kStripLabels || name == annotation::kKeepOwners) return {};
-  return fail("there is no such annotation");
+  return unknown_annotation(name);
 }
 
 Result<> read_own_annotation(Intent& intent, const Object& object, const Member& entry) {
@@ -103,7 +109,7 @@ Result<> read_own_annotation(Intent& intent, const Object& object, const Member&
     if (meant == annotation::kCleanup) intent.cleanup = false;
     return fail("its name is {}", meant);
   }
-  return fail("there is no such annotation");
+  return unknown_annotation(name);
 }
 
 Intent read_intent(const Object& object) {

@@ -34,6 +34,8 @@ bool has_similar_prefix(std::string_view name, std::string_view meant) {
          edit_distance(prefix, meant.substr(0, meant.find('/'))) <= 3;
 }
 
+}  // namespace
+
 std::string_view meant_by(std::string_view name) {
   // Every object's metadata passes through here, and nearly all is about something else.
   if (!name.contains("eplicat")) return {};
@@ -44,8 +46,6 @@ std::string_view meant_by(std::string_view name) {
   const std::string_view nearest = *std::ranges::min_element(kWrittenByUsers, {}, distance);
   return distance(nearest) <= 2 && has_similar_prefix(lower, nearest) ? nearest : "";
 }
-
-}  // namespace
 
 std::string find_near_miss(const Object& object) {
   for (const Member& entry : object.annotations().members()) {

@@ -47,10 +47,17 @@ class Reconciliation {
     if (sources.empty()) return {};
     KEELSON_TRY(const Object source, view_.whole(sources.front()));
     const Intent& intent = intent_of(sources.front());
-    if (withholds_token(source, sources.front())) return {};
+    if (withholds_token(source, sources.front())) return wait_for_token_keys();
     Plan writes;
     create_replica(writes, key_, Delivery::of(source, intent, Mode::push), settings_, view_.time());
     pace(std::move(writes), source, Object::make(settings_.resource, key_.ns(), key_.name()));
+    return {};
+  }
+
+  // The warning is the source's, so that there is one and not one for each namespace.
+  Result<> wait_for_token_keys() {
+    plan_.waiting_for(
+        fmt::format("{} on the source, which is a service account's token", annotation::kKeys));
     return {};
   }
 
@@ -221,7 +228,7 @@ class Reconciliation {
     const bool is_replica = link || traits_of(target).peer_version;
     if (mode == Mode::push && withholds_token(*whole_source, source) &&
         !(is_replica && follows_token(whole))) {
-      return {};
+      return wait_for_token_keys();
     }
 
     Delivery delivery = Delivery::of(*whole_source, intent_of(source), mode);
@@ -325,9 +332,11 @@ class Reconciliation {
       // A source that is itself a replica of the winner pushes the same content, so it is no
       // conflict.
       if (descends_from(rival, winner, view_, settings_)) continue;
-      plan_.warn(
-          target, "Conflict",
-          fmt::format("follows {}, so {} does not push to it", winner.text(), rival.key().text()));
+      plan_.record({.about = target,
+                    .reason = "Conflict",
+                    .message = fmt::format("follows {}, so {} does not push to it", winner.text(),
+                                           rival.key().text()),
+                    .related = rival});
       return;
     }
   }

@@ -19,6 +19,11 @@ using Rows = std::vector<std::vector<std::string>>;
 constexpr std::string_view kCurrent = "up to date";
 constexpr std::string_view kNotCopied = "not copied";
 
+std::string_view replica_name_of(const Object& source) {
+  const std::string& name = intent_of(source).replica_name;
+  return name.empty() ? source.name() : std::string_view(name);
+}
+
 // How one target stands with one source.
 struct Copy {
   std::string_view state;
@@ -28,7 +33,10 @@ struct Copy {
 class Report {
  public:
   Report(const Decisions& decisions, const std::vector<Object>& namespaces)
-      : decisions_(decisions), settings_(decisions.settings), view_(view_of(namespaces)) {
+      : decisions_(decisions),
+        settings_(decisions.settings),
+        namespaces_(namespaces),
+        view_(view_of(namespaces)) {
     for (const auto& [key, object] : decisions.objects) {
       const auto& record = traits_of(object).record;
       if (const auto& from = intent_of(object).from) followers_[*from].insert(key);
@@ -48,9 +56,10 @@ class Report {
 
   Copy copy_of(const Object& source, const Key& key) const {
     const auto ns = view_.get(resources::namespaces(), "", key.ns());
-    if (!ns) return {kNotCopied, "there is no such namespace" + similar_namespace(key.ns())};
+    if (!ns) return {kNotCopied, missing_namespace(key.ns())};
     if (ns->is_deleting()) return {kNotCopied, "the namespace is terminating"};
     const auto target = get(key);
+    if (target && target->is_deleting()) return {kNotCopied, "the object there is being deleted"};
     const bool pulls = target && intent_of(*target).from == source.key();
     if (std::string why =
             pulls ? pull_refusal(source, key, *ns, settings_) : why_not_pushed(source, *ns, target);
@@ -58,7 +67,7 @@ class Report {
       const bool is_replica =
           target && traits_of(*target).record && traits_of(*target).record->source == source.key();
       if (!is_replica) return {kNotCopied, std::move(why)};
-      return {decision_for(key).change.empty() ? "left behind" : "to be removed", std::move(why)};
+      return leftover(key, std::move(why));
     }
     const Decision& decision = decision_for(key);
     if (!decision.change.empty()) {
@@ -66,12 +75,29 @@ class Report {
       if (refusal != decisions_.refusals.end()) return {"refused", refusal->second};
       return {"pending", fmt::format("it is yet to be {}", decision.change)};
     }
-    if (!target) return {kNotCopied, "see the source's problem"};
-    if (!decision.problems.empty()) return {"has a problem", decision.problems.front().message};
+    if (!decision.waits_for.empty()) return {kNotCopied, "it waits for " + decision.waits_for};
+    const auto blocker = std::ranges::find(decision.problems, true, &Problem::blocks_copy);
+    if (blocker != decision.problems.end()) return {"blocked", blocker->message};
+    if (!target) return {kNotCopied, "nothing is planned for it"};
+    if (!decision.problems.empty()) {
+      const Problem& first = decision.problems.front();
+      return {kCurrent, fmt::format("it has the warning {}: {}", first.reason, first.message)};
+    }
     if (pulls) return {kCurrent, "it asks with replicate-from, and the source allows that"};
     return {kCurrent, intent_of(source).to.matches(key.ns())
                           ? "replicate-to matches the namespace"
                           : "replicate-to-matching matches the namespace's labels"};
+  }
+
+  // What becomes of a replica that its source no longer feeds.
+  Copy leftover(const Key& key, std::string why) const {
+    return {decision_for(key).change.empty() ? "left behind" : "to be removed", std::move(why)};
+  }
+
+  // Empty when it exists.
+  std::string missing_namespace(std::string_view name) const {
+    if (view_.get(resources::namespaces(), "", name)) return {};
+    return "there is no such namespace" + similar_namespace(name);
   }
 
   // The controller's warnings, and what it passes over in silence because it may be meant.
@@ -80,8 +106,7 @@ class Report {
     const auto refusal = decisions_.refusals.find(key);
     if (refusal != decisions_.refusals.end() && !decision_for(key).change.empty())
       problems.push_back({key, "CopyRefused", refusal->second});
-    if (const auto source = get(key); source && intent_of(*source).pushes)
-      add_unreached(problems, *source);
+    if (const auto source = get(key)) add_unreached(problems, *source);
     return problems;
   }
 
@@ -102,6 +127,12 @@ class Report {
 
   std::string why_not_pushed(const Object& source, const Object& ns,
                              const std::optional<Object>& target) const {
+    if (const Intent& intent = intent_of(source); intent.allows_pulls && !intent.pushes) {
+      const std::string refusal =
+          pull_refusal(source, Key(ns.name(), source.name()), ns, settings_);
+      return refusal.empty() ? "it may pull, but does not ask with replicate-from"
+                             : "the source does not push, and would refuse a pull: " + refusal;
+    }
     const std::string_view obstacle = push_obstacle(source, ns, settings_);
     if (!obstacle.empty() || !target) return std::string(obstacle);
     if (target->name() != intent_of(source).replica_name) return "its copies have another name";
@@ -114,52 +145,71 @@ class Report {
   }
 
   std::string similar_namespace(std::string_view name) const {
-    for (const Object& ns : view_.list(resources::namespaces())) {
-      if (edit_distance(name, ns.name()) <= std::min<std::size_t>(2, name.size() / 3))
-        return fmt::format("; did you mean {}?", ns.name());
+    std::size_t limit = std::min<std::size_t>(2, name.size() / 3) + 1;
+    std::string nearest;
+    for (const Object& ns : namespaces_) {
+      const std::size_t distance = edit_distance(name, ns.name());
+      if (distance >= limit) continue;
+      limit = distance;
+      nearest = fmt::format("; did you mean {}?", ns.name());
     }
-    return {};
+    return nearest;
   }
 
   void add_unreached(std::vector<Problem>& problems, const Object& source) const {
-    constexpr std::size_t kMostNames = 20;
     const Intent& intent = intent_of(source);
     const auto add = [&](std::string reason, std::string message) {
       problems.push_back({source.key(), std::move(reason), std::move(message)});
     };
-    for (const std::string& name : intent.to.names()) {
-      if (problems.size() >= kMostNames) break;
-      if (view_.get(resources::namespaces(), "", name)) continue;
-      add("NamespaceMissing", fmt::format("replicate-to names {}, which does not exist{}",
-                                          quote(name), similar_namespace(name)));
-    }
-    bool is_named = false;
-    bool is_selected = false;
-    for (const Object& ns : view_.list(resources::namespaces())) {
-      is_named = is_named || intent.to.matches(ns.name());
-      is_selected = is_selected || (intent.to_matching && intent.to_matching->matches(ns.labels()));
-      if (std::ranges::binary_search(intent.to.names(), ns.name(), std::less<>()) &&
-          settings_.excluded_namespaces.matches(ns.name())) {
-        add("Excluded", fmt::format("replicate-to names {}, which --exclude-namespaces matches",
-                                    quote(ns.name())));
+    const auto add_missing = [&](std::string_view annotation, const Patterns& patterns) {
+      // Each suggestion costs a pass over the namespaces.
+      constexpr std::size_t kMostSuggestions = 20;
+      for (const std::string& name : patterns.names()) {
+        if (view_.get(resources::namespaces(), "", name)) continue;
+        add("NamespaceMissing",
+            fmt::format("{} names {}, which does not exist{}", annotation, quote(name),
+                        problems.size() < kMostSuggestions ? similar_namespace(name) : ""));
       }
+    };
+    if (intent.allows_pulls && !settings_.allow_all) {
+      add_missing("replication-allowed-namespaces", intent.allowed_namespaces);
+      if (intent.allowed_namespaces.empty() && intent.problem.empty())
+        add("NoMatch", "nobody may pull without replication-allowed-namespaces");
     }
-    if (intent.to.has_expressions() && !is_named)
+    if (!intent.pushes) return;
+    add_missing("replicate-to", intent.to);
+    for (const std::string& name : intent.to.names()) {
+      if (!settings_.excluded_namespaces.matches(name)) continue;
+      add("Excluded",
+          fmt::format("replicate-to names {}, which --exclude-namespaces matches", quote(name)));
+    }
+    const auto is_named = [&](const Object& ns) { return intent.to.matches(ns.name()); };
+    const auto is_selected = [&](const Object& ns) {
+      return intent.to_matching->matches(ns.labels());
+    };
+    if (intent.to.has_expressions() && std::ranges::none_of(namespaces_, is_named))
       add("NoMatch", "replicate-to matches no namespace");
-    if (intent.to_matching && !is_selected)
+    if (intent.to_matching && std::ranges::none_of(namespaces_, is_selected))
       add("NoMatch", "replicate-to-matching matches no namespace's labels");
+
+    const auto is_reached = [&](const Object& ns) {
+      return push_obstacle(source, ns, settings_).empty();
+    };
+    if (!problems.empty() || std::ranges::any_of(namespaces_, is_reached)) return;
+    const auto match = std::ranges::find_if(
+        namespaces_, [&](const Object& ns) { return matches_namespace(source, ns); });
+    add("NoMatch", match == namespaces_.end()
+                       ? "replicate-to is empty"
+                       : fmt::format("no namespace gets a copy; {} does not because {}",
+                                     match->name(), push_obstacle(source, *match, settings_)));
   }
 
   const Decisions& decisions_;
   const Settings& settings_;
+  const std::vector<Object>& namespaces_;
   View view_;
   std::map<Key, std::set<Key>> followers_;
 };
-
-std::string_view replica_name_of(const Object& source) {
-  const std::string& name = intent_of(source).replica_name;
-  return name.empty() ? source.name() : std::string_view(name);
-}
 
 Rows copies_of(Report& report, const Object& source, const std::vector<Object>& namespaces,
                const std::vector<std::string>& asked) {
@@ -167,7 +217,7 @@ Rows copies_of(Report& report, const Object& source, const std::vector<Object>& 
   const std::string_view name = replica_name_of(source);
   for (const Object& ns : namespaces) {
     // These are kept away only by a flag or a limit, which is easy to overlook.
-    if (intent_of(source).pushes && ns.name() != source.ns() && matches_namespace(source, ns))
+    if (Key(ns.name(), name) != source.key() && matches_namespace(source, ns))
       targets.emplace(ns.name(), name);
   }
   if (!asked.empty()) {
@@ -185,21 +235,34 @@ Rows copies_of(Report& report, const Object& source, const std::vector<Object>& 
   return rows;
 }
 
+// Why an object that was probably meant to be a source is none.
+std::string_view mistake_of(const Object& object) {
+  const Intent& intent = intent_of(object);
+  if (intent.is_source()) return {};
+  return intent.pulls || intent.problem.empty() ? traits_of(object).near_miss : intent.problem;
+}
+
 // Every object that could be meant to give this one its content.
 Rows origins_of(const Report& report, const Decisions& decisions, const Key& key) {
   const auto target = report.get(key);
+  const auto record = target ? traits_of(*target).record : std::nullopt;
   Rows rows;
+  const auto add = [&](const Key& source, const Copy& copy) {
+    rows.push_back({std::string(source.text()), std::string(copy.state), copy.why});
+  };
   for (const auto& [other, source] : decisions.objects) {
-    const Traits& traits = traits_of(source);
-    const bool is_asked = target && intent_of(*target).from == other;
-    const bool is_annotated = intent_of(source).is_source() || !traits.near_miss.empty();
-    if (other == key || !(is_asked || (is_annotated && replica_name_of(source) == key.name())))
+    const bool is_linked =
+        (target && intent_of(*target).from == other) || (record && record->source == other);
+    const std::string_view mistake = mistake_of(source);
+    const bool is_annotated = intent_of(source).is_source() || !mistake.empty();
+    if (other == key || !(is_linked || (is_annotated && replica_name_of(source) == key.name())))
       continue;
-    const Copy copy = report.copy_of(source, key);
-    const bool is_mistyped = !intent_of(source).is_source() && !traits.near_miss.empty();
-    rows.push_back({std::string(other.text()), std::string(copy.state),
-                    is_mistyped ? traits.near_miss : copy.why});
+    Copy copy = report.copy_of(source, key);
+    if (!mistake.empty() && copy.state != kCurrent) copy.why = mistake;
+    add(other, copy);
   }
+  if (record && !report.get(record->source))
+    add(record->source, report.leftover(key, "the source does not exist"));
   return rows;
 }
 
@@ -211,6 +274,18 @@ void add_table(std::string& text, std::vector<std::string> heading, Rows rows) {
 
 }  // namespace
 
+bool is_in_explanation(const Key& other, const Key& key, const View& view,
+                       const Settings& settings) {
+  if (other == key) return true;
+  const auto source = view.get(settings.resource, key);
+  if (!source) return false;
+  if (other.name() == replica_name_of(*source)) return true;
+  const auto target = view.get(settings.resource, other);
+  if (!target) return false;
+  const auto& record = traits_of(*target).record;
+  return intent_of(*target).from == key || (record && record->source == key);
+}
+
 std::string explanation(const Decisions& decisions, const std::vector<Object>& namespaces,
                         const Key& key, const std::vector<std::string>& targets) {
   Report report(decisions, namespaces);
@@ -221,8 +296,10 @@ std::string explanation(const Decisions& decisions, const std::vector<Object>& n
   for (const Problem& each : report.problems_of(key))
     problems.push_back({each.reason, each.message});
 
-  std::string_view role = "has no annotation that asks for a copy";
-  if (!object) {
+  std::string role = "is neither a source nor a copy";
+  if (const std::string missing = report.missing_namespace(key.ns()); !missing.empty()) {
+    role = "does not exist: " + missing;
+  } else if (!object) {
     role = origins.empty() ? "does not exist, and no source has that name" : "does not exist";
   } else if (intent_of(*object).is_source()) {
     role = copies.empty() ? "is a source, and has no copies" : "is a source";
@@ -231,8 +308,9 @@ std::string explanation(const Decisions& decisions, const std::vector<Object>& n
   } else if (traits_of(*object).record || traits_of(*object).peer_version) {
     role = "is a copy";
   }
+  if (!role.ends_with('?')) role += '.';
   std::string text =
-      printable_line(fmt::format("{} {} {}.", decisions.settings.resource.kind, key.text(), role));
+      printable_line(fmt::format("{} {} {}", decisions.settings.resource.kind, key.text(), role));
   text += "\n";
   add_table(text, {"FROM", "STATE", "WHY"}, std::move(origins));
   add_table(text, {"TO", "STATE", "WHY"}, std::move(copies));

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "keelson/controller/view.h"
+
 #include "apps/replicate/decisions.h"
 
 // What `explain` and `status` print.
@@ -12,6 +14,10 @@ namespace keelson::replicate {
 // names of namespaces, it says for each of those why it gets a copy or not.
 std::string explanation(const Decisions& decisions, const std::vector<Object>& namespaces,
                         const Key& key, const std::vector<std::string>& targets);
+
+// Whether the explanation of `key` needs the decision for `other`.
+bool is_in_explanation(const Key& other, const Key& key, const View& view,
+                       const Settings& settings);
 
 // A table of sources and their copies, and one of problems.
 std::string status(std::span<const Decisions> kinds, const std::vector<Object>& namespaces);

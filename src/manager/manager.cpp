@@ -93,7 +93,8 @@ struct Manager::State {
   Task<> end_on_signal() {
     co_await termination.requested();
     log::info("stopping");
-    end({});
+    // A part of an inspection's answer would pass for the whole.
+    end(options.divert && options.once ? fail("interrupted before all was read") : Result<>());
   }
 
   Task<> end_on_loss(manager::Election* held) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "keelson/base/text.h"
+#include "keelson/testing/relay.h"
 
 #include "apps/replicate/tests/cluster/cluster.h"
 
@@ -104,7 +105,7 @@ TEST_F(Replicate, SaysWhyEachNamespaceGetsACopyOrNot) {
              {"NoMatch", "replicate-to-matching"}}},
            {{"explain", "-n", "why", "secret/key", "--to=default,nowhere"},
             {{"default/key", "neither replicate-to"}, {"nowhere/key", "no such namespace"}}},
-           {{"explain", "-n", "why-good", "secret/key"},
+           {{"explain", "-n", "why-good", "secret", "key"},
             {{"is a copy"}, {"why/key", "up to date"}}},
            {{"explain", "-n", "why-good", "secret/typo"},
             {{"does not exist"}, {"why/typo", "did you mean replicator.v1.mittwald.de/"}}},
@@ -122,6 +123,35 @@ TEST_F(Replicate, SaysWhyEachNamespaceGetsACopyOrNot) {
     remove(std::string("secrets/") + object);
   EXPECT_TRUE(becomes("secrets/why-good/key", "null"));
   EXPECT_TRUE(cluster().kubectl({"delete", "clusterrolebinding", "events"}));
+}
+
+TEST_F(Replicate, AnInspectionThatCannotBeWholePrintsNothing) {
+  const std::string admin = "--kubeconfig=" + cluster().kubeconfig();
+  const auto expect_error = [](const testing::Outcome& outcome, std::string_view cause) {
+    EXPECT_EQ(outcome.exit_code, 1);
+    EXPECT_EQ(outcome.output, "");
+    EXPECT_TRUE(outcome.errors.contains(cause)) << outcome.errors;
+    EXPECT_EQ(std::ranges::count(outcome.errors, '\n'), 1) << outcome.errors;
+  };
+  const auto ask = [](std::vector<std::string> words) {
+    words.insert(words.begin(), {KEELSON_BINARY, "replicate"});
+    return testing::Process::start({.command = std::move(words)}).value();
+  };
+  expect_error(ask({"explain", admin, "a/b/c"}).wait().value(), "KIND/NAME");
+  expect_error(ask({"explain", admin, "-n", "a/b", "cm/c"}).wait().value(), "--namespace");
+  expect_error(ask({"explain", admin, "--to=team-.*", "cm/c"}).wait().value(), "--to");
+  expect_error(ask({"explain", admin, "limits/c"}).wait().value(), "--replicate-resources");
+
+  const std::string limited = "--kubeconfig=" + cluster().kubeconfig("replicator");
+  expect_error(ask({"status", limited, "--replicate-resources=pods"}).wait().value(),
+               R"(cannot list resource "pods")");
+
+  testing::Relay relay(cluster().port());
+  relay.stall_all();
+  testing::Process waiting =
+      ask({"status", "--kubeconfig=" + cluster().kubeconfig("admin", relay.port())});
+  ASSERT_TRUE(testing::eventually([&] { return relay.connections() > 0; }));
+  expect_error(waiting.stop(SIGINT).value(), "interrupted");
 }
 
 }  // namespace
