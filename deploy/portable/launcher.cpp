@@ -17,7 +17,7 @@ namespace {
 void default_to_first(const char* variable, std::initializer_list<std::filesystem::path> paths) {
   for (const std::filesystem::path& path : paths) {
     if (access(path.c_str(), R_OK) != 0) continue;
-    setenv(variable, path.c_str(), 0);
+    setenv(variable, path.c_str(), 0);  // NOLINT(concurrency-mt-unsafe): there is one thread.
     return;
   }
 }

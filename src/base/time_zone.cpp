@@ -17,7 +17,7 @@ bool is_installed_zone(const std::string& name) {
   const auto plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || std::string_view("/_+-").contains(c);
   };
-  const char* chosen = std::getenv("TZDIR");
+  const char* chosen = std::getenv("TZDIR");  // NOLINT(concurrency-mt-unsafe)
   const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/usr/share/zoneinfo";
   return std::ranges::all_of(name, plain) && !name.starts_with('/') && !name.contains("//") &&
          access((folder + "/" + name).c_str(), R_OK) == 0;
