@@ -44,6 +44,15 @@ bool refuses_streaming(const Error& error) {
   return error.code() != 401 && error.code() != 403 && error.code() <= 501;
 }
 
+// Where the server's history begins, which it tells only in the words of a refusal: "too old
+// resource version: 5 (77)". Empty for any other error.
+std::string oldest_version_in(const Error& error) {
+  const std::string& message = error.message();
+  const std::size_t open = message.rfind('(');
+  if (error.code() != 410 || open == std::string::npos || !message.ends_with(')')) return {};
+  return message.substr(open + 1, message.size() - open - 2);
+}
+
 //   streaming --(the list's end)--> following <--(the last page)-- paging
 //       '--------------------------(refused)-------------------------^
 //
@@ -152,10 +161,7 @@ class Watcher {
   }
 
   Task<> end_list(std::string version) {
-    if (options_.replay) {
-      auto missed = co_await with_timeout(3 * kReplayTime, read_changes_up_to(version));
-      if (missed) sink_->replayed(*std::move(missed));
-    }
+    if (options_.replay) co_await replay_up_to(version);
     version_ = std::move(version);
     was_streamed_ = std::exchange(state_, State::following) == State::streaming;
     listed_at_ = now();
@@ -165,16 +171,25 @@ class Watcher {
     sink_->list_ended(version_);
   }
 
+  Task<> replay_up_to(std::string version) {
+    auto missed = co_await with_timeout(3 * kReplayTime, read_changes(version_, version));
+    if (missed) co_return sink_->replayed(*std::move(missed));
+    const std::string oldest = oldest_version_in(missed.error());
+    if (parse_integer(oldest) <= parse_integer(version_)) co_return;
+    missed = co_await with_timeout(3 * kReplayTime, read_changes(oldest, version));
+    if (missed) sink_->replayed_in_part(*std::move(missed));
+  }
+
   // The server does not mark the end of its history, so on a quiet resource this takes a second.
-  Task<Result<std::vector<WatchEvent>>> read_changes_up_to(std::string version) {
-    const std::optional<std::int64_t> first = parse_integer(version_);
+  Task<Result<std::vector<WatchEvent>>> read_changes(std::string after, std::string version) {
+    const std::optional<std::int64_t> first = parse_integer(after);
     const std::optional<std::int64_t> last = parse_integer(version);
     if (!first || !last || *last < *first) co_return Error("no history leads to the list");
     std::vector<WatchEvent> events;
     if (*last == *first) co_return std::move(events);
     const Instant earliest_end = now() + kReplayTime - kClockDrift;
     EventStream::Options wanted{
-        .decoding = decoding_, .after_version = version_, .lifetime = kReplayTime};
+        .decoding = decoding_, .after_version = after, .lifetime = kReplayTime};
     KEELSON_CO_TRY(EventStream stream,
                    co_await EventStream::open(client_, query_, std::move(wanted)));
     while (events.size() <= kMaxReplayedEvents) {

@@ -1,7 +1,6 @@
 #include "apps/proxy/serve/upstream.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "apps/proxy/serve/cached_read.h"
 #include "apps/proxy/serve/read_cost.h"
@@ -109,10 +108,7 @@ Task<http::Response> Upstream::answer(const Call* call, std::optional<UserInfo> 
   http::Response reply =
       co_await (impersonated ? forwarder_->forward_as(call, *std::move(impersonated))
                              : forwarder_->forward(call));
-  // The list's version is not read, so it is taken to be later than any that the store knows.
-  if (forwarding.listed && reply.status == 200) {
-    forwarding.listed->note_given(std::numeric_limits<Version>::max());
-  }
+  if (forwarding.listed && reply.status == 200) forwarding.listed->note_given(0);
   if (count && reply.status == 200) {
     reply.body = http::Body(std::make_unique<CountedBody>(std::move(reply.body), std::move(count)));
   }

@@ -61,6 +61,7 @@ Task<> Barrier::run() {
 void Barrier::take(BarrierRequest request) {
   if (!request.reply) {
     highest_given_ = std::max(highest_given_, request.given);
+    has_unknown_given_ = has_unknown_given_ || request.given == 0;
     given_.notify();
     return;
   }
@@ -71,10 +72,15 @@ void Barrier::take(BarrierRequest request) {
 
 Task<> Barrier::probe_for_given_versions() {
   while (true) {
-    while (highest_given_ == 0) co_await given_.wait();
-    if (std::exchange(highest_given_, 0) <= store_->quiet_through() || !can_compare()) continue;
+    while (highest_given_ == 0 && !has_unknown_given_) co_await given_.wait();
+    const Version given = std::exchange(highest_given_, 0);
+    const bool is_unknown = std::exchange(has_unknown_given_, false);
+    if ((!is_unknown && given <= store_->quiet_through()) || !can_compare()) continue;
+    // The server's cache has usually reached that version, and answers for a fraction of the cost.
     // A failure needs no handling, since the watch is then likely to be broken too.
-    (void)co_await read_latest_version();
+    if (co_await read_version("0") && given > store_->quiet_through()) {
+      (void)co_await read_version("");
+    }
     co_await sleep_for(kBetweenGivenProbes);
   }
 }
@@ -117,10 +123,11 @@ Task<> Barrier::run_round() {
   co_await digests.join();
 }
 
-Task<Result<Version>> Barrier::read_latest_version() {
+Task<Result<Version>> Barrier::read_version(std::string least) {
   count_request("probe", "probe");
-  KEELSON_CO_TRY(const Value list,
-                 co_await probe(client_, store_->snapshot().contents.layout().resource()));
+  KEELSON_CO_TRY(
+      const Value list,
+      co_await probe(client_, store_->snapshot().contents.layout().resource(), std::move(least)));
   const auto latest = parse_version(list.at({"metadata", "resourceVersion"}).as_string());
   if (!latest) co_return Error("the server's list has no version");
   store_->note_quiet_through(*latest);
@@ -128,7 +135,7 @@ Task<Result<Version>> Barrier::read_latest_version() {
 }
 
 Task<Result<bool>> Barrier::match_probe() {
-  KEELSON_CO_TRY(const Version latest, co_await read_latest_version());
+  KEELSON_CO_TRY(const Version latest, co_await read_version(""));
   const Instant deadline = now() - store_->last_change() < kBusyPeriod ? now() + kMoment : now();
   while (!has_reached(latest) && now() < deadline) {
     co_await store_->advanced().wait_until(deadline);

@@ -16,7 +16,7 @@ struct BarrierRequest {
   std::optional<Mailbox<Result<VersionedSnapshot>>::Sender> reply;
   // A request without a reply only tells that a client has this version, from elsewhere than the
   // store. Its watch outlives a restart of the server only if the store has learned, by then, that
-  // it missed nothing up to that version.
+  // it missed nothing up to that version. 0 stands for one that the server has just given.
   Version given = 0;
 };
 
@@ -52,7 +52,7 @@ class Barrier {
   void take(BarrierRequest request);
   Task<> probe_for_given_versions();
   Task<> run_round();
-  Task<Result<Version>> read_latest_version();
+  Task<Result<Version>> read_version(std::string least);
   Task<Result<bool>> match_probe();
   Task<> answer_by_digest(Selection selection);
   Task<Result<VersionedSnapshot>> match_digest(Selection selection);
@@ -66,6 +66,7 @@ class Barrier {
   Mailbox<BarrierRequest> inbox_;
   std::map<GroupKey, Group> round_;
   Version highest_given_ = 0;
+  bool has_unknown_given_ = false;
   Signal given_;
 };
 

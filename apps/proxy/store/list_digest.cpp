@@ -62,10 +62,11 @@ Range empty_range(const Resource& resource) {
   return {.ns = resource.namespaced ? "default" : "", .name = "keelson-version-probe"};
 }
 
-Task<Result<Value>> probe(Client client, Resource resource) {
+Task<Result<Value>> probe(Client client, Resource resource, std::string version) {
   const Range nothing = empty_range(resource);
   KEELSON_CO_TRY(const std::string path, api_path(resource, nothing.ns));
-  const std::string target = path + "?fieldSelector=metadata.name%3D" + nothing.name;
+  const std::string target = fmt::format("{}?fieldSelector=metadata.name%3D{}&resourceVersion={}",
+                                         path, nothing.name, version);
   co_return co_await with_timeout(10s, client.call({.target = target}));
 }
 

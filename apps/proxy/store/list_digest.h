@@ -48,7 +48,7 @@ Task<Result<ListDigest>> fetch_list_digest(Client client, Resource resource, Sel
 // A range that is all but certain to be empty.
 Range empty_range(const Resource& resource);
 // A list that is all but certain to be empty, and costs the server one look-up. Its version is the
-// cluster's latest.
-Task<Result<Value>> probe(Client client, Resource resource);
+// cluster's latest, or with `version` "0" the one that the server's own cache has reached.
+Task<Result<Value>> probe(Client client, Resource resource, std::string version = {});
 
 }  // namespace keelson::proxy

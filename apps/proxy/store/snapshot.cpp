@@ -46,8 +46,9 @@ bool StoreSnapshot::can_resume(const Selection& selection, Version seen) const {
   const History own = history_of(selection.range());
   for (const HistoryGap& gap : gaps) {
     if (gap.before <= seen) continue;
-    for (auto at = changes_after(own, gap.after); at != own.end() && at->value->is_inferred; ++at) {
-      if (at->value->concerns(selection)) return false;
+    auto at = changes_after(own, gap.before - 1);
+    for (; at != own.end() && at->key.first == gap.before; ++at) {
+      if (at->value->is_inferred && at->value->concerns(selection)) return false;
     }
   }
   return true;

@@ -35,7 +35,7 @@ struct EntryChange {
 using History =
     PersistentMap<std::pair<Version, std::uint64_t>, std::shared_ptr<const EntryChange>>;
 
-// The versions between two that are known, across which the server no longer had the changes, as
+// The versions between two that are known, across which the server no longer had all changes, as
 // after its restart. A plain value.
 struct HistoryGap {
   bool contains(Version version) const { return after < version && version < before; }

@@ -67,6 +67,7 @@ void Store::listed(Object object) {
 
 void Store::list_ended(std::string_view version) {
   std::optional<std::vector<WatchEvent>> replay = std::exchange(replay_, std::nullopt);
+  const std::vector<WatchEvent> latest_events = std::exchange(latest_events_, {});
   const std::optional<Version> number = parse_version(version);
   if (!number) listing_ = fail("its list has no resourceVersion that is a number");
   if (!number || !listing_) return give_up(listing_.error());
@@ -78,7 +79,7 @@ void Store::list_ended(std::string_view version) {
                  {{"resource", layout_->resource().qualified_name()}});
   }
   if (went_back || current_.state != StoreSnapshot::State::ready ||
-      !(replay ? leads_to(*replay, entries) : bridge_gap(entries, *number))) {
+      !(replay ? leads_to(*replay, entries) : bridge_gap(entries, *number, latest_events))) {
     return start_epoch(StoreSnapshot::State::ready, *number, entries);
   }
   for (WatchEvent& event : std::move(replay).value_or(std::vector<WatchEvent>())) {
@@ -114,45 +115,77 @@ bool Store::leads_to(const std::vector<WatchEvent>& events,
          });
 }
 
-// The changes that turn the contents into a list at this version. Returns nothing if the list has
-// an object that the watch should have shown, which means that the two are of different histories.
-std::optional<std::vector<EntryChange>> Store::differences(const Contents& listed,
-                                                           Version version) const {
-  std::vector<EntryChange> changes;
-  const auto add = [&](EntryPtr before, EntryPtr after) {
-    changes.push_back({version, std::move(before), std::move(after), now(), /*is_inferred=*/true});
-  };
+// The keys at which a list at this version differs from the contents. Returns nothing if the watch
+// should have shown a difference, which means that the two are of different histories.
+std::optional<std::set<Key>> Store::differences(const Contents& listed, Version version) const {
+  std::set<Key> keys;
   const Version known = current_.latest().version;
   for (Cursor cursor(listed, {}); const Entry* entry = cursor.next();) {
-    EntryPtr held = current_.contents.find(entry->key());
-    if (held.get() == entry) continue;
+    if (current_.contents.find(entry->key()).get() == entry) continue;
     if (entry->version() <= known) return std::nullopt;
-    add(std::move(held), entry->shared_from_this());
+    keys.insert(entry->key());
   }
   for (Cursor cursor(current_.contents, {}); const Entry* entry = cursor.next();) {
     if (listed.find(entry->key())) continue;
     if (version <= known) return std::nullopt;
-    add(entry->shared_from_this(), nullptr);
+    keys.insert(entry->key());
+  }
+  return keys;
+}
+
+// The changes that these events make to the contents. An object whose event does not follow from
+// what the contents hold was created or deleted unseen, so its events are left out.
+std::vector<EntryChange> Store::changes_of(const std::vector<WatchEvent>& events) const {
+  std::vector<EntryChange> changes;
+  std::set<Key> left_out;
+  Contents reached = current_.contents;
+  for (const auto& [type, object] : events) {
+    const EntryPtr before = reached.find(object.key());
+    const Result<EntryPtr> entry = Entry::make(*layout_, object, reached.nearest(object.key()));
+    if (!entry || (type == WatchEvent::Type::added) != (before == nullptr))
+      left_out.insert(object.key());
+    if (left_out.contains(object.key())) continue;
+    const EntryPtr after = type == WatchEvent::Type::deleted ? nullptr : *entry;
+    changes.push_back({(*entry)->version(), before, after, now()});
+    reached = reached.replacing(before, after);
   }
   return changes;
 }
 
-// Goes on to a list that the server has no changes for. Only the watches that a difference concerns
-// will end. Returns false, having changed nothing, if the list contradicts the history.
-bool Store::bridge_gap(const std::vector<EntryPtr>& entries, Version version) {
-  auto changes = differences(Contents(layout_, entries), version);
-  if (!changes) return false;
-  const bool was_quiet = std::ranges::all_of(*changes, [&](const EntryChange& change) {
-    return (change.after ? change.after->version() : version) > quiet_through_;
-  });
+// Goes on to a list that the server has only the last `events` for. A watch will end only if a
+// difference concerns it that those do not explain. Returns false, having changed nothing, if the
+// list contradicts the history.
+bool Store::bridge_gap(const std::vector<EntryPtr>& entries, Version version,
+                       const std::vector<WatchEvent>& events) {
+  const Contents listed(layout_, entries);
+  std::optional<std::set<Key>> keys = differences(listed, version);
+  if (!keys) return false;
+  std::vector<EntryChange> told = changes_of(events);
+  const bool was_quiet = (told.empty() || told.front().version > quiet_through_) &&
+                         std::ranges::all_of(*keys, [&](const Key& key) {
+                           const EntryPtr entry = listed.find(key);
+                           return (entry ? entry->version() : version) > quiet_through_;
+                         });
   const HistoryGap gap{was_quiet ? quiet_through() : current_.latest().version, version};
   if (gap.after < gap.before) current_.gaps.push_back(gap);
-  if (!changes->empty()) {
-    log::info("objects changed while the watch was broken, so their watchers must list again",
-              {{"resource", layout_->resource().qualified_name()},
-               {"objects", std::to_string(changes->size())}});
+
+  for (EntryChange& change : told) {
+    keys->insert(change.latest().key());
+    apply(std::move(change));
   }
-  for (EntryChange& change : *changes) apply(std::move(change));
+  std::size_t missed = 0;
+  for (const Key& key : *keys) {
+    EntryPtr before = current_.contents.find(key);
+    EntryPtr after = listed.find(key);
+    if (before && after ? before->version() == after->version() : before == after) continue;
+    apply({version, std::move(before), std::move(after), now(), /*is_inferred=*/true});
+    ++missed;
+  }
+  if (missed > 0) {
+    log::info(
+        "objects changed while the watch was broken, so their watchers must list again",
+        {{"resource", layout_->resource().qualified_name()}, {"objects", std::to_string(missed)}});
+  }
   return true;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "keelson/async/threads.h"
@@ -55,13 +56,17 @@ class Store final : public WatchSink {
   void interrupted() override;
   void cannot_watch() override;
   void replayed(std::vector<WatchEvent>&& events) override { replay_ = std::move(events); }
+  void replayed_in_part(std::vector<WatchEvent>&& events) override {
+    latest_events_ = std::move(events);
+  }
 
  private:
   std::string text_of(const Entry& entry) const;
   bool leads_to(const std::vector<WatchEvent>& events, const std::vector<EntryPtr>& entries) const;
-  std::optional<std::vector<EntryChange>> differences(const Contents& listed,
-                                                      Version version) const;
-  bool bridge_gap(const std::vector<EntryPtr>& entries, Version version);
+  std::optional<std::set<Key>> differences(const Contents& listed, Version version) const;
+  bool bridge_gap(const std::vector<EntryPtr>& entries, Version version,
+                  const std::vector<WatchEvent>& events);
+  std::vector<EntryChange> changes_of(const std::vector<WatchEvent>& events) const;
   void start_epoch(StoreSnapshot::State state, Version version,
                    const std::vector<EntryPtr>& entries);
   void check_protobuf(const Entry& entry);
@@ -80,6 +85,8 @@ class Store final : public WatchSink {
   Result<std::vector<EntryPtr>> listing_;
   // The changes that lie between the contents and that list, if the server still has them.
   std::optional<std::vector<WatchEvent>> replay_;
+  // Otherwise the last of those changes, as far back as the server has them.
+  std::vector<WatchEvent> latest_events_;
   // Of this epoch.
   Version highest_version_ = 0;
   Version quiet_through_ = 0;

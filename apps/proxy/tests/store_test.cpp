@@ -331,6 +331,39 @@ TEST_F(Relisted, WithoutTheServersHistoryOnlyTheWatchesThatMissedSomethingEnd) {
   EXPECT_EQ(watches.at("same").next().value().version, 10);
 }
 
+TEST_F(Relisted, WritesSinceTheServersRestartEndNoWatch) {
+  using Type = WatchEvent::Type;
+  for (const char* name : {"changed", "deleted", "replaced"}) write({.name = name});
+  std::map<std::string, Subscription> watches;
+  for (const std::string name : {"changed", "deleted", "created", "replaced", "unseen"}) {
+    watches.try_emplace(name, cacher, select("shop", "", "metadata.name=" + name), std::nullopt, 4,
+                        &wake);
+  }
+  const std::vector<PodFacts> pods = {{.name = "changed", .version = 11},
+                                      {.name = "created", .version = 12},
+                                      {.name = "replaced", .version = 13},
+                                      {.name = "unseen", .version = 14}};
+  store.replayed_in_part({{Type::deleted, wire_pod({.name = "deleted", .version = 10})},
+                          {Type::modified, wire_pod(pods[0])},
+                          {Type::added, wire_pod(pods[1])},
+                          {Type::added, wire_pod(pods[2])},
+                          {Type::modified, wire_pod(pods[3])}});
+  list_again(pods, 14, std::nullopt);
+  for (const auto& [name, type] :
+       {std::pair("changed", "MODIFIED"), std::pair("deleted", "DELETED"),
+        std::pair("created", "ADDED")}) {
+    EXPECT_EQ(watches.at(name).next().value().type, type);
+    EXPECT_EQ(watches.at(name).ending(), Ending::none);
+    EXPECT_TRUE(resumes_from(4, select("shop", "", std::string("metadata.name=") + name)));
+  }
+  for (const std::string name : {"replaced", "unseen"}) {
+    EXPECT_FALSE(watches.at(name).next());
+    EXPECT_EQ(watches.at(name).ending(), Ending::expired);
+    EXPECT_FALSE(resumes_from(4, select("shop", "", "metadata.name=" + name)));
+  }
+  EXPECT_EQ(store.snapshot().contents.size(), pods.size());
+}
+
 // A client at such a version may have seen an object that was deleted again before the list.
 TEST_F(Relisted, AVersionWithinTheGapGoesOnOnlyIfTheWatchWasQuietThroughIt) {
   write({});

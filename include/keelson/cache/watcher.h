@@ -47,6 +47,9 @@ class WatchSink {
   // the last version told and the list's. They continue what was told only if they turn it into the
   // list. It is not called when the server no longer has them.
   virtual void replayed(std::vector<WatchEvent>&& /*events*/) {}
+  // In place of replayed(), when the server has only the later ones of those changes, as it does
+  // once it has restarted.
+  virtual void replayed_in_part(std::vector<WatchEvent>&& /*events*/) {}
   // For a sink that works in the background, and puts off events meanwhile. The watch reads no
   // further until this ends, which it should when that work is done or fewer than `room` events
   // wait. It is awaited with 0 before a list or absent().

@@ -36,6 +36,10 @@ class Transcript final : public WatchSink {
     words.emplace_back("replay");
     for (WatchEvent& each : std::vector(std::move(events))) note("*", std::move(each.object));
   }
+  void replayed_in_part(std::vector<WatchEvent>&& events) override {
+    words.emplace_back("partial");
+    replayed(std::move(events));
+  }
 
   std::vector<std::string> words;
   std::vector<Object> objects;
@@ -242,6 +246,12 @@ TEST(Watcher, ReplaysWhatLiesBetweenTwoLists) {
         {page(5), gone_event(), page(8), timed_out("")},
         "list watch@5 list watch@5 watch@8",
         "begin end@5 interrupted begin replay end@8"},
+       {"from where a restarted server's history begins",
+        {page(5), gone_event(), page(8),
+         ok(R"json({"type":"ERROR","object":{"code":410,"message":"too old resource version: 5 (6)"}})json"),
+         ok(added("a", 7) + added("b", 9))},
+        "list watch@5 list watch@5 watch@6 watch@8",
+        "begin end@5 interrupted begin partial replay *a end@8"},
        {"not what is cut short, forgotten or in the future",
         {page(5), gone_event(), page(8), ok(added("a", 6)), gone_event(), page(9), gone_event(),
          gone_event(), page(2)},

@@ -304,6 +304,10 @@ TEST(Restart, EndsOnlyTheWatchesThatMissedSomething) {
   proxy.relay.refuse();
   change("POST", secrets, "metadata: {name: unseen}");
   must(plane().start_api_server());
+  // The server's history of Secrets begins once it has loaded them, which this list waits for.
+  ASSERT_TRUE(testing::eventually(
+      [&] { return plane().request("GET", secrets + "?resourceVersion=0").ok(); }));
+  change("POST", secrets, "metadata: {name: later}");
   proxy.relay.restore();
   for (const Value& events : {missing.get(), watch("unseen")}) {
     ASSERT_EQ(events.size(), 1U) << events;
@@ -312,8 +316,6 @@ TEST(Restart, EndsOnlyTheWatchesThatMissedSomething) {
   }
   EXPECT_EQ(proxy.ask({secrets + "/unseen?resourceVersion=0"}).reply.status, 200);
 
-  change("POST", secrets, "metadata: {name: later}");
-  ASSERT_EQ(proxy.ask({named("later")}).json["items"].size(), 1U);
   const Value resumed = watch("later", "&timeoutSeconds=1");
   EXPECT_EQ(must(proxy.process->stop()).exit_code, 0);
   for (const Value& events : {lasting.get(), resumed}) {
