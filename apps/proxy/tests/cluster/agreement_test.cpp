@@ -299,7 +299,8 @@ class World {
     const auto part = [&](std::string_view where) {
       return use.where == where ? filled(use.yaml, '$', used) : "";
     };
-    const bool is_mirror = !on.empty() && use.where != "ephemeralContainers" && chance(8);
+    const bool is_mirror = !on.empty() && use.where != "ephemeralContainers" &&
+                           !use.yaml.starts_with("resourceClaims") && chance(8);
     const std::string pods = fmt::format("/api/v1/namespaces/{}/pods", ns);
     create(pods, name,
            fmt::format("spec: {{nodeName: '{}', containers: [{{name: a, image: a, {}}}], "
