@@ -28,8 +28,8 @@ constexpr Duration kLongestRejectionDelay = 1s;
 
 // Whether the reply begins with all the objects of a collection.
 bool lists_objects(const Attributes& asked) {
-  if (!asked.name.empty() || asked.verb != "watch")
-    return asked.name.empty() && asked.verb == "list";
+  if (!asked.name.empty()) return false;
+  if (asked.verb != "watch") return asked.verb == "list";
   const std::string_view version = asked.target.parameter("resourceVersion");
   return parse_boolean(asked.target.parameter("sendInitialEvents"))
       .value_or(version.empty() || version == "0");
@@ -83,9 +83,7 @@ class PacedBody final : public http::Body::Source {
     // The turn is for sending this piece and making the next. It comes after the read, since that
     // may wait for an event.
     const Duration cost = kPieceCost + (kByteCost * static_cast<std::int64_t>(plain(size)));
-    if (size > 0 && !options_.thread->turns.try_take(options_.flow, cost)) {
-      co_await options_.thread->turns.wait(options_.flow, cost);
-    }
+    if (size > 0) co_await options_.thread->turns.take(options_.flow, cost);
     co_return piece;
   }
 
@@ -156,7 +154,7 @@ class Filter final : public FlowControl {
     return configuration_->is_on();
   }
 
-  Task<http::Response> run(const Call* call, Duration timeout, Task<http::Response> rest) override {
+  Task<http::Response> run(Call* call, Duration timeout, Task<http::Response> rest) override {
     const std::shared_ptr<const Configuration> configuration = configuration_;
     const FlowSchema& schema = configuration->classify(*call->user, call->attributes);
     const PriorityLevel& level = configuration->levels[schema.level];
@@ -193,7 +191,7 @@ class Filter final : public FlowControl {
     configuration_ = std::move(next);
   }
 
-  Task<http::Response> run_limited(const Call* call, const FlowSchema* schema, Duration timeout,
+  Task<http::Response> run_limited(Call* call, const FlowSchema* schema, Duration timeout,
                                    Task<http::Response> rest) {
     const std::shared_ptr<LevelState> level = levels_[schema->level];
     const Attributes& asked = call->attributes;
@@ -218,8 +216,10 @@ class Filter final : public FlowControl {
     }
     schema->dispatched.add();
     const Duration cost = pacing.width != nullptr ? kListCost : kRequestCost;
-    if (!thread_->turns.try_take(pacing.flow, cost))
-      co_await thread_->turns.wait(pacing.flow, cost);
+    call->take_turn = [thread = thread_, flow = pacing.flow, cost] {
+      return thread->turns.take(flow, cost);
+    };
+    co_await call->take_turn();
 
     http::Response reply = co_await rest;
     const std::optional<std::size_t> length = reply.body.length();

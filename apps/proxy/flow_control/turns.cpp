@@ -65,7 +65,8 @@ bool Turns::try_take(const Flow& flow, Duration cost) {
          take_from_allowance(flow.level->allowance_used_until_, cost, kLevelBurst);
 }
 
-Task<> Turns::wait(Flow flow, Duration cost) {
+Task<> Turns::take(Flow flow, Duration cost) {
+  if (try_take(flow, cost)) co_return;
   Waiter waiter(this, flow, cost);
   if (handing_out_.size() == 0) handing_out_.spawn(hand_out());
   co_await waiter.woken.wait();

@@ -48,9 +48,10 @@ class Turns {
     bool is_node = false;
   };
 
-  // Whether a step may run at once. If not, it must wait().
+  // Ends when the step may run. This object must outlive the task.
+  Task<> take(Flow flow, Duration cost);
+  // Takes it from the caller's allowance, if that has enough.
   bool try_take(const Flow& flow, Duration cost);
-  Task<> wait(Flow flow, Duration cost);
 
  private:
   Task<> hand_out();

@@ -103,8 +103,8 @@ struct PageWriter {
 };
 
 Task<std::optional<http::Response>> serve_list(std::shared_ptr<Cacher> cacher, ReadRequest* read,
-                                               Selection selection,
-                                               std::optional<Version> version) {
+                                               Selection selection, std::optional<Version> version,
+                                               TakeTurn take_turn) {
   std::optional<Key> after;
   bool is_exact = read->match == ReadRequest::Match::exact ||
                   (read->match == ReadRequest::Match::unset && version && read->limit > 0);
@@ -119,6 +119,8 @@ Task<std::optional<http::Response>> serve_list(std::shared_ptr<Cacher> cacher, R
   const Result<VersionedSnapshot> snapshot =
       co_await snapshot_within(cacher, selection, version, is_exact);
   if (!snapshot) co_return std::nullopt;
+  // One proof wakes all the lists that waited for it.
+  if (!version && take_turn) co_await take_turn();
   const bool is_counted = !selection.has_selectors();
   Cursor cursor(snapshot->contents, std::move(selection), after);
   const ListHead head = head_of_page(cursor, *read, snapshot->version, is_counted);
@@ -208,8 +210,8 @@ bool has_protobuf(const StoreSnapshot& known, const Contents& contents, const Se
 }
 
 Task<std::optional<http::Response>> serve_watch(std::shared_ptr<Cacher> cacher, ReadRequest* read,
-                                                Selection selection,
-                                                std::optional<Version> version) {
+                                                Selection selection, std::optional<Version> version,
+                                                TakeTurn take_turn) {
   std::optional<Contents> initial;
   Version after = version.value_or(0);
   if (read->sends_objects || after == 0) {
@@ -220,6 +222,7 @@ Task<std::optional<http::Response>> serve_watch(std::shared_ptr<Cacher> cacher, 
     const Result<VersionedSnapshot> snapshot =
         co_await snapshot_within(cacher, std::move(needed), version, false);
     if (!snapshot) co_return std::nullopt;
+    if (!version && take_turn) co_await take_turn();
     if (read->sends_objects) initial = snapshot->contents;
     after = snapshot->version;
   }
@@ -244,7 +247,7 @@ Task<Result<VersionedSnapshot>> choose_snapshot(std::shared_ptr<Cacher> cacher, 
 }
 
 Task<std::optional<http::Response>> read_from_cache(std::shared_ptr<Cacher> cacher,
-                                                    ReadRequest read) {
+                                                    ReadRequest read, TakeTurn take_turn) {
   const std::optional<Version> version = parse_version(read.version);
   // A resourceVersion that is not a number in its plain form, such as "00", is left to the API
   // server. That compares the text with "0" in some places and parses it as a number in others, so
@@ -255,7 +258,7 @@ Task<std::optional<http::Response>> read_from_cache(std::shared_ptr<Cacher> cach
       Selection::make(cacher->layout(), read.ns, read.labels, read.fields);
   if (!selection) co_return std::nullopt;
   co_return co_await (read.verb == ReadRequest::Verb::list ? serve_list : serve_watch)(
-      std::move(cacher), &read, *std::move(selection), version);
+      std::move(cacher), &read, *std::move(selection), version, std::move(take_turn));
 }
 
 }  // namespace keelson::proxy

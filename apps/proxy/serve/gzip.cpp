@@ -28,6 +28,8 @@ class GzipSource final : public http::Body::Source {
     stream_.avail_out = output_.size();
     while (stream_.avail_out > 0 && stream_.internal_state.state != ZSTATE_END) {
       if (stream_.avail_in == 0 && stream_.end_of_stream == 0) {
+        // To fill the buffer would take a millisecond, for which no other request could run.
+        if (stream_.avail_out < output_.size()) break;
         KEELSON_CO_TRY(const std::string_view piece, co_await plain_.read());
         input_.assign(piece);
         stream_.next_in = reinterpret_cast<std::uint8_t*>(input_.data());

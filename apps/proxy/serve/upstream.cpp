@@ -142,7 +142,8 @@ Task<std::optional<http::Response>> Upstream::try_cache(const Call* call, Forwar
   if (forwarding->is_past_history && old_watches_.use_count() <= kMaxOldWatches)
     co_return std::nullopt;
   const bool may_be_old = !read->version.empty();
-  std::optional<http::Response> reply = co_await read_from_cache(cacher, *std::move(read));
+  std::optional<http::Response> reply =
+      co_await read_from_cache(cacher, *std::move(read), call->take_turn);
   if (reply && may_be_old && cacher->snapshot()->is_disconnected) {
     add_warning(*reply, "the API server cannot be reached, so this answer may be out of date");
   }

@@ -250,7 +250,7 @@ TEST_F(Fairness, AWatchHasSeatsUntilItsFirstObjectsAreSent) {
 
 Task<> take_steps(Turns* turns, Turns::Flow flow, int steps, char mark, std::string* order) {
   for (; steps > 0; --steps) {
-    if (!turns->try_take(flow, 100us)) co_await turns->wait(flow, 100us);
+    co_await turns->take(flow, 100us);
     order->push_back(mark);
   }
 }

@@ -39,6 +39,9 @@ struct Call {
   std::shared_ptr<const UserInfo> user;
   std::string audit_id;
   audit::Draft* draft = nullptr;
+  // Flow control may set this. An endpoint awaits it before work that follows a wait which many
+  // calls end together.
+  std::function<Task<>()> take_turn;
   // A front proxy named the caller. The credential is then that proxy's certificate.
   bool is_from_front_proxy = false;
 };
@@ -75,8 +78,7 @@ class FlowControl {
   virtual bool is_on() = 0;
   // Awaits `rest`, which authorizes and answers the call, once the call may run, or else refuses
   // it. `timeout` is the request's. It sees watches too, but not logs, tunnels or health checks.
-  virtual Task<http::Response> run(const Call* call, Duration timeout,
-                                   Task<http::Response> rest) = 0;
+  virtual Task<http::Response> run(Call* call, Duration timeout, Task<http::Response> rest) = 0;
 };
 
 // What a program may add to one loop's chain. One loop.
