@@ -105,7 +105,7 @@ type status struct {
 	Failed int     `json:"failed"`
 	// Of the flood.
 	Answered int64 `json:"answered"`
-	// Why some collection is not being watched.
+	// Why some collection is not being watched, or else why one once was not.
 	Problem string `json:"problem"`
 }
 

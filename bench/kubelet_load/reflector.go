@@ -88,7 +88,8 @@ func (r *reflector) addTo(sum *status) {
 		}
 		if r.isWatching {
 			sum.Watching++
-		} else if r.problem != nil {
+		}
+		if r.problem != nil && (!r.isWatching || sum.Problem == "") {
 			sum.Problem = r.problem.Error()
 		}
 	})
@@ -149,7 +150,7 @@ func (r *reflector) watch(begun func()) error {
 	for {
 		var size uint32
 		if err := binary.Read(response.Body, binary.BigEndian, &size); err != nil {
-			return err
+			return fmt.Errorf("%s: %w", r.url, err)
 		}
 		frame := make([]byte, size)
 		if _, err := io.ReadFull(response.Body, frame); err != nil {
@@ -157,7 +158,7 @@ func (r *reflector) watch(begun func()) error {
 		}
 		kind, version := readEvent(frame)
 		if kind == "ERROR" {
-			return fmt.Errorf("%s: an ERROR event: %w", r.url, errRefused)
+			return fmt.Errorf("%s: %q: %w", r.url, frame, errRefused)
 		}
 		r.version = version
 		r.received(frame)

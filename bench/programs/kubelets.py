@@ -15,7 +15,7 @@ from bench.pods import namespace_of
 from bench.programs.proxy import start_proxy
 from bench.reads import Route, read_rows
 from bench.report import Row
-from harness.api import Api
+from harness.api import Api, Json
 from harness.control_plane import ControlPlane, control_plane
 from harness.objects import make_reader
 from harness.process import Command, Process, RunError, find_program, free_port
@@ -68,7 +68,7 @@ class Cluster:
             ended, requests = self.crash(driver)
         return Figures(start_cpu, objects, quiet["p99"], flooded["p99"], failed, ended, requests)
 
-    def probe_beside_flood(self, driver: Driver, port: int) -> dict[str, int]:
+    def probe_beside_flood(self, driver: Driver, port: int) -> Json:
         # The tenant would have a machine of its own, so here it takes only the CPU that is left.
         program: Command = [find_program("nice"), "-n19", self.program]
         with kubelets.driver(program, self.plane, self.authority, port, []) as tenant:
@@ -91,6 +91,9 @@ class Cluster:
         mark, objects = secrets.token_hex(8), kubelets.one_of_each_resource()
         ended = driver.ask(f"mark {mark}")["ended"]
         self.plane.restart_api_server(f"--audit-policy-file={policy}", f"--audit-log-path={log}")
+        if self.proxy:
+            # The watches of an object that changes before then would rightly end.
+            self.proxy.wait_until("the proxy to watch again", lambda: is_watching_all(log))
         # A change to each resource must arrive, so a watch cannot pass by being open and dead.
         for path in objects.values():
             self.plane.api.patch(path, {"metadata": {"annotations": {"mark": mark}}})
@@ -98,8 +101,24 @@ class Cluster:
         driver.wait_for(marked=marked, watching=len(driver.watches))
         time.sleep(1)
         ended = driver.wait_for(watching=len(driver.watches))["ended"] - ended
+        if ended and self.proxy:
+            print(f"\nA watch through the proxy ended: {driver.ask()['problem']}", flush=True)
         # This program's own requests have no user agent.
         return ended, log.read_bytes().count(b'"userAgent":')
+
+
+def is_watching_all(audit_log: Path) -> bool:
+    """Whether the last read of each cached resource is a watch, and stays the last for a second."""
+
+    def last_reads() -> list[Json]:
+        events = map(json.loads, audit_log.read_text().split("\n")[:-1])
+        reads = (each for each in events if "objectRef" in each and "userAgent" in each)
+        last = {each["objectRef"]["resource"]: each for each in reads}
+        return [last.get(resource, {}) for resource in kubelets.RESOURCES.split(",")]
+
+    before = last_reads()
+    time.sleep(1)
+    return all(each.get("verb") == "watch" for each in before) and before == last_reads()
 
 
 def start(driver: Driver) -> int:
