@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <ranges>
 #include <set>
 #include <string>
@@ -12,12 +13,14 @@ namespace keelson {
 
 // One field of the mask, with those under it.
 struct FieldMask::Node {
-  // Of a list: only the items in which one of these fields has that text. Empty keeps every item.
-  using Filter = std::set<std::pair<std::string, std::string>>;
+  // Of a list: only the items in which one of these fields has that text, or without a text,
+  // is there at all. Empty keeps every item.
+  using Filter = std::set<std::pair<std::string, std::optional<std::string>>>;
 
   bool passes(const Value& item) const {
     return filter.empty() || std::ranges::any_of(filter, [&](const auto& wanted) {
-             return item[wanted.first].as_string() == wanted.second;
+             const Value& field = item[wanted.first];
+             return wanted.second ? field.as_string() == *wanted.second : !field.is_null();
            });
   }
   bool keeps_all() const { return is_whole && filter.empty(); }
@@ -76,7 +79,13 @@ Result<MaskNode> parse_mask_path(std::string_view path) {
   std::string_view filtered;
   if (path.starts_with('[') && close != std::string_view::npos && equals < close) {
     filtered = path.substr(1, equals - 1);
-    node.filter.emplace(filtered, path.substr(equals + 1, close - equals - 1));
+    std::optional<std::string> text(path.substr(equals + 1, close - equals - 1));
+    if (filtered.ends_with('!')) {
+      if (!text->empty()) return fail("a != is followed by text");
+      filtered.remove_suffix(1);
+      text.reset();
+    }
+    node.filter.emplace(filtered, std::move(text));
     path.remove_prefix(close + 1);
   }
   node.is_whole = path.empty();

@@ -102,7 +102,7 @@ std::string LiveRead::describe() const {
   if (expect == Expect::served) return "check that the served resources are unchanged";
   if (expect == Expect::none && !object.name().empty())
     return fmt::format("check that no {} {}", controller::name_of(object), what);
-  if (expect == Expect::none) {
+  if (expect == Expect::none || expect == Expect::none_listed) {
     return fmt::format("check that no {}{}{} {}", object.kind(), object.ns().empty() ? "" : " in ",
                        object.ns(), what);
   }

@@ -91,6 +91,13 @@ Task<> Executor::check_one(LiveRead read, Result<>* outcome) {
     if (*outcome) *outcome = checked;
     co_return;
   }
+  if (read.expect == LiveRead::Expect::none_listed) {
+    const Source* source = shared_->sources.watching(read.object);
+    FieldMask fields = source != nullptr ? source->cache->options().fields : FieldMask();
+    const Result<> checked = co_await shared_->live.check_listed(read, std::move(fields));
+    if (*outcome) *outcome = checked;
+    co_return;
+  }
   Result<Resource> resource = read.resource;
   if (read.resource.plural.empty()) resource = co_await resource_of(read.object);
   const Result<> checked =

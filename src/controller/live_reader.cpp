@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "keelson/base/text.h"
+#include "keelson/client/streams.h"
 
 namespace keelson::controller {
 namespace {
 
 bool is_as_expected(const LiveRead& read, const std::vector<Object>& found) {
-  if (read.expect == LiveRead::Expect::none)
+  if (read.expect == LiveRead::Expect::none || read.expect == LiveRead::Expect::none_listed)
     return read.matches ? std::ranges::none_of(found, read.matches) : found.empty();
   const std::string_view uid = read.object.uid();
   const auto same = std::ranges::find_if(
@@ -63,6 +64,13 @@ Task<bool> LiveReader::holds_in_another_version(Resource resource, LiveRead read
   co_return false;
 }
 
+Task<Result<>> LiveReader::check_listed(LiveRead read, FieldMask fields) {
+  const std::shared_ptr<const Answer> answer = co_await ask(
+      lister_, {read.resource, read.object.key(), true}, Freshness::sent_later, std::move(fields));
+  if (!*answer) co_return answer->error().within(read.describe());
+  co_return is_as_expected(read, **answer) ? Result<>() : contradicted(read);
+}
+
 Task<Result<>> LiveReader::check_served(LiveRead read) {
   KEELSON_CO_TRY(const ApiResources served, co_await discover_resources(lister_));
   if (served == *read.served) co_return {};
@@ -71,11 +79,17 @@ Task<Result<>> LiveReader::check_served(LiveRead read) {
 }
 
 Task<std::shared_ptr<const LiveReader::Answer>> LiveReader::ask(Client client, Question question,
-                                                                Freshness freshness) {
+                                                                Freshness freshness,
+                                                                FieldMask fields) {
   const auto [at, is_first] = requests_.try_emplace(question);
   Requests& requests = at->second;
   const bool joins = freshness == Freshness::in_flight && requests.sent;
-  if (!joins && !requests.next) requests.next = std::make_shared<Request>();
+  if (!joins && !requests.next) {
+    requests.next = std::make_shared<Request>();
+    requests.next->fields = std::move(fields);
+  } else if (!joins) {
+    requests.next->fields = requests.next->fields.merged(fields);
+  }
   const std::shared_ptr<Request> request = joins ? requests.sent : requests.next;
   // The request is not this task's own, so that cancelling one key does not strand the others.
   if (is_first) sending_.spawn(send_all(std::move(client), std::move(question)));
@@ -87,7 +101,9 @@ Task<> LiveReader::send_all(Client client, Question question) {
   Requests& requests = requests_.at(question);
   while (requests.next) {
     requests.sent = std::exchange(requests.next, nullptr);
-    requests.sent->answer = std::make_shared<const Answer>(co_await send(client, question));
+    Task<Answer> sending = question.lists_fields ? list_fields(question, requests.sent->fields)
+                                                 : send(client, question);
+    requests.sent->answer = std::make_shared<const Answer>(co_await sending);
     requests.sent->answered.notify();
   }
   requests_.erase(question);
@@ -97,7 +113,8 @@ Task<> LiveReader::send_all(Client client, Question question) {
 // program that has a cache may list. And after a 404 that does not name the object, because a path
 // that is not served gives 404 too, which proves nothing about the object.
 Task<LiveReader::Answer> LiveReader::send(Client client, Question question) {
-  const auto& [resource, key] = question;
+  const Resource& resource = question.resource;
+  const Key& key = question.key;
   Query query{
       .resource = resource, .ns = std::string(key.ns()), .metadata_only = key.name().empty()};
   if (query.metadata_only) co_return co_await lister_.list(std::move(query));
@@ -115,6 +132,23 @@ Task<LiveReader::Answer> LiveReader::send(Client client, Question question) {
   // The right to get may come back, and may be the only one that this program has.
   if (!listed && listed.error().code() == 403) forbidden_.erase({client.options().name, resource});
   co_return listed;
+}
+
+// Each object is cut down as it arrives, so that a large namespace is never in memory whole.
+Task<LiveReader::Answer> LiveReader::list_fields(Question question, FieldMask fields) {
+  std::vector<Object> objects;
+  Listing listing{.query = {.resource = question.resource, .ns = std::string(question.key.ns())},
+                  .decoding = {.protobuf = lister_.options().protobuf, .outline = fields.outline()},
+                  .begin = [&] { objects.clear(); },
+                  .item = [&](const Object& object) { objects.push_back(fields.select(object)); },
+                  .idle_timeout = lister_.options().timeout};
+  Result<std::string> version = co_await list_in_pages(lister_, listing);
+  if (!version && version.error().reason() == kUnknownField) {
+    listing.decoding.protobuf = false;
+    version = co_await list_in_pages(lister_, listing);
+  }
+  KEELSON_CO_CHECK(std::move(version));
+  co_return std::move(objects);
 }
 
 }  // namespace keelson::controller

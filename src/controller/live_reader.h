@@ -8,6 +8,7 @@
 #include <string>
 
 #include "keelson/async/scope.h"
+#include "keelson/cache/field_mask.h"
 #include "keelson/client/client.h"
 #include "keelson/controller/write.h"
 
@@ -29,6 +30,8 @@ class LiveReader {
                                           Freshness freshness);
   // Fails with the code 409 when the server's answer is not the one expected.
   Task<Result<>> check(Client client, Resource resource, LiveRead read);
+  // The same for Plan::require_none_listed(), which is given these fields.
+  Task<Result<>> check_listed(LiveRead read, FieldMask fields);
   // The same for Plan::require_served().
   Task<Result<>> check_served(LiveRead read);
 
@@ -36,22 +39,33 @@ class LiveReader {
   std::function<void()> on_stale_discovery;
 
  private:
-  // An empty name asks for the metadata of the whole namespace.
-  using Question = std::pair<Resource, Key>;
+  struct Question {
+    Resource resource;
+    // An empty name asks for the whole namespace.
+    Key key;
+    // Otherwise only the metadata of a whole namespace is asked for.
+    bool lists_fields = false;
+
+    friend auto operator<=>(const Question&, const Question&) = default;
+  };
   using Answer = Result<std::vector<Object>>;
   struct Request {
     std::shared_ptr<const Answer> answer;
     Signal answered;
+    // What all who wait for it need, if the question `lists_fields`.
+    FieldMask fields;
   };
   struct Requests {
     std::shared_ptr<Request> sent;
     std::shared_ptr<Request> next;
   };
 
-  Task<std::shared_ptr<const Answer>> ask(Client client, Question question, Freshness freshness);
+  Task<std::shared_ptr<const Answer>> ask(Client client, Question question, Freshness freshness,
+                                          FieldMask fields = {});
   Task<bool> holds_in_another_version(Resource resource, LiveRead read);
   Task<> send_all(Client client, Question question);
   Task<Answer> send(Client client, Question question);
+  Task<Answer> list_fields(Question question, FieldMask fields);
 
   Client lister_;
   std::map<Question, Requests> requests_;

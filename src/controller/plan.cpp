@@ -128,6 +128,13 @@ Plan& Plan::require_none(const Resource& resource, const Key& key, std::string w
   return *this;
 }
 
+Plan& Plan::require_none_listed(const Resource& resource, std::string_view ns, std::string what,
+                                Pure<bool(const Object&)> matches) {
+  require_none(resource, Key(ns, ""), std::move(what), std::move(matches));
+  live_reads_.back().expect = LiveRead::Expect::none_listed;
+  return *this;
+}
+
 Plan& Plan::require_served(std::shared_ptr<const ApiResources> served) {
   live_reads_.push_back(
       {.expect = LiveRead::Expect::served, .object = Object(Value()), .served = std::move(served)});

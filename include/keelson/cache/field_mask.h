@@ -17,6 +17,7 @@ namespace keelson {
 //   "spec.nodeName"                                 One field, with all that is under it.
 //   "spec.containers.image"                         That field of each item of a list.
 //   "status.conditions[type=Ready].status"          The same, of only the items that match.
+//   "spec.volumes[ephemeral!=].name"                The same, of the items that have that field.
 //   "metadata.labels[topology.kubernetes.io/zone]"  A key that contains dots.
 //
 // Every mask also keeps what identity_of() does, and the finalizers. The default mask is empty, and

@@ -100,6 +100,10 @@ class Plan {
   // that of all. `what` ends the sentence "check that no Pod in shop ...".
   Plan& require_none(const Resource& resource, const Key& key, std::string what,
                      Pure<bool(const Object&)> matches = {});
+  // The same for a whole namespace, or for all, where `matches` needs more than metadata. It is
+  // given each object with the `fields` that the resource's cache keeps.
+  Plan& require_none_listed(const Resource& resource, std::string_view ns, std::string what,
+                            Pure<bool(const Object&)> matches);
   // Requires that discovery still gives this, as read from Runtime::discovery().
   Plan& require_served(std::shared_ptr<const ApiResources> served);
 

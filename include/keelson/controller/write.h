@@ -82,14 +82,14 @@ struct Write {
 
 // A question to the API server, which no cache may answer.
 struct LiveRead {
-  enum class Expect : std::uint8_t { absent, present, unchanged, none, served };
+  enum class Expect : std::uint8_t { absent, present, unchanged, none, served, none_listed };
 
   Expect expect;
   // Its apiVersion, kind, key, uid and resourceVersion, as far as they are known.
   Object object;
   // Empty when it is to be found from the object's kind.
   Resource resource;
-  // These two are the arguments of Plan::require_none().
+  // These two are the arguments of Plan::require_none() and require_none_listed().
   std::string what;
   Pure<bool(const Object&)> matches;
   // The argument of Plan::require_served().

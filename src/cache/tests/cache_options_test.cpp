@@ -42,8 +42,16 @@ status: {conditions: [{type: Ready, status: "True"}]}
   EXPECT_EQ(FieldMask().select(pod_to_mask()), pod_to_mask());
 }
 
+TEST(FieldMask, KeepsOnlyTheItemsThatHaveAField) {
+  EXPECT_EQ(to_json(FieldMask{"status.conditions[reason!=].type"}.select(pod_to_mask())["status"]),
+            R"({"conditions":[{"reason":"r","type":"Ready"}]})");
+  EXPECT_FALSE(
+      FieldMask{"spec.containers[ports!=].name"}.select(pod_to_mask()).value().contains("spec"));
+}
+
 TEST(FieldMask, NamesAMalformedPath) {
-  for (const std::string_view path : {"", "a.", "a..b", "a[b", "[a=b]", "a[b]c", "a[]"}) {
+  for (const std::string_view path :
+       {"", "a.", "a..b", "a[b", "[a=b]", "a[b]c", "a[]", "a[b!=c]"}) {
     const Result<FieldMask> mask = FieldMask::parse(std::array{path});
     ASSERT_FALSE(mask) << path;
     EXPECT_TRUE(mask.error().message().contains(to_json(path))) << mask.error().message();

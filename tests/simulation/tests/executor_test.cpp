@@ -229,6 +229,19 @@ TEST_F(LiveReads, ListByNameWithoutTheRightToGet) {
   EXPECT_EQ(count("DELETE", "/secrets/copy"), 1U);
 }
 
+TEST_F(LiveReads, SearchANamespaceByMoreThanMetadata) {
+  load_caches(1);
+  create(named(resources::config_maps(), "source").with({"data", "uses"}, "copy-0"));
+  const Plan plan =
+      Plan()
+          .require_none_listed(resources::config_maps(), "a", "uses it",
+                               [](const Object& map) { return map["data"]["uses"] == "copy-0"; })
+          .remove(Object(stored(resources::secrets(), "copy-0")));
+  EXPECT_EQ(execute(plan).error().code(), 409);
+  set(resources::config_maps(), "source", {"data", "uses"}, "another");
+  EXPECT_TRUE(execute(plan));
+}
+
 TEST_F(LiveReads, GetAgainWhenThatRightComesBack) {
   const Plan plan = Plan()
                         .require_absent(resources::config_maps(), Key("a", "source"))
