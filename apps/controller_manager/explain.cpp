@@ -48,6 +48,10 @@ void Explanation::hear(std::string_view controller, const Resource& resource, co
     if (write.object.key() == key_ && write.object.kind() == resource_.kind)
       lines_[heading].push_back("would " + write.describe());
   }
+  const std::string mention = fmt::format(" {} {} ", resource_.kind, key_.text());
+  for (const std::string& wait : plan->waits()) {
+    if (fmt::format(" {} ", wait).contains(mention)) lines_[heading].push_back("waits for " + wait);
+  }
 }
 
 std::string Explanation::text() const {

@@ -56,12 +56,17 @@ constexpr auto kAcceptedValues = std::to_array<std::pair<std::string_view, std::
 constexpr auto kFixedGates = std::to_array<std::pair<std::string_view, bool>>({
     {"AllAlpha", false},
     {"AllBeta", true},
+    {"CSIMigrationPortworx", true},
     {"ClusterTrustBundle", false},
     {"ComponentFlagz", false},
     {"ComponentStatusz", false},
     {"CoordinatedLeaderElection", false},
     {"CronJobsScheduledAnnotation", true},
+    {"DRAAdminAccess", true},
     {"DRADeviceTaints", false},
+    {"DRAPrioritizedList", true},
+    {"DynamicResourceAllocation", true},
+    {"HonorPVReclaimPolicy", true},
     {"JobBackoffLimitPerIndex", true},
     {"JobManagedBy", true},
     {"JobPodReplacementPolicy", true},
@@ -79,6 +84,7 @@ constexpr auto kFixedGates = std::to_array<std::pair<std::string_view, bool>>({
     {"StorageVersionAPI", false},
     {"StorageVersionMigrator", false},
     {"TopologyAwareHints", true},
+    {"VolumeAttributesClass", true},
 });
 
 std::vector<std::string_view> names_in(std::string_view text) {
