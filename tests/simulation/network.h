@@ -42,7 +42,10 @@ class Network final : public http::Transport {
   void set_faults(const Faults& faults) { faults_ = faults; }
   // Breaks every stream, loses every request on its way, and refuses new ones until come_up().
   void go_down();
+  // Refuses new requests until come_up(), and leaves watches open, as a server without etcd does.
+  void refuse_requests() { is_down_ = true; }
   void come_up() { is_down_ = false; }
+  bool is_down() const { return is_down_; }
   // Whether a write has arrived after its sender had crashed or given up.
   bool has_outlived_a_sender() const { return has_outlived_a_sender_; }
   Task<Result<http::Response>> send(http::Request request) override;

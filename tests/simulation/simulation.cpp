@@ -76,6 +76,7 @@ class Run {
     network_ = std::make_shared<Network>(
         std::make_shared<FakeServer>(&store_, server), &store_, &dice_,
         [this](const http::Request& request, int status) { hear(request, status); });
+    users_.network = network_.get();
     scenario_ = options_.scenario(&users_);
     for (const Commit& commit : std::exchange(early_commits_, {})) observe(commit);
   }
@@ -212,7 +213,8 @@ class Run {
     }
     if (commit.latest().kind() == "Event") return;
     if (options_.keeps_trace) note(describe(commit));
-    last_activity_ = now();
+    // Kubelets go on renewing their Leases in a cluster at rest.
+    if (commit.latest().kind() != "Lease") last_activity_ = now();
     keep_if_failed(scenario_->observe(commit));
     if (commit.actor != Actor::program) return;
     if (++outcome_.writes == options_.crash_after || dice_.percent(crash_rate_)) crash();
@@ -247,7 +249,9 @@ class Run {
   Result<> check_caches() {
     for (const Kind& kind : served_kinds()) {
       const Cache* cache = process_->runtime.cache(kind.resource);
-      if (cache != nullptr) KEELSON_CHECK(check_cache(*cache, store_.all(kind.resource)));
+      // A renewal may be on its way at any time.
+      if (cache == nullptr || kind.resource == resources::leases()) continue;
+      KEELSON_CHECK(check_cache(*cache, store_.all(kind.resource)));
     }
     return {};
   }

@@ -9,6 +9,8 @@
 
 namespace keelson::simulation {
 
+class Network;
+
 // The edits that every scenario shares. They go straight to the store, and one that it refuses is
 // simply not made. One loop.
 class Users {
@@ -35,6 +37,8 @@ class Users {
 
   Store& store;
   Dice& dice;
+  // For a scenario that has outages of its own.
+  Network* network = nullptr;
 
  private:
   std::vector<std::string_view> namespaces_;

@@ -7,6 +7,7 @@
 #include "keelson/types/apps_v1.h"
 
 #include "apps/controller_manager/workloads/pod_template.h"
+#include "apps/controller_manager/workloads/tolerations.h"
 
 namespace keelson::controller_manager {
 namespace {
@@ -51,12 +52,6 @@ Value daemon_tolerations(core::PodSpec spec) {
   }
   if (spec.host_network()) tolerate(tolerations, "network-unavailable", "NoSchedule");
   return Value::array(std::move(tolerations));
-}
-
-bool tolerates(core::Toleration toleration, core::Taint taint) {
-  return (toleration.effect().empty() || toleration.effect() == taint.effect()) &&
-         (toleration.key().empty() || toleration.key() == taint.key()) &&
-         (toleration.operator_() == "Exists" || toleration.value() == taint.value());
 }
 
 bool meets(std::optional<std::string_view> text, core::NodeSelectorRequirement requirement) {

@@ -7,6 +7,7 @@
 
 #include "apps/controller_manager/disruption/disruption_target.h"
 #include "apps/controller_manager/workloads/pod_state.h"
+#include "apps/controller_manager/workloads/pods_by_node.h"
 
 namespace keelson::controller_manager {
 namespace {
@@ -17,7 +18,6 @@ using types::core_v1::Pod;
 // A Node may be registered after its first Pod, or be deleted only to be registered again.
 constexpr Duration kNodeQuarantine = 40s;
 constexpr std::size_t kMostCollectedInOneRun = 500;
-constexpr std::string_view kNodeNameIndex = "node";
 constexpr std::string_view kCollectableIndex = "collectable";
 constexpr std::string_view kFinishedTerm = "finished";
 constexpr std::string_view kUnscheduledTerm = "terminating without a Node";
@@ -32,11 +32,6 @@ std::vector<std::string> collectable_terms(const Object& pod) {
   if (is_stuck_unscheduled(pod)) return {std::string(kUnscheduledTerm)};
   if (is_kept_finished(pod)) return {std::string(kFinishedTerm)};
   return {};
-}
-
-std::vector<std::string> node_name_terms(const Object& pod) {
-  const std::string_view node = Pod(pod).spec().node_name();
-  return node.empty() ? std::vector<std::string>() : std::vector{std::string(node)};
 }
 
 bool is_out_of_service(const Object& object) {
@@ -104,7 +99,7 @@ std::vector<Key> keys_of_finished_pod(const Change& change, View& /*view*/) {
 CacheOptions collectable_pod_cache() {
   return {.query = {.resource = resources::pods()},
           .indexes = {{.name = std::string(kCollectableIndex), .terms = collectable_terms},
-                      {.name = std::string(kNodeNameIndex), .terms = node_name_terms}},
+                      node_name_index()},
           .fields = {"metadata.creationTimestamp", "metadata.deletionGracePeriodSeconds",
                      "metadata.generation", "spec.nodeName", "status.phase", "status.reason"}};
 }
