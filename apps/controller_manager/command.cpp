@@ -10,6 +10,7 @@
 
 #include "apps/controller_manager/controllers.h"
 #include "apps/controller_manager/explain.h"
+#include "apps/controller_manager/limits/pod_fields/follower.h"
 #include "apps/controller_manager/options.h"
 #include "apps/controller_manager/served/follower.h"
 
@@ -26,6 +27,8 @@ Task<Result<>> add_controllers(Manager* manager, const Settings* settings) {
     KEELSON_TRY(std::vector<Controller> controllers, make_controllers(*settings));
     return manager->runtime().set_controllers("controller-manager", std::move(controllers));
   };
+  manager->spawn(limits::PodFieldsFollower::follow(
+      {&manager->runtime(), settings->limits.pod_fields, add_all}));
   if (!follows_discovery(*settings)) co_return add_all();
   KindsFollower follower(&manager->runtime(), settings->kinds, add_all);
   const Result<> added =
@@ -80,7 +83,8 @@ Result<int> explain(const Options& given, const std::string& ns,
     return fail("name one object as KIND/NAME, such as deployment/web");
   Question question{.kind = std::string(parts[0]), .name = std::string(parts[1]), .ns = ns};
 
-  KEELSON_TRY(const Options options, given.completed());
+  KEELSON_TRY(Options options, given.completed());
+  options.settings.limits.is_dry_run = true;
   const ManagerOptions manager = options.manager.for_inspection(
       [&](const auto&... decision) { question.answer->hear(decision...); });
   Result<int> code = Manager::run(manager, [&](Manager* running) {

@@ -90,6 +90,7 @@ Result<Options> Options::completed() const {
   KEELSON_CHECK(options.settings.nodes.complete());
   KEELSON_CHECK(options.settings.volumes.complete());
   KEELSON_CHECK(options.settings.identity.complete());
+  options.settings.limits.is_dry_run = manager.dry_run;
   KEELSON_CHECK(options.settings.limits.complete());
   KEELSON_CHECK(make_controllers(options.settings));
   KEELSON_TRY(options.settings.root_ca, root_ca_of(options));

@@ -222,8 +222,8 @@ Task<Result<std::optional<Object>>> Executor::send(Write write, Object current, 
   Task<Result<Object>> request = [&] {
     WriteOptions options{.answer = needed};
     if (write.verb == Verb::create) return client.create(resource, write.object, options);
-    if (write.verb == Verb::apply) return client.apply(resource, write.object, options);
     options.subresource = write.subresource;
+    if (write.verb == Verb::apply) return client.apply(resource, write.object, options);
     const auto with_field = [&](std::string_view name) {
       const Value& field = current.metadata()[name];
       if (!field.is_null()) body = body.with({"metadata", name}, field);

@@ -39,6 +39,10 @@ Plan& Plan::apply(Object object) {
   return add({.verb = Write::Verb::apply, .object = std::move(object)});
 }
 
+Plan& Plan::apply_status(Object object) {
+  return add({.verb = Write::Verb::apply, .object = std::move(object), .subresource = "status"});
+}
+
 Plan& Plan::remove(const Object& current) { return remove(current, {}); }
 
 Plan& Plan::remove(const Object& current, RemoveOptions options) {

@@ -275,6 +275,7 @@ void Runner::conclude(Work& work, TrackedView::Outcome read, Result<Plan> plan,
   work.is_incomplete = read.is_incomplete;
   if (shared_->options.divert && !read.is_incomplete && read.missing.empty()) {
     const Source* source = source_of(work);
+    if (plan && !read.diverted.empty()) plan = read.diverted.finally(*plan);
     shared_->options.divert(name(), source != nullptr ? source->resource : Resource(), work.key,
                             std::exchange(plan, Plan()));
   }

@@ -72,6 +72,10 @@ Task<Result<>> TrackedView::execute(Plan plan) {
   if (outcome_.is_incomplete || !outcome_.missing.empty()) {
     co_return Error("something that the reconciler read is not known yet", "Pending");
   }
+  if (open().options.divert) {
+    outcome_.diverted.in_parallel(plan);
+    co_return {};
+  }
   co_return co_await executor_->make_writes(std::move(plan));
 }
 

@@ -19,6 +19,8 @@ class TrackedView final : public View::Backend {
     // The whole objects that were given, and those to fetch.
     std::vector<Object> whole_objects;
     std::vector<std::pair<const Source*, Object>> missing;
+    // What View::execute() was asked to do while plans are diverted.
+    Plan diverted;
   };
 
   // Without `work`, as for a trigger, nothing is remembered. `source` is that of the key, if it has

@@ -192,9 +192,12 @@ class Run {
     process_->tamper = options_.tamper;
     scenario_->wire(*process_);
     for (const Kind& kind : served_kinds()) {
+      // A wider cache that takes the place of another counts its lists anew.
       process_->runtime.listen(
-          kind.resource, [this, &kind, lists = std::size_t{0}](auto changes) mutable {
-            const std::size_t now_listed = process_->runtime.cache(kind.resource)->lists();
+          kind.resource,
+          [this, &kind, lists = std::pair<std::size_t, FieldMask>()](auto changes) mutable {
+            const Cache& cache = *process_->runtime.cache(kind.resource);
+            const std::pair now_listed(cache.lists(), cache.options().fields);
             check_order(changes, std::exchange(lists, now_listed) != now_listed);
           });
     }

@@ -5,13 +5,13 @@
 #include <set>
 
 #include "keelson/api/paths.h"
-#include "keelson/api/schema.h"
 #include "keelson/base/text.h"
 #include "keelson/types/apps_v1.h"
 #include "keelson/types/autoscaling_v1.h"
 #include "keelson/types/core_v1.h"
 
 #include "apps/controller_manager/workloads/controller_reference.h"
+#include "apps/controller_manager/workloads/listed_scale.h"
 #include "apps/controller_manager/workloads/ownership.h"
 
 namespace keelson::controller_manager {
@@ -50,39 +50,6 @@ std::optional<Object> cached_workload(const Object& pod, const View& view) {
 Task<Result<Value>> get_json(Client client, Result<std::string> path) {
   if (!path) co_return Error(path.error().message(), "NotFound", 404);
   co_return co_await client.call({.method = "GET", .target = *std::move(path)});
-}
-
-// Null when there is none.
-Task<Result<Value>> list_by_name(Client client, Resource resource, Key key) {
-  const Query query{
-      .resource = resource,
-      .ns = resource.namespaced ? std::string(key.ns()) : "",
-      .fields = FieldSelector({{.field = "metadata.name", .value = std::string(key.name())}})};
-  KEELSON_CO_TRY(const std::vector<Object> found, co_await client.list(query));
-  co_return found.empty() ? Value() : found.front().value();
-}
-
-// What the scale subresource would say, from the owner itself. It is null if the owner is gone.
-Task<Result<Value>> scale_from_lists(Client client, Resource resource, Key key) {
-  std::string path = ".spec.replicas";
-  if (find_builtin_kind(resource.api_version(), resource.kind) == nullptr) {
-    KEELSON_CO_TRY(const Value definition,
-                   co_await list_by_name(client, resources::custom_resource_definitions(),
-                                         Key("", resource.qualified_name())));
-    path.clear();
-    for (const Value& version : definition["spec"]["versions"].items()) {
-      if (version["name"] == resource.version)
-        path = version.at({"subresources", "scale", "specReplicasPath"}).as_string();
-    }
-    if (path.empty()) co_return Error("no definition says where its replicas are");
-  }
-  KEELSON_CO_TRY(const Value owner, co_await list_by_name(client, resource, key));
-  if (owner.is_null()) co_return Value();
-  Value replicas = owner;
-  for (const std::string_view field : split(std::string_view(path).substr(1), '.'))
-    replicas = Value(replicas[field]);
-  if (replicas.is_null()) co_return Error("it has no replicas");
-  co_return Value().with("metadata", owner["metadata"]).with({"spec", "replicas"}, replicas);
 }
 
 // Null if the owner is gone.

@@ -61,6 +61,8 @@ class Plan {
   Plan& update(const Object& current, const Object& desired);
   // Server-side apply: the fields that this controller owns, whatever else the object has.
   Plan& apply(Object object);
+  // The same for the status subresource.
+  Plan& apply_status(Object object);
   // Deletes it, but only if it is still the object, and the version, that was read.
   Plan& remove(const Object& current);
   Plan& remove(const Object& current, RemoveOptions options);

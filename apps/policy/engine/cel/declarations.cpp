@@ -1,46 +1,9 @@
 #include "apps/policy/engine/cel/declarations.h"
 
-#include <array>
+#include "keelson/expr/cel_admission.h"
 
 namespace keelson::policy {
 namespace {
-
-constexpr auto kObjectTypes = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"kubernetes.AdmissionRequest",
-     "kind kubernetes.GroupVersionKind; requestKind kubernetes.GroupVersionKind;"
-     "resource kubernetes.GroupVersionResource; requestResource kubernetes.GroupVersionResource;"
-     "subResource string; requestSubResource string; name string; namespace string;"
-     "operation string; userInfo kubernetes.UserInfo; dryRun bool; options dyn"},
-    {"kubernetes.GroupVersionKind", "group string; version string; kind string"},
-    {"kubernetes.GroupVersionResource", "group string; version string; resource string"},
-    {"kubernetes.UserInfo",
-     "username string; uid string; groups list(string); extra map(string, list(string))"},
-    {"kubernetes.Namespace",
-     "metadata kubernetes.NamespaceMetadata; spec kubernetes.NamespaceSpec;"
-     "status kubernetes.NamespaceStatus"},
-    {"kubernetes.NamespaceMetadata",
-     "name string; generateName string; namespace string; UID string; resourceVersion string;"
-     "labels map(string, string); annotations map(string, string); finalizers list(string);"
-     "creationTimestamp timestamp; deletionTimestamp timestamp; generation int;"
-     "deletionGracePeriodSeconds int"},
-    {"kubernetes.NamespaceSpec", "finalizers list(string)"},
-    {"kubernetes.NamespaceStatus", "phase string; conditions list(kubernetes.NamespaceCondition)"},
-    {"kubernetes.NamespaceCondition",
-     "type string; status string; reason string; message string; lastTransitionTime timestamp"},
-    {"libs.Exception", "allowedImages list(string); allowedValues list(string)"},
-    {"user.ServiceAccount", "Name string; Namespace string"},
-});
-
-constexpr std::string_view kAuthorizerSignatures = R"(
-.serviceAccount(Authorizer, string, string) Authorizer
-.path(Authorizer, string) PathCheck
-.group(Authorizer, string) GroupCheck
-.resource(GroupCheck, string) ResourceCheck
-.subresource|.namespace|.name|.fieldSelector|.labelSelector(ResourceCheck, string) ResourceCheck
-.check($, string) Decision for PathCheck ResourceCheck
-.allowed|.errored(Decision) bool
-.reason|.error(Decision) string
-)";
 
 // Kyverno lets orValue() be called on any value, at the price of its result's type.
 constexpr std::string_view kKyvernoSignatures = R"(
@@ -95,33 +58,27 @@ extractPayload(string, string) dyn
 getImageData(string) dyn
 )";
 
-cel::Declarations declare_request(RuleType type, std::string_view more_variables) {
-  cel::Declarations declared{.variables = cel::Declarations::parse_types(more_variables),
-                             .mutation_types = type == RuleType::mutate};
-  declared.variables.merge(cel::Declarations::parse_types(
-      "object dyn; oldObject dyn; request kubernetes.AdmissionRequest;"
-      "namespaceObject kubernetes.Namespace; variables variables"));
+cel::Declarations for_rule_type(cel::Declarations declared, RuleType type) {
+  declared.mutation_types = type == RuleType::mutate;
   if (declared.mutation_types) declared.add_functions("jsonpatch.escapeKey(string) string");
-  declared.objects["variables"] = {};
-  for (const auto& [name, fields] : kObjectTypes)
-    declared.objects.emplace(name, cel::Declarations::parse_types(fields));
   return declared;
 }
 
 }  // namespace
 
 cel::Declarations kubernetes_declarations(RuleType type) {
-  cel::Declarations declared = declare_request(
-      type, "params dyn; authorizer Authorizer; authorizer.requestResource ResourceCheck");
-  declared.add_functions(kAuthorizerSignatures);
-  return declared;
+  return for_rule_type(cel::admission_declarations(), type);
 }
 
 cel::Declarations kyverno_declarations(RuleType type, bool namespaced) {
-  cel::Declarations declared = declare_request(
-      type,
+  cel::Declarations declared = for_rule_type(cel::request_declarations(), type);
+  declared.variables.merge(cel::Declarations::parse_types(
       "exceptions libs.Exception; resource resource.Context; globalContext globalcontext.Context;"
-      "http http.Context; image imagedata.Context; json json.Json; yaml yaml.Yaml");
+      "http http.Context; image imagedata.Context; json json.Json; yaml yaml.Yaml"));
+  declared.objects["libs.Exception"] =
+      cel::Declarations::parse_types("allowedImages list(string); allowedValues list(string)");
+  declared.objects["user.ServiceAccount"] =
+      cel::Declarations::parse_types("Name string; Namespace string");
   declared.objects["kubernetes.AdmissionRequest"].merge(
       cel::Declarations::parse_types("object dyn; oldObject dyn"));
   declared.add_functions(kKyvernoSignatures);

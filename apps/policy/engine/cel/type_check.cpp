@@ -4,6 +4,7 @@
 
 #include "keelson/base/text.h"
 #include "keelson/expr/cel.h"
+#include "keelson/expr/cel_admission.h"
 
 #include "apps/policy/engine/cel/declarations.h"
 #include "apps/policy/engine/field.h"
@@ -46,8 +47,7 @@ class ExpressionChecker {
   void declare_variables(const Field& variables) {
     for (const Field& variable : variables.items()) {
       cel::Type type = check(variable["expression"]);
-      // The API server forgets the types of a library, such as a quantity's.
-      if (!declarations_.variables.contains("exceptions")) forget_library_types(type);
+      if (!declarations_.variables.contains("exceptions")) type = cel::variable_type(type);
       declarations_.objects["variables"][variable["name"].text()] = std::move(type);
     }
   }
@@ -72,11 +72,6 @@ class ExpressionChecker {
   }
 
  private:
-  static void forget_library_types(cel::Type& type) {
-    if (type.name == "optional_type" || type.name.contains('.')) type = {};
-    std::ranges::for_each(type.parameters, forget_library_types);
-  }
-
   Policy& policy_;
   cel::Declarations declarations_;
   const bool is_refused_;
