@@ -1,4 +1,4 @@
-"""keelson controller-manager beside kube-controller-manager, with the same controllers."""
+"""keelson controller-manager beside kube-controller-manager, with all default controllers."""
 
 import statistics
 import threading
@@ -14,13 +14,8 @@ from harness.control_plane import control_plane
 from harness.process import Command, RunError
 
 ROUNDS = 5
-# All that keelson has. The harness lifts the rate limit to 1,000 requests a second for each.
-CONTROLLERS = [
-    *("replicaset", "replicationcontroller", "deployment", "statefulset", "daemonset"),
-    *("job", "cronjob", "ttl-after-finished", "disruption", "podgc"),
-    *("garbagecollector", "namespace", "serviceaccount", "root-ca-cert-publisher"),
-    *("endpoint", "endpointslice", "endpointslicemirroring"),
-]
+# No kubelet renews the Leases of these Nodes.
+FLAGS = ["--node-startup-grace-period=1h", "--node-monitor-grace-period=1h"]
 
 
 def seconds_to_make(api: Api, namespace: str, pods: int) -> float:
@@ -67,7 +62,7 @@ def idle_and_roll_out(bench: Bench, programs: list[Command]) -> None:
 
     def measure(program: Command) -> tuple[workloads.Cost, workloads.Cost]:
         with control_plane() as plane:
-            process = plane.start_controllers(*CONTROLLERS, program=program)
+            process = plane.start_controllers("*", flags=FLAGS, program=program)
             published = "/api/v1/namespaces/default/configmaps/kube-root-ca.crt"
             process.wait_until("the controllers to start", lambda: plane.api.has(published))
             idle = workloads.idle(process, bench.scaled(60))
@@ -78,7 +73,7 @@ def idle_and_roll_out(bench: Bench, programs: list[Command]) -> None:
         Row("CPU a minute, s", our_idle.cpu_seconds, their_idle.cpu_seconds, times_less=5),
         Row("Memory, MiB", our_idle.peak_mib, their_idle.peak_mib, times_less=4),
     ]
-    bench.report(f"{len(CONTROLLERS)} controllers, idle", rows)
+    bench.report("All default controllers, idle", rows)
     rows = [
         Row("CPU, s", ours.cpu_seconds, theirs.cpu_seconds, times_less=5),
         Row("Peak memory, MiB", ours.peak_mib, theirs.peak_mib, times_less=4),
@@ -97,7 +92,7 @@ def grow(bench: Bench, programs: list[Command]) -> None:
         with control_plane() as plane:
             workloads.stock_deployments(plane, apps)
             for program in programs:
-                with plane.start_controllers(*CONTROLLERS, program=program) as process:
+                with plane.start_controllers("*", flags=FLAGS, program=program) as process:
                     costs.append(workloads.change_pods(plane, process, apps, bench.scaled(600)))
         return costs
 

@@ -175,7 +175,7 @@ def stock_deployments(plane: ControlPlane, apps: int) -> None:
     nodes = [{"metadata": {"name": f"node-{i}"}} for i in range(node_count(pods))]
     for_all(lambda node: api.create("/api/v1/nodes", node), nodes)
     stock_pods(plane, pods, make_replica_sets)
-    controllers = ("deployment", "replicaset", "serviceaccount", "root-ca-cert-publisher")
+    controllers = ("deployment", "replicaset", "serviceaccount", "root-ca-cert-publisher", "ttl")
     with plane.start_controllers(*controllers) as process, ready_replicas(api) as seen:
         process.wait_until(
             "the Deployments", lambda: all(ready == PODS_AN_APP for _, ready in seen.values()), 900
