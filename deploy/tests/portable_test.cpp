@@ -12,7 +12,7 @@ namespace keelson::deploy {
 namespace {
 
 // It needs a time zone, which an empty root has only from the tarball.
-constexpr std::string_view kHookPolicy = R"(
+constexpr std::string_view kZonePolicy = R"(
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: zone}
@@ -39,7 +39,7 @@ class Portable : public ::testing::Test {
           {.command = {"sh", "-c", "sha256sum keelson* >SHA256SUMS"}, .folder = made.path()}));
       must(output_of(
           {.command = {"deploy/hooks/install.sh", "file://" + made.path(), made.path("root")}}));
-      made.write("root/my policy.yaml", kHookPolicy);
+      made.write("root/my policy.yaml", kZonePolicy);
       for (const std::string hour : {"9", "8"}) {
         made.write(
             "root/" + hour + ".yaml",

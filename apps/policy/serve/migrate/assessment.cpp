@@ -134,7 +134,8 @@ Assessment assess(const Installation& installation, const std::set<std::string>&
 }
 
 std::string Assessment::report() const {
-  std::string text = fmt::format("# {} policies would run.\n", policies.size());
+  std::string text = fmt::format("# {} {} would run.\n", policies.size(),
+                                 policies.size() == 1 ? "policy" : "policies");
   const auto add = [&](std::string_view heading, const std::vector<std::string>& findings) {
     if (!findings.empty()) text += fmt::format("#\n# {}\n", heading);
     for (const std::string& finding : findings) {
