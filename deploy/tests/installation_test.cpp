@@ -258,7 +258,8 @@ class Installation : public ::testing::Test {
       EXPECT_GT(used.size(), 5U);
       for (const std::string& name : used) EXPECT_TRUE(real.contains(name)) << name;
     }
-    const auto documented = metrics_in(must(read_file("docs/operations.md")));
+    const auto documented =
+        metrics_in(must(read_file("docs/operations.md")) + must(read_file("docs/proxy-access.md")));
     for (const std::string_view line : split(served, '\n')) {
       if (!line.starts_with("# TYPE keelson_")) continue;
       EXPECT_TRUE(documented.contains(std::string(split(line, ' ')[2])))
