@@ -1,4 +1,4 @@
-"""A Deployment is rolled to a new image, one Pod at a time."""
+"""A Deployment is rolled to a new image, a claim is bound, and a Node gets a range."""
 
 import json
 from typing import Any
@@ -9,6 +9,20 @@ from tour.tour import Tour
 PODS = "kubectl get pods -n store -o custom-columns=NAME:.metadata.name,IMAGE:..image,\\\n"
 PODS += "READY:.status.conditions[0].status"
 READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+
+STORAGE_AND_NODE = """
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: disk}
+spec: {capacity: {storage: 5Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /disk}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data, namespace: store}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: new}}
+"""
 
 
 def start_pods(tour: Tour, count: int) -> None:
@@ -29,10 +43,14 @@ def start_pods(tour: Tour, count: int) -> None:
 
 
 def visit(tour: Tour) -> None:
-    tour.say("keelson controller-manager runs workloads, and collects garbage and namespaces.")
+    tour.say(
+        "keelson controller-manager takes the place of kube-controller-manager. Here it runs all "
+        "the default controllers but those for endpoints, which have a stop of their own."
+    )
     tour.start(
         "keelson controller-manager --secure-port=0 \\\n"
-        "--controllers=deployment,replicaset,garbagecollector,namespace"
+        "  --allocate-node-cidrs --cluster-cidr=10.244.0.0/16 \\\n"
+        "  '--controllers=*,-endpoint,-endpointslice,-endpointslicemirroring'"
     )
     tour.run("kubectl create namespace store")
     tour.run("kubectl create deployment -n store web --image=web:1 --replicas=2")
@@ -51,3 +69,10 @@ def visit(tour: Tour) -> None:
     tour.say("Deleting the Deployment takes its ReplicaSets and Pods with it.")
     tour.run("kubectl delete deployment -n store web --cascade=foreground")
     tour.expect("kubectl get replicasets,pods -n store", "No resources found")
+
+    tour.say("A claim is bound and counts against a quota, and a Node gets a range for its Pods.")
+    tour.run("kubectl create -f -", STORAGE_AND_NODE)
+    tour.run("kubectl create quota -n store disks --hard=requests.storage=10Gi")
+    tour.expect("kubectl get pvc -n store", "Bound")
+    tour.expect("kubectl get quota -n store", "1Gi/10Gi")
+    tour.expect("kubectl get node new -o jsonpath={.spec.podCIDR}", "10.244.0.0/24")

@@ -30,3 +30,4 @@ def visit(tour: Tour) -> None:
     tour.say("The copies follow an update.")
     tour.run("""kubectl patch secret database -p '{"stringData": {"password": "second"}}'""")
     tour.expect(COPIES, "team-a second", "team-b second")
+    tour.expect("keelson replicate status", "default/database")
