@@ -8,7 +8,7 @@
 
 namespace keelson::simulation {
 
-// What docs/controller-manager.md promises of Pod garbage collection, of disruption budgets that
+// What docs/controller-manager/ promises of Pod garbage collection, of disruption budgets that
 // select by the label "app", and of what each namespace is given. A copy is a backup of it.
 class HousekeepingModel {
  public:

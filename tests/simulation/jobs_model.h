@@ -8,8 +8,8 @@
 
 namespace keelson::simulation {
 
-// What docs/controller-manager.md promises of Jobs and their Pods, where an exit code of 3 is all
-// that a failure policy ignores. A copy is a backup of it.
+// What docs/controller-manager/jobs.md promises of Jobs and their Pods, where an exit code of 3 is
+// all that a failure policy ignores. A copy is a backup of it.
 class JobsModel {
  public:
   explicit JobsModel(Store* store) : store_(store) {}

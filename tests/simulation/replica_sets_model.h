@@ -8,8 +8,8 @@
 
 namespace keelson::simulation {
 
-// What docs/controller-manager.md promises of ReplicaSets whose selectors have only the label
-// "app". A copy is a backup of it.
+// What docs/controller-manager/workloads.md promises of ReplicaSets whose selectors have only the
+// label "app". A copy is a backup of it.
 class ReplicaSetsModel {
  public:
   // `sets` is the resource of ReplicaSets, or of ReplicationControllers.
