@@ -1,10 +1,15 @@
 #include <gtest/gtest.h>
 
+#include <array>
+#include <map>
+#include <random>
+
 #include "keelson/base/text.h"
 #include "keelson/value/json.h"
 
 #include "apps/controller_manager/limits/quota/controller.h"
 #include "apps/controller_manager/limits/quota/settlement.h"
+#include "apps/controller_manager/limits/quota/tally.h"
 #include "apps/controller_manager/limits/quota/usage.h"
 #include "apps/controller_manager/tests/objects.h"
 
@@ -24,13 +29,13 @@ Object quota(std::string_view patch) {
 }
 
 Plan plan_for(const Object& limited, std::vector<Object> objects, const Value& memory = {},
-              Timestamp now = kNow) {
+              Timestamp now = kNow, const std::optional<Failure>& failure = {}) {
   const Published<ServedKinds> kinds(ServedKinds::from(std::make_shared<const ApiResources>(
       ApiResources{.entries = {{resources::secrets(), {"delete", "list", "watch"}}},
                    .failed_group_versions = {"broken.example.com/v1"}})));
   const Controller controller = quota_controller(kinds, {});
   objects.push_back(limited);
-  View view = View::of(objects, controller.caches, memory, {.time = now});
+  View view = View::of(objects, controller.caches, memory, {.time = now, .last_failure = failure});
   return std::get<ObjectReconciler>(controller.reconcile)(limited, view).value();
 }
 
@@ -102,16 +107,81 @@ TEST(Quota, NeedsThePodsDetailsOnlyForResourcesAndScopes) {
   EXPECT_FALSE(lean.value().contains("spec"));
 }
 
-// Each step is the stored usage, the count, and the seconds since the first. A "?" marks a usage
-// that the API server must confirm.
-std::string settled(std::initializer_list<std::array<int, 3>> steps) {
+Object with_used(std::string_view pods) {
+  return quota("{spec: {hard: {pods: '9'}}, status: {hard: {pods: '9'}}}")
+      .with({"status", "used", "pods"}, pods);
+}
+
+TEST(Quota, ReleasesWhatWentThoughAsMuchCameMeanwhile) {
+  const Value memory = plan_for(with_used("2"), {pod(1), pod(2)}).memory().value();
+  const Object namesake = pod(2).with({"metadata", "uid"}, "another");
+  for (const Object& successor : {pod(0), pod(3), namesake}) {
+    const Plan plan = plan_for(with_used("3"), {pod(1), successor}, memory);
+    EXPECT_EQ(used_by(plan), R"({"pods":"2"})");
+    EXPECT_TRUE(plan.live_reads().empty());
+  }
+  // The charge for a Pod that has yet to show stays.
+  EXPECT_EQ(used_by(plan_for(with_used("4"), {pod(1), pod(3)}, memory)), R"({"pods":"3"})");
+}
+
+TEST(Quota, LetsASurplusGrowOldThroughConflicts) {
+  Value memory = plan_for(with_used("0"), {}).memory().value();
+  memory = plan_for(with_used("1"), {}, memory).memory().value();
+  const auto after = [&](const Failure& failure) {
+    return used_by(plan_for(with_used("1"), {}, memory, kNow + 2s, failure));
+  };
+  EXPECT_EQ(after({Error("modified", "Conflict", 409), Write::Verb::replace}), R"({"pods":"0"})");
+  EXPECT_EQ(after({Error("a Pod is missing from the cache")}), "no write");
+}
+
+TEST(QuotaTally, AgreesWithAWholeCountAfterAnyEdits) {
+  constexpr auto kAmounts = std::to_array({"1Gi", "1M", "1500m", "0", "1e60"});
+  std::mt19937 random(7);
+  std::map<int, Object> pods;
+  Value memory;
+  Timestamp now = kNow;
+  for (int step = 0; step < 300; ++step, now += 1s) {
+    for (auto edits = random() % 4; edits > 0; --edits) {
+      const int number = static_cast<int>(random() % 6);
+      Object edited = pod(number).with({"spec", "resources", "requests", "memory"},
+                                       kAmounts.at(random() % kAmounts.size()));
+      const auto fate = random() % 5;
+      if (fate == 0) edited = edited.with({"status", "phase"}, "Failed");
+      if (fate == 1) {
+        edited = edited.with({"metadata", "deletionTimestamp"}, format_timestamp(now))
+                     .with({"metadata", "deletionGracePeriodSeconds"}, 2);
+      }
+      pods.insert_or_assign(number, edited);
+      if (fate == 2) pods.erase(number);
+    }
+    std::vector<Object> objects;
+    for (const auto& [number, object] : pods) objects.push_back(object);
+    Tally tally(objects, now, memory);
+    for (const char* name : {"pods", "count/pods", "memory"})
+      ASSERT_EQ(tally.count(name).total, usage_of(name, objects, now)) << name << " at " << step;
+    memory = tally.memory();
+  }
+}
+
+TEST(QuotaTally, ReturnsToTheUnitOfThePodsThatRemain) {
+  const Object binary = pod(1, "{spec: {resources: {requests: {memory: 3Gi}}}}");
+  Tally mixed({binary, pod(2, "{spec: {resources: {requests: {memory: '1'}}}}")}, kNow, {});
+  EXPECT_EQ(mixed.count("memory").total.text(), "3221225473");
+  EXPECT_EQ(Tally({binary}, kNow, mixed.memory()).count("memory").total.text(), "3Gi");
+}
+
+// Each step is the stored usage, the count, what was released, and the seconds since the first. A
+// "?" marks a usage that the API server must confirm.
+std::string settled(std::initializer_list<std::array<int, 4>> steps) {
   std::vector<std::string> outcomes;
   Value memory;
-  for (const auto& [stored, counted, seconds] : steps) {
-    const Settlement next = Settlement::of({.stored = Quantity(stored),
-                                            .counted = Quantity(counted),
-                                            .memory = memory,
-                                            .now = kNow + std::chrono::seconds(seconds)});
+  for (const auto& [stored, counted, released, seconds] : steps) {
+    const Settlement next = Settlement::of(
+        {.stored = Quantity(stored),
+         .counted = Quantity(counted),
+         .released = outcomes.empty() ? std::nullopt : std::optional(Quantity(released)),
+         .memory = memory,
+         .now = kNow + std::chrono::seconds(seconds)});
     memory = next.memory;
     outcomes.push_back(next.used.text() + (next.needs_confirmation ? "?" : ""));
   }
@@ -119,12 +189,12 @@ std::string settled(std::initializer_list<std::array<int, 3>> steps) {
 }
 
 TEST(QuotaSettlement, LowersOnlyWhatWasReleasedOrIsConfirmed) {
-  EXPECT_EQ(settled({{5, 3, 0}}), "3?");
-  EXPECT_EQ(settled({{3, 5, 0}}), "5");
+  EXPECT_EQ(settled({{5, 3, 0, 0}}), "3?");
+  EXPECT_EQ(settled({{3, 5, 0, 0}}), "5");
   // A creation shows late, and another object is deleted meanwhile.
-  EXPECT_EQ(settled({{5, 5, 0}, {6, 5, 0}, {6, 4, 1}, {5, 5, 1}}), "5 6 5 5");
+  EXPECT_EQ(settled({{5, 5, 0, 0}, {6, 5, 0, 0}, {6, 4, 1, 1}, {5, 5, 0, 1}}), "5 6 5 5");
   // A creation has failed, and a later one is under way.
-  EXPECT_EQ(settled({{5, 5, 0}, {6, 5, 0}, {7, 5, 2}, {6, 6, 3}}), "5 6 6? 6");
+  EXPECT_EQ(settled({{5, 5, 0, 0}, {6, 5, 0, 0}, {7, 5, 0, 2}, {6, 6, 0, 3}}), "5 6 6? 6");
 }
 
 }  // namespace

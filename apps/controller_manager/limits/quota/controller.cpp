@@ -10,6 +10,7 @@
 #include "apps/controller_manager/limits/quantities.h"
 #include "apps/controller_manager/limits/quota/scopes.h"
 #include "apps/controller_manager/limits/quota/settlement.h"
+#include "apps/controller_manager/limits/quota/tally.h"
 #include "apps/controller_manager/limits/quota/usage.h"
 
 namespace keelson::controller_manager::limits {
@@ -114,8 +115,11 @@ class Recount {
       in_scope.push_back(object);
       if (is_pods && object.is_deleting()) wake_at(counts_until(object));
     }
+    const std::string counted = resource.qualified_name();
+    Tally tally(std::move(in_scope), now_, before_["tallies"][counted]);
     bool needs_confirmation = false;
-    for (const std::string_view name : names) needs_confirmation |= settle(name, in_scope);
+    for (const std::string_view name : names) needs_confirmation |= settle(name, tally.count(name));
+    after_ = after_.with({"tallies", counted}, tally.memory());
     if (!needs_confirmation) return;
     CachedVersions known{.version_of = version_for(resource, has_details)};
     for (const Object& object : cached) known.versions.insert(known.version_of(object));
@@ -124,13 +128,16 @@ class Recount {
   }
 
   // Gives whether the new usage needs the API server's confirmation.
-  bool settle(std::string_view name, const std::vector<Object>& objects) {
+  bool settle(std::string_view name, const Tally::Count& count) {
+    // Conflicts with admission are common, and must not keep a surplus from growing old.
+    const std::optional<Failure> failure = view_.last_failure();
     const std::optional<Quantity> stored = quantity_in(stored_.used()[name]);
     const Settlement settled = Settlement::of({.stored = stored,
-                                               .counted = usage_of(name, objects, now_),
+                                               .counted = count.total,
+                                               .released = count.released,
                                                .memory = before_["names"][name],
                                                .now = now_,
-                                               .may_confirm = !view_.last_failure()});
+                                               .may_confirm = !failure || failure->verb});
     if (stored != settled.used) used_ = used_.with(name, stored_form(settled.used));
     after_ = after_.with({"names", name}, settled.memory);
     if (settled.due) plan_.waiting_for(fmt::format("the objects charged to {} to show", name));

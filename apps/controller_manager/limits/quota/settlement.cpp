@@ -13,18 +13,16 @@ constexpr Duration kSurplusWait = 2s;
 }  // namespace
 
 Settlement Settlement::of(const Inputs& inputs) {
-  const auto& [stored, counted, memory, now, may_confirm] = inputs;
-  Settlement result{.used = counted, .memory = Value::map({{"counted", counted.text()}})};
+  const auto& [stored, counted, released, memory, now, may_confirm] = inputs;
+  Settlement result{.used = counted};
   if (!stored || *stored <= counted) return result;
 
-  const std::optional<Quantity> last_count = quantity_in(memory["counted"]);
   // A process that has just started cannot tell what has been released, so it asks.
-  if (!last_count && may_confirm) {
+  if (!released && may_confirm) {
     result.needs_confirmation = true;
     return result;
   }
-  const Quantity released = excess_of(last_count.value_or(counted), counted);
-  Quantity surplus = excess_of(excess_of(*stored, released), counted);
+  Quantity surplus = excess_of(excess_of(*stored, released.value_or(Quantity())), counted);
   // Under a stream of creations there is always a surplus, but only its lowest level is old.
   Quantity lasting = surplus;
   Timestamp due = now + kSurplusWait;
@@ -41,7 +39,7 @@ Settlement Settlement::of(const Inputs& inputs) {
   result.used = sum_of(counted, surplus);
   result.due = due;
   result.memory =
-      result.memory.with("lasting", lasting.text()).with("due", due.time_since_epoch().count());
+      Value::map({{"lasting", lasting.text()}, {"due", due.time_since_epoch().count()}});
   return result;
 }
 

@@ -12,7 +12,7 @@ namespace keelson::controller_manager::limits {
 //
 // The API server adds to `used` before it stores a new object, and a watch shows the object later
 // still. So a count that is lower than `used` proves nothing, and recording it could let the
-// namespace exceed its quota. `used` falls at once only by as much as the count has fallen. The
+// namespace exceed its quota. `used` falls at once only by what objects have released. The
 // rest is a surplus, as a creation that failed leaves behind. That goes once it has lasted for a
 // while, and the API server has confirmed that the cache lacks nothing.
 struct Settlement {
@@ -20,10 +20,12 @@ struct Settlement {
     // Nothing when the status has no such entry yet.
     std::optional<Quantity> stored;
     Quantity counted;
+    // Since the last settlement. Nothing when there was none.
+    std::optional<Quantity> released;
     // The `memory` of the last settlement, or null.
     Value memory;
     Timestamp now;
-    // False after a failure, so that the API server is not asked again at once.
+    // False after a confirmation has failed, so that the API server is not asked again at once.
     bool may_confirm = true;
   };
   static Settlement of(const Inputs& inputs);

@@ -58,13 +58,15 @@ bool is_compute_resource(std::string_view name) {
 
 Quantity pod_amount(std::string_view name, const Object& pod) {
   if (name == "pods") return Quantity(1);
-  return (name.starts_with("limits.") ? effective_limit(pod, without_prefix(name, "limits."))
-                                      : effective_request(pod, without_prefix(name, "requests.")))
-      .value_or(Quantity());
+  const std::optional<Quantity> amount =
+      name.starts_with("limits.") ? effective_limit(pod, without_prefix(name, "limits."))
+                                  : effective_request(pod, without_prefix(name, "requests."));
+  // The API server does not check the amounts in a status.
+  return std::max(amount.value_or(Quantity()), Quantity());
 }
 
 // The Pods of one workload come side by side, so most need no arithmetic of their own.
-Quantity usage_of_pods(std::string_view name, const std::vector<Object>& pods, Timestamp now) {
+Quantity usage_of_pods(std::string_view name, std::span<const Object> pods, Timestamp now) {
   Quantity total;
   Quantity amount;
   const Object* previous = nullptr;
@@ -152,7 +154,7 @@ const Resource* counted_resource(std::string_view name, const ServedKinds& kinds
   return is_countable(kind) ? &kind->resource : nullptr;
 }
 
-Quantity usage_of(std::string_view name, const std::vector<Object>& objects, Timestamp now) {
+Quantity usage_of(std::string_view name, std::span<const Object> objects, Timestamp now) {
   if (name == "pods" || is_compute_resource(name)) return usage_of_pods(name, objects, now);
   const AmountOf measure = measure_of(name);
   if (measure == nullptr) return Quantity(std::ssize(objects));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -15,7 +16,7 @@ namespace keelson::controller_manager::limits {
 // The resource whose objects use it up. nullptr when there is none, or it is not served.
 const Resource* counted_resource(std::string_view name, const ServedKinds& kinds);
 // How much of it these objects of that resource use. They must be within the quota's scopes.
-Quantity usage_of(std::string_view name, const std::vector<Object>& objects, Timestamp now);
+Quantity usage_of(std::string_view name, std::span<const Object> objects, Timestamp now);
 // When a Pod that is being deleted stops counting, though it may still be there.
 std::optional<Timestamp> counts_until(const Object& pod);
 
