@@ -52,8 +52,13 @@ Task<Result<Value>> scale_from_lists(Client client, Resource resource, Key key) 
   if (replicas.is_null()) co_return Error("it has no replicas");
   const Value selector = is_builtin ? Value(builtin_selector(owner, resource))
                                     : at_scale_path(owner, paths["labelSelectorPath"]);
+  // A dry run prints the scale, and an annotation may hold the whole manifest.
+  Value metadata;
+  for (const std::string_view field : {"name", "namespace", "resourceVersion", "uid"}) {
+    if (const Value* value = owner["metadata"].find(field)) metadata = metadata.with(field, *value);
+  }
   co_return Value()
-      .with("metadata", owner["metadata"])
+      .with("metadata", metadata)
       .with({"spec", "replicas"}, replicas)
       .with({"status", "replicas"}, at_scale_path(owner, paths["statusReplicasPath"]))
       .with({"status", "selector"}, selector);

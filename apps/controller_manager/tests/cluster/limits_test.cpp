@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "keelson/async/loop.h"
 #include "keelson/testing/wait.h"
 #include "keelson/value/json.h"
 
@@ -37,7 +36,8 @@ class Limits : public ::testing::Test {
     MetricsServer metrics(&plane_);
     metrics.answer("external.metrics.k8s.io/v1beta1/namespaces/default/queue",
                    yaml("[{value: 30}]"));
-    create(herds_, R"({apiVersion: limits.example.com/v1, kind: Herd, metadata: {name: web},
+    create(herds_, R"({apiVersion: limits.example.com/v1, kind: Herd,
+                       metadata: {name: web, annotations: {note: private}},
                        spec: {size: 2}, status: {selector: app=web}})");
     const std::string autoscalers =
         "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers";
@@ -50,6 +50,7 @@ class Limits : public ::testing::Test {
     const std::string up = explain("up");
     EXPECT_TRUE(up.contains("would put Herd default/web scale") && up.contains(R"("replicas":3)"))
         << up;
+    EXPECT_FALSE(up.contains("private") || up.contains("managedFields")) << up;
     const std::string down = explain("down");
     EXPECT_TRUE(down.contains("waits for the stabilization window") && !down.contains("would put"))
         << down;
@@ -60,7 +61,6 @@ class Limits : public ::testing::Test {
     EXPECT_EQ(plane_.get(herds_ + "/web")["spec"]["size"], 2);
   }
 
-  Loop loop_;
   Cluster cluster_;
   testing::ControlPlane& plane_ = cluster_.plane();
   const std::string core_ = "/api/v1/namespaces/default/";
