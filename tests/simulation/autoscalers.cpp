@@ -11,6 +11,7 @@ namespace keelson::simulation::limits {
 namespace {
 
 constexpr Duration kWindow = 1min;
+constexpr std::chrono::seconds kPolicyPeriod = 150s;
 constexpr std::int64_t kMostReplicas = 8;
 // Longer than a decision can take to reach the store, with its retries.
 constexpr Duration kLatestScale = 10min;
@@ -45,18 +46,30 @@ class AutoscalerModel {
 
   void note_start() {
     started_ = now();
+    period_ends_ = {};
+    if (const Object* found = store_->find(autoscaler_resource(), Key("a", "web"));
+        found != nullptr && (*found)["spec"].contains("behavior")) {
+      const Result<Timestamp> last =
+          parse_timestamp((*found)["status"]["lastScaleTime"].as_string());
+      if (last) period_ends_ = *last + kPolicyPeriod;
+    }
     lowest_since_start_ = replicas();
   }
+  // The policy, or the time that it goes by, may be gone.
+  void forget_period() { period_ends_ = {}; }
   void note_size() { lowest_since_start_ = std::min(lowest_since_start_, replicas()); }
   // The program has been given both metrics.
   void note_answers() {
     if (!for_cpu() || !for_queue()) return;
+    const bool is_held = now() < started_ + kWindow || wall_time() < period_ends_;
     answers_.push_back({.time = now(),
                         .recommended = std::max(*for_cpu(), *for_queue()),
-                        .held_at = now() < started_ + kWindow ? lowest_since_start_ : 0});
+                        .held_at = is_held ? lowest_since_start_ : 0});
   }
 
   Result<> observe(const Commit& commit) {
+    if (commit.latest().kind() == "HorizontalPodAutoscaler" && commit.actor != Actor::program)
+      forget_period();
     if (commit.latest().kind() != "Site" || !commit.before) return {};
     note_size();
     const std::int64_t from = (*commit.before)["spec"]["replicas"].as_integer();
@@ -88,7 +101,12 @@ class AutoscalerModel {
     }
     if ((*autoscaler)["status"]["currentReplicas"] != replicas())
       return finding(kWrongState, *autoscaler, "does not report its target's size");
-    return {};
+    // The queue alone can be acted on only while it asks for the present size.
+    if (cpu.health != MetricsHealth::malformed || for_queue() == replicas()) return {};
+    for (const Value& condition : (*autoscaler)["status"]["conditions"].items()) {
+      if (condition["reason"] == "FailedGetResourceMetric") return {};
+    }
+    return finding(kWrongState, *autoscaler, "does not name its malformed metric");
   }
 
   Metric cpu{.value = 80};
@@ -98,7 +116,7 @@ class AutoscalerModel {
   struct Answer {
     Instant time;
     std::int64_t recommended = 0;
-    // The size below which the window of a recent start forbids it to go.
+    // The size below which a recent start forbids it to go.
     std::int64_t held_at = 0;
   };
 
@@ -109,6 +127,8 @@ class AutoscalerModel {
 
   Store* store_;
   Instant started_;
+  // Of the policy for scaling down, as the process before has begun it.
+  Timestamp period_ends_;
   std::int64_t lowest_since_start_ = 0;
   std::vector<Answer> answers_;
 };
@@ -172,6 +192,12 @@ class Autoscalers final : public Scenario {
     scale_by_hand(dice_.one_of({1, 5}));
     report_status();
     put_autoscaler();
+    if (dice_.percent(30)) {
+      // The program takes over in the middle of scaling down.
+      model_.cpu.value = 10;
+      users_.put_status(Object::make(autoscaler_resource(), "a", "web")
+                            .with({"status", "lastScaleTime"}, format_timestamp(wall_time())));
+    }
   }
 
   void wire(Process& process) override {
@@ -209,7 +235,10 @@ class Autoscalers final : public Scenario {
   Result<> observe(const Commit& commit) override { return model_.observe(commit); }
   Result<> check_rest() override { return model_.check_rest(); }
   std::function<void()> back_up() override {
-    return [this] { model_.note_size(); };
+    return [this] {
+      model_.note_size();
+      model_.forget_period();
+    };
   }
 
  private:
@@ -227,7 +256,7 @@ class Autoscalers final : public Scenario {
   void put_autoscaler() {
     static const Value kSpec = parse_yaml(R"(
       {scaleTargetRef: {apiVersion: example.com/v1, kind: Site, name: web},
-       behavior: {scaleDown: {policies: [{type: Pods, value: 2, periodSeconds: 30}]}},
+       behavior: {scaleDown: {policies: [{type: Pods, value: 2, periodSeconds: 150}]}},
        metrics: [
          {type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}},
          {type: External, external: {metric: {name: queue}, target: {averageValue: "10"}}}]})")

@@ -9,7 +9,8 @@ namespace keelson::simulation::limits {
 inline constexpr std::string_view kUndercount = "Undercount";
 // It scaled down to a size that no whole set of metrics had recommended.
 inline constexpr std::string_view kScaledBlind = "ScaledBlind";
-// It scaled below the size that it found, before a stabilization window had passed since its start.
+// It scaled below the size that it found, before a stabilization window had passed since its start,
+// or a policy's period since the process before had scaled.
 inline constexpr std::string_view kScaledEarly = "ScaledEarly";
 
 std::unique_ptr<Scenario> make_quotas(Users* users);

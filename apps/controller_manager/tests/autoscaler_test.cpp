@@ -146,6 +146,27 @@ TEST(Autoscaler, FollowsItsPolicies) {
             "10 10 20 30");
 }
 
+TEST(Autoscaler, KeepsToThePeriodOfAPolicyThroughARestart) {
+  const auto restarted = [](std::string_view status) {
+    const Object subject = patched(autoscaler(kByQueue), R"({spec: {behavior: {
+        scaleUp: {policies: [{type: Pods, value: 1, periodSeconds: 600}]},
+        scaleDown: {stabilizationWindowSeconds: 0,
+                    policies: [{type: Pods, value: 1, periodSeconds: 600}]}}}})")
+                               .with({"status"}, yaml(status));
+    const auto stored = types::autoscaling_v2::HorizontalPodAutoscaler(subject).status();
+    return Scaling{.subject = subject, .history = ScalingHistory::starting(stored, {kNow, 4})};
+  };
+  constexpr std::string_view kRecent =
+      R"({desiredReplicas: 4, lastScaleTime: "2025-02-28T23:57:00Z"})";
+  EXPECT_EQ(restarted(kRecent).follow({1, 1, 1}, 4min), "4 3 3");
+  EXPECT_EQ(restarted(kRecent).follow({9}, 15s), "5");
+  EXPECT_EQ(restarted("{desiredReplicas: 4}").follow({1}, 15s), "3");
+  // It ended before it could report its last step.
+  EXPECT_EQ(restarted("{desiredReplicas: 5}").follow({1, 1, 1}, 4min), "4 4 3");
+  EXPECT_EQ(restarted(R"({lastScaleTime: "2125-01-01T00:00:00Z"})").follow({1, 1, 1}, 4min),
+            "4 4 3");
+}
+
 TEST(Autoscaler, TakesTheToleranceOfItsBehavior) {
   EXPECT_EQ(Scaling{autoscaler("{spec: {behavior: {scaleUp: {tolerance: 50m}}}}")}.sync(
                 {cpu_items({"54m", "54m", "54m", "54m"})}),
@@ -174,7 +195,8 @@ TEST(Autoscaler, FindsThoseThatShareItsPods) {
         .with({"spec", "scaleTargetRef", "name"}, name);
   };
   const View view =
-      View::of({deployment("web", "{app: web}"), of("web"), of("new"), of("db"),
+      View::of({deployment("web", "{app: web}"), of("web"), of("new"), of("db"), of("idle"),
+                deployment("idle", "{app: web}").with({"spec", "replicas"}, 0),
                 deployment("new", "{app: web, track: b}"), deployment("db", "{app: db}")},
                overlap_caches());
   const Object canary = busy_pod(2).with_label("track", "b");

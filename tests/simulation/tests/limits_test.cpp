@@ -56,13 +56,40 @@ class ZeroForMissing final : public http::Transport {
   Client client_;
 };
 
-Task<Result<Plan>> read_missing_as_zero(Key key, View view, Client client, AsyncReconciler sound) {
-  co_return co_await sound(key, view, Client(std::make_shared<ZeroForMissing>(client)));
+// After a malformed answer, the sync reads no other metric.
+class StopAtMalformed final : public http::Transport {
+ public:
+  explicit StopAtMalformed(Client client) : client_(std::move(client)) {}
+
+  Task<Result<http::Response>> send(http::Request request) override {
+    if (has_stopped_) co_return http::Response{.status = 404};
+    KEELSON_CO_TRY(http::Response response, co_await client_.send(request));
+    if (!request.target.contains("metrics.k8s.io")) co_return response;
+    KEELSON_CO_TRY(std::string body, co_await response.body.read_all(4096));
+    has_stopped_ = body.contains("lots");
+    response.body = std::move(body);
+    co_return response;
+  }
+
+ private:
+  Client client_;
+  bool has_stopped_ = false;
+};
+
+template <class Transport>
+Task<Result<Plan>> read_through(Key key, View view, Client client, AsyncReconciler sound) {
+  co_return co_await sound(key, view, Client(std::make_shared<Transport>(client)));
 }
 
 Task<Result<Plan>> forget_the_seed(Key key, View view, Client client, AsyncReconciler sound) {
   KEELSON_CO_TRY(Plan plan, co_await sound(key, view, client));
   if (plan.memory()) plan.remember(plan.memory()->with({"history", "seed"}, Value::array({0, 0})));
+  co_return plan;
+}
+
+Task<Result<Plan>> forget_the_period(Key key, View view, Client client, AsyncReconciler sound) {
+  KEELSON_CO_TRY(Plan plan, co_await sound(key, view, client));
+  if (plan.memory()) plan.remember(plan.memory()->without({"history", "inherited"}));
   co_return plan;
 }
 
@@ -81,9 +108,13 @@ std::vector<Planted> planted_limit_bugs() {
        kUndercount},
       {"QuotaWrittenBlind", tapped(make_quotas, {write_blind}), kUndercount},
       {"SurplusKept", wrapped<ObjectReconciler>(make_quotas, keep_any_surplus), kWrongState},
-      {"MissingMetricReadAsZero", wrapped<AsyncReconciler>(make_autoscalers, read_missing_as_zero),
-       kScaledBlind},
+      {"MissingMetricReadAsZero",
+       wrapped<AsyncReconciler>(make_autoscalers, read_through<ZeroForMissing>), kScaledBlind},
+      {"MalformedMetricStopsTheOthers",
+       wrapped<AsyncReconciler>(make_autoscalers, read_through<StopAtMalformed>), kWrongState},
       {"WindowLostInARestart", wrapped<AsyncReconciler>(make_autoscalers, forget_the_seed),
+       kScaledEarly},
+      {"PeriodLostInARestart", wrapped<AsyncReconciler>(make_autoscalers, forget_the_period),
        kScaledEarly},
   };
 }

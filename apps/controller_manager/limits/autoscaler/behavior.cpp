@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "apps/controller_manager/workloads/times.h"
+
 namespace keelson::controller_manager::limits {
 namespace {
 
@@ -70,10 +72,14 @@ std::optional<std::int64_t> allowed_step(HPAScalingRules rules, int sign,
   if (rules.select_policy() == "Disabled") return 0;
   std::vector<std::int64_t> steps;
   for (const auto policy : rules.policies()) {
+    const Timestamp start = inputs.now - std::chrono::seconds(policy.period_seconds());
+    if (sign < 0 && history.inherited_change > start) {
+      steps.push_back(0);
+      continue;
+    }
     std::int64_t at_start = inputs.current;
     for (const HistoryEntry& change : history.changes) {
-      if (change.time > inputs.now - std::chrono::seconds(policy.period_seconds()))
-        at_start -= change.replicas;
+      if (change.time > start) at_start -= change.replicas;
     }
     std::int64_t furthest = at_start + (sign * policy.value());
     if (policy.type() == "Percent") {
@@ -89,15 +95,33 @@ std::optional<std::int64_t> allowed_step(HPAScalingRules rules, int sign,
 
 }  // namespace
 
+ScalingHistory ScalingHistory::starting(types::autoscaling_v2::HorizontalPodAutoscalerStatus status,
+                                        Entry seed) {
+  ScalingHistory history{.seed = seed};
+  if (status.desired_replicas() > seed.replicas) {
+    // The process before may have ended between scaling down and saying so.
+    history.inherited_change = seed.time;
+  } else if (const std::optional<Timestamp> last = time_in(status.last_scale_time())) {
+    // The status has whole seconds, from another machine's clock.
+    history.inherited_change = std::min(seconds_after(*last, 1), seed.time);
+  }
+  return history;
+}
+
 ScalingHistory ScalingHistory::from(const Value& memory) {
   ScalingHistory history{.recommendations = entries_in(memory["recommendations"]),
                          .changes = entries_in(memory["changes"])};
   for (const Entry& entry : entries_in(memory["seed"])) history.seed = entry;
+  if (const Value& time = memory["inherited"]; !time.is_null())
+    history.inherited_change = Timestamp(Duration(time.as_integer()));
   return history;
 }
 
 Value ScalingHistory::value() const {
+  const Value inherited =
+      inherited_change ? Value(inherited_change->time_since_epoch().count()) : Value();
   return Value::map({{"changes", numbers_of(changes)},
+                     {"inherited", inherited},
                      {"recommendations", numbers_of(recommendations)},
                      {"seed", seed ? numbers_of({*seed}) : Value()}});
 }

@@ -18,6 +18,9 @@ struct ScalingHistory {
     std::int64_t replicas = 0;
   };
 
+  // For a target of this size that this process sees for the first time.
+  static ScalingHistory starting(types::autoscaling_v2::HorizontalPodAutoscalerStatus status,
+                                 Entry seed);
   static ScalingHistory from(const Value& memory);
   Value value() const;
 
@@ -28,6 +31,9 @@ struct ScalingHistory {
   // The target's size when this process first saw it. It stands for the recommendations of the
   // process before, so that a restart cuts no window short.
   std::optional<Entry> seed;
+  // When the process before last scaled the target. By how much is not known, so a policy allows no
+  // scaling down until its period has passed since.
+  std::optional<Timestamp> inherited_change;
   std::vector<Entry> recommendations;
   // The replicas that it has added, or as a negative number, removed.
   std::vector<Entry> changes;

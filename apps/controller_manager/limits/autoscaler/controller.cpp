@@ -49,6 +49,8 @@ class AutoscalerSync {
 
   Task<Plan> run() {
     co_await scale();
+    // The next process goes by this time, so a status that was not written must not lose it.
+    if (!history_.changes.empty()) report_.set_scale_time(history_.changes.back().time);
     if (!is_void_) {
       const Result<> written =
           co_await view_.execute(Plan().replace_status(autoscaler_, report_.status(view_.time())));
@@ -103,7 +105,8 @@ class AutoscalerSync {
     const Timestamp now = view_.time();
     // What was recommended for another target does not hold this one up.
     if (!history_.seed || memory_["target"] != scale.uid()) {
-      history_ = {.seed = ScalingHistory::Entry{now, scale.replicas()}};
+      history_ = ScalingHistory::starting(HorizontalPodAutoscaler(autoscaler_).status(),
+                                          {now, scale.replicas()});
     } else if (const Value& unsure = memory_["unsure"]; unsure["to"] == scale.replicas()) {
       history_.add_change({now, scale.replicas() - unsure["from"].as_integer()});
     }
@@ -170,7 +173,6 @@ class AutoscalerSync {
     if (written) {
       history_.add_change({view_.time(), decision.replicas - scale.replicas()});
       report_.set_desired(decision.replicas);
-      report_.set_scale_time(view_.time());
       report_.set(kAbleToScale, true, "SucceededRescale",
                   fmt::format("the HPA controller was able to update the target scale to {}",
                               decision.replicas));

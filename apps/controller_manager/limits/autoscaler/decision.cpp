@@ -80,6 +80,7 @@ std::optional<Proposal> recommend(const Object& autoscaler, const ScaleTarget& t
 Restraint restrain(const Restraint::Inputs& inputs, ScalingHistory history, const Report& report) {
   const Restraint seeded = Restraint::of(inputs, history);
   history.seed.reset();
+  history.inherited_change.reset();
   const Restraint unseeded = Restraint::of(inputs, history);
   const bool is_as_stored = unseeded.stabilization == report.stored_reason(kAbleToScale) &&
                             unseeded.limit == report.stored_reason(kScalingLimited);

@@ -93,6 +93,19 @@ void add_selecting_workloads(const std::vector<Object>& pods, const View& view,
   }
 }
 
+// It does nothing while its target has no replicas, as the idle half of a blue-green pair has.
+bool is_switched_off(const Object& autoscaler, const View& view) {
+  const auto spec = HorizontalPodAutoscaler(autoscaler).spec();
+  const auto reference = spec.scale_target_ref();
+  if (spec.min_replicas(1) == 0) return false;
+  return std::ranges::any_of(builtin_targets(), [&](const Resource* resource) {
+    if (resource->kind != reference.kind() || resource->group != group_in(reference.api_version()))
+      return false;
+    const std::optional<Object> target = view.get(*resource, autoscaler.ns(), reference.name());
+    return target && target->at({"spec", "replicas"}) == 0;
+  });
+}
+
 }  // namespace
 
 std::set<std::string> autoscalers_of(const std::vector<Object>& pods, const Object& autoscaler,
@@ -105,7 +118,7 @@ std::set<std::string> autoscalers_of(const std::vector<Object>& pods, const Obje
   for (const std::string& target : targets) {
     for (const Object& other :
          view.find(HorizontalPodAutoscaler::resource(), kScaleTargetIndex, target)) {
-      keys.emplace(other.key().text());
+      if (!is_switched_off(other, view)) keys.emplace(other.key().text());
     }
   }
   return keys;
@@ -120,7 +133,7 @@ std::vector<CacheOptions> overlap_caches() {
   for (const Resource* resource : builtin_targets()) {
     caches.push_back({.query = {.resource = *resource},
                       .indexes = {{.name = std::string(kSelectorIndex), .terms = selector_terms}},
-                      .fields = {"metadata.ownerReferences", "spec.selector"}});
+                      .fields = {"metadata.ownerReferences", "spec.replicas", "spec.selector"}});
   }
   return caches;
 }

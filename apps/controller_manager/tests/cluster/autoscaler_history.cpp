@@ -93,6 +93,7 @@ class Autoscalers final : public History {
       if (round == 0) create_target(each);
       if (round == 1) create_autoscaler(each.name, *each.resource, each.name, each.spec);
     }
+    if (round == 1) create_idle_twin();
     if (round != 3) return;
     create_autoscaler("twin", herds(), "external", "{minReplicas: 2}");
     create_autoscaler("lost", herds(), "lost", "{}");
@@ -163,6 +164,15 @@ class Autoscalers final : public History {
                          .with({"spec", "template", "metadata", "labels"}, labels)
                          .with({"spec", "template", "spec"}, pod_spec));
     cluster().patch(target, yaml("{status: {replicas: 2}}"), "status");
+  }
+
+  // It selects the Pods of "cpu", but has no replicas, so that one's autoscaler goes on.
+  void create_idle_twin() {
+    const Resource& deployments = types::apps_v1::Deployment::resource();
+    cluster().create(Object::make(deployments, ns(), "idle").with({"spec"}, yaml(R"(
+        {replicas: 0, selector: {matchLabels: {app: cpu}},
+         template: {metadata: {labels: {app: cpu}}, spec: {containers: [{name: a, image: a}]}}})")));
+    create_autoscaler("idle", deployments, "idle", "{}");
   }
 
   void create_autoscaler(std::string_view name, const Resource& resource, std::string_view target,
