@@ -137,7 +137,8 @@ class Attempt {
     const std::string printed = sides_[1].cluster->dry_run(controllers_, sides_[1].flags);
     for (const std::string_view line : split(printed, '\n')) {
       for (const auto& history : sides_[1].histories) {
-        if (line.contains(history->ns() + "/")) return fmt::format("the dry run printed: {}", line);
+        if (line.contains(history->ns() + "/") || line.contains(history->ns() + "-"))
+          return fmt::format("the dry run printed: {}", line);
       }
     }
     const std::array seen = {sides_[0].cluster->observations().size(),
@@ -147,8 +148,10 @@ class Attempt {
     for (std::size_t at = 0; at < sides_.size() && trouble.empty(); ++at) {
       for (const Observation& each :
            std::span(sides_[at].cluster->observations()).subspan(seen[at])) {
-        if (each.object.kind() == "Event" || history_of(sides_[at], each.object) == nullptr)
-          continue;
+        // At its start, the original lifts the NoExecute taints of Nodes and adds them again.
+        const bool is_judged = history_of(sides_[at], each.object) != nullptr ||
+                               (at == 1 && is_named_after_a_history(each.object));
+        if (each.object.kind() == "Event" || !is_judged) continue;
         trouble = fmt::format("{} wrote {} {}", at == 0 ? "kube-controller-manager" : "keelson",
                               each.object.kind(), each.object.key().text());
       }
@@ -222,6 +225,12 @@ class Attempt {
   static const History* history_of(const Side& side, const Object& object) {
     const auto found = std::ranges::find(side.histories, object.ns(), &History::ns);
     return found != side.histories.end() ? found->get() : nullptr;
+  }
+
+  bool is_named_after_a_history(const Object& object) const {
+    return std::ranges::any_of(sides_[0].histories, [&](const auto& history) {
+      return object.ns().empty() && object.name().starts_with(history->ns() + "-");
+    });
   }
 
   // All resources are in one etcd, so their versions give the order in which things happened.

@@ -152,6 +152,9 @@ class Outage final : public History {
     for (const Object& pod : all("Pod")) words.emplace_back(pod.name());
     if (const std::string found = join(words, " "); found != kExpected.at(round_))
       return fmt::format("{}, and not {}", kExpected.at(round_), found);
+    // Otherwise its ten seconds could end while the programs change places.
+    if (round_ == 2 && cluster().objects().find("ServiceCIDR", "", named("covered")))
+      return "the end of the ServiceCIDR that another covers";
     const auto held = cluster().objects().find("ServiceCIDR", "", named("held"));
     if (round_ == kRounds - 1) return held ? "the end of the ServiceCIDR" : "";
     const bool is_right =
