@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "keelson/base/metrics.h"
+#include "keelson/testing/http.h"
 #include "keelson/types/networking_v1.h"
 
 #include "apps/controller_manager/controllers.h"
@@ -34,6 +36,16 @@ Plan plan_of(const Controller& controller, const std::vector<Object>& objects,
     return (*by_key)(Key("", "any"), view).value();
   const Object subject = view.get(controller.resource, objects.front().key()).value();
   return std::get<ObjectReconciler>(controller.reconcile)(subject, view).value();
+}
+
+// The keys that the controller's last trigger names.
+std::vector<Key> keys_for(const Controller& controller, const Change& change) {
+  View view = View::of({}, controller.caches);
+  return controller.triggers.back().keys(change, view);
+}
+
+double metric(std::string_view name, const std::string& label = {}) {
+  return keelson::testing::metric_sum(metrics::render(), name, {label});
 }
 
 Object with_readiness(const Object& node, std::string_view status) {
@@ -136,6 +148,35 @@ TEST(Zones, LiftTheTaintsWhileNoNodeThatCountsIsReady) {
             "read b0, edit a0");
 }
 
+TEST(Zones, AreCountedAgainWhenAReadyNodeIsDeleted) {
+  const Change deletion{.before = with_readiness(node("last"), "True")};
+  EXPECT_EQ(keys_for(zone_controller({}), deletion).size(), 1U);
+}
+
+TEST(Zones, HaveTheOriginalsMetrics) {
+  const std::string label = fmt::format(R"(zone="north:{}:measured")", '\0');
+  const auto health = [&] {
+    return std::vector{metric("node_collector_zone_size", label),
+                       metric("node_collector_unhealthy_nodes_in_zone", label),
+                       metric("node_collector_zone_health", label)};
+  };
+  std::vector<Object> nodes;
+  add_zone(nodes, "measured", 4, 1);
+  for (Object& each : nodes) each = each.with_label("topology.kubernetes.io/region", "north");
+  const Plan plan = plan_of(zone_controller({}), nodes);
+  EXPECT_EQ(health(), std::vector<double>({4, 1, 75}));
+
+  const double evictions = metric("node_collector_evictions_total", label);
+  const Object evicting = test::edited_by(plan.writes().at(0), nodes[0]);
+  for (const Change& change : {Change{nodes[0], evicting}, {evicting, evicting}, {{}, evicting}})
+    keys_for(zone_controller({}), change);
+  EXPECT_EQ(metric("node_collector_evictions_total", label), evictions + 1);
+
+  const Plan idle = plan_of(zone_controller({}), {nodes[1]}, "01:00:00", *plan.memory());
+  plan_of(zone_controller({}), {}, "01:00:00", *idle.memory());
+  EXPECT_EQ(health(), std::vector<double>({0, 0, 100}));
+}
+
 TEST(Zones, PassOverANodeThatCannotBeTainted) {
   std::vector<Object> nodes;
   add_zone(nodes, "a", 3, 2);
@@ -194,6 +235,23 @@ TEST(TaintEviction, SparesWhatItCannotJudge) {
   EXPECT_EQ(summary_of(unknown) + event_reasons(unknown), "UnknownTolerationOperator");
 }
 
+TEST(TaintEviction, CountsEachOfItsOwnDeletionsOnce) {
+  const Controller controller = taint_eviction_controller();
+  const auto counted = [&](const Change& change) {
+    const double before = metric("taint_eviction_controller_pod_deletions_total");
+    keys_for(controller, change);
+    return metric("taint_eviction_controller_pod_deletions_total") - before;
+  };
+  const Object marked = pod(0, R"({status: {conditions: [
+      {type: DisruptionTarget, status: "True", reason: DeletionByTaintManager}]}})");
+  const Object terminating = patched(marked, kDeleting);
+  EXPECT_EQ(counted({pod(0), marked}), 0);
+  EXPECT_EQ(counted({marked, terminating}), 1);
+  EXPECT_EQ(counted({terminating, {}}), 0);
+  EXPECT_EQ(counted({marked, {}}), 1);
+  EXPECT_EQ(counted({pod(0), {}}), 0);
+}
+
 TEST(NodeTtl, StaysOnItsStepNearABoundary) {
   const auto ttl = [](int count, std::string_view known) {
     std::vector<Object> nodes{Object::make(resources::nodes(), "", "new")};
@@ -243,6 +301,27 @@ TEST(NodeIpam, GivesTheFreeBlocksInTheOrderOfVersions) {
             yaml(R"({podCIDR: 10.0.3.0/24, podCIDRs: [10.0.3.0/24, "fd00:0:0:ff::/64"]})"));
   EXPECT_EQ(plan.writes()[1].patch["spec"]["podCIDRs"], yaml(R"([10.0.0.0/24, "fd00::/64"])"));
   EXPECT_EQ(event_reasons(plan), "InvalidPodCIDR InvalidPodCIDR CIDRNotAvailable");
+}
+
+TEST(NodeIpam, HasTheOriginalsMetrics) {
+  const Controller ipam = ipam_controller(
+      AddressPlan::of({.cluster_cidr = "10.7.0.0/21", .service_cluster_ip_range = "10.7.0.0/24"})
+          .value());
+  const auto of_pool = [](std::string_view name) {
+    return metric(fmt::format("node_ipam_controller_{}", name), R"(clusterCIDR="10.7.0.0/21")");
+  };
+  const Object holder = node("a").with({"spec", "podCIDRs"}, yaml("[10.7.5.0/24]"));
+  plan_of(ipam, {holder, node("b")});
+  EXPECT_EQ(of_pool("cirdset_max_cidrs"), 8);
+  EXPECT_EQ(of_pool("cidrset_usage_cidrs"), 0.25);
+
+  const double allocations = of_pool("cidrset_cidrs_allocations_total");
+  const double releases = of_pool("cidrset_cidrs_releases_total");
+  for (const Change& change :
+       {Change{{}, holder}, {node("a"), holder}, {holder, holder}, {holder, {}}, {node("b"), {}}})
+    keys_for(ipam, change);
+  EXPECT_EQ(of_pool("cidrset_cidrs_allocations_total"), allocations + 2);
+  EXPECT_EQ(of_pool("cidrset_cidrs_releases_total"), releases + 1);
 }
 
 TEST(ServiceCidrs, AreHeldUnlessOneThatStaysHasTheirAddresses) {

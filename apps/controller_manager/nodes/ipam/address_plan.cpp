@@ -60,6 +60,12 @@ std::uint64_t BlockPool::first_free_from(std::uint64_t block) const {
   return after == taken_.begin() ? block : std::max(block, std::prev(after)->second + 1);
 }
 
+std::uint64_t BlockPool::taken_blocks() const {
+  std::uint64_t count = 0;
+  for (const auto& [first, last] : taken_) count += last - first + 1;
+  return count;
+}
+
 bool BlockPool::occupy(const AddressRange& range) {
   if (!range.overlaps(whole_)) return false;
   std::uint64_t first = block_of(std::max(range.first, whole_.first));
@@ -75,10 +81,9 @@ bool BlockPool::occupy(const AddressRange& range) {
 }
 
 std::optional<AddressRange> BlockPool::allocate(std::uint64_t& cursor) {
-  const std::uint64_t last = block_of(whole_.last());
   std::uint64_t block = first_free_from(cursor);
-  if (block > last) block = first_free_from(0);
-  if (block > last) return std::nullopt;
+  if (block >= blocks()) block = first_free_from(0);
+  if (block >= blocks()) return std::nullopt;
   const AddressRange range{
       .first = whole_.first + (Address{block} << (whole_.bits() - block_length_)),
       .length = block_length_,

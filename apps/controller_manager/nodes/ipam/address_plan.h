@@ -17,6 +17,8 @@ class BlockPool {
   BlockPool(AddressRange whole, int block_length) : whole_(whole), block_length_(block_length) {}
 
   const AddressRange& whole() const { return whole_; }
+  std::uint64_t blocks() const { return block_of(whole_.last()) + 1; }
+  std::uint64_t taken_blocks() const;
   // Takes every block that the range touches, and gives whether there is one.
   bool occupy(const AddressRange& range);
   // Takes the first free block from the cursor on, going round at the end, and moves the cursor

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 
+#include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 
 #include "apps/controller_manager/nodes/node_state.h"
@@ -49,6 +50,39 @@ std::optional<Value> allocate_ranges(std::vector<BlockPool>& pools,
   return Value::array(std::move(ranges));
 }
 
+// The names are kube-controller-manager's, with its misspelling.
+void report_usage(const BlockPool& pool) {
+  const std::string whole = pool.whole().text();
+  const auto blocks = static_cast<double>(pool.blocks());
+  metrics::Gauge("node_ipam_controller_cirdset_max_cidrs", "Blocks in the range for Pods.",
+                 {{"clusterCIDR", whole}})
+      .set(blocks);
+  metrics::Gauge("node_ipam_controller_cidrset_usage_cidrs",
+                 "The share of those blocks that is taken.", {{"clusterCIDR", whole}})
+      .set(static_cast<double>(pool.taken_blocks()) / blocks);
+}
+
+bool has_block_of(const std::optional<Object>& node, const BlockPool& pool) {
+  return node && std::ranges::any_of(Node(*node).spec().pod_cidrs(), [&](std::string_view text) {
+           const Result<AddressRange> range = AddressRange::parse(text);
+           return range && range->overlaps(pool.whole());
+         });
+}
+
+// As in kube-controller-manager, the blocks that are in use at the start count as allocations.
+std::vector<Key> note_ranges(const Change& change, View& /*view*/, const AddressPlan& addresses) {
+  for (const BlockPool& pool : addresses.pools) {
+    const bool has_block = has_block_of(change.after, pool);
+    if (has_block == has_block_of(change.before, pool)) continue;
+    metrics::Counter(has_block ? "node_ipam_controller_cidrset_cidrs_allocations_total"
+                               : "node_ipam_controller_cidrset_cidrs_releases_total",
+                     has_block ? "Blocks that Nodes have taken." : "Blocks that Nodes have freed.",
+                     {{"clusterCIDR", pool.whole().text()}})
+        .add();
+  }
+  return {Key("", "all Nodes")};
+}
+
 Result<Plan> reconcile_ranges(const Key& /*key*/, View& view, const AddressPlan& addresses) {
   Plan plan;
   std::vector<BlockPool> pools = addresses.pools;
@@ -58,6 +92,7 @@ Result<Plan> reconcile_ranges(const Key& /*key*/, View& view, const AddressPlan&
     if (lacks_ranges(node))
       waiting.emplace_back(parse_integer(node.resource_version()).value_or(0), node);
   }
+  for (const BlockPool& pool : pools) report_usage(pool);
   std::ranges::stable_sort(waiting, {}, &std::pair<std::int64_t, Object>::first);
   if (waiting.size() > kMostAssignedInOneRun)
     waiting.erase(waiting.begin() + kMostAssignedInOneRun, waiting.end());
@@ -94,12 +129,9 @@ Result<Plan> reconcile_ranges(const Key& /*key*/, View& view, const AddressPlan&
 }  // namespace
 
 Controller ipam_controller(AddressPlan addresses) {
-  const auto the_one_key = [](const Change& /*change*/, View& /*view*/) {
-    return std::vector{Key("", "all Nodes")};
-  };
   return {.name = "node-ipam",
-          .reconcile = KeyReconciler(reconcile_ranges, std::move(addresses)),
-          .triggers = {{resources::nodes(), the_one_key}},
+          .reconcile = KeyReconciler(reconcile_ranges, addresses),
+          .triggers = {{resources::nodes(), {note_ranges, std::move(addresses)}}},
           // A run reads the ranges of all Nodes, so those that come and go are gathered.
           .batch_period = 200ms,
           .caches = {{.query = {.resource = resources::nodes()}, .fields = {"spec.podCIDRs"}}}};

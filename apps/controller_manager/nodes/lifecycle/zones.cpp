@@ -1,8 +1,9 @@
 // One key decides for all zones, since what a zone may do depends on the others. It counts the
-// Nodes only while one is not ready, and no heartbeat wakes it.
+// Nodes at most once in --node-monitor-period or once a turn, and no heartbeat wakes it.
 
 #include <map>
 
+#include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 
 #include "apps/controller_manager/nodes/lifecycle/controllers.h"
@@ -59,6 +60,41 @@ Zones count_nodes(const View& view) {
     }
   }
   return zones;
+}
+
+// kube-controller-manager has a NUL between the region and the zone, and dashboards select by that.
+std::string metric_label_of(std::string_view zone) {
+  if (zone == "/") return {};
+  return std::string(zone).replace(zone.find('/'), 1, std::string_view(":\0:", 3));
+}
+
+metrics::Counter evictions_in(std::string_view zone) {
+  return {"node_collector_evictions_total",
+          "Nodes that were tainted NoExecute for not being ready.",
+          {{"zone", metric_label_of(zone)}}};
+}
+
+void report_health(std::string_view name, const Zone& zone) {
+  const std::string label = metric_label_of(name);
+  const auto set = [&](std::string_view metric, std::string_view help, double value) {
+    metrics::Gauge(metric, help, {{"zone", label}}).set(value);
+  };
+  const auto all = static_cast<double>(zone.ready + zone.not_ready);
+  set("node_collector_zone_size", "Nodes in the zone.", all);
+  set("node_collector_unhealthy_nodes_in_zone", "Nodes in the zone that are not ready.",
+      static_cast<double>(zone.not_ready));
+  set("node_collector_zone_health", "The percentage of the zone's Nodes that are ready.",
+      all > 0 ? 100 * static_cast<double>(zone.ready) / all : 100);
+  // An alert on the counter's rate misses the first eviction unless it has seen the zero.
+  evictions_in(name).add(0);
+}
+
+// A zone that has lost its last Node must not go on looking unhealthy.
+void report_zones(const Zones& zones, const Value& memory) {
+  for (const auto& [name, zone] : zones.by_name) report_health(name, zone);
+  for (const Member& known : memory.members()) {
+    if (!zones.by_name.contains(std::string(known.name()))) report_health(known.name(), {});
+  }
 }
 
 // A zone that is wholly down has the full rate, so that its Pods move to the others.
@@ -133,6 +169,8 @@ Plan stop_all_evictions(const Zones& zones) {
 
 Result<Plan> reconcile_zones(const Key& /*key*/, View& view, const NodeSettings& settings) {
   const Zones zones = count_nodes(view);
+  const Value memory = view.remembered();
+  report_zones(zones, memory);
   if (zones.is_any_down && !zones.ready_node) return stop_all_evictions(zones);
 
   // A run that fails remembers nothing, though its writes may have been made. So the run after it
@@ -140,7 +178,6 @@ Result<Plan> reconcile_zones(const Key& /*key*/, View& view, const NodeSettings&
   const auto failure = view.last_failure();
   const bool may_write = !failure || (failure->error.code() == 409 && !failure->verb);
   const Timestamp now = view.time();
-  const Value memory = view.remembered();
   std::vector<Member> turns;
   Plan plan;
   Plan tainting;
@@ -167,21 +204,27 @@ Result<Plan> reconcile_zones(const Key& /*key*/, View& view, const NodeSettings&
       if (may_write) tainting.update(node, with_eviction_taint(node, now));
       turn = {.taken_at = now, .node = std::string(node.name())};
     }
-    if (turn.taken_at + *interval <= now) continue;
     turns.push_back({name, turn.value()});
-    plan.requeue_after(turn.taken_at + *interval - now);
+    if (turn.taken_at + *interval > now) plan.requeue_after(turn.taken_at + *interval - now);
   }
   if (const auto& witness = zones.ready_node) {
     // The cache may not show yet that the last Node is down too.
     plan.require_unchanged(*witness);
   }
+  // Waiting keeps the key, and so its memory of the zones.
   return plan.in_parallel(tainting)
       .on_refusal(Plan::OnRefusal::go_on)
-      .remember(Value::map(std::move(turns)));
+      .remember(Value::map(std::move(turns)))
+      .waiting_for("a Node to fail");
 }
 
-std::vector<Key> keys_of_unready_node(const Change& change, View& /*view*/) {
-  if (!change.after || outage_taint_for(*change.after).empty()) return {};
+// A ready Node matters too: when the last one is deleted, all evictions must stop. An eviction is
+// counted when the watch shows it, which it also does for a write whose reply was lost.
+std::vector<Key> note_node_in_zone(const Change& change, View& /*view*/) {
+  if (change.before && change.after && !has_eviction_taint(*change.before) &&
+      has_eviction_taint(*change.after)) {
+    evictions_in(zone_of(*change.after)).add();
+  }
   return {Key("", "all zones")};
 }
 
@@ -190,7 +233,7 @@ std::vector<Key> keys_of_unready_node(const Change& change, View& /*view*/) {
 Controller zone_controller(const NodeSettings& settings) {
   return {.name = "node-zones",
           .reconcile = KeyReconciler(reconcile_zones, settings),
-          .triggers = {{resources::nodes(), keys_of_unready_node}},
+          .triggers = {{resources::nodes(), note_node_in_zone}},
           .batch_period = settings.monitor_period,
           .caches = {{.query = {.resource = resources::nodes()},
                       .fields = {"metadata.labels[topology.kubernetes.io/region]",

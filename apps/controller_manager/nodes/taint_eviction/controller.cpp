@@ -1,5 +1,6 @@
 #include "apps/controller_manager/nodes/taint_eviction/controller.h"
 
+#include "keelson/base/metrics.h"
 #include "keelson/base/text.h"
 
 #include "apps/controller_manager/disruption/disruption_target.h"
@@ -63,19 +64,22 @@ std::string name_in_memory(Taint taint, const Object& node) {
                      is_eviction_taint(taint) ? kNotReadyTaint : taint.key(), taint.time_added());
 }
 
+std::optional<types::core_v1::PodCondition> disruption_of(const Object& pod) {
+  for (const auto known : Pod(pod).status().conditions()) {
+    if (known.type() == "DisruptionTarget" && known.status() == "True") return known;
+  }
+  return std::nullopt;
+}
+
 Plan evict(const Object& pod, const Object& node, Timestamp now) {
   Plan plan;
   plan.require_unchanged(node);
   Value condition = disruption_target(pod, true, now)
                         .with("reason", kDisruptionReason)
                         .with("message", "Taint manager: deleting due to NoExecute taint");
-  bool is_marked = false;
-  for (const auto known : Pod(pod).status().conditions()) {
-    if (known.type() != "DisruptionTarget" || known.status() != "True") continue;
-    condition = condition.without("lastTransitionTime");
-    is_marked = known.reason() == kDisruptionReason;
-  }
-  if (!is_marked) {
+  const auto known = disruption_of(pod);
+  if (known) condition = condition.without("lastTransitionTime");
+  if (!known || known->reason() != kDisruptionReason) {
     plan.patch(pod, Value().with({"status", "conditions"}, Value::array({condition})),
                {.type = PatchType::strategic, .subresource = "status"});
   }
@@ -131,7 +135,17 @@ std::vector<Key> keys_of_tainted_node(const Change& change, View& view) {
   return keys;
 }
 
-std::vector<Key> keys_of_threatened_pod(const Change& change, View& view) {
+bool is_eviction(const Change& change) {
+  if (!change.before || change.before->is_deleting()) return false;
+  if (change.after && !change.after->is_deleting()) return false;
+  const auto disruption = disruption_of(change.latest());
+  return disruption && disruption->reason() == kDisruptionReason;
+}
+
+// A deletion is counted when the watch shows it, which it also does when its reply was lost.
+std::vector<Key> keys_of_threatened_pod(const Change& change, View& view,
+                                        const metrics::Counter& deletions) {
+  if (is_eviction(change)) deletions.add();
   const std::optional<Object> node = change.after ? node_of(*change.after, view) : std::nullopt;
   if (!node || threats_to(*change.after, *node).empty()) return {};
   return {change.after->key()};
@@ -140,13 +154,15 @@ std::vector<Key> keys_of_threatened_pod(const Change& change, View& view) {
 }  // namespace
 
 Controller taint_eviction_controller() {
+  const metrics::Counter deletions("taint_eviction_controller_pod_deletions_total",
+                                   "Pods that were deleted for a NoExecute taint.");
   return {.name = "taint-eviction",
           .resource = resources::pods(),
           .reconcile = ObjectReconciler(reconcile_eviction),
           // Only its Node tells whether a Pod is a key.
           .wanted = [](const Object& /*pod*/) { return false; },
           .triggers = {{resources::nodes(), keys_of_tainted_node},
-                       {resources::pods(), keys_of_threatened_pod}},
+                       {resources::pods(), {keys_of_threatened_pod, deletions}}},
           .caches = {{.query = {.resource = resources::nodes()},
                       .fields = {"spec.taints[effect=NoExecute]"}},
                      {.query = {.resource = resources::pods()},
