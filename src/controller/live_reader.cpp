@@ -2,11 +2,16 @@
 
 #include <algorithm>
 
+#include "keelson/async/loop.h"
 #include "keelson/base/text.h"
 #include "keelson/client/streams.h"
 
 namespace keelson::controller {
 namespace {
+
+// Keys that keep coming would otherwise have the server list a large collection without a break.
+// During the pause they gather for the next list.
+constexpr Duration kPausePerListedObject = std::chrono::microseconds(100);
 
 bool is_as_expected(const LiveRead& read, const std::vector<Object>& found) {
   if (read.expect == LiveRead::Expect::none || read.expect == LiveRead::Expect::none_listed)
@@ -105,6 +110,8 @@ Task<> LiveReader::send_all(Client client, Question question) {
                                                  : send(client, question);
     requests.sent->answer = std::make_shared<const Answer>(co_await sending);
     requests.sent->answered.notify();
+    if (question.lists_fields && *requests.sent->answer)
+      co_await sleep_for(kPausePerListedObject * std::ssize(**requests.sent->answer));
   }
   requests_.erase(question);
 }

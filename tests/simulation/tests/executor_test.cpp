@@ -242,6 +242,19 @@ TEST_F(LiveReads, SearchANamespaceByMoreThanMetadata) {
   EXPECT_TRUE(execute(plan));
 }
 
+TEST_F(LiveReads, PauseBetweenListsOfALargeCollection) {
+  load_caches(1);
+  for (int number = 0; number < 1000; ++number)
+    create(named(resources::config_maps(), std::to_string(number)));
+  const Plan plan = Plan()
+                        .require_none_listed(resources::config_maps(), "a", "uses it",
+                                             [](const Object& /*map*/) { return true; })
+                        .remove(Object(stored(resources::secrets(), "copy-0")));
+  const Instant began = now();
+  for (int times = 0; times < 11; ++times) EXPECT_EQ(execute(plan).error().code(), 409);
+  EXPECT_GE(now() - began, 1s);
+}
+
 TEST_F(LiveReads, GetAgainWhenThatRightComesBack) {
   const Plan plan = Plan()
                         .require_absent(resources::config_maps(), Key("a", "source"))
