@@ -7,20 +7,13 @@
 #include "apps/controller_manager/volumes/resource_claim/controller.h"
 
 namespace keelson::controller_manager {
-namespace {
-
-Made make_binder(const Settings& settings) {
-  return volumes::binder_controllers(settings.volumes.enable_dynamic_provisioning);
-}
-
-}  // namespace
 
 std::vector<Descriptor> volume_descriptors() {
   // clang-format off
   return {
     {{"persistentvolume-binder-controller", "persistentvolume-binder"}, "persistent-volume-binder",
      "persistentvolume-controller", "claims", "", 0,
-     make_binder},
+     from<volumes::binder_controllers, &Settings::volumes>},
     {{"persistentvolume-attach-detach-controller", "attachdetach"}, "attachdetach-controller",
      "attachdetach-controller", "pvcs", "", 0,
      from<volumes::attach_detach_controllers, &Settings::volumes>},

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "apps/controller_manager/descriptor.h"
 #include "apps/controller_manager/explain.h"
 #include "apps/controller_manager/tests/batch_objects.h"
 #include "apps/controller_manager/volumes/attach_detach/controller.h"
@@ -85,11 +86,12 @@ Plan plan_of(const Controller& controller, const std::vector<Object>& objects) {
 }
 
 Plan claim_plan(const std::vector<Object>& objects, bool may_provision = true) {
-  return plan_of(binder_controllers(may_provision).front(), objects);
+  return plan_of(binder_controllers({.enable_dynamic_provisioning = may_provision}).front(),
+                 objects);
 }
 
 Plan volume_plan(const std::vector<Object>& objects) {
-  return plan_of(binder_controllers(true).back(), objects);
+  return plan_of(binder_controllers({}).back(), objects);
 }
 
 struct Circumstances {
@@ -115,6 +117,49 @@ TEST(VolumeBinder, WritesTheVolumeFirstAndChecksTheClaim) {
   EXPECT_EQ(summary_of(claim_plan({new_claim(), claim(), free})), "");
   EXPECT_EQ(summary_of(claim_plan({new_claim("{spec: {volumeName: disk}}"), claim(), free})), "");
   EXPECT_EQ(summary_of(claim_plan({claim(), free})), "read data, edit disk, status disk");
+}
+
+TEST(VolumeBinder, TakesTheFewestAccessModesAndThenTheSmallestOfMany) {
+  const auto chosen = [](std::string_view most, std::string_view one) {
+    const Object free = volume("{spec: {claimRef: null}, status: {phase: Available}}");
+    const Object common = patched(free, most);
+    std::vector<Object> objects = {new_claim(), patched(free, one)};
+    for (int number = 0; number < 2000; ++number)
+      objects.push_back(common.with({"metadata", "name"}, std::to_string(number)));
+    return std::string(claim_plan(objects).writes().at(0).object.name());
+  };
+  constexpr std::string_view kLarger = "{spec: {capacity: {storage: 2Gi}}}";
+  EXPECT_EQ(chosen("{spec: {accessModes: [ReadWriteOnce, ReadWriteMany]}}", kLarger), "disk");
+  EXPECT_EQ(chosen("{spec: {volumeMode: Block}}", kLarger), "disk");
+  EXPECT_EQ(chosen(kLarger, "{spec: {capacity: {storage: 1025Mi}}}"), "disk");
+  EXPECT_NE(chosen("{}", kLarger), "disk");
+}
+
+TEST(VolumeBinder, PausesBetweenSearchesThatKeepFailing) {
+  const auto run = [](const std::vector<Object>& objects, Timestamp time, const Value& memory) {
+    View view = View::of(objects, binder_controllers({}).front().caches, memory, {.time = time});
+    return reconcile_claim(objects.front(), view, {}).value();
+  };
+  const Object waiting = new_claim("{metadata: {resourceVersion: '1'}}");
+  const Object free = volume("{spec: {claimRef: null}, status: {phase: Available}}");
+  Timestamp now = at("00:00:00");
+  Value memory;
+  for (const Duration pause : {50ms, 200ms, 800ms, 3200ms, 12800ms, 15000ms, 15000ms}) {
+    const Plan searched = run({waiting}, now, memory);
+    EXPECT_EQ(searched.requeue_delay(), std::nullopt);
+    const Plan paused = run({waiting, free}, now, *searched.memory());
+    EXPECT_EQ(summary_of(paused) + event_reasons(paused), "");
+    EXPECT_EQ(paused.requeue_delay(), pause);
+    memory = *paused.memory();
+    now += pause;
+    EXPECT_FALSE(run({waiting, free}, now, memory).writes().empty());
+  }
+  const Object reserved = volume("{spec: {claimRef: {name: new, uid: c2}}}");
+  EXPECT_FALSE(run({waiting, reserved}, now - 1s, memory).writes().empty());
+  const Object edited = new_claim("{metadata: {resourceVersion: '2'}}");
+  EXPECT_FALSE(run({edited, free}, now - 1s, memory).writes().empty());
+  now += 1min;
+  EXPECT_EQ(run({waiting}, now, *run({waiting}, now, memory).memory()).requeue_delay(), 50ms);
 }
 
 TEST(VolumeBinder, FinishesABindingWhoseVolumeWasDeletedHalfway) {
@@ -188,8 +233,26 @@ TEST(VolumeAttachments, AreForcedOnlyFromANodeThatIsDownOnceTheTimeoutHasPassed)
   const std::string deletion = fmt::format("read a, delete {}", down[1].name());
   EXPECT_EQ(summary_of(disk_plan({attachment("a")})), "");
   EXPECT_EQ(summary_of(disk_plan({attachment("a")}, {"00:06:00", memory})), deletion);
-  const Plan unused = disk_plan({host("a", {kListed}), attachment("a"), user()});
-  EXPECT_EQ(summary_of(disk_plan({attachment("a")}, {.memory = *unused.memory()})), deletion);
+  EXPECT_EQ(event_reasons(disk_plan(down, {"00:06:00", memory})), "ForcedDetach");
+}
+
+TEST(VolumeAttachments, AreNotForcedWhenANodeThatStillUsesThemBrieflyFails) {
+  const Plan up = disk_plan({host("a", {kListed, kInUse}), attachment("a")});
+  const Plan down =
+      disk_plan({host("a", {kListed, kInUse, kDown}), attachment("a")}, {"09:00:00", *up.memory()});
+  EXPECT_EQ(summary_of(down), "");
+  EXPECT_EQ(down.requeue_delay(), 6min);
+}
+
+TEST(VolumeAttachments, LeaveADeletedNodeAtOnceOnlyIfItCannotHaveMountedThem) {
+  const auto after = [](const std::vector<Object>& last_seen) {
+    return summary_of(disk_plan({attachment("a")}, {.memory = *disk_plan(last_seen).memory()}));
+  };
+  const std::string deletion = fmt::format("read a, delete {}", attachment("a").name());
+  EXPECT_EQ(after({host("a", {kListed}), attachment("a")}), deletion);
+  EXPECT_EQ(after({host("a"), attachment("a", "{status: null}"), user()}), deletion);
+  EXPECT_EQ(after({host("a", {kListed}), attachment("a"), user()}), "");
+  EXPECT_EQ(after({host("a"), attachment("a"), user()}), "");
 }
 
 TEST(VolumeAttachments, StayForATerminatingPodUntilItsContainersHaveStopped) {
@@ -229,6 +292,15 @@ TEST(VolumeAttachments, TellWhatTheyWaitFor) {
             "to Node a the PersistentVolume disk for Pod shop/p0\n");
 }
 
+TEST(VolumeAttachments, TellOfSuccessOnceEvenIfTheRunThatListedThemFailed) {
+  const Plan asked = disk_plan({host("a"), user()});
+  const std::vector<Object> listed = {host("a", {kListed}), user(), attachment("a")};
+  const Plan told = disk_plan(listed, {.memory = *asked.memory()});
+  EXPECT_EQ(event_reasons(told), "SuccessfulAttachVolume");
+  EXPECT_EQ(event_reasons(disk_plan(listed, {.memory = *told.memory()})), "");
+  EXPECT_EQ(event_reasons(disk_plan(listed)), "");
+}
+
 TEST(VolumeAttachments, TakeTurnsAfterAConflictOnABusyNode) {
   std::vector<Value> others;
   for (int number = 0; number < 1000; ++number) others.emplace_back(std::to_string(number));
@@ -241,9 +313,25 @@ TEST(VolumeAttachments, TakeTurnsAfterAConflictOnABusyNode) {
   EXPECT_EQ(disk_plan(busy, {"00:01:00", *waiting.memory()}).writes().size(), 1U);
 }
 
-TEST(VolumeCaches, KeepNoneOfAnOrdinaryPodsVolumes) {
-  const Object pod = user("{spec: {volumes: [{name: kube-api-access-abcde, projected: {}}]}}");
-  EXPECT_FALSE(attach_detach_controllers({})[0].caches[0].project(pod)["spec"].contains("volumes"));
+TEST(VolumeCaches, KeepLittleOfAnOrdinaryPod) {
+  const Object pod(yaml(R"(
+    {apiVersion: v1, kind: Pod, metadata: {name: p, labels: {a: b}, annotations: {c: d}},
+     spec: {nodeName: a, containers: [{name: main, image: main}],
+            volumes: [{name: kube-api-access-abcde, projected: {}}, {name: c, configMap: {name: c}}]},
+     status: {phase: Running, conditions: [{type: Ready, status: "True"}],
+              containerStatuses: [{name: main, state: {running: {startedAt: then}}}]}})"));
+  CacheOptions all{.query = {.resource = resources::pods()}, .fields = {"metadata.name"}};
+  for (const Descriptor& descriptor : volume_descriptors()) {
+    const std::vector<Controller> controllers = descriptor.make({}).value();
+    for (const Controller& controller : controllers) {
+      for (const CacheOptions& cache : controller.caches) {
+        if (cache.query.resource == resources::pods()) all = all.merged(cache).value();
+      }
+    }
+  }
+  EXPECT_EQ(all.project(pod).value(), yaml(R"(
+    {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {nodeName: a},
+     status: {phase: Running, containerStatuses: [{}]}})"));
 }
 
 TEST(ClaimProtection, IsNotHeldByTheEphemeralClaimsOwnPodOnceThatIsShutDown) {

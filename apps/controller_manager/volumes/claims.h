@@ -63,13 +63,17 @@ inline Object made_for(const Object& pod, const Resource& resource, std::string_
   return made.controlled_by(pod);
 }
 
+inline Timestamp remembered_time(const Value& value, Timestamp otherwise) {
+  return Timestamp(Duration(value.as_integer(otherwise.time_since_epoch().count())));
+}
+
 // A Normal Event that says what the object waits for, recorded once for as long as that holds. It
-// takes up the key's memory.
+// keeps "noted" in the key's memory.
 inline Plan& note_once(Plan& plan, const View& view, const Object& about, std::string_view reason,
                        std::string message) {
   const Value mark(std::hash<std::string>{}(std::string(about.uid()) + message));
-  if (view.remembered() != mark) plan.note(about, reason, std::move(message));
-  return plan.remember(mark);
+  if (view.remembered()["noted"] != mark) plan.note(about, reason, std::move(message));
+  return plan.remember(Value::map({{"noted", mark}}));
 }
 
 }  // namespace keelson::controller_manager::volumes

@@ -6,6 +6,7 @@
 #include "keelson/types/storage_v1.h"
 
 #include "apps/controller_manager/volumes/attach_detach/placements.h"
+#include "apps/controller_manager/volumes/claims.h"
 #include "apps/controller_manager/volumes/plugins.h"
 
 namespace keelson::controller_manager::volumes {
@@ -49,21 +50,24 @@ bool node_lists_or_uses(const Object& node, const std::string& volume) {
   return lists_volume(node, volume) || uses_volume(node, volume);
 }
 
-bool attaches(const Object& attachment, const std::string& volume) {
-  const auto spec = VolumeAttachment(attachment).spec();
-  const std::optional<CsiVolume> csi = CsiVolume::of(volume);
-  return csi && spec.attacher() == csi->driver &&
-         attachment.name() == csi->attachment_name(spec.node_name());
-}
+struct DiskNames {
+  std::string unique_name;
+  std::vector<std::string> source_names;
+};
 
-Timestamp remembered_time(const Value& value, Timestamp otherwise) {
-  return Timestamp(Duration(value.as_integer(otherwise.time_since_epoch().count())));
+// This is asked of every attachment in the cluster, so the hash comes last.
+bool attaches(const Object& attachment, const DiskNames& disk) {
+  if (std::ranges::count(disk.source_names, source_name_of(attachment)) == 0) return false;
+  const std::optional<CsiVolume> csi = CsiVolume::of(disk.unique_name);
+  return csi &&
+         attachment.name() == csi->attachment_name(VolumeAttachment(attachment).spec().node_name());
 }
 
 // One run for one volume. It makes at most one write for each Node.
 //
-// It remembers "nodes", with an entry for each Node on which the volume is not at rest: since when
-// it has been `unneeded` there, and whether the Node was last seen with it `unused`.
+// It remembers "nodes", with an entry for each Node on which the volume is not at rest: whether it
+// was last seen `unlisted` and `unused` there, and since when it has been `stranded`, which is
+// unneeded on a Node that is down.
 class VolumeRun {
  public:
   VolumeRun(std::string_view unique_name, const View* view, const VolumeSettings* settings)
@@ -87,11 +91,18 @@ class VolumeRun {
   void advance(const std::string& node, const Placement& placement) {
     if (placement.pods.empty() && !placement.attachment && !placement.is_listed) return;
     const Value& known = memory_["nodes"][node];
-    const bool is_unused = placement.node ? !placement.is_in_use : known["unused"].as_bool();
-    Value entry = Value::map({{"unused", is_unused}});
-    const Timestamp unneeded_since = remembered_time(known["unneeded"], now_);
-    if (placement.pods.empty())
-      entry = entry.with("unneeded", unneeded_since.time_since_epoch().count());
+    // A kubelet whose Pod needs an attached volume may have mounted it since it was last seen.
+    const bool may_mount =
+        !placement.pods.empty() &&
+        (placement.is_listed || (placement.attachment && is_attached(*placement.attachment)));
+    const bool is_unused =
+        placement.node ? !placement.is_in_use && !may_mount : known["unused"].as_bool();
+    Value entry = Value::map({{"unlisted", !placement.is_listed}, {"unused", is_unused}});
+    // A Pod whose claim or volume was deleted by force runs on, but no longer counts as needing the
+    // volume. It must not lose that the moment its Node misses a heartbeat.
+    const Timestamp stranded_since = remembered_time(known["stranded"], now_);
+    if (placement.pods.empty() && !(placement.node && reports_ready(*placement.node)))
+      entry = entry.with("stranded", stranded_since.time_since_epoch().count());
     nodes_.push_back({node, std::move(entry)});
 
     if (has_lost_its_attachment(placement)) {
@@ -100,7 +111,7 @@ class VolumeRun {
       set_listed(*placement.node, false);
     } else if (!placement.pods.empty()) {
       attach(node, placement);
-    } else if (is_unused || may_force(node, placement, unneeded_since)) {
+    } else if (is_unused || may_force(node, placement, stranded_since)) {
       detach(node, placement);
     }
   }
@@ -115,6 +126,7 @@ class VolumeRun {
       wait_for(placement, fmt::format("Node {} to be registered with the annotation {}, to attach",
                                       node, kManagedNode));
     } else if (placement.is_listed) {
+      if (memory_["nodes"][node]["unlisted"].as_bool()) tell_of_success(placement);
       if (!placement.is_in_use) wait_for(placement, fmt::format("Node {} to mount", node));
     } else if (placement.attachment) {
       list_once_attached(node, placement);
@@ -135,7 +147,7 @@ class VolumeRun {
     // The cache may lack an attachment that an earlier leader made, or whose reply was lost.
     if (all_.is_exclusive) {
       writes_.require_none_listed(VolumeAttachment::resource(), "", "has the volume",
-                                  {attaches, unique_name_});
+                                  {attaches, DiskNames{unique_name_, all_.source_names}});
     }
     writes_.create(Object::make(VolumeAttachment::resource(), "", csi_->attachment_name(node))
                        .with({"spec"}, Value::map({{"attacher", csi_->driver},
@@ -151,12 +163,11 @@ class VolumeRun {
     const Object& attachment = *placement.attachment;
     if (is_not_ready_to_mount(attachment)) return await_driver(node, placement);
     // There can be two attachments, if a request arrived after its sender had given up.
-    for (const auto& [other, elsewhere] : all_.by_node) {
-      if (!all_.is_exclusive || other == node) continue;
-      if (elsewhere.is_listed || has_listed_) return refuse_second_node(node, placement);
-    }
-    for (const std::string& other : occupied_) {
-      if (!all_.is_exclusive || other == node) continue;
+    for (std::size_t at = 0; all_.is_exclusive && at < occupied_.size(); ++at) {
+      const std::string& other = occupied_[at];
+      if (other == node) continue;
+      if (all_.by_node.at(other).is_listed || has_listed_)
+        return refuse_second_node(node, placement);
       writes_.require_none(resources::nodes(), Key("", other), "lists the volume",
                            {node_lists, unique_name_});
     }
@@ -186,8 +197,13 @@ class VolumeRun {
     set_listed(*placement.node, true);
     has_listed_ = true;
     occupied_.push_back(node);
+  }
+
+  // The run that lists the volume cannot do this: its Events are dropped if any of its writes
+  // fails, even one for another Node.
+  void tell_of_success(const Placement& placement) {
     for (const Object& pod : placement.pods) {
-      writes_.note(pod, "SuccessfulAttachVolume",
+      report_.note(pod, "SuccessfulAttachVolume",
                    fmt::format("AttachVolume.Attach succeeded for volume {} ",
                                quote(placement.volume.name)));
     }
@@ -223,7 +239,7 @@ class VolumeRun {
   }
 
   // For a volume that no Pod needs on the Node, but that may still be mounted there.
-  bool may_force(const std::string& node, const Placement& placement, Timestamp unneeded_since) {
+  bool may_force(const std::string& node, const Placement& placement, Timestamp stranded_since) {
     if (placement.node && is_tainted_out_of_service(*placement.node)) return true;
     if (placement.node && (reports_ready(*placement.node) || settings_.disable_force_detach)) {
       wait_for(placement, fmt::format("Node {} to unmount", node));
@@ -235,7 +251,7 @@ class VolumeRun {
                                       node));
       return false;
     }
-    const Timestamp due = unneeded_since + settings_.force_detach_timeout;
+    const Timestamp due = stranded_since + settings_.force_detach_timeout;
     if (now_ >= due) return true;
     wait_for(placement, fmt::format("Node {} to come back, or else after {} detaches", node,
                                     format_duration(settings_.force_detach_timeout)));
@@ -244,7 +260,14 @@ class VolumeRun {
   }
 
   void detach(const std::string& node, const Placement& placement) {
-    if (placement.is_listed) return set_listed(*placement.node, false);
+    if (placement.is_listed) {
+      if (placement.is_in_use) {
+        writes_.note(
+            *placement.node, "ForcedDetach",
+            fmt::format("Detaching {} although the Node has not unmounted it", all_.description));
+      }
+      return set_listed(*placement.node, false);
+    }
     const Object& attachment = *placement.attachment;
     if (attachment.is_deleting()) {
       const auto error = VolumeAttachment(attachment).status().detach_error();
@@ -347,6 +370,8 @@ std::vector<Controller> attach_detach_controllers(const VolumeSettings& settings
       {.name = "attachdetach",
        .reconcile = KeyReconciler(reconcile_attachments, settings),
        .triggers = placement_triggers(),
+       // So many share one list of the VolumeAttachments.
+       .concurrency = 64,
        .caches = placement_caches()},
       {.name = "attachdetach-inline",
        .resource = resources::pods(),

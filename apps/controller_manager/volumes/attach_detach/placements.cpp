@@ -50,12 +50,7 @@ Names listed_names_of(const Object& node) {
   return names;
 }
 
-// An attachment of a PersistentVolume is found under that name, which has no slash in it.
-Names attachment_terms(const Object& attachment) {
-  const auto source = VolumeAttachment(attachment).spec().source();
-  if (source.has_persistent_volume_name()) return {std::string(source.persistent_volume_name())};
-  return {csi_unique_name(source.inline_volume_spec().csi())};
-}
+Names attachment_terms(const Object& attachment) { return {source_name_of(attachment)}; }
 
 bool needs_no_attaching(const std::optional<Object>& driver) {
   return driver && !CSIDriver(*driver).spec().attach_required(true);
@@ -71,15 +66,24 @@ std::vector<Object> pods_of_volume(const Object& volume, const View& view) {
 
 void add_need(Placements& all, const Object& pod, const AttachableVolume& volume) {
   const std::string_view node = Pod(pod).spec().node_name();
-  if (node.empty() || has_stopped(pod) || !all.is_attach_required) return;
+  if (node.empty() || has_stopped(pod)) return;
   Placement& placement = all.by_node[std::string(node)];
   if (placement.pods.empty()) placement.volume = volume;
   placement.pods.push_back(pod);
   all.is_exclusive |= volume.is_exclusive;
 }
 
+void add_inline_needs(Placements& all, std::string_view unique_name, const View& view) {
+  for (const Object& pod : view.find(resources::pods(), kUniqueNameIndex, unique_name)) {
+    for (const AttachableVolume& described : inline_volumes_of(pod)) {
+      if (described.unique_name == unique_name) add_need(all, pod, described);
+    }
+  }
+}
+
 void add_attachments(Placements& all, std::string_view term, const CsiVolume& csi,
                      const View& view) {
+  all.source_names.emplace_back(term);
   for (const Object& attachment : view.find(VolumeAttachment::resource(), kUniqueNameIndex, term)) {
     const std::string_view node = VolumeAttachment(attachment).spec().node_name();
     all.by_node[std::string(node)].has_foreign_attachment |=
@@ -179,15 +183,13 @@ Placements Placements::of(std::string_view unique_name, const Value& known_nodes
   for (const Object& volume :
        view.find(PersistentVolume::resource(), kUniqueNameIndex, unique_name)) {
     all.description = fmt::format("PersistentVolume {}", volume.name());
+    if (csi) add_attachments(all, volume.name(), *csi, view);
+    // Thousands of Pods may share such a volume, and each wakes it.
+    if (!all.is_attach_required) continue;
     const AttachableVolume described = attachable(volume).value().value();
     for (const Object& pod : pods_of_volume(volume, view)) add_need(all, pod, described);
-    if (csi) add_attachments(all, volume.name(), *csi, view);
   }
-  for (const Object& pod : view.find(resources::pods(), kUniqueNameIndex, unique_name)) {
-    for (const AttachableVolume& described : inline_volumes_of(pod)) {
-      if (described.unique_name == unique_name) add_need(all, pod, described);
-    }
-  }
+  if (all.is_attach_required) add_inline_needs(all, unique_name, view);
   for (const Object& node : view.find(resources::nodes(), kUniqueNameIndex, unique_name))
     all.by_node.try_emplace(std::string(node.name()));
   for (const Member& known : known_nodes.members())
@@ -201,6 +203,12 @@ Placements Placements::of(std::string_view unique_name, const Value& known_nodes
       placement.attachment = view.get(VolumeAttachment::resource(), "", csi->attachment_name(name));
   }
   return all;
+}
+
+std::string source_name_of(const Object& attachment) {
+  const auto source = VolumeAttachment(attachment).spec().source();
+  if (source.has_persistent_volume_name()) return std::string(source.persistent_volume_name());
+  return csi_unique_name(source.inline_volume_spec().csi());
 }
 
 bool lists_volume(const Object& node, std::string_view unique_name) {

@@ -38,12 +38,16 @@ struct Placements {
   std::map<std::string, Placement, std::less<>> by_node;
   // Such as "PersistentVolume data", for people.
   std::string description;
+  // What source_name_of() may give for its VolumeAttachments.
+  std::vector<std::string> source_names;
   // Some Pod needs it as a volume that may be on only one Node.
   bool is_exclusive = false;
   // Otherwise its CSIDriver says that it needs no attaching, and no Pod counts as needing that.
   bool is_attach_required = true;
 };
 
+// The name of the PersistentVolume that it attaches, or else the unique name of a Pod's own volume.
+std::string source_name_of(const Object& attachment);
 bool lists_volume(const Object& node, std::string_view unique_name);
 bool uses_volume(const Object& node, std::string_view unique_name);
 

@@ -192,28 +192,23 @@ Plan ask_provisioner(const Object& claim, const std::optional<Object>& storage_c
       .waiting_for(fmt::format("the provisioner {} to create a volume", provisioner));
 }
 
-Plan find_volume(const Object& claim, const View& view, bool may_provision) {
-  if (const auto reserved = reserved_volume(claim, view)) return bind_to(claim, *reserved);
-  // It would only take a volume in order to release it.
-  if (claim.is_deleting()) return {};
-  const std::string_view class_name = class_name_of(claim);
-  const std::optional<Object> storage_class =
-      class_name.empty() ? std::nullopt : view.get(StorageClass::resource(), "", class_name);
-  // The scheduler then picks the volume, or the Node for which one is to be made.
-  const bool is_delayed =
-      storage_class && StorageClass(*storage_class).volume_binding_mode() == "WaitForFirstConsumer";
-  if (!is_delayed) {
-    const Result<std::optional<Object>> best = best_available_volume(claim, view);
-    if (!best) return Plan().warn(claim, "InvalidSelector", best.error().message());
-    if (*best) return bind_to(claim, **best);
-  }
+// The scheduler then picks the volume, or the Node for which one is to be made.
+bool delays_binding(const std::optional<Object>& storage_class) {
+  return storage_class &&
+         StorageClass(*storage_class).volume_binding_mode() == "WaitForFirstConsumer";
+}
 
+// What is done for a claim that no available volume fits.
+Plan await_volume(const Object& claim, const std::optional<Object>& storage_class, const View& view,
+                  bool may_provision) {
   if (!claim.annotation(kBetaClass) &&
       !PersistentVolumeClaim(claim).spec().has_storage_class_name()) {
     if (const auto chosen = default_class(view))
       return Plan().replace(claim, claim.with({"spec", "storageClassName"}, chosen->name()));
   }
-  if (is_delayed && !claim.annotation(kSelectedNode)) return await_consumer(claim, view);
+  if (delays_binding(storage_class) && !claim.annotation(kSelectedNode))
+    return await_consumer(claim, view);
+  const std::string_view class_name = class_name_of(claim);
   if (!class_name.empty() && may_provision) return ask_provisioner(claim, storage_class, view);
   Plan plan = without_volume(claim, "Pending").waiting_for("a PersistentVolume that fits");
   if (!class_name.empty()) return plan;
@@ -221,16 +216,53 @@ Plan find_volume(const Object& claim, const View& view, bool may_provision) {
                    "no persistent volumes available for this claim and no storage class is set");
 }
 
+// Each new volume wakes all the claims that wait in its class, and only one of them can have it. So
+// a claim that keeps searching in vain pauses for longer and longer, and no volume wakes it then.
+// `waiting` is the plan for when no volume fits.
+Plan search_volumes(const Object& claim, const View& view, Plan waiting, Duration longest_pause) {
+  constexpr Duration kFirstPause = 50ms;
+  const Value last = view.remembered()["search"];
+  const Timestamp now = view.time();
+  const Duration since = now - remembered_time(last["time"], now);
+  const Duration pause(last["pause"].as_integer());
+  const bool is_repeated =
+      last["version"] == claim.resource_version() && since >= 0s && since < pause + longest_pause;
+  const Value memory = waiting.memory().value_or(Value());
+  if (is_repeated && since < pause && waiting.writes().empty())
+    return waiting.remember(memory.with("search", last)).requeue_after(pause - since);
+
+  const Result<std::optional<Object>> best = best_available_volume(claim, view);
+  if (!best) return Plan().warn(claim, "InvalidSelector", best.error().message());
+  if (*best) return bind_to(claim, **best);
+  const Duration next = std::min(is_repeated ? 4 * pause : kFirstPause, longest_pause);
+  return waiting.remember(
+      memory.with("search", Value::map({{"pause", next.count()},
+                                        {"time", now.time_since_epoch().count()},
+                                        {"version", claim.resource_version()}})));
+}
+
+Plan find_volume(const Object& claim, const View& view, const VolumeSettings& settings) {
+  if (const auto reserved = reserved_volume(claim, view)) return bind_to(claim, *reserved);
+  // It would only take a volume in order to release it.
+  if (claim.is_deleting()) return {};
+  const std::string_view class_name = class_name_of(claim);
+  const std::optional<Object> storage_class =
+      class_name.empty() ? std::nullopt : view.get(StorageClass::resource(), "", class_name);
+  Plan waiting = await_volume(claim, storage_class, view, settings.enable_dynamic_provisioning);
+  if (delays_binding(storage_class)) return waiting;
+  return search_volumes(claim, view, std::move(waiting), settings.binder_sync_period);
+}
+
 }  // namespace
 
-Result<Plan> reconcile_claim(const Object& claim, View& view, bool may_provision) {
+Result<Plan> reconcile_claim(const Object& claim, View& view, const VolumeSettings& settings) {
   const auto provisioner =
       claim.annotation(kProvisioner).or_else([&] { return claim.annotation(kBetaProvisioner); });
   if (const Object annotated = with_migration(claim, provisioner); annotated != claim)
     return Plan().replace(claim, annotated);
   if (claim.annotation(kBindCompleted)) return keep_bound(claim, view);
   if (PersistentVolumeClaim(claim).spec().volume_name().empty())
-    return find_volume(claim, view, may_provision);
+    return find_volume(claim, view, settings);
   return bind_named_volume(claim, view);
 }
 

@@ -57,10 +57,10 @@ CacheOptions storage_class_cache() {
 
 }  // namespace
 
-std::vector<Controller> binder_controllers(bool may_provision) {
+std::vector<Controller> binder_controllers(const VolumeSettings& settings) {
   return {{.name = "persistentvolume-binder",
            .resource = PersistentVolumeClaim::resource(),
-           .reconcile = ObjectReconciler(reconcile_claim, may_provision),
+           .reconcile = ObjectReconciler(reconcile_claim, settings),
            .concurrency = 4,
            .caches = {binder_claim_cache(), binder_volume_cache(), storage_class_cache(),
                       claim_user_cache()}},

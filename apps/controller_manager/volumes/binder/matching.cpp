@@ -20,10 +20,19 @@ std::vector<std::string> reserved_terms(const Object& volume) {
   return {std::string(claim_key_of(volume).text())};
 }
 
+// Volumes of one class and size are spread over this many terms, so that a claim need not look at
+// them all.
+std::string shard_term(const Object& object, const Value& resources, std::string_view seed) {
+  constexpr std::size_t kShards = 256;
+  return fmt::format("{} {} {}", class_name_of(object), resources["storage"].as_string(),
+                     std::hash<std::string_view>{}(seed) % kShards);
+}
+
 std::vector<std::string> available_terms(const Object& volume) {
   const PersistentVolume typed(volume);
   if (typed.spec().claim_ref().exists() || typed.status().phase() != "Available") return {};
-  return {std::string(class_name_of(volume))};
+  return {std::string(class_name_of(volume)),
+          shard_term(volume, typed.spec().capacity(), volume.name())};
 }
 
 std::vector<std::string> bound_claim_terms(const Object& claim) {
@@ -46,28 +55,37 @@ std::string_view shortcoming(const Object& volume, const Object& claim) {
   return has_modes ? "" : "incompatible accessMode";
 }
 
-// Claims that come together break ties differently, so that they do not all try one volume.
-auto rank_of(const Object& volume, const Object& claim) {
-  const auto spec = PersistentVolume(volume).spec();
-  return std::tuple(!refers_to(volume, claim), spec.access_modes().size(),
-                    storage_of(spec.capacity()),
-                    std::hash<std::string>{}(fmt::format("{}{}", claim.uid(), volume.name())));
-}
-
 std::optional<Object> best_of(const std::vector<Object>& volumes, const Object& claim) {
+  // Claims that come together break ties differently, so that they do not all try one volume.
+  const std::size_t seed = std::hash<std::string_view>{}(claim.uid());
   const Object* best = nullptr;
-  decltype(rank_of(claim, claim)) best_rank;
+  std::tuple<bool, std::size_t, Quantity, std::size_t> best_rank;
   for (const Object& volume : volumes) {
-    // A binding that was cut short is finished, or the claim and the volume would both be stuck.
-    const bool is_half_bound =
-        refers_to(volume, claim) && PersistentVolume(volume).status().phase() == "Bound";
-    if ((volume.is_deleting() && !is_half_bound) || !shortcoming(volume, claim).empty()) continue;
-    const auto rank = rank_of(volume, claim);
+    const auto spec = PersistentVolume(volume).spec();
+    const bool is_its_own = refers_to(volume, claim);
+    const std::tuple rank(!is_its_own, spec.access_modes().size(), storage_of(spec.capacity()),
+                          seed ^ std::hash<std::string_view>{}(volume.name()));
     if (best != nullptr && rank >= best_rank) continue;
+    // A binding that was cut short is finished, or the claim and the volume would both be stuck.
+    const bool is_half_bound = is_its_own && PersistentVolume(volume).status().phase() == "Bound";
+    if ((volume.is_deleting() && !is_half_bound) || !shortcoming(volume, claim).empty()) continue;
     best = &volume;
     best_rank = rank;
   }
   return best != nullptr ? std::optional(*best) : std::nullopt;
+}
+
+std::optional<Object> best_under(std::string_view term, const Object& claim,
+                                 const LabelSelector& selector, const View& view) {
+  std::vector<Object> volumes = view.find(PersistentVolume::resource(), kAvailableIndex, term);
+  if (!selector.requirements().empty())
+    std::erase_if(volumes, [&](const Object& each) { return !selector.matches(each.labels()); });
+  std::optional<Object> best = best_of(volumes, claim);
+  while (best && is_owed_to_a_claim(*best, view)) {
+    std::erase(volumes, *best);
+    best = best_of(volumes, claim);
+  }
+  return best;
 }
 
 }  // namespace
@@ -106,18 +124,16 @@ std::optional<Object> reserved_volume(const Object& claim, const View& view) {
 }
 
 Result<std::optional<Object>> best_available_volume(const Object& claim, const View& view) {
-  std::vector<Object> volumes =
-      view.find(PersistentVolume::resource(), kAvailableIndex, class_name_of(claim));
-  if (const auto written = PersistentVolumeClaim(claim).spec().selector(); written.exists()) {
-    KEELSON_TRY(const LabelSelector selector, LabelSelector::from_value(written.value()));
-    std::erase_if(volumes, [&](const Object& each) { return !selector.matches(each.labels()); });
+  const auto wanted = PersistentVolumeClaim(claim).spec();
+  LabelSelector selector;
+  if (wanted.selector().exists()) {
+    KEELSON_TRY(selector, LabelSelector::from_value(wanted.selector().value()));
   }
-  std::optional<Object> best = best_of(volumes, claim);
-  while (best && is_owed_to_a_claim(*best, view)) {
-    std::erase(volumes, *best);
-    best = best_of(volumes, claim);
-  }
-  return best;
+  // No volume is better than one of the very size and access modes.
+  std::optional<Object> exact = best_under(
+      shard_term(claim, wanted.resources().requests(), claim.uid()), claim, selector, view);
+  if (exact && (*exact)["spec"]["accessModes"] == wanted.access_modes().value()) return exact;
+  return best_under(class_name_of(claim), claim, selector, view);
 }
 
 std::vector<Index> volume_matching_indexes() {

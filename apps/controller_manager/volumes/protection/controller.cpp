@@ -35,6 +35,8 @@ Controller protector(std::string name, const Protection& protection,
           .resource = caches.front().query.resource,
           .reconcile = ObjectReconciler(protect, protection),
           .wanted = {needs_attention, protection},
+          // So many claims share one list of their namespace's Pods.
+          .concurrency = 256,
           .caches = std::move(caches)};
 }
 
