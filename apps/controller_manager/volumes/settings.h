@@ -17,6 +17,8 @@ struct VolumeSettings {
   Result<> complete();
 
   bool enable_dynamic_provisioning = true;
+  // The longest pause between a waiting claim's searches for a volume.
+  Duration binder_sync_period = 15s;
   // Otherwise a volume that a Node lists is taken to be attached, whatever its VolumeAttachment
   // says.
   bool disable_reconcile_sync = false;
@@ -25,7 +27,6 @@ struct VolumeSettings {
   Duration force_detach_timeout = 6min;
 
   // These are accepted, and change nothing.
-  Duration binder_sync_period = 15s;
   bool enable_host_path_provisioner = false;
   std::string flex_plugin_folder = "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/";
   std::array<std::int64_t, 4> recycler_timeouts = {30, 60, 300, 30};
