@@ -78,13 +78,18 @@ void Store::list_ended(std::string_view version) {
     log::warning("the cluster has gone back in time, as when etcd is restored from a backup",
                  {{"resource", layout_->resource().qualified_name()}});
   }
-  if (went_back || current_.state != StoreSnapshot::State::ready ||
-      !(replay ? leads_to(*replay, entries) : bridge_gap(entries, *number, latest_events))) {
+  if (went_back || current_.state != StoreSnapshot::State::ready) {
     return start_epoch(StoreSnapshot::State::ready, *number, entries);
   }
-  for (WatchEvent& event : std::move(replay).value_or(std::vector<WatchEvent>())) {
-    changed(event.type == WatchEvent::Type::deleted ? Event::deleted : Event::modified,
-            std::move(event.object));
+  // A busy server may end the replay before it has sent everything. That leaves a gap too, and must
+  // not end the watches that have missed nothing.
+  if (replay && leads_to(*replay, entries)) {
+    for (WatchEvent& event : *replay) {
+      changed(event.type == WatchEvent::Type::deleted ? Event::deleted : Event::modified,
+              std::move(event.object));
+    }
+  } else if (!bridge_gap(entries, *number, replay ? *replay : latest_events)) {
+    return start_epoch(StoreSnapshot::State::ready, *number, entries);
   }
   progressed(version);
   current_.is_interrupted = current_.is_disconnected = false;
@@ -95,6 +100,11 @@ std::string Store::text_of(const Entry& entry) const {
   std::string text;
   entry.append_to(text, *layout_, {});
   return text;
+}
+
+std::string Store::uid_of(const Entry& entry) const {
+  const std::string text = text_of(entry);
+  return std::string(WireJson::member(WireJson::member(text, "metadata"), "uid"));
 }
 
 // Whether these events turn the contents into exactly these entries.
@@ -134,7 +144,7 @@ std::optional<std::set<Key>> Store::differences(const Contents& listed, Version 
 }
 
 // The changes that these events make to the contents. An object whose event does not follow from
-// what the contents hold was created or deleted unseen, so its events are left out.
+// what the contents hold was created, deleted or replaced unseen, so its events are left out.
 std::vector<EntryChange> Store::changes_of(const std::vector<WatchEvent>& events) const {
   std::vector<EntryChange> changes;
   std::set<Key> left_out;
@@ -142,8 +152,10 @@ std::vector<EntryChange> Store::changes_of(const std::vector<WatchEvent>& events
   for (const auto& [type, object] : events) {
     const EntryPtr before = reached.find(object.key());
     const Result<EntryPtr> entry = Entry::make(*layout_, object, reached.nearest(object.key()));
-    if (!entry || (type == WatchEvent::Type::added) != (before == nullptr))
+    if (!entry || (type == WatchEvent::Type::added) != (before == nullptr) ||
+        (before && uid_of(*before) != uid_of(**entry))) {
       left_out.insert(object.key());
+    }
     if (left_out.contains(object.key())) continue;
     const EntryPtr after = type == WatchEvent::Type::deleted ? nullptr : *entry;
     changes.push_back({(*entry)->version(), before, after, now()});
@@ -152,7 +164,7 @@ std::vector<EntryChange> Store::changes_of(const std::vector<WatchEvent>& events
   return changes;
 }
 
-// Goes on to a list that the server has only the last `events` for. A watch will end only if a
+// Goes on to a list that the server has given only some `events` for. A watch will end only if a
 // difference concerns it that those do not explain. Returns false, having changed nothing, if the
 // list contradicts the history.
 bool Store::bridge_gap(const std::vector<EntryPtr>& entries, Version version,

@@ -62,6 +62,7 @@ class Store final : public WatchSink {
 
  private:
   std::string text_of(const Entry& entry) const;
+  std::string uid_of(const Entry& entry) const;
   bool leads_to(const std::vector<WatchEvent>& events, const std::vector<EntryPtr>& entries) const;
   std::optional<std::set<Key>> differences(const Contents& listed, Version version) const;
   bool bridge_gap(const std::vector<EntryPtr>& entries, Version version,

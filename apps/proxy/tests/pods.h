@@ -23,13 +23,14 @@ struct PodFacts {
   std::string app = "web";
   std::string node = "n1";
   std::string filler = {};
+  std::string uid = "u1";
 };
 
 inline Object wire_pod(const PodFacts& pod) {
   return from_wire(fmt::format(
-      R"({{"kind":"Pod","apiVersion":"v1","metadata":{{"name":"{}","namespace":"{}",)"
+      R"({{"kind":"Pod","apiVersion":"v1","metadata":{{"name":"{}","namespace":"{}","uid":"{}",)"
       R"("resourceVersion":"{}","labels":{{"app":"{}"}}}},"spec":{{"nodeName":"{}","x":"{}"}}}})",
-      pod.name, pod.ns, pod.version, pod.app, pod.node, pod.filler));
+      pod.name, pod.ns, pod.uid, pod.version, pod.app, pod.node, pod.filler));
 }
 
 }  // namespace keelson::proxy

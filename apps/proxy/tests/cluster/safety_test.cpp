@@ -182,6 +182,84 @@ TEST(Outage, WatchesWritesAndReviewsMoveToAnotherServer) {
   change("DELETE", maps + "/last");
 }
 
+// A second API server for plane(), which reaches etcd by way of `etcd`.
+struct SecondServer {
+  SecondServer() {
+    const std::string words =
+        must(read_file(fmt::format("/proc/{}/cmdline", plane().api_server().pid())));
+    std::vector<std::string> command;
+    for (const std::string_view word : split(words, '\0')) {
+      if (word.starts_with("--etcd-servers=")) {
+        etcd.emplace(
+            static_cast<std::uint16_t>(parse_integer(split(word, ':').back()).value_or(0)));
+        command.push_back(fmt::format("--etcd-servers=http://127.0.0.1:{}", etcd->port()));
+      } else if (!word.empty()) {
+        command.emplace_back(word);
+      }
+    }
+    command.push_back(fmt::format("--secure-port={}", port));
+    command.emplace_back("--etcd-readycheck-timeout=500ms");
+    process.emplace(must(testing::Process::start({command})));
+  }
+
+  std::uint16_t port = testing::free_port();
+  std::optional<testing::Relay> etcd;
+  std::optional<testing::Process> process;
+};
+
+TEST(Outage, AMoveToAServerThatLagsNeverGoesBackInTime) {
+  const std::string maps = "/api/v1/namespaces/shop/configmaps";
+  const std::string secrets = "/api/v1/namespaces/shop/secrets";
+  SecondServer second;
+  const auto is_ready = [&] {
+    return std::ranges::all_of(std::vector<std::string>{"/readyz", maps, secrets}, [&](auto path) {
+      return ask(second.port, {path + "?resourceVersion=0"}).reply.status == 200;
+    });
+  };
+  ASSERT_TRUE(testing::eventually(is_ready, 5min)) << second.process->last_errors();
+  testing::Relay first(plane().port());
+  RunningProxy proxy({fmt::format("--server=https://127.0.0.1:{},https://127.0.0.1:{}",
+                                  first.port(), second.port)},
+                     "configmaps");
+  const std::string since = version_of(proxy.ask({maps}).json);
+  auto watch = std::async(std::launch::async,
+                          [&] { return proxy.ask({maps + "?watch=1&resourceVersion=" + since}); });
+  EXPECT_TRUE(testing::eventually([&] { return proxy.metric("keelson_proxy_watchers") == 1; }));
+  const auto status_of = [](std::uint16_t port, const std::string& path) {
+    return ask(port, {path + "?resourceVersion=0&timeout=1s"}).reply.status;
+  };
+  std::vector<std::string> written;
+  const auto create = [&](std::string_view name) {
+    written.push_back(
+        version_of(change("POST", maps, fmt::format("metadata: {{name: {}}}", name))));
+  };
+
+  second.etcd->stall_all();
+  change("POST", secrets, "metadata: {name: seen}");
+  create("seen");
+  EXPECT_TRUE(testing::eventually([&] { return status_of(proxy.port, maps + "/seen") == 200; }));
+  first.refuse();
+  create("missed");
+  EXPECT_TRUE(
+      testing::eventually([&] { return proxy.metric("keelson_proxy_failovers_total") == 1; }));
+  EXPECT_EQ(status_of(second.port, secrets + "/seen"), 404);
+  EXPECT_EQ(status_of(proxy.port, secrets + "/seen"), 504);
+  EXPECT_EQ(status_of(proxy.port, maps + "/seen"), 200);
+
+  second.etcd->restore();
+  create("last");
+  EXPECT_TRUE(testing::eventually([&] { return status_of(proxy.port, maps + "/last") == 200; }));
+  EXPECT_EQ(must(proxy.process->stop()).exit_code, 0);
+  const Value events = watch.get().json;
+  std::vector<std::string> seen;
+  for (const Value& event : events.items()) seen.push_back(version_of(event["object"]));
+  EXPECT_EQ(seen, written) << events;
+  for (const std::string& path :
+       {secrets + "/seen", maps + "/seen", maps + "/missed", maps + "/last"}) {
+    change("DELETE", path);
+  }
+}
+
 TEST(BadInput, IsRefusedAndHarmsNoOne) {
   const std::string maps = "/api/v1/namespaces/shop/configmaps";
   const auto status = [](const ApiRequest& request) {
