@@ -156,7 +156,9 @@ class ClusterEvents final : public EventWriter {
     if (const auto event = subscription_.next()) {
       // The client resumes from before this event, and that watch is then in JSON.
       if (!objects_.can_write(*event->entry)) return Step::ended;
-      objects_.append_event(out, event->type, *event->entry, event->version);
+      const bool is_own_version = event->version == event->entry->version();
+      objects_.append_event(out, event->type, *event->entry,
+                            is_own_version ? std::string() : std::to_string(event->version));
       return step_after_event();
     }
     if (was_listing) {

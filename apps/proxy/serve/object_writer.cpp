@@ -45,10 +45,10 @@ void ObjectWriter::append_item(std::string& out, const Entry& entry) {
 }
 
 void ObjectWriter::append_event(std::string& out, std::string_view type, const Entry& entry,
-                                Version version) {
-  const std::string text = version == entry.version() ? std::string() : std::to_string(version);
+                                std::string_view version, std::string_view annotation) {
   Rendering rendering = rendering_;
-  rendering.version = text;
+  rendering.version = version;
+  rendering.annotation = annotation;
   constexpr std::size_t kFrameBytes = 512;
   out.reserve(out.size() + std::min(entry.size(), kSliceBytes) + kFrameBytes);
   if (rendering.encoding == Encoding::json) {

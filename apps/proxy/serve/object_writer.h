@@ -25,7 +25,9 @@ class ObjectWriter {
   void append_object(std::string& out, const Entry& entry);
   // In JSON, a comma goes before all items but the first.
   void append_item(std::string& out, const Entry& entry);
-  void append_event(std::string& out, std::string_view type, const Entry& entry, Version version);
+  // `version` and `annotation` are as in a Rendering.
+  void append_event(std::string& out, std::string_view type, const Entry& entry,
+                    std::string_view version, std::string_view annotation = {});
 
   bool is_writing() const { return large_ != nullptr; }
   void append_slice(std::string& out);

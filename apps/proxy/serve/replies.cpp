@@ -249,15 +249,6 @@ http::Response watch_reply(const ReadRequest& read, std::shared_ptr<const Layout
       http::Body(std::make_unique<WatchSource>(read, std::move(layout), std::move(events))), false);
 }
 
-void append_event(std::string& out, std::string_view type, const Entry& entry, const Layout& layout,
-                  const Rendering& rendering) {
-  constexpr std::size_t kFrameBytes = 512;
-  out.reserve(out.size() + entry.size() + kFrameBytes);
-  out.append(R"({"type":")").append(type).append(R"(","object":)");
-  entry.append_to(out, layout, rendering);
-  out += "}\n";
-}
-
 void append_bookmark(std::string& out, const Layout& layout, bool metadata_only,
                      std::string_view version, bool ends_objects, Encoding encoding) {
   if (encoding == Encoding::protobuf) {

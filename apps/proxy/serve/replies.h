@@ -72,8 +72,6 @@ class EventWriter {
 http::Response watch_reply(const ReadRequest& read, std::shared_ptr<const Layout> layout,
                            std::unique_ptr<EventWriter> events);
 
-void append_event(std::string& out, std::string_view type, const Entry& entry, const Layout& layout,
-                  const Rendering& rendering);
 void append_bookmark(std::string& out, const Layout& layout, bool metadata_only,
                      std::string_view version, bool ends_objects,
                      Encoding encoding = Encoding::json);

@@ -34,7 +34,7 @@ class SerializationCache::Serialization {
 std::shared_ptr<SerializationCache::Serialization> SerializationCache::find(
     std::shared_ptr<const Layout> layout, const Entry& entry, const Rendering& rendering) {
   Form form(&entry, rendering.metadata_only, rendering.is_item, rendering.encoding,
-            rendering.version);
+            rendering.version, rendering.annotation);
   std::weak_ptr<Serialization>& known = known_[form];
   std::shared_ptr<Serialization> found = known.lock();
   if (!found) {
@@ -50,9 +50,9 @@ std::string_view SerializationCache::bytes_of(Serialization& serialization) {
     held_.splice(held_.end(), held_, *serialization.place_);
     return serialization.bytes_;
   }
-  const auto& [entry, metadata_only, is_item, encoding, version] = serialization.form_;
+  const auto& [entry, metadata_only, is_item, encoding, version, annotation] = serialization.form_;
   serialization.entry_->append_to(serialization.bytes_, *serialization.layout_,
-                                  {metadata_only, is_item, version, {}, encoding});
+                                  {metadata_only, is_item, version, annotation, encoding});
   // Metadata is cut from the whole object, and must not keep the room of that.
   if (metadata_only) serialization.bytes_.shrink_to_fit();
   held_bytes_ += serialization.bytes_.size();

@@ -22,7 +22,6 @@ class SerializationCache : public std::enable_shared_from_this<SerializationCach
 
   explicit SerializationCache(std::size_t max_bytes = 32U << 20U) : max_bytes_(max_bytes) {}
 
-  // `rendering` must have no annotation.
   std::shared_ptr<Serialization> find(std::shared_ptr<const Layout> layout, const Entry& entry,
                                       const Rendering& rendering);
   // Valid until the next call.
@@ -30,7 +29,7 @@ class SerializationCache : public std::enable_shared_from_this<SerializationCach
   std::size_t held_bytes() const { return held_bytes_; }
 
  private:
-  using Form = std::tuple<const Entry*, bool, bool, Encoding, std::string>;
+  using Form = std::tuple<const Entry*, bool, bool, Encoding, std::string, std::string>;
 
   void release(Serialization& serialization);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "apps/proxy/serve/object_writer.h"
 #include "apps/proxy/serve/replies.h"
 
 namespace keelson::proxy::fleet {
@@ -30,6 +31,35 @@ class MergedEvents final : public EventWriter {
   }
 
   Step append_next(std::string& out) override {
+    if (writing_ == nullptr) {
+      step_ = begin_next(out);
+    } else {
+      writing_->append_slice(out);
+    }
+    if (writing_ != nullptr && writing_->is_writing()) return Step::listing;
+    writing_ = nullptr;
+    return step_;
+  }
+
+  std::string position() const override { return vector_text(versions()); }
+
+ private:
+  struct MemberStream {
+    MemberStream(MemberResult member_result, const MergedRequest& request,
+                 std::optional<Contents> initial, Version after, Signal* wake)
+        : result(std::move(member_result)),
+          subscription(result.cacher, request.selection, std::move(initial), after, wake),
+          objects(request.read, result.cacher->handle()->layout, result.cacher->serializations()) {}
+
+    bool has_expired() const { return subscription.ending() == Subscription::Ending::expired; }
+
+    MemberResult result;
+    Subscription subscription;
+    ObjectWriter objects;
+  };
+
+  // Of a large object it appends only the event's start, and append_next() adds the slices.
+  Step begin_next(std::string& out) {
     for (; listed_ < streams_.size(); ++listed_) {
       MemberStream& stream = *streams_[listed_];
       if (!stream.subscription.is_listing()) continue;
@@ -67,21 +97,6 @@ class MergedEvents final : public EventWriter {
     return members_->is_closed() ? Step::ended : Step::idle;
   }
 
-  std::string position() const override { return vector_text(versions()); }
-
- private:
-  struct MemberStream {
-    MemberStream(MemberResult member_result, const Selection& selection,
-                 std::optional<Contents> initial, Version after, Signal* wake)
-        : result(std::move(member_result)),
-          subscription(result.cacher, selection, std::move(initial), after, wake) {}
-
-    bool has_expired() const { return subscription.ending() == Subscription::Ending::expired; }
-
-    MemberResult result;
-    Subscription subscription;
-  };
-
   void add_member(MemberResult result, bool lists_newcomer) {
     const std::string name = result.member->name();
     if (result.status == MemberResult::Status::refused) {
@@ -95,8 +110,8 @@ class MergedEvents final : public EventWriter {
         std::exchange(result.snapshot, nullptr);
     const bool lists = awaited_.erase(name) == 0 && lists_newcomer;
     streams_.push_back(std::make_unique<MemberStream>(
-        std::move(result), request_.selection,
-        lists ? std::optional(snapshot->contents) : std::nullopt, snapshot->version, &wake));
+        std::move(result), request_, lists ? std::optional(snapshot->contents) : std::nullopt,
+        snapshot->version, &wake));
   }
 
   Task<> look_for_members() {
@@ -156,7 +171,7 @@ class MergedEvents final : public EventWriter {
     return all;
   }
 
-  void append(std::string& out, const MemberStream& stream, const Subscription::Event& event) {
+  void append(std::string& out, MemberStream& stream, const Subscription::Event& event) {
     if (!stream.result.shows(event.entry->key(), request_.search)) return;
     const MemberClient& member = *stream.result.member;
     VersionVector all = versions();
@@ -165,14 +180,15 @@ class MergedEvents final : public EventWriter {
     all[member.name()] = event.version;
     if (stream.subscription.is_listing()) all.emplace(kListingMark, 1);
     const std::string version = vector_text(all);
+    if (!table_) {
+      writing_ = &stream.objects;
+      writing_->append_event(out, event.type, *event.entry, version, member.annotation());
+      return;
+    }
     const Layout& layout = stream.result.cacher->layout();
     const Rendering rendering{.metadata_only = request_.read.metadata_only,
                               .version = version,
                               .annotation = member.annotation()};
-    if (!table_) {
-      append_event(out, event.type, *event.entry, layout, rendering);
-      return;
-    }
     out.append(R"({"type":")").append(event.type).append(R"(","object":)");
     table_->append_whole(out, *event.entry, layout, member.name(), rendering);
     out += "}\n";
@@ -197,6 +213,9 @@ class MergedEvents final : public EventWriter {
   // The streams before this index have sent all their initial events.
   std::size_t listed_ = 0;
   std::size_t turn_ = 0;
+  // The writer of the event that is not yet whole, and the step to report once it is.
+  ObjectWriter* writing_ = nullptr;
+  Step step_ = Step::idle;
   Scope looking_;
 };
 

@@ -35,7 +35,7 @@ spec:
       additionalPrinterColumns:
         - {name: Ready, type: string, jsonPath: '.states[?(@.type=="Ready")].is'}
         - {name: Size, type: integer, jsonPath: .size, priority: 1})");
-  for (const char* name : {"lists", "joins", "writes", "watches", "rights", "tables"}) {
+  for (const char* name : {"lists", "joins", "writes", "watches", "rights", "tables", "large"}) {
     write_to(plane, "POST", "/api/v1/namespaces", fmt::format("metadata: {{name: {}}}", name));
   }
   EXPECT_TRUE(

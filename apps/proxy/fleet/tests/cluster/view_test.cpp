@@ -101,6 +101,21 @@ TEST(Fleet, AWatchCannotResumeAmongTheObjectsThatItLists) {
             200);
 }
 
+// Such an object is sent in slices.
+TEST(Fleet, AWatchGivesLargeObjectsWhole) {
+  const std::string text(100'000, 'x');
+  for (testing::ControlPlane* plane : {&home(), &away()}) {
+    write_to(*plane, "POST", maps_in("large"),
+             fmt::format("{{metadata: {{name: bundle}}, data: {{text: {}}}}}", text));
+  }
+  const Value events =
+      gateway().ask({"/clusters/-" + maps_in("large") + "?watch=1&timeoutSeconds=1"}).json;
+  ASSERT_EQ(events.size(), 2U);
+  EXPECT_EQ(origin_of(events[0]["object"]), "a");
+  EXPECT_EQ(origin_of(events[1]["object"]), "b");
+  for (const Value& event : events.items()) EXPECT_TRUE(event["object"]["data"]["text"] == text);
+}
+
 TEST(Fleet, RoutesByNameAndSendsNoMarks) {
   const Gateway& proxy = gateway();
   const std::string direct = maps_in("writes") + "/only";
