@@ -121,7 +121,8 @@ TEST(Differential, ReadsFromTheCache) {
       {pods + "/a?resourceVersion=0", {accept_view("PartialObjectMetadata")}},
       {pods + "/missing?resourceVersion=0"},
       {"/api/v1/namespaces/missing/pods"},
-      {"/api/v1/namespaces?limit=2"},
+      // Other tests add Namespaces, so a consistent page of them may be cheaper forwarded.
+      {"/api/v1/namespaces?resourceVersionMatch=NotOlderThan&resourceVersion=1&limit=2"},
       {"/api/v1/namespaces?fieldSelector=status.phase%3DActive&labelSelector=tier"},
       {"/api/v1/namespaces/shop?resourceVersion=0"},
       {"/api/v1/secrets?fieldSelector=type%3Dexample.com/key"},
