@@ -26,7 +26,8 @@ struct Options {
                          .leader_elect = true,
                          .leader_elect_name = "kube-controller-manager",
                          .leader_elect_namespace = "kube-system",
-                         .kubernetes_metrics = true};
+                         .kubernetes_metrics = true,
+                         .leader_election_event = true};
   Settings settings;
   SecurePortOptions secure_port;
   OtherFlags others;

@@ -151,9 +151,8 @@ class Cache::Store final : public WatchSink {
   std::string name() const { return options_.query.resource.qualified_name(); }
 
   // Most of an object equals its last version, or its neighbour: the Pods of one ReplicaSet come
-  // side by side. Whole objects are left alone, since they are many times dearer to compare.
+  // side by side.
   Object compacted(const Object& object, const Object* known) {
-    if (!options_.is_projected()) return object;
     last_ = share_equal_parts(object.value(), known != nullptr ? known->value() : Value(), last_);
     return Object(last_).with_attachment_of(object);
   }
@@ -177,7 +176,8 @@ class Cache::Store final : public WatchSink {
       changes.push_back({.before = *known});
       publish(snapshot_.without(object.key()), changes);
     } else if (known == nullptr || !detail::is_unchanged(*known, object)) {
-      const Object kept = compacted(object, known);
+      // A whole object is too dear to compare at each change, so only a list does that.
+      const Object kept = options_.is_projected() ? compacted(object, known) : object;
       detail::add_change(changes, known, kept);
       publish(snapshot_.with(kept), changes);
     }

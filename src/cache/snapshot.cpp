@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "src/cache/postings.h"
+
 namespace keelson {
 namespace {
 
@@ -16,6 +18,14 @@ std::optional<std::size_t> position_of(const std::vector<Index>& indexes, std::s
   const auto found = std::ranges::find(indexes, name, &Index::name);
   if (found == indexes.end()) return std::nullopt;
   return static_cast<std::size_t>(found - indexes.begin());
+}
+
+std::vector<std::string> sorted_terms(const Index& index, const Object* object) {
+  if (object == nullptr) return {};
+  std::vector<std::string> terms = index.terms(*object);
+  std::ranges::sort(terms);
+  terms.erase(std::ranges::unique(terms).begin(), terms.end());
+  return terms;
 }
 
 }  // namespace
@@ -37,12 +47,6 @@ const Object& Change::latest() const {
   fatal("a change has no object");
 }
 
-std::strong_ordering Snapshot::Posting::operator<=>(const Posting& other) const {
-  if (index != other.index) return index <=> other.index;
-  const auto order = term.as_string() <=> other.term.as_string();
-  return order != 0 ? order : key <=> other.key;
-}
-
 Snapshot::Snapshot(std::vector<Index> indexes, std::vector<Object> objects)
     : indexes_(std::make_shared<const std::vector<Index>>(std::move(indexes))) {
   if (!std::ranges::is_sorted(objects, {}, &Object::key)) {
@@ -55,20 +59,17 @@ Snapshot::Snapshot(std::vector<Index> indexes, std::vector<Object> objects)
     entries.push_back({object.key(), std::move(object)});
   }
 
-  using Posted = PersistentMap<Posting, bool>::Entry;
-  std::vector<Posted> postings;
-  for (const auto& entry : entries) {
-    for (Posting& posting : postings_of(&entry.value))
-      postings.push_back({std::move(posting), true});
-  }
-  std::ranges::sort(postings, {}, &Posted::key);
-  // Equal terms share their bytes.
-  for (std::size_t i = 1; i < postings.size(); ++i) {
-    if (postings[i].key.term == postings[i - 1].key.term)
-      postings[i].key.term = postings[i - 1].key.term;
+  std::vector<detail::Postings> postings;
+  for (const Index& index : *indexes_) {
+    std::map<std::string, std::vector<Key>> keys_by_term;
+    for (const auto& [key, object] : entries) {
+      for (std::string& term : sorted_terms(index, &object))
+        keys_by_term[std::move(term)].push_back(key);
+    }
+    postings.emplace_back(keys_by_term);
   }
   objects_ = PersistentMap<Key, Object>::from_sorted(std::move(entries));
-  postings_ = PersistentMap<Posting, bool>::from_sorted(std::move(postings));
+  postings_ = std::make_shared<const std::vector<detail::Postings>>(std::move(postings));
 }
 
 std::vector<Object> Snapshot::list(std::string_view ns, const LabelSelector& selector) const {
@@ -79,7 +80,7 @@ std::vector<Object> Snapshot::list(std::string_view ns, const LabelSelector& sel
     if (!labels || requirement.op != LabelSelector::Operator::in) continue;
     std::size_t candidates = 0;
     for (const std::string& text : requirement.values) {
-      candidates += count(*labels, label_term(requirement.key, text), ns);
+      candidates += (*postings_)[*labels].cost_of(label_term(requirement.key, text), ns);
     }
     if (candidates < fewest) {
       fewest = candidates;
@@ -95,7 +96,6 @@ std::vector<Object> Snapshot::list(std::string_view ns, const LabelSelector& sel
     }
     return found;
   }
-  found.reserve(fewest);
   for (const std::string& text : rarest->values) {
     collect(*labels, label_term(rarest->key, text), ns, found);
   }
@@ -132,47 +132,28 @@ Snapshot Snapshot::without(const Key& key) const {
   return next;
 }
 
-std::vector<Snapshot::Posting> Snapshot::postings_of(const Object* object) const {
-  std::vector<Posting> postings;
-  for (std::size_t index = 0; object != nullptr && index < indexes_->size(); ++index) {
-    for (const std::string& term : (*indexes_)[index].terms(*object)) {
-      postings.push_back({.index = index, .term = term, .key = object->key()});
+void Snapshot::reindex(const Object* before, const Object* after) {
+  std::shared_ptr<std::vector<detail::Postings>> changed;
+  for (std::size_t index = 0; index < indexes_->size(); ++index) {
+    const std::vector<std::string> old = sorted_terms((*indexes_)[index], before);
+    const std::vector<std::string> wanted = sorted_terms((*indexes_)[index], after);
+    if (old == wanted) continue;
+    if (!changed) changed = std::make_shared<std::vector<detail::Postings>>(*postings_);
+    detail::Postings& postings = (*changed)[index];
+    for (const std::string& term : old) {
+      if (!std::ranges::binary_search(wanted, term))
+        postings = postings.without(term, before->key());
+    }
+    for (const std::string& term : wanted) {
+      if (!std::ranges::binary_search(old, term)) postings = postings.with(term, after->key());
     }
   }
-  std::ranges::sort(postings);
-  postings.erase(std::ranges::unique(postings).begin(), postings.end());
-  return postings;
-}
-
-void Snapshot::reindex(const Object* before, const Object* after) {
-  const std::vector<Posting> old = postings_of(before);
-  const std::vector<Posting> wanted = postings_of(after);
-  for (const Posting& posting : old) {
-    if (!std::ranges::binary_search(wanted, posting)) postings_ = postings_.without(posting);
-  }
-  for (const Posting& posting : wanted) {
-    if (!std::ranges::binary_search(old, posting)) postings_ = postings_.with(posting, true);
-  }
-}
-
-std::size_t Snapshot::count(std::size_t index, std::string_view term, std::string_view ns) const {
-  // No name or namespace holds this byte, so it sorts after them all.
-  constexpr std::string_view kLast = "\xff";
-  const Key first = ns.empty() ? Key() : Key(ns, "");
-  const Key last = ns.empty() ? Key(kLast, "") : Key(ns, kLast);
-  return postings_.rank({.index = index, .term = term, .key = last}) -
-         postings_.rank({.index = index, .term = term, .key = first});
+  if (changed) postings_ = std::move(changed);
 }
 
 void Snapshot::collect(std::size_t index, std::string_view term, std::string_view ns,
                        std::vector<Object>& found) const {
-  const Posting first{.index = index, .term = term, .key = ns.empty() ? Key() : Key(ns, "")};
-  for (auto at = postings_.lower_bound(first); at != postings_.end(); ++at) {
-    const Posting& posting = at->key;
-    if (posting.index != index || posting.term.as_string() != term) return;
-    if (!ns.empty() && posting.key.ns() != ns) return;
-    found.push_back(*get(posting.key));
-  }
+  for (const Key& key : (*postings_)[index].find(term, ns)) found.push_back(*get(key));
 }
 
 }  // namespace keelson

@@ -15,6 +15,7 @@ class Election {
  public:
   Election(const ManagerOptions& options, const ClusterConfig& config);
 
+  const LeaseTerms& terms() const { return terms_; }
   Task<> won();
   // Ends once a lease that was held has lapsed or been taken. It is never won again.
   Task<> lost();

@@ -80,6 +80,7 @@ struct Manager::State {
       co_await election.emplace(options, config).won();
       log::info("holding the lease");
       course.spawn(end_on_loss(&*election));
+      if (options.leader_election_event) course.spawn(announce(election->terms()));
     }
     for (const metrics::Gauge& gauge : gauges) gauge.set(1);
     is_leading = true;
@@ -88,6 +89,16 @@ struct Manager::State {
     if (!options.once) co_return;
     const std::size_t failed = co_await runtime.settled();
     end(failed == 0 ? Result<>() : fail("{} objects or watches keep failing; see the log", failed));
+  }
+
+  // `kubectl describe` finds an Event by its object's UID.
+  Task<> announce(manager::LeaseTerms terms) {
+    const Result<Object> lease = co_await client.get(resources::leases(), terms.key);
+    if (!lease) co_return;
+    runtime.record({.about = *lease,
+                    .reason = "LeaderElection",
+                    .message = terms.identity + " became leader",
+                    .is_warning = false});
   }
 
   Task<> end_on_signal() {

@@ -156,8 +156,13 @@ Plan plan_termination(const Object& ns, const View& view, const ServedKinds& kin
   }
 
   report();
-  for (const auto& [resource, objects] : contents.remaining)
-    plan.waiting_for(fmt::format("{} {} to go", objects.size(), resource->qualified_name()));
+  for (const auto& [resource, objects] : contents.remaining) {
+    const Object& first = objects.front();
+    const std::string_view finalizer = first.metadata()["finalizers"][0].as_string();
+    plan.waiting_for(fmt::format("{} of its {} to go, such as {}{}{}", objects.size(),
+                                 resource->qualified_name(), first.name(),
+                                 finalizer.empty() ? "" : ", which has the finalizer ", finalizer));
+  }
   if (!contents.remaining.empty() || !undiscovered.empty()) return plan;
 
   const Object done = finalized(ns);

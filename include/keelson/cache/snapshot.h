@@ -13,6 +13,9 @@
 #include "keelson/value/persistent_map.h"
 
 namespace keelson {
+namespace detail {
+class Postings;
+}
 
 // A way to find objects by something else than their key.
 struct Index {
@@ -52,24 +55,14 @@ class Snapshot {
   [[nodiscard]] Snapshot without(const Key& key) const;
 
  private:
-  struct Posting {
-    std::size_t index;
-    Value term;
-    Key key;
-
-    std::strong_ordering operator<=>(const Posting& other) const;
-    bool operator==(const Posting& other) const { return (*this <=> other) == 0; }
-  };
-
-  std::vector<Posting> postings_of(const Object* object) const;
   void reindex(const Object* before, const Object* after);
-  std::size_t count(std::size_t index, std::string_view term, std::string_view ns) const;
   void collect(std::size_t index, std::string_view term, std::string_view ns,
                std::vector<Object>& found) const;
 
   std::shared_ptr<const std::vector<Index>> indexes_;
   PersistentMap<Key, Object> objects_;
-  PersistentMap<Posting, bool> postings_;
+  // One for each index.
+  std::shared_ptr<const std::vector<detail::Postings>> postings_;
 };
 
 }  // namespace keelson

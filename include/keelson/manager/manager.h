@@ -50,6 +50,8 @@ struct ManagerOptions {
   bool kubernetes_metrics = false;
   // See RuntimeOptions::divert.
   decltype(RuntimeOptions::divert) divert;
+  // Record the Event `LeaderElection` on winning the Lease, as Kubernetes' own components do.
+  bool leader_election_event = false;
   // Finds the cluster as ClusterConfig::load_as_kubectl() does.
   bool as_kubectl = false;
 

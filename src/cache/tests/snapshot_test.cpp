@@ -71,6 +71,26 @@ TEST(Snapshot, AgreesWithAPlainMapAndLeavesOldSnapshotsAlone) {
   }
 }
 
+TEST(Snapshot, KeepsHundredsOfObjectsUnderOneTerm) {
+  const std::vector indexes{label_index(), by_node()};
+  std::mt19937 random(11);
+  std::map<Key, Object> model;
+  Snapshot snapshot(indexes);
+  // It fills, is built anew, is emptied from the end, and fills again.
+  for (int step = 1; step <= 3000 && !HasFailure(); ++step) {
+    const bool is_emptying = step > 1000 && step <= 2000 && !model.empty();
+    const Object pod =
+        is_emptying ? model.rbegin()->second
+                    : random_pod(random).with({"metadata", "name"}, std::to_string(random() % 300));
+    model.erase(pod.key());
+    const bool stays = !is_emptying && random() % 5 != 0;
+    if (stays) model.emplace(pod.key(), pod);
+    snapshot = stays ? snapshot.with(pod) : snapshot.without(pod.key());
+    if (step == 800) snapshot = Snapshot(indexes, snapshot.list());
+    if (step % 100 == 0) expect_same_as(model, snapshot);
+  }
+}
+
 TEST(Snapshot, TellsAnUnknownIndexFromAnEmptyResult) {
   const Snapshot snapshot({by_node()});
   EXPECT_EQ(snapshot.find("node", "one"), std::vector<Object>());

@@ -439,6 +439,10 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
         .at({"spec", "holderIdentity"});
   };
   ASSERT_TRUE(eventually([&] { return !holder().as_string().empty(); })) << keelson.last_errors();
+  EXPECT_TRUE(eventually([&] {
+    return to_json(plane().get("/api/v1/events?fieldSelector=reason=LeaderElection"))
+        .contains(fmt::format("{} became leader", holder().as_string()));
+  }));
 
   testing::HttpConnection connection(
       {.port = port, .authority_file = folder + "/kube-controller-manager.crt"});
