@@ -146,7 +146,7 @@ Task<Result<Plan>> reconcile_heartbeat(Key key, View view, Client client, GraceP
   const Duration until_late = std::clamp(kBeyondOneRenewal, grace / 2, grace / 4 * 3);
   const Timestamp late_at(Duration(silence.heard_at) + until_late);
   if (silence.server_answered_at == 0 && now < late_at) {
-    plan.remember(silence.value()).requeue_after(late_at - now);
+    plan.remember(silence.value()).requeue_after(late_at - now).waiting_for("its next heartbeat");
     co_return std::move(plan);
   }
   if (silence.server_answered_at == 0) {
