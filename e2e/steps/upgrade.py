@@ -2,11 +2,11 @@
 
 import json
 
-from e2e.cluster import Cluster, eventually, require
+from e2e.cluster import Cluster, eventually, is_ready, require
 from e2e.steps.chart import CHART, PROGRAMS, VALUES, check_programs, helm, install_chart
 
 # Work that is done once: a generated object that its user deletes, and a mutation that adds a mark
-# each time that it runs.
+# each time that it runs. Neither covers existing objects, since such a rule runs at every start.
 ONE_TIME_WORK = """
 apiVersion: v1
 kind: ConfigMap
@@ -21,7 +21,6 @@ spec:
     - name: welcome
       match: {any: [resources: {kinds: [Namespace], names: [tenant-old]}]}
       generate:
-        generateExisting: true
         apiVersion: v1
         kind: ConfigMap
         name: welcome
@@ -30,7 +29,6 @@ spec:
     - name: mark
       match: {any: [resources: {kinds: [Namespace], names: [tenant-old]}]}
       mutate:
-        mutateExistingOnPolicyUpdate: true
         targets: [{apiVersion: v1, kind: ConfigMap, name: marks, namespace: tenant-old}]
         patchStrategicMerge: {data: {marks: "{{target.data.marks}}x"}}
 ---
@@ -81,6 +79,9 @@ def install_last_release(cluster: Cluster) -> None:
     install_chart(cluster, "released/chart", VALUES | image)
     check_programs(cluster, "tenant-old")
     cluster.apply(ONE_TIME_WORK)
+    policy = "/apis/kyverno.io/v1/clusterpolicies/once"
+    eventually("the policy", lambda: is_ready(cluster.api.get(policy)))
+    cluster.api.patch(f"/api/v1/{OLD}", {"metadata": {"labels": {"written": "once"}}})
     maps = f"/api/v1/{OLD}/configmaps"
     eventually("the mark", lambda: "x" in cluster.api.get(f"{maps}/marks")["data"]["marks"])
     eventually("the generated ConfigMap", lambda: cluster.api.has(f"{maps}/welcome"))
