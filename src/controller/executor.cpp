@@ -11,6 +11,39 @@
 #include "src/controller/describe.h"
 
 namespace keelson::controller {
+namespace {
+
+// Whether the plan comes to nothing if its first write's object has changed.
+bool rests_on_a_version(const Plan& plan) {
+  if (plan.writes().empty() || std::ranges::any_of(plan.writes(), &Write::is_final)) return false;
+  const Write& first = plan.writes().front();
+  return (first.verb == Write::Verb::update || first.verb == Write::Verb::replace) &&
+         first.precondition == Precondition::version && !first.object.uid().empty();
+}
+
+// An entry of SharedState::guarded_writes, which ends even if its task is cancelled.
+class Turn {
+ public:
+  Turn(SharedState* shared, std::string id) : shared_(shared), id_(std::move(id)) {
+    shared_->guarded_writes.emplace(id_, write_);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    shared_->guarded_writes.erase(id_);
+    write_->is_over = true;
+    write_->over.notify();
+  }
+
+  void set_outdated() { write_->is_outdated = true; }
+
+ private:
+  SharedState* shared_;
+  std::string id_;
+  std::shared_ptr<GuardedWrite> write_ = std::make_shared<GuardedWrite>();
+};
+
+}  // namespace
 
 bool is_from_stale_read(const Error& error) {
   return error.code() == 409 || error.code() == 404 || error.reason() == "NamespaceTerminating";
@@ -22,7 +55,7 @@ void print_dry_run(std::string_view lines) {
 }
 
 Task<Result<>> Executor::carry_out(Plan plan) {
-  const Result<> written = co_await make_writes(plan);
+  const Result<> written = co_await make_writes_in_turn(plan);
   if (written && options_.work != nullptr) options_.work->applied = std::move(applied_);
   // A failure without a verb is a live read's. The plan then rests on a false cache.
   if (failure_ && !failure_->verb) co_return written;
@@ -31,6 +64,27 @@ Task<Result<>> Executor::carry_out(Plan plan) {
       co_await set_conditions(written ? plan.conditions() : plan.final_conditions());
   if (written) co_return set;
   failure_ = first_failure;
+  co_return written;
+}
+
+// Of the keys that write one object under one version, such as the volumes of a Node, only one can
+// succeed. The others wait for it and then fail without a request, or their requests would grow
+// with the square of their number.
+Task<Result<>> Executor::make_writes_in_turn(Plan plan) {
+  if (shared_->options.dry_run || !rests_on_a_version(plan)) co_return co_await make_writes(plan);
+  const Write& first = plan.writes().front();
+  const std::string id =
+      fmt::format("{} {} {}", options_.name, first.object.uid(), first.object.resource_version());
+  while (shared_->guarded_writes.contains(id)) {
+    const std::shared_ptr<GuardedWrite> other = shared_->guarded_writes.at(id);
+    while (!other->is_over) co_await other->over.wait();
+    if (other->is_outdated)
+      co_return failed(first, Error("it has changed since it was read", "Conflict", 409));
+  }
+  Turn turn(shared_, id);
+  const Result<> written = co_await make_writes(plan);
+  const bool has_conflict = failure_ && failure_->verb && failure_->error.code() == 409;
+  if (has_conflict || rewritten(first.object) != nullptr) turn.set_outdated();
   co_return written;
 }
 

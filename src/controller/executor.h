@@ -58,6 +58,7 @@ class Executor {
     std::vector<std::pair<const Write*, Error>> refusals;
   };
 
+  Task<Result<>> make_writes_in_turn(Plan plan);
   Task<Result<>> check(std::vector<LiveRead> reads);
   Task<> check_one(LiveRead read, Result<>* outcome);
   Task<> perform_all(std::span<const Write> writes, Plan::OnRefusal on_refusal, Failures* failures);

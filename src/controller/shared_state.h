@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "keelson/async/signal.h"
 #include "keelson/controller/runtime.h"
 
 #include "src/controller/dependencies.h"
@@ -21,6 +22,14 @@ struct Identity {
   EventWriter events;
 };
 
+// A plan under way, whose first write is guarded by an object's version.
+struct GuardedWrite {
+  bool is_over = false;
+  // The object turned out to have another version, or has one now.
+  bool is_outdated = false;
+  Signal over;
+};
+
 // What all the controllers of one runtime use.
 struct SharedState {
   SharedState(const Client& with_client, RuntimeOptions with_options);
@@ -38,6 +47,8 @@ struct SharedState {
   Inputs inputs{&dependencies};
   WholeObjects whole_objects;
   LiveReader live;
+  // By the controller's name, and the object's UID and version.
+  std::map<std::string, std::shared_ptr<GuardedWrite>> guarded_writes;
   EventRecorder events;
   // By the client's name and ServiceAccount.
   std::map<std::pair<std::string, Key>, std::unique_ptr<Identity>> identities;

@@ -12,9 +12,12 @@ class ManyVolumes : public SimulatedRuntime {
   static constexpr std::size_t kVolumes = 400;
   static constexpr std::size_t kNodes = kVolumes / 20;
 
-  ManyVolumes() {
-    const controller_manager::Settings settings{
+  // 0 is no limit.
+  void start_with_qps(double qps) {
+    controller_manager::Settings settings{
         .controllers = {"persistentvolume-binder", "attachdetach", "pvc-protection"}};
+    settings.kube_api_qps = qps;
+    settings.kube_api_burst = 30;
     EXPECT_TRUE(runtime_->set_controllers("volumes",
                                           controller_manager::make_controllers(settings).value()));
     runtime_->start();
@@ -51,6 +54,21 @@ class ManyVolumes : public SimulatedRuntime {
                        Value::map({{"nodeName", node}, {"volumes", Value::array({source})}})));
     }
   }
+  void attach_all() {
+    add_volumes(0s);
+    pass(1min);
+    add_claims();
+    pass(10min);
+    add_pods();
+    pass(10min);
+    const Objects attachments = store_.all(VolumeAttachment::resource());
+    ASSERT_EQ(attachments.size(), kVolumes);
+    for (const auto& [key, attachment] : attachments)
+      ASSERT_TRUE(store_.update(Actor::user, attachment.with({"status", "attached"}, true), true));
+    pass(10min);
+    for (const auto& [key, node] : store_.all(resources::nodes()))
+      EXPECT_EQ(listed_by(node).size(), kVolumes / kNodes);
+  }
   std::size_t volumes_in(std::string_view phase) {
     std::size_t found = 0;
     for (const auto& [key, volume] : store_.all(PersistentVolume::resource()))
@@ -67,6 +85,7 @@ class ManyVolumes : public SimulatedRuntime {
 };
 
 TEST_F(ManyVolumes, ThatComeOneByOneDoNotEachRunAllTheWaitingClaims) {
+  start_with_qps(0);
   add_claims();
   const double runs = runs_after("persistentvolume-binder", [&] {
     add_volumes(100ms);
@@ -77,24 +96,17 @@ TEST_F(ManyVolumes, ThatComeOneByOneDoNotEachRunAllTheWaitingClaims) {
   EXPECT_LT(server_->received.size(), 12 * kVolumes);
 }
 
-TEST_F(ManyVolumes, ShareTheListsThatGuardAttachingAndUnprotecting) {
-  add_volumes(0s);
-  pass(10min);
-  add_claims();
-  pass(10min);
-  ASSERT_EQ(volumes_in("Bound"), kVolumes);
+TEST_F(ManyVolumes, OfOneNodeTakeTurnsToBeListed) {
+  // Under the default limit, a write waits long enough for another to change its Node.
+  start_with_qps(20);
+  attach_all();
+  EXPECT_LT(count("PATCH", "/nodes/"), 2 * kVolumes);
+}
 
-  add_pods();
-  pass(10min);
-  const Objects attachments = store_.all(VolumeAttachment::resource());
-  ASSERT_EQ(attachments.size(), kVolumes);
+TEST_F(ManyVolumes, ShareTheListsThatGuardAttachingAndUnprotecting) {
+  start_with_qps(0);
+  attach_all();
   EXPECT_LT(lists_of("volumeattachments"), kVolumes / 25);
-  for (const auto& [key, attachment] : attachments)
-    ASSERT_TRUE(store_.update(Actor::user, attachment.with({"status", "attached"}, true), true));
-  pass(10min);
-  for (const auto& [key, node] : store_.all(resources::nodes()))
-    EXPECT_EQ(listed_by(node).size(), kVolumes / kNodes);
-  EXPECT_LT(count("PATCH", "/nodes/"), 4 * kVolumes);
 
   for (const Resource& resource : {resources::pods(), PersistentVolumeClaim::resource()}) {
     const Objects objects = store_.all(resource);

@@ -299,7 +299,7 @@ class VolumeRun {
   }
 
   // Each write to a Node fails all the others that are under way. If its volumes all tried again at
-  // once, their requests would grow with the square of their number.
+  // once, their failed runs would grow with the square of their number.
   Timestamp turn_after_conflict() const {
     const std::optional<Failure> failure = view_.last_failure();
     if (!failure || failure->verb != Write::Verb::update || failure->error.code() != 409)
