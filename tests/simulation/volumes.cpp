@@ -46,6 +46,7 @@ class Volumes final : public Scenario {
     }
     others_.spawn(run_others());
     others_.spawn(move_pods_at_bad_moments());
+    others_.spawn(reserve_volumes_at_bad_moments());
   }
 
   void wire(Process& process) override {
@@ -86,6 +87,8 @@ class Volumes final : public Scenario {
     const std::string_view kind = commit.latest().kind();
     if (commit.actor == Actor::program && (kind == "Node" || kind == "VolumeAttachment"))
       attachment_changed_.notify();
+    if (commit.actor == Actor::program && phase_of(commit.latest()) == "Available")
+      volume_offered_.notify();
     return model_.observe(commit);
   }
   Result<> check_rest() override { return model_.check_rest(); }
@@ -124,6 +127,29 @@ class Volumes final : public Scenario {
     }
   }
 
+  // As the scheduler does, while the binder may be giving the volume to another claim.
+  Task<> reserve_volumes_at_bad_moments() {
+    for (auto times = dice_.one_of({0, 1, 3}); times > 0; --times) {
+      co_await volume_offered_.wait();
+      co_await sleep_for(dice_.up_to(20ms));
+      const auto volume = users_.any(PersistentVolume::resource());
+      if (!volume || volume->is_deleting() || (*volume)["spec"].contains("claimRef") ||
+          !(*volume)["spec"].contains("accessModes")) {
+        continue;
+      }
+      const Object claim = Object::make(PersistentVolumeClaim::resource(), "a", users_.fresh_text())
+                               .with({"spec", "accessModes"}, (*volume)["spec"]["accessModes"])
+                               .with({"spec", "resources", "requests", "storage"}, "1Gi");
+      const Result<Object> made = users_.store.create(Actor::user, claim);
+      if (!made) continue;
+      users_.put(volume->with({"spec", "claimRef"}, reference_to(*made))
+                     .with_annotation("pv.kubernetes.io/bound-by-controller", "yes"));
+    }
+  }
+
+  static Value reference_to(const Object& claim) {
+    return Value::map({{"name", claim.name()}, {"namespace", "a"}, {"uid", claim.uid()}});
+  }
   std::string_view any_claim_name() { return dice_.one_of({"c1", "c2", "c3"}); }
   Value any_access_modes() {
     return Value::array({dice_.percent(80) ? "ReadWriteOnce" : "ReadWriteMany"});
@@ -196,11 +222,9 @@ class Volumes final : public Scenario {
         Actor::user, with_finalizer(claim, "kubernetes.io/pvc-protection", true));
     if (!made || dice_.percent(70)) return;
     // As a provisioner does that sees the claim sooner than the program.
-    create(
-        csi_volume(users_.fresh_text())
-            .with({"spec", "accessModes"}, claim["spec"]["accessModes"])
-            .with({"spec", "claimRef"},
-                  Value::map({{"name", made->name()}, {"namespace", "a"}, {"uid", made->uid()}})));
+    create(csi_volume(users_.fresh_text())
+               .with({"spec", "accessModes"}, claim["spec"]["accessModes"])
+               .with({"spec", "claimRef"}, reference_to(*made)));
   }
 
   // It takes the place of any Pod of that name, perhaps on another Node.
@@ -265,6 +289,7 @@ class Volumes final : public Scenario {
   bool may_have_steps_ = true;
   Signal changed_;
   Signal attachment_changed_;
+  Signal volume_offered_;
   Scope others_;
 };
 
