@@ -419,6 +419,7 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
   std::filesystem::create_symlink(std::filesystem::absolute(KEELSON_BINARY), program);
   const std::string kubeconfig = plane().kubeconfig(kManagerUser);
   const std::string ca = plane().authority_file();
+  const std::string key = plane().folder().write("kubeadm-ca.key", plane().authority().key());
   const std::uint16_t port = testing::free_port();
   testing::Process keelson = required(testing::Process::start(
       {.command = {
@@ -426,7 +427,7 @@ TEST_F(ControllerManager, RunsUnderTheOriginalsNameWithKubeadmsFlags) {
            "--authorization-kubeconfig=" + kubeconfig, "--bind-address=127.0.0.1",
            "--client-ca-file=" + ca, "--requestheader-client-ca-file=" + ca, "--root-ca-file=" + ca,
            "--cluster-name=kubernetes", "--leader-elect=true", "--cluster-signing-cert-file=" + ca,
-           "--cluster-signing-key-file=ca.key", "--service-account-private-key-file=sa.key",
+           "--cluster-signing-key-file=" + key, "--service-account-private-key-file=" + key,
            "--use-service-account-credentials=true", "--controllers=*,bootstrapsigner,tokencleaner",
            "--tls-cipher-suites=TLS_RSA_WITH_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_CHACHA20_"
            "POLY1305",
