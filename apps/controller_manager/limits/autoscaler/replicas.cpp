@@ -188,7 +188,7 @@ Estimate replicas_for_share(const ScaleTarget& target, Milli value, Milli wanted
 }
 
 FieldMask scaled_pod_fields(bool for_resource_metrics) {
-  const FieldMask readiness{"status.phase", "status.conditions[type=Ready].status"};
+  FieldMask readiness{"status.phase", "status.conditions[type=Ready].status"};
   if (!for_resource_metrics) return readiness;
   return readiness.merged(specified_request_fields())
       .merged({"status.startTime", "status.conditions[type=Ready].lastTransitionTime"});

@@ -59,7 +59,7 @@ TEST(Clients, Helm) {
 Result<std::string> build_informer() {
   const Result<std::string> go = testing::find_program("go");
   if (!go) return Error("Go is not installed", "Skip");
-  const std::string path = plane().folder().path("informer");
+  std::string path = plane().folder().path("informer");
   KEELSON_TRY(const testing::Outcome built,
               testing::run({.command = {*go, "build", "-o", path, "."},
                             .environment = {"GOPROXY=off"},
