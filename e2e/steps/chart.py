@@ -6,7 +6,7 @@ import ssl
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 
 from e2e.cluster import Cluster, eventually, is_ready, require, run
 from e2e.configuration import PKI, STATIC_POD, WEBHOOK_CLIENT
@@ -76,9 +76,8 @@ def install(cluster: Cluster) -> None:
         "the webhook", lambda: through_service(cluster, "keelson-policy", "/", WEBHOOK_CLIENT)
     )
     for stranger in (None, "front-proxy-client"):
-        with suppress(OSError):
-            status = through_service(cluster, "keelson-policy", "/", stranger)[0]
-            require(status in (401, 403), f"the webhook answered {status} to {stranger}")
+        status = through_service(cluster, "keelson-policy", "/", stranger)[0]
+        require(status in (401, 403), f"the webhook answered {status} to {stranger}")
 
 
 def through_service(
