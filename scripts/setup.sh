@@ -172,8 +172,9 @@ unpack_node_packages() {
 
 # The tests build their Go program offline.
 download_client_go() {
-  has go || { say "Go is not installed; the test with client-go will skip" && return; }
-  quietly go -C "$scripts/../apps/proxy/tests/cluster/informer" mod download
+  has go || { say "Go is not installed; the tests with client-go will skip" && return; }
+  quietly go -C "$scripts/../apps/proxy/tests/cluster/informer" mod download ||
+    say "client-go could not be downloaded, which needs Go 1.21 or newer; the tests with it will skip"
 }
 
 install_helm() {
