@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(keelson VERSION 0.1.0 LANGUAGES CXX)
+project(keelson VERSION 0.2.0 LANGUAGES CXX)
 
 option(KEELSON_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KEELSON_BUILD_PROGRAMS "Build the keelson binary" ${PROJECT_IS_TOP_LEVEL})

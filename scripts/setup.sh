@@ -4,7 +4,7 @@
 #   setup.sh build       the compiler and the libraries
 #   setup.sh sanitizers  their runtimes
 #   setup.sh cluster     etcd, kube-apiserver, kube-controller-manager and kubectl
-#   setup.sh test        the same, an etcd that serves streaming lists, helm, cosign, crane and client-go
+#   setup.sh test        the same, an etcd that serves streaming lists, helm, cosign, crane, Go and client-go
 #   setup.sh node        the same as test, and the programs of a real node
 #   setup.sh bench       what the benchmarks measure with
 #   setup.sh package     the tools that make the packages and the chart
@@ -21,6 +21,7 @@ node_packages=(busybox-static containerd containernetworking-plugins runc)
 kubernetes_version=1.34.3
 etcd_release=v3.6.4
 helm_version=4.2.0
+go_version=1.26
 image_tools=(cosign=3.0.4 crane=0.21.6)
 kubernetes_mirror=${KEELSON_KUBERNETES_MIRROR:-https://dl.k8s.io/release}
 etcd_mirror=${KEELSON_ETCD_MIRROR:-https://github.com/etcd-io/etcd/releases/download}
@@ -136,9 +137,9 @@ install_current_etcd() {
   find_program etcd-current >/dev/null && return
   version=$("$(find_program etcd)" --version | awk 'NR == 1 { print $NF }')
   printf '%s\n' 3.5.13 "$version" | sort --version-sort --check=quiet && return
-  if has go; then
+  if find_program go >/dev/null; then
     say "etcd $version is old: building a current one with Go, as $cache/bin/etcd-current"
-    quietly go -C "$scripts/etcd" build -buildvcs=false -ldflags=-s \
+    quietly "$(find_program go)" -C "$scripts/etcd" build -buildvcs=false -ldflags=-s \
       -o "$cache/bin/etcd-current" go.etcd.io/etcd/server/v3 && return
   fi
   say "building a newer etcd than $version needs Go 1.21 or newer; tests of streaming lists will skip"
@@ -170,10 +171,16 @@ unpack_node_packages() {
   mv "$work" "$cache/node"
 }
 
+# Debian 12's own Go is too old for client-go.
+install_go() {
+  find_program go >/dev/null || install_from_conda go go "go-nocgo=$go_version" ||
+    say "Go is not on PATH, and conda-forge gave none; the tests with client-go will skip"
+}
+
 # The tests build their Go program offline.
 download_client_go() {
-  has go || { say "Go is not installed; the tests with client-go will skip" && return; }
-  quietly go -C "$scripts/../apps/proxy/tests/cluster/informer" mod download ||
+  find_program go >/dev/null || return 0
+  quietly "$(find_program go)" -C "$scripts/../apps/proxy/tests/cluster/informer" mod download ||
     say "client-go could not be downloaded, which needs Go 1.21 or newer; the tests with it will skip"
 }
 
@@ -212,6 +219,7 @@ set_up() {
       set_up cluster
       set_up package
       with_lock cluster install_image_tools
+      with_lock cluster install_go
       with_lock etcd install_current_etcd
       download_client_go
       ;;

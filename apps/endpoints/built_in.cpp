@@ -26,9 +26,9 @@ bool is_kept_by(const Settings& settings, const Object& object) {
   if (object.kind() == endpoints_resource().kind) {
     return is_enabled(settings.controllers, kEndpointsController);
   }
-  const std::string_view keeper = object.labels()[kSliceManagerLabel].as_string();
-  return (keeper == kSliceManager && is_enabled(settings.controllers, kSliceController)) ||
-         (keeper == kMirrorManager && is_enabled(settings.controllers, kMirrorController));
+  const std::string_view manager = object.labels()[kSliceManagerLabel].as_string();
+  return (manager == kSliceManager && is_enabled(settings.controllers, kSliceController)) ||
+         (manager == kMirrorManager && is_enabled(settings.controllers, kMirrorController));
 }
 
 bool has_built_in_write(const Object& object, Timestamp since) {

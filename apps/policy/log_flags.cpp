@@ -25,8 +25,8 @@ Command with_log_flags(Command command) {
     command.flags.push_back({"kubeconfig", &unused->text, "No effect"});
   }
   // The flags point into `unused`, so something that the command owns must keep it.
-  Command& keeper = command.run ? command : command.subcommands.front();
-  keeper.run = [unused, run = std::move(keeper.run)](std::vector<std::string> arguments) {
+  Command& owner = command.run ? command : command.subcommands.front();
+  owner.run = [unused, run = std::move(owner.run)](std::vector<std::string> arguments) {
     return run(std::move(arguments));
   };
   return command;

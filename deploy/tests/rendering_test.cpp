@@ -66,6 +66,11 @@ TEST_F(Rendering, ATemplateDoesNotOverwriteKyvernosCrds) {
                    .contains("kind: CustomResourceDefinition"));
 }
 
+TEST_F(Rendering, ValuesThatTheLastReleaseLackedMayBeMissing) {
+  EXPECT_FALSE(
+      must(render("policy: {enabled: true, configMap: null, images: null}")).contains("<nil>"));
+}
+
 TEST_F(Rendering, ImagesGetOnlyTheSecretsAndFilesThatAreNamed) {
   const std::string rendered =
       must(render("policy: {enabled: true, images: {pullSecrets: [a], readableSecrets: [b], "
@@ -119,6 +124,7 @@ TEST_F(Rendering, BadValuesAreRefusedByName) {
       {"replicate: {enabled: true, kinds: ['*']}", "kinds"},
       {"policy: {enabled: true, hostNetwork: true, allowedPeers: [{}]}", "allowedPeers"},
       {"proxy: {enabled: true}", "proxy.tlsSecret"},
+      {"proxy: {enabled: true, tlsSecret: a, localAuthorization: 'false'}", "localAuthorization"},
   };
   for (const auto& [values, cause] : rows) {
     const Result<std::string> rendered = render(values);

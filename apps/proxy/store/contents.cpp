@@ -99,9 +99,11 @@ std::size_t Cursor::estimate_matches() const {
   if (total == 0 || !selection_.has_selectors()) return total;
   const std::size_t sampled = std::min(total, kSampleSize);
   std::size_t matches = 0;
-  Contents::Index::Iterator at = at_;
-  for (std::size_t tested = 0; tested < sampled; ++tested, ++at) {
-    if (selection_.matches(*at->value)) ++matches;
+  // The objects of one app lie side by side, so the first few are no fair sample.
+  const Contents::Index& index = is_by_node_ ? contents_.by_node_ : contents_.by_key_;
+  const std::size_t first = index.rank(at_->key);
+  for (std::size_t tested = 0; tested < sampled; ++tested) {
+    if (selection_.matches(*index.nth(first + (tested * total / sampled)).value)) ++matches;
   }
   return matches * total / sampled;
 }

@@ -51,7 +51,7 @@ class Cursor {
   bool has_more() const;
   // How many entries of the range are left. It is O(log n).
   std::size_t candidates() const;
-  // How many of them match, going by the first few hundred. For fewer than that it is exact.
+  // How many of them match, going by a sample of a few hundred. For fewer it is exact.
   std::size_t estimate_matches() const;
   const Contents& contents() const { return contents_; }
 

@@ -159,6 +159,12 @@ TEST_F(CachedRead, SlowWatchersShareLargeObjectsWithinALimitAndGiveThemBack) {
   EXPECT_EQ(shared->held_bytes(), 0U);
 }
 
+TEST_F(CachedRead, ObjectsThatComeFirstAreNoMoreLikelyToMatch) {
+  for (int i = 1000; i < 3000; ++i) write(std::to_string(i));
+  const Cursor cursor(store.snapshot().contents, select("", "app in (1000,1001,1002,1003)", ""));
+  EXPECT_LE(cursor.estimate_matches(), 8U);
+}
+
 TEST_F(CachedRead, AListIsCheaperForwardedWhenItsProofWouldCoverFarMore) {
   for (int i = 0; i < 1000; ++i) write(std::to_string(i));
   for (const char* query : {"?limit=1", "?labelSelector=app%3D7", "?limit=100&labelSelector=app",

@@ -75,6 +75,17 @@ class PersistentMap {
     return before;
   }
 
+  // The entry that has `position` others before it, which must be less than size().
+  const Entry& nth(std::size_t position) const {
+    const Node* node = root_.get();
+    while (position != count(node->left)) {
+      const bool is_right = position > count(node->left);
+      if (is_right) position -= count(node->left) + 1;
+      node = is_right ? node->right.get() : node->left.get();
+    }
+    return node->entry;
+  }
+
   Iterator begin() const {
     return first_where([](const K& /*key*/) { return true; });
   }

@@ -98,6 +98,7 @@ TEST(PersistentMap, EveryOldVersionStillAgreesWithItsModel) {
     }
     EXPECT_EQ(seen, Pairs(expected.lower_bound(least), expected.end()));
     EXPECT_EQ(old.rank(least), expected.size() - seen.size());
+    if (!seen.empty()) EXPECT_EQ(old.nth(old.rank(least)).key, seen.front().first);
   }
 }
 

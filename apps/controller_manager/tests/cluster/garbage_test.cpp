@@ -83,7 +83,7 @@ class Trees final : public Deletions {
     for (int tree = round - 1; tree < kTrees; tree += 2)
       remove(fmt::format("root-{}", tree),
              std::array{"Background", "Foreground", "Orphan"}[tree % 3]);
-    remove(round == 1 ? "keeper-0" : "ring-a", round == 1 ? "Background" : "Foreground");
+    remove(round == 1 ? "lasting-0" : "ring-a", round == 1 ? "Background" : "Foreground");
   }
 
   Facts facts() const override {
@@ -117,11 +117,11 @@ class Trees final : public Deletions {
   static constexpr int kTrees = 6;
 
   void plant() {
-    const std::array keepers = {make("keeper-0", {}), make("keeper-1", {})};
+    const std::array lasting = {make("lasting-0", {}), make("lasting-1", {})};
     elsewhere_ = make(ns(), {}, false, "default");
-    make("of-the-missing", {keepers[0].with("name", "missing").with("uid", "missing")});
-    make("of-the-lower-case", {keepers[0].with("kind", "configmap")});
-    make("of-the-unknown", {keepers[0].with("kind", "Unknown").with("uid", "unknown")});
+    make("of-the-missing", {lasting[0].with("name", "missing").with("uid", "missing")});
+    make("of-the-lower-case", {lasting[0].with("kind", "configmap")});
+    make("of-the-unknown", {lasting[0].with("kind", "Unknown").with("uid", "unknown")});
     const Value ring = make("ring-b", {make("ring-a", {})});
     cluster().patch(Object::make(resources::config_maps(), ns(), "ring-a"),
                     Value().with({"metadata", "ownerReferences"}, Value::array({ring})));
@@ -130,12 +130,12 @@ class Trees final : public Deletions {
       const bool blocks = below(4) > 0;
       const auto owners = [&](const Value& first) {
         std::vector<Value> all_owners = {first.with("blockOwnerDeletion", blocks)};
-        if (below(4) == 0) all_owners.push_back(keepers[1]);
+        if (below(4) == 0) all_owners.push_back(lasting[1]);
         return all_owners;
       };
       const Value root = make(fmt::format("root-{}", tree), {});
       // With one owner that orphans it and another that goes, whichever is seen first would decide.
-      make(fmt::format("shared-{}", tree), {root, keepers[tree % 3 == 2 ? 1 : below(2)]});
+      make(fmt::format("shared-{}", tree), {root, lasting[tree % 3 == 2 ? 1 : below(2)]});
       for (int branch = 0; branch < 2; ++branch) {
         const Value middle = make(fmt::format("middle-{}-{}", tree, branch), owners(root));
         const bool is_held = blocks && below(2) == 0;

@@ -17,7 +17,7 @@ namespace {
 // Both programs race with their own caches, so one history may now and then end in two states that
 // are both right. A real difference comes again, so a history that disagrees is played anew. Each
 // entry is how long nothing may happen in that attempt before it is given up.
-constexpr std::array<Duration, 3> kPatience = {10s, 30s, 60s};
+constexpr std::array<Duration, 3> kTimeouts = {10s, 30s, 60s};
 // An agreement must last this long, or it may be one of two states that are both passing.
 constexpr Duration kCalm = 250ms;
 constexpr Duration kLongestRound = 5min;
@@ -63,8 +63,8 @@ std::int64_t version_of(const Observation& seen) {
 // One playing of the histories. Its steps give how the clusters disagree, or nothing.
 class Attempt {
  public:
-  Attempt(const std::vector<History::Maker>& makers, unsigned seed, Duration patience)
-      : patience_(patience) {
+  Attempt(const std::vector<History::Maker>& makers, unsigned seed, Duration timeout)
+      : timeout_(timeout) {
     std::vector<Resource> watched = {resources::namespaces(), resources::nodes(), resources::pods(),
                                      types::apps_v1::ReplicaSet::resource(), resources::events()};
     for (const History::Maker make : makers) {
@@ -180,7 +180,7 @@ class Attempt {
       }
       if (now() < last_change + kCalm) continue;
       if (!trouble) trouble = disagreement();
-      if (trouble->empty() ? is_past_every_creation() : now() > last_change + patience_) {
+      if (trouble->empty() ? is_past_every_creation() : now() > last_change + timeout_) {
         return *trouble;
       }
     }
@@ -248,7 +248,7 @@ class Attempt {
   }
 
   SharedClusters& shared_ = shared_clusters();
-  Duration patience_;
+  Duration timeout_;
   // Every attempt needs this one for its probe.
   std::vector<std::string> controllers_ = {"replicaset"};
   std::array<Side, 2> sides_{Side{&shared_.clusters[0]}, Side{&shared_.clusters[1]}};
@@ -279,8 +279,8 @@ void expect_agreement(const std::vector<History::Maker>& makers, int rounds) {
   for (std::int64_t seed = first; seed < first + count; ++seed) {
     SCOPED_TRACE(fmt::format("KEELSON_SEEDS={}", seed));
     std::string trouble;
-    for (const Duration patience : kPatience) {
-      trouble = Attempt(makers, static_cast<unsigned>(seed), patience).play(rounds);
+    for (const Duration timeout : kTimeouts) {
+      trouble = Attempt(makers, static_cast<unsigned>(seed), timeout).play(rounds);
       if (trouble.empty()) break;
       fmt::print(stderr, "seed {}: {}\n", seed, trouble);
       ASSERT_FALSE(::testing::Test::HasFailure());

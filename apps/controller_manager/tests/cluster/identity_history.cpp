@@ -68,9 +68,9 @@ class Tokens final : public History {
       return fmt::format("{}{}", stem, round - back);
     };
     cluster().create(account(name("kept")));
-    cluster().create(account(name("doomed")));
+    cluster().create(account(name("deleted")));
     cluster().create(token(name("plain"), name("kept")));
-    cluster().create(token(name("doomed"), name("doomed")));
+    cluster().create(token(name("deleted"), name("doomed")));
     cluster().create(token(name("orphan"), "nobody"));
     cluster().create(token(name("odd"), "no/name"));
     cluster().create(token(name("opaque"), "nobody").with({"type"}, "Opaque"));
@@ -80,7 +80,7 @@ class Tokens final : public History {
                              one_of({"{data: {token: b2xk, note: aGk=}}", "{data: {ca.crt: b2xk}}",
                                      "{data: {namespace: b2xk, token: ''}}"})));
     if (round > 0) {
-      cluster().remove(account(name("doomed", 1)));
+      cluster().remove(account(name("deleted", 1)));
       cluster().patch(token(name("plain", 1), ""),
                       yaml(one_of({"{data: {token: null}}", "{data: {ca.crt: b2xk}}"})));
     }
