@@ -84,7 +84,7 @@ Result<Options> Options::completed() const {
     return fail("--kube-api-content-type: {} is not supported", quote(content_type));
   if (secure_port.port < 0 || secure_port.port > 65'535)
     return fail("--secure-port must be from 0 to 65535, not {}", secure_port.port);
-  // A dry run goes on beside the program that has the port.
+  // A dry run is made beside the program that has the port.
   if (manager.dry_run) options.secure_port.port = 0;
   if (verbosity >= 4) options.manager.log_level = "debug";
   KEELSON_CHECK(options.settings.nodes.complete());

@@ -23,7 +23,12 @@ std::vector<std::string> owner_terms(const Object& object) {
   return terms;
 }
 
-std::vector<std::string> uid_terms(const Object& object) { return {term_of(object.uid())}; }
+// Objects share 4,096 terms, since a term for each would add a seventh to the memory of a Pod.
+std::string uid_term_of(std::string_view uid) {
+  return std::to_string(std::hash<std::string_view>()(uid) % 4096);
+}
+
+std::vector<std::string> uid_terms(const Object& object) { return {uid_term_of(object.uid())}; }
 
 }  // namespace
 
@@ -85,7 +90,7 @@ bool is_in_another_namespace(const View& view, const Owner& owner, const Object&
   if (owner.object || owner.kind == nullptr || !owner.kind->is_cached) return false;
   const std::string_view uid = owner.reference.uid();
   return owner.kind->resource.namespaced &&
-         std::ranges::any_of(view.find(owner.kind->resource, kUidIndex, term_of(uid)),
+         std::ranges::any_of(view.find(owner.kind->resource, kUidIndex, uid_term_of(uid)),
                              [&](const Object& found) {
                                return found.uid() == uid && found.ns() != dependent.ns();
                              });

@@ -70,7 +70,7 @@ class Tokens final : public History {
     cluster().create(account(name("kept")));
     cluster().create(account(name("deleted")));
     cluster().create(token(name("plain"), name("kept")));
-    cluster().create(token(name("deleted"), name("doomed")));
+    cluster().create(token(name("deleted"), name("deleted")));
     cluster().create(token(name("orphan"), "nobody"));
     cluster().create(token(name("odd"), "no/name"));
     cluster().create(token(name("opaque"), "nobody").with({"type"}, "Opaque"));
