@@ -134,6 +134,15 @@ Index index_by(const std::string& field) {
   return {field, {terms, field}};
 }
 
+// No namespace has a slash, so two places never have the same term.
+std::string place_term(std::string_view ns, std::string_view node) {
+  return fmt::format("{}/{}", ns, node);
+}
+
+std::vector<std::string> place_terms(const Object& pod) {
+  return {place_term(pod.ns(), pod["node"].as_string())};
+}
+
 Source node_bound_source(Resource resource) {
   return Source({.resource = std::move(resource),
                  .fields = {"spec.nodeName"},
@@ -153,7 +162,10 @@ bool has_name(const Value& names, std::string_view name) {
 }  // namespace
 
 NodeGraph::NodeGraph()
-    : pods_({resources::pods(), pod_fields(), summarize_pod, {index_by("node")}}),
+    : pods_({resources::pods(),
+             pod_fields(),
+             summarize_pod,
+             {index_by("node"), {"place", &place_terms}}}),
       volumes_({{"", "v1", "persistentvolumes", "PersistentVolume", false},
                 {"spec"},
                 summarize_volume,
@@ -174,11 +186,12 @@ bool NodeGraph::relates(std::string_view node, const Attributes& asked) const {
   if (asked.resource == "resourceslices") return is_bound_to(node, slices_, asked);
   // A Node has a few hundred Pods at most, so going through them is cheaper than keeping an edge
   // for each object that each Pod uses.
-  const std::vector<Object> pods = *pods_.objects().find("node", node);
+  const Snapshot pods = pods_.objects();
   const auto uses_it = [&](const Object& pod) {
     return pod.ns() == asked.ns && has_name(pod["uses"][asked.resource], asked.name);
   };
-  return std::ranges::any_of(pods, uses_it) || is_behind_claim(pods, asked);
+  return std::ranges::any_of(*pods.find("place", place_term(asked.ns, node)), uses_it) ||
+         is_behind_claim(*pods.find("node", node), asked);
 }
 
 bool NodeGraph::is_behind_claim(const std::vector<Object>& pods, const Attributes& asked) const {

@@ -102,6 +102,35 @@ struct PageWriter {
   ObjectWriter objects;
 };
 
+std::optional<http::Response> list_from(const VersionedSnapshot& snapshot, const Cacher& cacher,
+                                        ReadRequest& read, Selection selection,
+                                        const std::optional<Key>& after = {}) {
+  const bool is_counted = !selection.has_selectors();
+  Cursor cursor(snapshot.contents, std::move(selection), after);
+  const ListHead head = head_of_page(cursor, read, snapshot.version, is_counted);
+  const std::size_t count = read.limit > 0 ? read.limit : snapshot.contents.size();
+  std::optional<std::size_t> bytes;
+  if (read.encoding == Encoding::protobuf) {
+    bytes = protobuf_bytes(cursor, count, read.metadata_only);
+    if (!bytes && !fall_back_to_json(read)) return std::nullopt;
+  }
+  return framed_list_reply(read, cacher.layout(), head,
+                           PageWriter{std::move(cursor), count, writer_for(read, cacher)},
+                           bytes.value_or(0));
+}
+
+// `latest` must be of the snapshot that the cacher gave last.
+std::optional<http::Response> list_compressed(const VersionedSnapshot& latest, Cacher& cacher,
+                                              ReadRequest& read, Selection selection) {
+  std::string request =
+      fmt::format("{} {} {} {} {} {}", read.encoding == Encoding::json, read.accepts_json,
+                  read.metadata_only, read.limit, selection.query(), read.ns);
+  if (std::optional<http::Response> known = cacher.replies().find(request)) return known;
+  std::optional<http::Response> reply = list_from(latest, cacher, read, std::move(selection));
+  if (!reply) return std::nullopt;
+  return cacher.replies().record(std::move(request), *std::move(reply));
+}
+
 Task<std::optional<http::Response>> serve_list(std::shared_ptr<Cacher> cacher, ReadRequest* read,
                                                Selection selection, std::optional<Version> version,
                                                TakeTurn take_turn) {
@@ -116,23 +145,16 @@ Task<std::optional<http::Response>> serve_list(std::shared_ptr<Cacher> cacher, R
     version = token->version;
     is_exact = true;
   }
+  if (version && !is_exact && read->accepts_gzip && selection.range().name.empty()) {
+    if (const VersionedSnapshot latest = cacher->snapshot()->latest(); latest.version >= *version)
+      co_return list_compressed(latest, *cacher, *read, std::move(selection));
+  }
   const Result<VersionedSnapshot> snapshot =
       co_await snapshot_within(cacher, selection, version, is_exact);
   if (!snapshot) co_return std::nullopt;
   // One proof wakes all the lists that waited for it.
   if (!version && take_turn) co_await take_turn();
-  const bool is_counted = !selection.has_selectors();
-  Cursor cursor(snapshot->contents, std::move(selection), after);
-  const ListHead head = head_of_page(cursor, *read, snapshot->version, is_counted);
-  const std::size_t count = read->limit > 0 ? read->limit : snapshot->contents.size();
-  std::optional<std::size_t> bytes;
-  if (read->encoding == Encoding::protobuf) {
-    bytes = protobuf_bytes(cursor, count, read->metadata_only);
-    if (!bytes && !fall_back_to_json(*read)) co_return std::nullopt;
-  }
-  co_return framed_list_reply(*read, cacher->layout(), head,
-                              PageWriter{std::move(cursor), count, writer_for(*read, *cacher)},
-                              bytes.value_or(0));
+  co_return list_from(*snapshot, *cacher, *read, std::move(selection), after);
 }
 
 class ClusterEvents final : public EventWriter {

@@ -53,6 +53,7 @@ Task<> Cacher::follow() {
 std::shared_ptr<const StoreSnapshot> Cacher::snapshot() {
   std::shared_ptr<const StoreSnapshot> latest = handle_->snapshots.latest();
   if (latest == current_) return latest;
+  replies_.clear();
   if (latest->epoch != current_->epoch || latest->oldest > current_->version) {
     for (Subscription* each : everyone()) {
       each->expire_if_behind(std::numeric_limits<Version>::max());

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "apps/proxy/serve/reply_cache.h"
 #include "apps/proxy/serve/serialization_cache.h"
 #include "apps/proxy/store/cluster_cache.h"
 
@@ -26,6 +27,8 @@ class Cacher {
   const Layout& layout() const { return *handle_->layout; }
   const std::shared_ptr<const ResourceHandle>& handle() const { return handle_; }
   const std::shared_ptr<SerializationCache>& serializations() const { return serializations_; }
+  // Lists of the snapshot that snapshot() last gave.
+  ReplyCache& replies() { return replies_; }
   // The store's latest snapshot. Changes that are new in it are first delivered to the watchers.
   std::shared_ptr<const StoreSnapshot> snapshot();
   // A consistent read: within `range`, the contents are at least as new as the cluster is now.
@@ -47,6 +50,7 @@ class Cacher {
   std::shared_ptr<const ResourceHandle> handle_;
   std::shared_ptr<SerializationCache> serializations_;
   std::shared_ptr<const StoreSnapshot> current_;
+  ReplyCache replies_;
   // The place in history up to which changes have been delivered.
   std::pair<Version, std::uint64_t> delivered_;
   // The watchers, by the hash of something that an object must have to match them, so that a change

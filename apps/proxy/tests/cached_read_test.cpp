@@ -159,9 +159,35 @@ TEST_F(CachedRead, SlowWatchersShareLargeObjectsWithinALimitAndGiveThemBack) {
   EXPECT_EQ(shared->held_bytes(), 0U);
 }
 
+TEST_F(CachedRead, ACompressedListIsSentAgainUntilSomethingChanges) {
+  for (int i = 0; i < 2000; ++i) write(std::to_string(i));
+  const auto list = [&](std::string_view query, std::string_view accept = kEither) {
+    ReadRequest read = parse(fmt::format("?resourceVersion=0{}", query), accept);
+    read.accepts_gzip = true;
+    return loop.run(read_from_cache(cacher, std::move(read))).value();
+  };
+  // Only a reply that was kept has a length before it is read.
+  EXPECT_FALSE(list("", "application/json").body.length()) << "this reader leaves early";
+  http::Response first = list("", "application/json");
+  EXPECT_FALSE(first.body.length());
+  const std::string bytes = body_of(first);
+  http::Response again = list("", "application/json");
+  EXPECT_EQ(again.body.length(), bytes.size());
+  EXPECT_EQ(again.headers.get("content-encoding"), "gzip");
+  http::Response selected = list("&labelSelector=app!%3D7", "application/json");
+  EXPECT_NE(body_of(selected), bytes);
+  EXPECT_EQ(list("").headers.get("content-type"), protobuf::kContentType);
+
+  write("new");
+  http::Response changed = list("", "application/json");
+  EXPECT_NE(body_of(changed), bytes);
+  EXPECT_EQ(body_of(again), bytes);
+}
+
 TEST_F(CachedRead, ObjectsThatComeFirstAreNoMoreLikelyToMatch) {
   for (int i = 1000; i < 3000; ++i) write(std::to_string(i));
-  const Cursor cursor(store.snapshot().contents, select("", "app in (1000,1001,1002,1003)", ""));
+  const LabelSelector first = LabelSelector::parse("app in (1000,1001,1002,1003)").value();
+  const Cursor cursor(store.snapshot().contents, Selection::make(*layout, "", first, {}).value());
   EXPECT_LE(cursor.estimate_matches(), 8U);
 }
 
