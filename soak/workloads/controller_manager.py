@@ -88,7 +88,9 @@ class Namespaces:
     def __call__(self, chance: Random) -> None:
         name = f"passing-{chance.randint(1, 8)}"
         if not self._api.has(f"/api/v1/namespaces/{name}"):
-            stock(self._api, name)
+            # Admission may still take it for the old namespace, which was terminating.
+            with tolerating(403):
+                stock(self._api, name)
             self.names.add(name)
         elif name in self.names and chance.random() < 0.05:
             self._api.delete(f"/api/v1/namespaces/{name}")
