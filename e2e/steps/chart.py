@@ -65,6 +65,9 @@ def install_chart(cluster: Cluster, chart: str, values: Json) -> None:
     run("kubectl", "create", "secret", "tls", "proxy-tls", "-n", "keelson", *pair)
     helm("install", "keelson", chart, "--values=-", stdin=json.dumps(values))
     cluster.api.create_namespace("tenant-probe")
+    # kube-proxy routes to the webhook up to a second after its Pods are ready.
+    dry_run = ("kubectl", "apply", "--dry-run=server", "--filename=-")
+    eventually("the API server to reach the webhook", lambda: run(*dry_run, stdin=POLICY))
     cluster.apply(POLICY)
 
 
