@@ -134,13 +134,8 @@ Index index_by(const std::string& field) {
   return {field, {terms, field}};
 }
 
-// No namespace has a slash, so two places never have the same term.
-std::string place_term(std::string_view ns, std::string_view node) {
-  return fmt::format("{}/{}", ns, node);
-}
-
-std::vector<std::string> place_terms(const Object& pod) {
-  return {place_term(pod.ns(), pod["node"].as_string())};
+std::vector<std::string> namespace_and_node(const Object& pod) {
+  return {std::string(Key(pod.ns(), pod["node"].as_string()).text())};
 }
 
 Source node_bound_source(Resource resource) {
@@ -165,7 +160,7 @@ NodeGraph::NodeGraph()
     : pods_({resources::pods(),
              pod_fields(),
              summarize_pod,
-             {index_by("node"), {"place", &place_terms}}}),
+             {index_by("node"), {"namespace/node", &namespace_and_node}}}),
       volumes_({{"", "v1", "persistentvolumes", "PersistentVolume", false},
                 {"spec"},
                 summarize_volume,
@@ -190,11 +185,12 @@ bool NodeGraph::relates(std::string_view node, const Attributes& asked) const {
   const auto uses_it = [&](const Object& pod) {
     return pod.ns() == asked.ns && has_name(pod["uses"][asked.resource], asked.name);
   };
-  return std::ranges::any_of(*pods.find("place", place_term(asked.ns, node)), uses_it) ||
-         is_behind_claim(*pods.find("node", node), asked);
+  return std::ranges::any_of(*pods.find("namespace/node", Key(asked.ns, node).text()), uses_it) ||
+         is_behind_claim(pods, node, asked);
 }
 
-bool NodeGraph::is_behind_claim(const std::vector<Object>& pods, const Attributes& asked) const {
+bool NodeGraph::is_behind_claim(const Snapshot& pods, std::string_view node,
+                                const Attributes& asked) const {
   const bool is_secret = asked.resource == "secrets";
   if (!is_secret && asked.resource != "persistentvolumes") return false;
   const Key wanted(asked.ns, asked.name);
@@ -202,7 +198,8 @@ bool NodeGraph::is_behind_claim(const std::vector<Object>& pods, const Attribute
     return is_secret ? has_name(volume["secrets"], wanted.text()) : volume.key() == wanted;
   };
   const Snapshot volumes = volumes_.objects();
-  for (const Object& pod : pods) {
+  const std::vector<Object> on_node = *pods.find("node", node);
+  for (const Object& pod : on_node) {
     for (const Value& claim : pod["uses"][kClaims].items()) {
       // No claim has a slash in its name, and one here could be taken for another namespace's.
       if (claim.as_string().contains('/')) continue;

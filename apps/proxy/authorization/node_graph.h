@@ -17,7 +17,7 @@ class NodeGraph {
   bool relates(std::string_view node, const Attributes& asked) const;
 
  private:
-  bool is_behind_claim(const std::vector<Object>& pods, const Attributes& asked) const;
+  bool is_behind_claim(const Snapshot& pods, std::string_view node, const Attributes& asked) const;
 
   Source pods_;
   Source volumes_;
